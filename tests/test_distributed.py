@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -81,6 +82,27 @@ def test_labels_and_weights_as_series_with_empty_partitions(client, table):
     assert model.score(rows["note"], rows["kind"]) == expected.score(kept["note"], kept["kind"])
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_labels_from_other_files_stay_with_their_rows(client, table, tmp_path, kind):
+    def written(columns, n_files):
+        folder = tmp_path / f"{columns[0]} {n_files}"
+        folder.mkdir()
+        for number, rows in enumerate(np.array_split(table.index, n_files)):
+            getattr(table.loc[rows, columns], f"to_{kind}")(
+                folder / f"{number}.{kind}", index=False
+            )
+        return getattr(dd, f"read_{kind}")(f"{folder}/*.{kind}")
+
+    rows, labels = written(["size", "town"], 4), written(["kind", "id", "note"], 4)
+    model = pb.NaiveBayes().fit(rows, labels["kind"], labels["id"] % 3)
+    expected = pb.NaiveBayes().fit(table[["size", "town"]], table["kind"], table["id"] % 3)
+    assert_same(model, expected, table)
+    with pytest.raises(pb.DataError, match="X has 4 partitions and it has 1"):
+        model.fit(rows, written(["kind"], 1)["kind"])
+    with pytest.raises(pb.DataError, match="differ in length or index"):
+        model.fit(rows, labels["kind"][labels["id"] != 2999])
+
+
 def test_a_column_that_fills_late_gets_one_family(client, table, monkeypatch):
     monkeypatch.setattr(frames, "_ROWS_TO_GUESS_FROM", 500)
     # Alone, the last partitions would take this column for categories.
@@ -130,6 +152,17 @@ def test_a_small_table_is_tuned_as_on_one_machine(client, table):
     expected = pb.TunedNaiveBayes().fit(rows, "kind", "weight")
     assert model.families_ == expected.families_
     assert_allclose(model.predict_proba(table), expected.predict_proba(table), atol=1e-6)
+
+
+def test_mixed_types_and_periods_are_tuned_as_on_one_machine(client, table):
+    rows = table[["kind"]].assign(
+        mixed=table["town"].astype(object).mask(table["size"] > 2, 7),
+        month=table["day"].dt.to_period("M"),
+    )
+    with dask.config.set({"dataframe.convert-string": False}):
+        model = pb.TunedNaiveBayes().fit(dd.from_pandas(rows, 3), "kind")
+    expected = pb.TunedNaiveBayes().fit(rows, "kind")
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(rows), atol=1e-6)
 
 
 def test_a_large_table_is_tuned_on_a_bounded_sample_and_counted_whole(client):

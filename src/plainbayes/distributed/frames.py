@@ -5,23 +5,20 @@ computing them again, and no row is counted twice.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import reduce
 from typing import Any
 
 import dask
 import numpy as np
 import pandas as pd
-import polars as pl
 
 from plainbayes.arrays import Array
-from plainbayes.columns.values import level_text
 from plainbayes.distributed.parcels import ForEachThread, for_shards, merged, packed, unpacked
 from plainbayes.distributed.partitions import Roles, labelled, located
+from plainbayes.distributed.samples import as_given, drawn, pooled
 from plainbayes.errors import CellError, DataError
 from plainbayes.model.model import Model
-from plainbayes.model.training import Examples, examples
+from plainbayes.model.training import Examples
 from plainbayes.threads import blocks
-from plainbayes.tuning.sampling import Sampler
 
 BlankModel = Callable[[Examples], Model]
 _FAN_IN = 8
@@ -35,7 +32,7 @@ class Partitions:
         """`threads` is for each task."""
         table, self._roles = labelled(X, y, sample_weight)
         self._each, self._threads = table.to_delayed(), threads
-        self._names = list(self._roles.evidence(table._meta))
+        self._names = list(self._roles.others(table._meta))
 
     def guessed(self, blank_model: BlankModel) -> Model:
         """A blank model, made on a worker from the first rows."""
@@ -49,9 +46,9 @@ class Partitions:
 
     def tuned(self, blank_model: BlankModel, seed: int) -> Model:
         """A blank model, made here from a bounded sample of all the rows."""
-        draw = dask.delayed(_drawn)
+        draw = dask.delayed(drawn)
         samplers = [draw(one, n, self._roles, seed) for n, one in enumerate(self._each)]
-        sample = _weighted(_tree(_pooled, samplers).compute().examples(), self._names, self._roles)
+        sample = as_given(_tree(pooled, samplers).compute().examples(), self._names, self._roles)
         try:
             return blank_model(sample)
         except CellError as error:  # its row is the sample's
@@ -156,46 +153,3 @@ def _counted(partition: Any, number: int, roles: Roles, blank: bytes, threads: i
         frame, labels, _ = roles.examples(partition)
         model.learn(frame, labels, threads)
     return packed(model)
-
-
-def _drawn(partition: Any, number: int, roles: Roles, seed: int) -> Sampler:
-    """The sampler takes polars tables: the evidence under its positions, then weight and label."""
-    sampler = Sampler((seed, number))
-    if not len(partition):
-        return sampler
-    with located(partition, number):
-        labels = roles.examples(partition).labels
-    columns = [_for_polars(column) for _, column in roles.evidence(partition).items()]
-    table = pl.DataFrame([column.alias(str(j)) for j, column in enumerate(columns)]).with_columns(
-        weight=np.broadcast_to(labels.weights, len(partition)).copy(),
-        label=pl.Series(labels.classes, strict=False).gather(labels.codes),
-    )
-    sampler.add(table.filter(pl.col("weight") > 0), "label")
-    return sampler.shrink()
-
-
-def _for_polars(column: Any) -> pl.Series:
-    if column.dtype != "category":
-        return pl.Series(pl.from_pandas(column))
-    texts = [level_text(level, column.name, 0) for level in column.cat.categories]
-    return pl.Series([*texts, None], dtype=pl.Categorical).gather(column.cat.codes.to_numpy(int))
-
-
-def _pooled(*samplers: Sampler) -> Sampler:
-    return reduce(Sampler.merge, samplers, Sampler())
-
-
-def _weighted(sample: Examples, names: list[Hashable], roles: Roles) -> Examples:
-    """The sample under the user's names, with the user's weights times its own."""
-    frame, labels, _ = sample
-    if not frame.n_rows:
-        raise DataError("There are no rows to learn from, or every weight is zero.")
-    evidence = frame.select(range(len(names)), names)
-    for position, name in enumerate(names):
-        evidence.column(position).name = name  # guesses and messages go by it
-    evidence.is_documents = roles.is_series and evidence.column(0).kind in ("string", "tokens")
-    if roles.weight is None:
-        return Examples(evidence, labels, roles.target)
-    weights = labels.weights * frame.column(len(names)).numbers()
-    classes = [labels.classes[code] for code in labels.codes]
-    return Examples(evidence, examples(evidence, classes, weights).labels, roles.target)

@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import dask
+import dask.dataframe as dd
 import numpy as np
+from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame, is_instance
 from plainbayes.columns.frame import Frame
@@ -19,20 +22,20 @@ _LABEL, _WEIGHT = "plainbayes label", "plainbayes weight"
 
 @dataclass(frozen=True)
 class Roles:
-    """Which of a partition's columns are no evidence."""
+    """Which of a partition's columns hold the labels and the weights."""
 
     label: Hashable
     weight: Hashable
     target: Hashable  # the labels' own name
     is_series: bool  # whether X was a bare series, as of documents
 
-    def evidence(self, partition: Any) -> Any:
+    def others(self, partition: Any) -> Any:
         """The other columns, as a pandas frame."""
         return partition[[name for name in partition if name not in (self.label, self.weight)]]
 
     def frame(self, partition: Any) -> Frame:
         """The other columns, as a model reads them."""
-        columns = self.evidence(partition)
+        columns = self.others(partition)
         return as_frame(columns.iloc[:, 0] if self.is_series else columns)
 
     def examples(self, partition: Any, weighted: bool = True) -> Examples:
@@ -67,7 +70,7 @@ def located(partition: Any, number: int | None = None) -> Iterator[None]:
 
 def _with_column(table: Any, values: Any, role: str, spare_name: str) -> tuple[Any, Hashable]:
     if is_instance(values, "dask.dataframe", "Series"):
-        return table.assign(**{spare_name: values}), spare_name
+        return _beside(table, values, role, spare_name), spare_name
     if not isinstance(values, str | int | np.integer):
         raise DataError(
             f"X is a Dask DataFrame, so {role} must be the name of one of its columns, or a Dask "
@@ -76,3 +79,31 @@ def _with_column(table: Any, values: Any, role: str, spare_name: str) -> tuple[A
     if values not in table.columns:
         raise DataError(f"There is no column {values!r} for {role}." + hint(values, table.columns))
     return table, values
+
+
+def _beside(table: Any, series: Any, role: str, name: str) -> Any:
+    if are_co_aligned(table.expr, series.expr) or (
+        table.known_divisions and series.known_divisions
+    ):
+        return table.assign(**{name: series})
+    # Dask would join them by index, and each file's index starts again at 0.
+    if table.npartitions != series.npartitions:
+        raise _unpaired(
+            role, f"X has {table.npartitions} partitions and it has {series.npartitions}"
+        )
+    pairs = zip(*(one.to_delayed(optimize_graph=False) for one in (table, series)), strict=True)
+    joined = [dask.delayed(_paired)(*pair, role, name) for pair in pairs]
+    return dd.from_delayed(joined, table._meta.assign(**{name: series._meta}), verify_meta=False)
+
+
+def _paired(partition: Any, values: Any, role: str, name: str) -> Any:
+    if not partition.index.equals(values.index):
+        raise _unpaired(role, "their partitions differ in length or index")
+    return partition.assign(**{name: values})
+
+
+def _unpaired(role: str, cause: str) -> DataError:
+    return DataError(
+        f"Cannot tell which row of X each value of {role} belongs to: {cause}. "
+        "Put them in one Dask DataFrame, and give the column's name."
+    )
