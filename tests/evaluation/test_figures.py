@@ -10,7 +10,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from plainbayes import DataError
-from plainbayes.evaluation import ranking
+from plainbayes.evaluation import roc
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model.decision import Loss
 
@@ -73,7 +73,7 @@ def test_roc_points_are_few_and_lie_on_the_whole_curve():
 def test_the_grid_gives_nearly_the_exact_area(n_classes, sharpness, monkeypatch):
     posteriors, truth = scored(n_classes, sharpness)
     evaluator = Evaluator(range(n_classes))
-    monkeypatch.setattr(ranking, "MOST_EXACT", 4000)
+    monkeypatch.setattr(roc, "MOST_EXACT", 4000)
     for rows in np.split(np.arange(3000), 5):
         evaluator.add(posteriors[rows], truth[rows])
     assert_allclose(evaluator.result().auc, sklearn_auc(posteriors, truth), atol=1e-4)
@@ -144,3 +144,33 @@ def test_no_rows_and_identifiers_are_refused():
         Evaluator(["a"]).result()
     with pytest.raises(DataError, match="right label column"):
         evaluated(np.ones((30_000, 1)), list(range(30_000)))
+
+
+@pytest.mark.parametrize("on_grid", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 40])
+def test_areas_equal_a_count_of_pairs(n_classes, on_grid, monkeypatch):
+    """Few values, so that most pairs tie; among them the ends of the scale. Some labels are new."""
+    random = np.random.default_rng(0)
+    values = [-0.0, 0, 1e-300, 1e-20, 0.3, 0.5, 0.7, 1 - 1e-12, 1]
+    posteriors = random.choice(values, (400, n_classes))
+    truth = random.integers(n_classes + 1, size=400)
+    if on_grid:
+        monkeypatch.setattr(roc, "MOST_EXACT", 300)
+    for label, score in enumerate(evaluated(posteriors, truth, batch=100).per_class[:-1]):
+        column = posteriors[:, label] if n_classes > 2 or label else -posteriors[:, 1]
+        wins = np.sign(column[truth == label, None] - column[truth != label])
+        assert score.auc == pytest.approx((wins.mean() + 1) / 2)
+
+
+@pytest.mark.parametrize(
+    ("posteriors", "message"),
+    [
+        ([[0.2, 0.3, 0.5]], "each of the 2 classes"),
+        ([0.2], "each of the 2 classes"),
+        ([[-1.6, -0.2]], "from 0 to 1"),
+        ([[math.nan, 0.5]], "from 0 to 1"),
+    ],
+)
+def test_what_is_no_posterior_is_refused(posteriors, message):
+    with pytest.raises(DataError, match=message):
+        Evaluator(["a", "b"]).add(posteriors, ["a"])

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Floats, Ints, frozen
 from plainbayes.columns.labels import Label, Labels, as_labels
+from plainbayes.columns.numbers import all_within
+from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError
 from plainbayes.evaluation.costs import Ledger
-from plainbayes.evaluation.ranking import Ranking
 from plainbayes.evaluation.result import Band, Calibration, ClassScore, Evaluation, Mistake
+from plainbayes.evaluation.roc import Roc, RocCounts
 from plainbayes.limits import MOST_CLASSES
 from plainbayes.model.decision import Loss
 from plainbayes.model.posterior import TIE
 
-LARGEST_MATRIX, MOST_MISTAKES = 2000, 100
-_LEAST_PROBABILITY = np.finfo(np.float64).eps  # scikit-learn's floor, so that log losses compare
+_LARGEST_MATRIX, _MOST_MISTAKES = 2000, 100
+_LEAST_PROBABILITY = 2.0**-52  # scikit-learn's floor, so that log losses compare
 _EDGES = np.arange(11) / 10
 
 
@@ -41,32 +43,35 @@ class Evaluator:
         self._confusion: Counter[int] = Counter()  # by truth × classes + prediction
         self._log_loss = 0.0
         self._bands = np.zeros((3, len(_EDGES) - 1))  # rows, probability, times it came true
-        self._ranking = Ranking(len(classes))
+        self._rocs = RocCounts(len(classes))
         self._ledger = None if loss is None else Ledger(loss)
 
-    def add(self, posteriors: Floats, y: Any) -> None:
-        """Take in (rows, classes) probabilities, and the rows' labels in any container."""
-        n_rows, n_classes = posteriors.shape
+    def add(self, posteriors: Any, y: Any) -> None:
+        """Take in (rows, classes) posteriors, and the rows' labels in any container."""
+        self.judge(posteriors, y)
+
+    def judge(self, posteriors: Any, y: Any) -> tuple[Ints, Ints]:
+        """`add`, returning each row's label and prediction as positions; unseen labels are last."""
+        posteriors, n_classes = self._checked(posteriors), len(self.classes)
+        n_rows = len(posteriors)
+        predicted = np.empty(n_rows, np.intp)
         if not n_rows:
-            return
+            return predicted, predicted
         truth = self._truth(y if isinstance(y, Labels) else as_labels(y, None, n_rows))
-        top = posteriors.max(axis=1)
-        predicted = (posteriors >= (top * (1 - TIE))[:, None]).argmax(axis=1)
-        right = predicted == truth
-        self.rows, self.correct = self.rows + n_rows, self.correct + int(right.sum())
+        if len(truth) != n_rows:
+            raise DataError(f"There are {n_rows:,} rows of posteriors but {len(truth):,} labels.")
+        given, bands = np.empty(n_rows), np.zeros_like(self._bands)
+        _judge_rows(posteriors, truth, predicted, given, bands)
+        self.rows += n_rows
+        self.correct += int(np.count_nonzero(predicted == truth))
+        self._log_loss -= float(np.log(given, out=given).sum())
+        self._bands += bands
         cells, counts = np.unique(truth * n_classes + predicted, return_counts=True)
         self._confusion.update(dict(zip(cells.tolist(), counts.tolist(), strict=True)))
-
-        given = np.where(truth < n_classes, posteriors[np.arange(n_rows), truth % n_classes], 0)
-        self._log_loss -= float(np.log(given.clip(_LEAST_PROBABILITY, 1)).sum())
-
-        chance, came_true = (posteriors[:, 1], truth == 1) if n_classes == 2 else (top, right)
-        band = np.searchsorted(_EDGES[1:-1], chance)
-        self._bands += [np.bincount(band, w, len(_EDGES) - 1) for w in (None, chance, came_true)]
-
-        self._ranking.add(posteriors, truth)
+        self._rocs.add(posteriors, truth)
         if self._ledger:
             self._ledger.add(posteriors, truth)
+        return truth, predicted
 
     def result(self) -> Evaluation:
         """The figures for the rows so far."""
@@ -81,12 +86,11 @@ class Evaluator:
         truth = np.argsort([self._positions[label] for label in labels])[truth]
         counts, wrong = np.array(list(self._confusion.values())), truth != predicted
         sums = [(truth, counts * ~wrong), (truth, counts), (predicted, counts)]
-        totals = np.transpose([np.bincount(*pair, len(labels)) for pair in sums]).astype(int)
-        scores = [
-            self._score(label, *row) for label, row in zip(labels, totals.tolist(), strict=True)
-        ]
-        worst = np.lexsort((predicted, truth, -counts, ~wrong))[: min(wrong.sum(), MOST_MISTAKES)]
-        confusion = np.zeros((len(labels) if len(labels) <= LARGEST_MATRIX else 0,) * 2, np.int64)
+        totals = [np.bincount(*pair, len(labels)).astype(int).tolist() for pair in sums]
+        rocs = self._rocs.curves() + [None] * len(unseen)
+        scores = [*map(_class_score, labels, rocs, *totals)]
+        worst = np.lexsort((predicted, truth, -counts, ~wrong))[: min(wrong.sum(), _MOST_MISTAKES)]
+        confusion = np.zeros((len(labels) if len(labels) <= _LARGEST_MATRIX else 0,) * 2, np.int64)
         if confusion.size:
             confusion[truth, predicted] = counts
         areas = [score.auc for score in scores if score.auc is not None]
@@ -109,6 +113,17 @@ class Evaluator:
             cost=self._ledger.result() if self._ledger else None,
         )
 
+    def _checked(self, posteriors: Any) -> Floats:
+        checked = frozen(np.ascontiguousarray(posteriors, np.float64))
+        if checked.shape[1:] != (len(self.classes),):
+            raise DataError(
+                f"The posteriors need a column for each of the {len(self.classes):,} classes, "
+                f"but their shape is {checked.shape}."
+            )
+        if not all_within(checked.ravel(), 0.0, 1 + TIE):
+            raise DataError("Posteriors must be from 0 to 1, as predict_proba gives them.")
+        return checked
+
     def _truth(self, labels: Labels) -> Ints:
         positions = self._positions
         new = [label for label in labels.classes if label not in positions]
@@ -119,19 +134,6 @@ class Evaluator:
             )
         positions.update({label: len(positions) + j for j, label in enumerate(new)})
         return np.array([positions[label] for label in labels.classes]).take(labels.codes)
-
-    def _score(self, label: Label, hits: int, rows: int, called: int) -> ClassScore:
-        position = self._positions[label]
-        curve = self._ranking.curve(position) if position < len(self.classes) else None
-        return ClassScore(
-            label=label,
-            rows=rows,
-            precision=hits / called if called else None,
-            recall=hits / rows if rows else None,
-            f1=2 * hits / (rows + called) if rows + called else None,
-            auc=curve.area if curve else None,
-            roc=curve.points if curve else [],
-        )
 
     def _calibration(self) -> Calibration:
         sums = np.vstack([_EDGES[:-1], _EDGES[1:], self._bands]).T.tolist()
@@ -144,3 +146,38 @@ class Evaluator:
                 if rows
             ],
         )
+
+
+def _class_score(label: Label, roc: Roc | None, hits: int, rows: int, called: int) -> ClassScore:
+    return ClassScore(
+        label=label,
+        rows=rows,
+        precision=hits / called if called else None,
+        recall=hits / rows if rows else None,
+        f1=2 * hits / (rows + called) if rows + called else None,
+        auc=roc.area if roc else None,
+        roc=roc.points if roc else [],
+    )
+
+
+@lean_kernel
+def _judge_rows(
+    posteriors: Floats, truth: Ints, predicted: Ints, given: Floats, bands: Floats
+) -> None:
+    """Fill in each row's prediction and the posterior given to its label, and add to `bands`."""
+    n_classes = posteriors.shape[1]
+    for row in range(len(truth)):
+        top, best, label = 0.0, 0, truth[row]
+        for other in range(n_classes):
+            top = max(top, posteriors[row, other])
+        while posteriors[row, best] < top * (1 - TIE):
+            best += 1
+        predicted[row] = best
+        given[row] = max(posteriors[row, label] if label < n_classes else 0.0, _LEAST_PROBABILITY)
+        claim, claimed = (posteriors[row, 1], 1) if n_classes == 2 else (top, best)
+        band = 0
+        for edge in _EDGES[1:-1]:
+            band += claim > edge
+        bands[0, band] += 1
+        bands[1, band] += claim
+        bands[2, band] += label == claimed

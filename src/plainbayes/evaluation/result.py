@@ -1,7 +1,7 @@
 """What an evaluation found."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
 from plainbayes.columns.labels import Label
@@ -94,15 +94,15 @@ class Evaluation:
     cost: Cost | None
     fold_accuracies: list[float] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
-        """As plain Python values."""
-        return asdict(self)
-
     def to_json(self) -> str:
         """As standard JSON, with null for None."""
-        return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False, default=str)
+
+        def plain(value: Any) -> Any:  # `asdict` would copy each cell of the matrix in Python
+            return vars(value) if is_dataclass(value) else str(value)
+
+        return json.dumps(self, ensure_ascii=False, allow_nan=False, default=plain)
 
     def __repr__(self) -> str:
-        from plainbayes.evaluation.text import as_report
+        from plainbayes.evaluation.text import printed
 
-        return as_report(self)
+        return printed(self)

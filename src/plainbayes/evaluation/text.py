@@ -5,12 +5,12 @@ from heapq import nlargest
 from plainbayes.evaluation.result import Calibration, Cost, Evaluation
 from plainbayes.model.printing import as_text, printable
 
-_MOST_CLASSES = 50
+_MOST_CLASSES_SHOWN = 50
 _WIDEST_MATRIX = 100
-_MOST_MISTAKES = 15
+_MOST_MISTAKES_SHOWN = 15
 
 
-def as_report(result: Evaluation) -> str:
+def printed(result: Evaluation) -> str:
     """The headline figures, then a table for each topic."""
     blocks = [_headline(result)]
     if result.unseen:
@@ -48,9 +48,9 @@ def _unseen(result: Evaluation) -> str:
 
 
 def _classes(result: Evaluation) -> str:
-    scores, left_out = result.per_class, len(result.per_class) - _MOST_CLASSES
+    scores, left_out = result.per_class, len(result.per_class) - _MOST_CLASSES_SHOWN
     if left_out > 0:
-        scores = nlargest(_MOST_CLASSES, scores, key=lambda score: score.rows)
+        scores = nlargest(_MOST_CLASSES_SHOWN, scores, key=lambda score: score.rows)
     rows = [
         [
             str(s.label),
@@ -77,7 +77,8 @@ def _confusion(result: Evaluation) -> str:
         if max(map(len, matrix.splitlines())) <= _WIDEST_MATRIX:
             return f"Confusion matrix\n{matrix}"
     rows = [
-        [str(m.true), str(m.predicted), f"{m.rows:,}"] for m in result.mistakes[:_MOST_MISTAKES]
+        [str(m.true), str(m.predicted), f"{m.rows:,}"]
+        for m in result.mistakes[:_MOST_MISTAKES_SHOWN]
     ]
     table = as_text([["true", "predicted", "rows"], *rows]) if rows else "none"
     return f"Commonest mistakes (--json has more)\n{table}"
