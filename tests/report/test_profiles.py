@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import plainbayes as pb
-from plainbayes.report import drawing
+from plainbayes.report import drawing, profile
 from plainbayes.report.profile import Classes
 from plainbayes.report.ranking import ranked
 
@@ -91,7 +91,7 @@ def test_a_combination_is_credited_to_its_columns():
     model = pb.TunedNaiveBayes().fit(rows, ["same", "differ", "differ", "same"] * 50)
     found = ranking(model)
     assert_allclose([entry.combined for entry in found.entries], 0.5)
-    views = [profile.view() for profile, _ in found.combinations]
+    views = [each.view() for each, _ in found.combinations]
     summed = sum(v.log_factors[v.names.index("p & y")] for v in views)
     assert_allclose(summed, log_factors(model, {"a": ["p"], "b": ["y"]})[0])
 
@@ -135,3 +135,39 @@ def test_a_wide_sparse_matrix_names_its_telling_columns(model, written):
     assert re.search("4001( = 1|: present)", written(model, X, 1 - y))
     explained = model.explain(dict(enumerate(X[[1]].toarray()[0].tolist())))
     assert_allclose(explained.log_joint, model.predict_joint_log_proba(X[[1]])[0])
+
+
+def test_factors_keep_a_tiny_rest_and_survive_zeros():
+    classes = Classes(pb.NaiveBayes().fit({"x": list("abc")}, [0, 1, 2]).model_)
+    never, two = -np.inf, np.log(2)  # the prior odds of each class are 1 to 2
+    logs = np.array([[0, -900, -900], [0, 0, never], [0, never, never], [never] * 3])
+    expected = [[900, -900 + two, -900 + two], [two, two, never], [np.inf, never, never], [0] * 3]
+    assert_allclose(classes.log_factors(logs), expected)
+
+
+def test_sway_equals_its_plain_twin():
+    classes = Classes(pb.NaiveBayes().fit({"x": list("abcab")}, [0, 1, 2, 0, 1]).model_)
+    logs = np.array([[-1, -2, -4], [-1e9, -1e9 - 1, -1e9 - 50], [-3, -np.inf, -3]])
+    behind = (logs.max(axis=1, keepdims=True) - logs).clip(max=10)
+    rows = np.array([1.0, 2, 2])
+    assert classes.sway(logs, rows) == pytest.approx(rows @ behind.std(axis=1) / 5)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_curves_of_many_classes_agree_with_predict_proba(family):
+    y = np.arange(600) % 30
+    model = pb.NaiveBayes(family).fit({"x": np.random.default_rng(0).poisson(20 + y)}, y)
+    curve = view(model, "x")
+    assert_allclose(curve.log_factors, log_factors(model, {"x": curve.values}), atol=1e-7)
+
+
+def test_a_sample_of_very_many_levels_gives_nearly_their_share(monkeypatch):
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=200_000)
+    rows = {"many": random.zipf(1.1, len(y)) % 10**6 + y, "few": random.binomial(4, 0.2 + y / 4)}
+    model = pb.NaiveBayes("categorical").fit(rows, y)
+    sampled = [entry.share for entry in ranking(model).entries]
+    monkeypatch.setattr(profile, "_MOST_DRAWS", len(y))
+    exact = [entry.share for entry in ranking(model).entries]
+    assert sampled != exact
+    assert_allclose(sampled, exact, atol=2e-3)

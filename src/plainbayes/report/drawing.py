@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.arrays import Floats, Ints
 from plainbayes.report.profile import Curve
 
 SIDE = 950  # a whole number of units between a curve's points
@@ -64,9 +64,9 @@ def evidence(curve: Curve) -> tuple[list[str], list[Tick]]:
     return [line(x, 0.5 + own / 2) for own in heights.T], ticks
 
 
-def shade(log_factor: float) -> int:
-    """From -4, strongly against, to 4, strongly for."""
-    return int(math.copysign(np.searchsorted(_SHADES, abs(log_factor)), log_factor))
+def shade(log_factors: Floats) -> Ints:
+    """From -4, strongly against, to 4, strongly for; of one factor or of an array."""
+    return np.copysign(_SHADES.searchsorted(np.abs(log_factors)), log_factors).astype(int)
 
 
 def by_median(curve: Curve) -> tuple[list[int], Curve]:
@@ -81,7 +81,7 @@ def by_median(curve: Curve) -> tuple[list[int], Curve]:
 def strips(curve: Curve) -> dict[int, str]:
     """For many classes, a path for each shade. A class has one unit of height, a value of width."""
     logs, runs = curve.log_factors.T, dict[int, list[str]]()
-    shades = (np.sign(logs) * np.searchsorted(_SHADES, np.abs(logs))).astype(int)
+    shades = shade(logs)
     rows, starts = np.nonzero(np.diff(shades, axis=1, prepend=99))
     stops = np.where(np.append(starts[1:], 0) > 0, np.append(starts[1:], 0), logs.shape[1])
     for row, start, stop, own in np.column_stack(

@@ -14,14 +14,14 @@ from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.model import Model
 from plainbayes.model.printing import printable
 from plainbayes.report import drawing
-from plainbayes.report.profile import MOST_CLASSES, Classes, commonest
+from plainbayes.report.profile import MOST_SHOWN, Classes, commonest
 from plainbayes.report.ranking import ranked
 from plainbayes.report.trial import Trial, WrongRow
 
 _LONGEST_EXCERPT = 400
 
 
-class Mistake(NamedTuple):
+class ExplainedRow(NamedTuple):
     """A wrong row, explained. `excerpts` has the start of each of its texts."""
 
     row: WrongRow
@@ -41,10 +41,10 @@ def page(model: Model, trial: Trial | None = None, title: str | None = None) -> 
             model=model,
             shown=classes.shown.tolist(),
             names=[str(model.classes[c]) for c in classes.shown],
-            prior=np.exp(classes.log_prior),
+            few=classes.are_few,
             tuning=model.notes.get("tuning") or {},
             ranking=ranked(model, classes),
-            ignored=[name for name, kind in model.schema.families.items() if kind is None],
+            ignored=[name for name, family in model.schema.families.items() if family is None],
             result=result,
             scored=result and _largest(result),
             were_learned=trial and trial.were_learned,
@@ -56,20 +56,20 @@ def page(model: Model, trial: Trial | None = None, title: str | None = None) -> 
 def _largest(result: Evaluation) -> list[int]:
     """The positions of the classes that have the most rows; all, if they are few."""
     rows = np.array([score.rows + 0.5 for score in result.per_class])
-    return sorted(commonest(rows, MOST_CLASSES).tolist())
+    return sorted(commonest(rows, MOST_SHOWN).tolist())
 
 
-def _explained(model: Model, row: WrongRow) -> Mistake:
+def _explained(model: Model, row: WrongRow) -> ExplainedRow:
     texts = [
         " ".join(text[: 2 * _LONGEST_EXCERPT].split())
         for family, names in model.schema.groups
         if isinstance(family, Text) and isinstance(text := row.values[names[0]], str)
     ]
     excerpts = [t[:_LONGEST_EXCERPT] + "…" * (len(t) > _LONGEST_EXCERPT) for t in texts if t]
-    return Mistake(row, explain(model, row.values), [*map(printable, excerpts)])
+    return ExplainedRow(row, explain(model, row.values), [*map(printable, excerpts)])
 
 
-def _count(value: float, noun: str = "", plural: str = "") -> str:
+def _amount(value: float, noun: str = "", plural: str = "") -> str:
     text = f"{value:,.0f}" if value % 1 == 0 or value > 100 else f"{value:.3g}"
     return f"{text} {noun if value == 1 else plural or noun + 's'}" if noun else text
 
@@ -89,7 +89,7 @@ def _templates() -> Environment:
         "decimal": lambda value: "–" if value is None else f"{value:.3f}",
         "width": lambda share: f"{100 * share:.3g}%",
         "factor": factor,
-        "amount": _count,
+        "amount": _amount,
         "kind": lambda view: type(view).__name__,
     }
     templates.filters.update(filters)

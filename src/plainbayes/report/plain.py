@@ -6,7 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Floats, Ints, frozen
+from plainbayes.columns.numbers import LARGEST
 from plainbayes.families.base import Fitted
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.date import PARTS, Date
@@ -24,8 +25,8 @@ from plainbayes.report.profile import (
     Levels,
     Profile,
     commonest,
-    in_pieces,
 )
+from plainbayes.tables.quadratic import Quadratic
 
 # Equally likely points of a bell curve, which stand in for a class's rows.
 _TYPICAL = np.array([NormalDist().inv_cdf((i + 0.5) / 16) for i in range(16)])[:, None]
@@ -50,8 +51,7 @@ def categories(family: Categorical, fitted: Fitted, classes: Classes) -> Iterato
     for group, keys in enumerate(keys_by_group(fitted.tally, cells.live_keys())):
         if len(keys) > 1:
             column, part = divmod(group, family.groups_per_column)
-            pieces = in_pieces(keys, len(classes.weights))
-            sway = sum(classes.sway(logs(some, group), cells.key_totals(some)) for some in pieces)
+            sway = classes.sway_of_keys(partial(logs, group=group), keys, cells.key_totals(keys))
             caption = PARTS[part] if is_date else family.name
             yield Profile([fitted.names[column]], caption, sway, partial(view, group, keys))
 
@@ -69,7 +69,7 @@ def moments(family: Gaussian | Poisson, fitted: Fitted, classes: Classes) -> Ite
     sheets = cache(lambda: family.sheets(fitted, 0))
 
     def logs(values: Floats, column: int) -> Floats:
-        return exact_logs(fitted.table, lambda table: table.evidence(values, np.array([column])))
+        return exact_logs(fitted.table, partial(_column_evidence, values=values, column=column))
 
     def view(column: int) -> Curve:
         mean, deviation = means[:, column], deviations[:, column]
@@ -86,17 +86,27 @@ def moments(family: Gaussian | Poisson, fitted: Fitted, classes: Classes) -> Ite
         values = np.exp(points.clip(-700, 700)) if isinstance(family, LogNormal) else points
         factors = classes.log_factors(logs(points, column))
         source = "fitted to the logarithm" if isinstance(family, LogNormal) else "fitted"
-        return Curve(values, shares, factors, source, sheet=sheets()[column])
+        sheet = sheets()[column] if classes.are_few else None
+        return Curve(values, shares, factors, source, sheet=sheet)
 
+    rows = summary.weight[shown] / len(_TYPICAL)
+    rows *= summary.weight.sum(axis=0) / np.maximum(summary.weight[shown].sum(axis=0), 1e-300)
     for column, name in enumerate(fitted.names):
         typical = (means[:, column] + _TYPICAL * deviations[:, column]).ravel()
         if isinstance(family, Poisson):
             typical = typical.round().clip(0)
-        weights = summary.weight[:, column]
-        rows = np.tile(weights[shown], len(_TYPICAL))
-        rows *= weights.sum() / max(rows.sum(), 1e-300)
-        sway = classes.sway(logs(typical, column), rows)
+        sway = classes.sway(logs(typical, column), np.tile(rows[:, column], len(_TYPICAL)))
         yield Profile([name], family.name, sway, partial(view, column))
+
+
+def _column_evidence(table: Quadratic, values: Floats, column: int) -> Floats:
+    """(values, classes). With many classes, the kernel that predicts is the quickest way to it."""
+    if len(table.coefficients) <= 10:
+        return table.evidence(values, np.array([column]))
+    logs = np.zeros((len(values), len(table.coefficients)))
+    alone = Quadratic(*table.coefficients[:, [column]].transpose(2, 0, 1))
+    alone.add(frozen(values.clip(-LARGEST, LARGEST)[:, None]), logs)
+    return logs
 
 
 def kernels(family: Kernel, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
@@ -107,7 +117,16 @@ def kernels(family: Kernel, fitted: Fitted, classes: Classes) -> Iterator[Profil
         codes = bins.first_bins[column] + np.searchsorted(bins.cuts[column], values)
         return fitted.table.evidence(codes, np.full(len(codes), column))
 
-    def view(column: int, cuts: Floats, below: Floats) -> Curve:
+    def between_cuts(column: int) -> tuple[Floats, Floats]:
+        """(bins, classes) log evidence, and the share of each class's rows."""
+        cuts = bins.cuts[column]
+        log_density = logs(cuts[1:], column)
+        shares = np.exp(log_density - log_density.max(axis=0)) * np.diff(cuts)[:, None]
+        return log_density, shares / np.maximum(shares.sum(axis=0), 1e-300)
+
+    def view(column: int) -> Curve:
+        cuts, shares = bins.cuts[column], between_cuts(column)[1][:, classes.shown]
+        below = np.pad(shares.cumsum(axis=0), ((1, 0), (0, 0)))
         low, high = (np.interp([0.002, 0.998], own, cuts) for own in (below.max(1), below.min(1)))
         points, step = np.linspace(low[0], high[1], POINTS, retstep=True)
         edges = np.append(points, points[-1] + step) - step / 2
@@ -116,9 +135,6 @@ def kernels(family: Kernel, fitted: Fitted, classes: Classes) -> Iterator[Profil
 
     for column, (name, cuts) in enumerate(zip(fitted.names, bins.cuts, strict=True)):
         if len(cuts) > 1:
-            log_density = logs(cuts[1:], column)
-            mass = np.exp(log_density - log_density.max(axis=0)) * np.diff(cuts)[:, None]
-            mass /= np.maximum(mass.sum(axis=0), 1e-300)
-            sway = classes.sway(log_density, mass @ fitted.tally.cells.totals[column])
-            below = np.pad(mass[:, classes.shown].cumsum(axis=0), ((1, 0), (0, 0)))
-            yield Profile([name], family.name, sway, partial(view, column, cuts, below))
+            log_density, shares = between_cuts(column)
+            sway = classes.sway(log_density, shares @ fitted.tally.cells.totals[column])
+            yield Profile([name], family.name, sway, partial(view, column))

@@ -11,12 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.compiling import lean_kernel
 from plainbayes.families.working import Sheet
 from plainbayes.model.model import Model
+from plainbayes.threads import blocks
 
-MOST_CLASSES, MOST_LEVELS, MOST_WORDS = 40, 12, 10
+MOST_SHOWN, MOST_LEVELS, MOST_WORDS = 40, 12, 10  # classes, a column's levels, a class's words
+_FEW_CLASSES = 6  # so many each have a colour; more are drawn as a row each
 POINTS = 96  # along a curve
 _FARTHEST = 10.0  # a class this far behind in logs is out of the race; more counts for no more
+_IMPOSSIBLE = -1e300  # a log of zero that can be subtracted
+_CELLS_A_PIECE, _MOST_DRAWS = 250_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -78,19 +83,32 @@ class Classes:
 
     def __init__(self, model: Model) -> None:
         self.log_prior, self.weights = model.log_prior(), model.class_weights
-        self.shown: Ints = np.sort(np.argsort(-self.weights, kind="stable")[:MOST_CLASSES])
+        self.shown: Ints = np.sort(np.argsort(-self.weights, kind="stable")[:MOST_SHOWN])
+        self.are_few = len(self.shown) <= _FEW_CLASSES
+        self._rows = max(float(self.weights.sum()), 1e-300)
+        self._prior_log_odds = self._log_odds(self.log_prior[None])
 
     def log_factors(self, logs: Floats) -> Floats:
         """From (values, every class) log evidence. A value that no class allows tells nothing."""
         with np.errstate(invalid="ignore"):
-            factors = self._log_odds(self.log_prior + logs) - self._log_odds(self.log_prior[None])
+            factors = self._log_odds(self.log_prior + logs) - self._prior_log_odds
         return np.where(np.isnan(factors), 0, factors)
 
     def sway(self, logs: Floats, rows: Floats) -> float:
         """How far the classes' log evidence is spread, on average over all the model's rows."""
-        logs = np.maximum(logs, -1e300)
-        behind = np.maximum(logs - logs.max(axis=1, keepdims=True), -_FARTHEST)
-        return float(rows @ behind.std(axis=1) / max(self.weights.sum(), 1e-300))
+        spreads = np.empty(len(logs))
+        _spreads(np.ascontiguousarray(logs), spreads)
+        return float(rows @ spreads) / self._rows
+
+    def sway_of_keys(self, logs: Callable[[Ints], Floats], keys: Ints, rows: Floats) -> float:
+        """`sway`, where `rows` have each key. Very many keys are judged by a sample of rows."""
+        if len(keys) > _MOST_DRAWS:
+            order = np.argsort(rows, kind="stable")  # so that no pattern keeps step with the draws
+            ends = rows[order].cumsum()
+            step = ends[-1] / _MOST_DRAWS
+            keys, rows = keys[order], step * np.diff(np.rint(ends / step), prepend=0)
+        pieces = in_pieces(np.flatnonzero(rows), len(self.weights))
+        return sum(self.sway(logs(keys[some]), rows[some]) for some in pieces)
 
     def levels(
         self, names: list[str], counts: Floats, totals: Floats, logs: Floats, left_out: int = 0
@@ -100,12 +118,30 @@ class Classes:
         shares = (counts / np.maximum(totals, 1e-300))[:, self.shown]
         return Levels(names, overall, shares, self.log_factors(logs), left_out)
 
-    def _log_odds(self, joint: Floats) -> Floats:
-        """Sums from each end, since taking a class from the total would lose a small rest."""
-        padded = np.pad(joint, ((0, 0), (1, 1)), constant_values=-np.inf)
-        before = np.logaddexp.accumulate(padded, axis=1)[:, :-2]
-        after = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1][:, 2:]
-        return (joint - np.logaddexp(before, after))[:, self.shown]
+    def _log_odds(self, log_joint: Floats) -> Floats:
+        """The best class is kept out of the sum, since taking it away would lose a small rest."""
+        is_best = np.arange(log_joint.shape[1]) == log_joint.argmax(axis=1, keepdims=True)
+        others, own = np.where(is_best, -np.inf, log_joint), log_joint[:, self.shown]
+        second = others.max(axis=1, keepdims=True).clip(_IMPOSSIBLE)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rest = second + np.log(np.exp(others - second).sum(axis=1, keepdims=True))
+            whole = np.logaddexp(log_joint[is_best][:, None], rest)
+            but_own = whole + np.log1p(-np.exp(own - whole))
+            return own - np.where(is_best[:, self.shown], rest, but_own)
+
+
+@lean_kernel
+def _spreads(logs: Floats, spreads: Floats) -> None:
+    """The standard deviation in each row of how far each class is behind the best."""
+    n_classes = logs.shape[1]
+    for row in range(len(logs)):
+        best, total, squares = _IMPOSSIBLE, 0.0, 0.0
+        for label in range(n_classes):
+            best = max(best, logs[row, label])
+        for label in range(n_classes):
+            behind = min(best - logs[row, label], _FARTHEST)
+            total, squares = total + behind, squares + behind**2
+        spreads[row] = np.sqrt(max(squares / n_classes - (total / n_classes) ** 2, 0.0))
 
 
 def commonest(counts: Floats, limit: int) -> Ints:
@@ -115,4 +151,5 @@ def commonest(counts: Floats, limit: int) -> Ints:
 
 def in_pieces(keys: Ints, n_classes: int) -> list[Ints]:
     """Runs of keys that are short enough to have a number for each class."""
-    return np.array_split(keys, 1 + len(keys) * n_classes // 2_000_000)
+    size = max(_CELLS_A_PIECE // n_classes, 1)
+    return [keys[run] for run in blocks(len(keys), size)] or [keys]

@@ -14,7 +14,6 @@ from plainbayes.errors import DataError, ForgetError, SettingError
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model import scoring
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import TIE
 from plainbayes.model.training import examples
 
 if TYPE_CHECKING:
@@ -86,13 +85,10 @@ class Trial:
     def add(self, frame: Frame, labels: Labels, where: Callable[[int], str]) -> None:
         """Score some rows. Of mistakes that were scored just alike, only the first is kept."""
         posteriors = scoring.posteriors(self.model, frame, self.threads)
-        self.evaluator.add(posteriors, labels)
-        if not (self.limit and frame.n_rows):
+        truth, predicted = self.evaluator.judge(posteriors, labels)
+        if not self.limit:
             return
-        positions = {label: position for position, label in enumerate(self.model.classes)}
-        truth = np.array([positions.get(label, -1) for label in labels.classes])[labels.codes]
-        predicted = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
-        wrong = np.flatnonzero((predicted != truth) & (truth >= 0))
+        wrong = np.flatnonzero((predicted != truth) & (truth < len(self.model.classes)))
         log_doubts, kept = self._log_doubts(frame, wrong, posteriors, predicted), self.wrong_rows
         seen = {(row.log_doubt, row.truth, row.posterior.tobytes()) for row in kept}
         for at in np.argsort(log_doubts, kind="stable"):

@@ -36,25 +36,24 @@ _BLUR /= _BLUR.sum(axis=0)
 
 def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
     """One for each reading and each combination."""
-    tables, n_readings = _Tables(family, fitted, classes), len(family.readings)
+    views, n_readings = _Views(family, fitted, classes), len(family.readings)
     for term, columns in enumerate(term_columns(family.layout, family.combinations)):
         codes = term_cells(family.layout, fitted, term)
-        rows, sway = [], 0.0
-        for some in in_pieces(codes, len(classes.weights)):
-            rows.append(tables.counts(some).sum(axis=1))
-            sway += classes.sway(tables.logs(some[rows[-1] > 0]), rows[-1][rows[-1] > 0])
-        names, mass = [fitted.names[j] for j in columns], np.concatenate(rows)
+        pieces = in_pieces(codes, len(classes.weights))
+        rows = np.concatenate([views.counts(some).sum(axis=1) for some in pieces])
+        names = [fitted.names[j] for j in columns]
+        sway = classes.sway_of_keys(views.logs, codes, rows)
         if term >= n_readings:
-            view = partial(tables.cells, family.combinations[term - n_readings], codes, mass)
+            view = partial(views.cells, family.combinations[term - n_readings], codes, rows)
             yield Profile(names, "combination", sway, view, is_combination=True)
         elif (reading := family.readings[term]).part == LEVEL:
-            yield Profile(names, "category", sway, partial(tables.levels, codes, mass))
+            yield Profile(names, "category", sway, partial(views.levels, codes, rows))
         else:
-            yield Profile(names, reading.part, sway, partial(tables.bins, reading, codes))
+            yield Profile(names, reading.part, sway, partial(views.bins, reading, codes))
 
 
-class _Tables:
-    """Views of a tuned table. `codes` number its cells, and `mass` is their rows."""
+class _Views:
+    """Views of a tuned table. `codes` number its cells, and `rows` is how many each holds."""
 
     def __init__(self, family: TunedColumns, fitted: Fitted, classes: Classes) -> None:
         self.layout, self.fitted, self.classes = family.layout, fitted, classes
@@ -65,21 +64,21 @@ class _Tables:
     def logs(self, codes: Ints) -> Floats:
         return self.fitted.table.evidence(codes, np.zeros(len(codes), int))
 
-    def levels(self, codes: Ints, mass: Floats) -> Levels:
-        some = codes[commonest(mass, MOST_LEVELS)]
+    def levels(self, codes: Ints, rows: Floats) -> Levels:
+        some = codes[commonest(rows, MOST_LEVELS)]
         texts = self.fitted.tally.levels.vocabulary.texts(some - self.layout.n_cells)
         names = [MISSING if text == MISSING_LEVEL else text for text in texts]
         return self._listed(names, some, len(codes) - len(some))
 
-    def cells(self, combination: Combination, codes: Ints, mass: Floats) -> Levels:
-        fullest = commonest(mass, MOST_LEVELS)
+    def cells(self, combination: Combination, codes: Ints, rows: Floats) -> Levels:
+        fullest = commonest(rows, MOST_LEVELS)
         atoms = zip(combination.atoms, np.unravel_index(fullest, combination.shape), strict=True)
         parts = []
         for atom, slots in sorted(atoms, key=lambda a: self.layout.readings[a[0].reading].column):
             names = slot_names(self.layout, self.fitted, atom)
             parts.append([names[slot] for slot in slots])
         names = [" & ".join(own) for own in zip(*parts, strict=True)]
-        return self._listed(names, codes[fullest], int(np.count_nonzero(mass)) - len(fullest))
+        return self._listed(names, codes[fullest], int(np.count_nonzero(rows)) - len(fullest))
 
     def bins(self, reading: Reading, codes: Ints) -> Levels | Curve:
         counts = self.counts(codes)
@@ -108,13 +107,13 @@ class _Tables:
         return self.classes.levels(names, self.counts(codes), totals, self.logs(codes), left_out)
 
 
-def _axis(cuts: Floats, mass: Floats) -> tuple[Floats, Floats, bool]:
+def _axis(cuts: Floats, rows: Floats) -> tuple[Floats, Floats, bool]:
     """The bins' edges, and their places from 0 to 1: to scale, unless the rows would be a spike."""
     edges = np.concatenate([[2 * cuts[0] - cuts[1]], cuts, [2 * cuts[-1] - cuts[-2]]])
     if cuts[0] > 0:  # the rows may well have no negative value
         edges[0] = max(edges[0], 0)
     places = (edges - edges[0]) / (edges[-1] - edges[0])
-    below = np.append(0, mass.cumsum()) / max(mass.sum(), 1e-300)
+    below = np.append(0, rows.cumsum()) / max(rows.sum(), 1e-300)
     to_scale = bool(np.ptp(np.interp([0.1, 0.9], below, places)) >= 0.2)
     if not to_scale:
         places = np.append(0, np.sqrt(np.diff(below) + 1e-4).cumsum())
