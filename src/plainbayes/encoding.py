@@ -1,55 +1,54 @@
-"""Turning the bytes of a user's file into text."""
+"""Which encoding a user's file is in."""
 
-import codecs
-import math
-
-from charset_normalizer import from_bytes
+import re
+from itertools import filterfalse, islice
 
 from plainbayes.errors import DataError, SettingError
 
-# Left to choose among all encodings, charset_normalizer misreads about two in five short files.
-LIKELY_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_MOST_CHAOS = 0.2  # the library's own default
+# Left to choose among all encodings, a detector misreads many short files.
+_LIKELY = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+_BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a GBK character
 
 
-def detect_encoding(data: bytes, name: str) -> str:
-    """The codec for `data`, which must not end inside a character. `name` is for the message.
+def encoding_of(data: bytes, given: str | None = None) -> str:
+    """The encoding that was given, or else chardet's choice for a file that begins with `data`.
 
-    The codec keeps a byte order mark as U+FEFF, so encoding the text again gives the same bytes.
-
-    >>> detect_encoding("质量很好，味道很好".encode("gbk"), "reviews.txt")
+    >>> encoding_of("质量很好，味道很好".encode("gbk"))
     'gb18030'
     """
-    matches = from_bytes(
-        data, cp_isolation=LIKELY_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    if given:
+        try:
+            "".encode(given)
+        except LookupError:
+            raise SettingError(f"There is no text encoding called {given!r}.") from None
+        return given
+    # chardet weighs prose, and a table's numbers and repeats would drown the few words that tell.
+    lines = b"".join(islice(filterfalse(bytes.isascii, data.splitlines(True)), 1000))
+    words = b" ".join(filterfalse(bytes.isascii, dict.fromkeys(_BETWEEN_WORDS.split(lines))))
+    if not words:
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(
+        words, include_encodings=_LIKELY, compat_names=False, no_match_encoding=None
     )
-    # Other text is hardly ever valid UTF-8, whereas real UTF-8, such as chat, may look messy.
-    valid = (match for match in matches if "utf_8" in match.could_be_from_charset)
-    if next(valid, None):
-        return "utf_8"
-    match = matches.best()
-    if match is None or match.chaos > _MOST_CHAOS:
-        raise DataError(
-            f"{name} is not text in UTF-8, UTF-16, GBK or Windows-1252. "
-            "If it is text, name its encoding with --encoding."
-        )
-    if match.encoding == "utf_16":
-        return "utf_16_be" if data.startswith(codecs.BOM_UTF16_BE) else "utf_16_le"
-    return match.encoding
+    return found["encoding"] or "utf-8"
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text in `data`, with any byte order mark, and its encoding: as given, or detected."""
-    encoding = encoding or detect_encoding(data, name)
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise SettingError(f"There is no text encoding called {encoding!r}.") from None
-    except UnicodeError as error:
-        raise DataError(f"{name} is not {encoding} text: {error}.") from None
-    if "\0" in text:
+def undecodable(name: str, encoding: str, error: UnicodeError) -> DataError:
+    """The error for bytes that do not fit the encoding."""
+    at = getattr(error, "start", 0)
+    near = getattr(error, "object", b"")[max(at - 20, 0) : at + 20].decode("ascii", "replace")
+    return DataError(
+        f"{name} is not {encoding} text, near {near!r}. "
+        "Either it is not text, or --encoding must name its encoding, such as cp1252 or gbk."
+    )
+
+
+def refuse_binary(text: str, name: str) -> None:
+    """Raise DataError if a file's first text is full of NUL characters."""
+    if text.count("\0", 0, 1000) > min(len(text), 1000) / 10:
         raise DataError(
-            f"{name} holds NUL characters, so it is not plain text. "
+            f"{name} is full of NUL characters, so it is not text. "
             "If it is UTF-16 with no byte order mark, pass --encoding utf-16-le."
         )
-    return text, encoding

@@ -11,14 +11,15 @@ from plainbayes.cli.options import (
     Families,
     LossFile,
     ModelPath,
-    Reading,
+    Target,
     Unsure,
+    listed,
     notice,
     pairs,
     reading_flags,
 )
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
-from plainbayes.cli.update import Target
+from plainbayes.files.flags import Reading
 
 
 @reading_flags
@@ -102,6 +103,5 @@ def crossval(
     result = replace(evaluator.result(), fold_accuracies=accuracies)
     print(result.to_json() if as_json else result, flush=True)
     notice(*rows.remarks())
-    if lone := [repr(label) for label in classes if folded.counts[label] == 1]:
-        names = ", ".join(lone[:10]) + ", …" * (len(lone) > 10)
-        notice(f"A class with a single row cannot be both learned and tested: {names}.")
+    if lone := [label for label in classes if folded.counts[label] == 1]:
+        notice(f"A class with a single row cannot be both learned and tested: {listed(lone)}.")

@@ -1,12 +1,12 @@
 """plainbayes export"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from plainbayes.cli.options import ModelPath, pairs
+from plainbayes.files.flags import STANDARD
 
 
 def export(
@@ -18,21 +18,14 @@ def export(
         Option(metavar="COL=NAME", help="What the table calls a column of the model. Repeatable."),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="OUT", help="A file for the query.")
-    ] = None,
+        Path, Option("--output", "-o", metavar="OUT", help="A file for the query.")
+    ] = STANDARD,
 ) -> None:
     """Write one SELECT that scores a table inside its database."""
-    from plainbayes.files.writing import refuse_to_overwrite
+    from plainbayes.files.writing import refuse_to_overwrite, write
     from plainbayes.model import file
     from plainbayes.sql import to_sql
-    from plainbayes.storage import replacing
 
     refuse_to_overwrite(output, [model_path])
     query = to_sql(file.load(model_path), table, sql, pairs(column or (), "COL=NAME"))
-    written = f"{query}\n".encode()
-    if output is None or output == Path("-"):
-        sys.stdout.buffer.write(written)
-        sys.stdout.buffer.flush()
-    else:
-        with replacing(output) as target:
-            target.write(written)
+    write(output, f"{query}\n".encode())

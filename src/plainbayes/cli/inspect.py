@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import AsJson, ModelPath, Reading, pairs
+from plainbayes.cli.options import AsJson, ModelPath, pairs
 from plainbayes.errors import CellError, DataError
-from plainbayes.files.flags import DateOrder, DecimalMark
+from plainbayes.files.flags import DateOrder, DecimalMark, Reading
 
 
 def explain(

@@ -3,19 +3,22 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from plainbayes.errors import SettingError
-from plainbayes.files.flags import Reading as Reading
+from plainbayes.files.flags import Reading
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 DataPaths = Annotated[
     list[Path],
     Argument(metavar="DATA...", help="Files, globs or a folder of texts; - is standard input."),
+]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The label column, if it is not named as in training.")
 ]
 Families = Annotated[
     list[str] | None, Option(metavar="COL=NAME", help="Override a column's guessed family.")
@@ -48,7 +51,7 @@ _READING_FLAGS = {
 
 def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a flag for each field of its keyword argument `reading: Reading`."""
-    types = {**Reading.__annotations__, "missing": list[str] | None}  # Typer takes no Sequence
+    types = {**Reading.__annotations__, "missing": list[str]}  # Typer takes no Sequence
     flags = [
         field.replace(
             kind=field.KEYWORD_ONLY,
@@ -86,6 +89,15 @@ def some(count: float, one: str, many: str = "") -> str:
     ('1 row', '1,200 classes')
     """
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
+
+
+def listed(labels: Sequence[object]) -> str:
+    """The first ten.
+
+    >>> listed(["a", 2])
+    "'a', 2"
+    """
+    return ", ".join(map(repr, labels[:10])) + ", …" * (len(labels) > 10)
 
 
 def notice(*lines: str) -> None:

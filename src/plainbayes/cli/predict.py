@@ -10,11 +10,11 @@ from plainbayes.cli.options import (
     DataPaths,
     LossFile,
     ModelPath,
-    Reading,
     Unsure,
     notice,
     reading_flags,
 )
+from plainbayes.files.flags import STANDARD, Reading
 
 
 @reading_flags
@@ -22,9 +22,9 @@ def predict(
     model_path: ModelPath,
     data: DataPaths,
     output: Annotated[
-        Path | None,
+        Path,
         Option("--output", "-o", metavar="OUT", help="A .csv, .parquet, .jsonl or .xlsx file."),
-    ] = None,
+    ] = STANDARD,
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy this column out. Repeatable.")
     ] = None,
@@ -37,8 +37,9 @@ def predict(
     from plainbayes.files.loss import chosen_loss
     from plainbayes.files.predicting import predictions
     from plainbayes.files.progress import progress_bar
+    from plainbayes.files.results import write_tables
     from plainbayes.files.scan import Scan
-    from plainbayes.files.writing import refuse_to_overwrite, write_tables
+    from plainbayes.files.writing import refuse_to_overwrite
     from plainbayes.model import file
     from plainbayes.threads import thread_count
 
@@ -47,6 +48,6 @@ def predict(
     files = Scan(data, reading)
     refuse_to_overwrite(output, [model_path, loss, *files.paths])
     rows = files.for_model(model, keep=list(dict.fromkeys(keep or ())))
-    with progress_bar(output is not None or not sys.stdout.isatty()) as progress:
+    with progress_bar(output != STANDARD or not sys.stdout.isatty()) as progress:
         write_tables(predictions(model, rows, costs, thread_count(None), progress), output)
     notice(*rows.remarks())

@@ -1,13 +1,12 @@
 """plainbayes report"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import ModelPath, Reading, notice, reading_flags
-from plainbayes.cli.update import Target
+from plainbayes.cli.options import ModelPath, Target, notice, reading_flags
+from plainbayes.files.flags import STANDARD, Reading
 
 
 @reading_flags
@@ -34,11 +33,10 @@ def report(
     require_libraries()
     from plainbayes.files.progress import progress_bar
     from plainbayes.files.scan import Scan
-    from plainbayes.files.writing import refuse_to_overwrite
+    from plainbayes.files.writing import refuse_to_overwrite, write
     from plainbayes.model import file
     from plainbayes.report.page import page
     from plainbayes.report.trial import Trial
-    from plainbayes.storage import replacing
     from plainbayes.threads import thread_count
 
     model, trial = file.load(model_path), None
@@ -49,11 +47,6 @@ def report(
         with progress_bar() as progress:
             trial = Trial.of_rows(model, rows, mistakes, thread_count(None), progress)
         notice(*rows.remarks())
-    content = page(model, trial, title)
-    if output == Path("-"):
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-        return
-    with replacing(output) as stream:
-        stream.write(content)
-    notice(f"Wrote {output}.")
+    write(output, page(model, trial, title))
+    if output != STANDARD:
+        notice(f"Wrote {output}.")

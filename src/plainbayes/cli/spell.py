@@ -1,17 +1,18 @@
-"""`plainbayes spell`."""
+"""plainbayes spell"""
 
+import codecs
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plainbayes.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError, SettingError
+from plainbayes.files.flags import STANDARD
 
 if TYPE_CHECKING:
     from plainbayes.spelling.speller import Speller
-
-STANDARD = Path("-")
 
 
 def spell(
@@ -37,13 +38,16 @@ def spell(
     ] = None,
 ) -> None:
     """Correct the spelling of a text, keeping every other byte."""
-    from plainbayes.encoding import decode
-    from plainbayes.storage import replacing
+    from plainbayes.files.writing import refuse_to_overwrite, write
 
     corpus, words = corpus or [], words or []
-    _refuse_conflicts(file, output, check, corpus, words, speller)
+    if corpus and speller:
+        raise SettingError("Give --corpus or --speller, not both: each is a whole dictionary.")
+    if [file, *corpus, *words].count(STANDARD) > 1:
+        raise SettingError("Only one of the files can be standard input.")
+    refuse_to_overwrite(output, [*corpus, *words, speller, file if check else None])
     data = _read(file)
-    text, encoding = decode(data, _name(file), encoding)
+    text, encoding = _decode(data, _name(file), encoding)
     chosen = _speller(corpus, words, speller)
     if check:
         result = _report(chosen, text, _name(file)).encode(errors="backslashreplace")
@@ -54,28 +58,9 @@ def spell(
             f"Writing {_name(file)} back as {encoding} would change more than its spelling. "
             "Name the exact encoding with --encoding, such as utf-8 or utf-16-be."
         )
-
-    if output == STANDARD:
-        sys.stdout.buffer.write(result)
-        sys.stdout.buffer.flush()
-    else:
-        with replacing(output) as stream:
-            stream.write(result)
+    write(output, result)
     if check and result:
         raise typer.Exit(1)
-
-
-def _refuse_conflicts(
-    file: Path, output: Path, check: bool, corpus: list[Path], words: list[Path], saved: Path | None
-) -> None:
-    if corpus and saved:
-        raise SettingError("Give --corpus or --speller, not both: each is a whole dictionary.")
-    if [file, *corpus, *words].count(STANDARD) > 1:
-        raise SettingError("Only one of the files can be standard input.")
-    if output != STANDARD and output.is_file():
-        for path in [*corpus, *words, saved, file if check else None]:
-            if path and path != STANDARD and output.samefile(path):
-                raise SettingError(f"The output would overwrite {path}. Choose another with -o.")
 
 
 def _speller(corpus: list[Path], words: list[Path], saved: Path | None) -> "Speller":
@@ -106,9 +91,19 @@ def _read(path: Path) -> bytes:
 
 
 def _text(path: Path) -> str:
-    from plainbayes.encoding import decode
+    return _decode(_read(path), _name(path))[0]
 
-    return decode(_read(path), _name(path))[0]
+
+def _decode(data: bytes, name: str, given: str | None = None) -> tuple[str, str]:
+    encoding = encoding_of(data, given)
+    if encoding == "utf-16":  # which would write in this machine's byte order, not the file's
+        encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeError as error:
+        raise undecodable(name, encoding, error) from None
+    refuse_binary(text, name)
+    return text, encoding
 
 
 def _encode(text: str, encoding: str) -> bytes:

@@ -5,9 +5,17 @@ from typing import Annotated
 
 from typer import Option
 
-from plainbayes.cli.options import DataPaths, Families, Reading, notice, pairs, reading_flags, some
+from plainbayes.cli.options import (
+    DataPaths,
+    Families,
+    notice,
+    pairs,
+    reading_flags,
+    some,
+)
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
 from plainbayes.errors import SettingError
+from plainbayes.files.flags import STANDARD, Reading
 
 
 @reading_flags
@@ -45,7 +53,7 @@ def train(
     trained = recipe(families, classic, alpha, prior_alpha, ddof, seed, cluster)
     files = Scan(data, reading)
     refuse_to_overwrite(output, files.paths)
-    if output.is_dir() or not output.parent.is_dir() or output == Path("-"):
+    if output.is_dir() or not output.parent.is_dir() or output == STANDARD:
         raise SettingError(f"Cannot save to {output}. Name a file in a folder that exists.")
     rows = files.for_training(target, families)
 

@@ -5,12 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import DataPaths, ModelPath, Reading, notice, reading_flags, some
+from plainbayes.cli.options import DataPaths, ModelPath, Target, listed, notice, reading_flags, some
 from plainbayes.errors import MergeError
-
-Target = Annotated[
-    str | None, Option(metavar="COL", help="The label column, if it is not named as in training.")
-]
+from plainbayes.files.flags import Reading
 
 
 @reading_flags
@@ -54,6 +51,7 @@ def _update(
     model_path: Path, data: list[Path], target: str | None, reading: Reading, adding: bool
 ) -> None:
     from plainbayes.files import learning
+    from plainbayes.files.batches import UNLABELLED
     from plainbayes.files.progress import progress_bar
     from plainbayes.files.scan import Scan
     from plainbayes.model.store import updating
@@ -64,11 +62,11 @@ def _update(
         before = set(model.classes)
         rows = files.for_model(model, labelled=True, target=target)
         (learning.learn if adding else learning.forget)(model, rows, thread_count(None), progress)
-        if rows.skipped["unlabelled"] and not rows.count:
+        if rows.skipped[UNLABELLED] and not rows.count:
             raise rows.no_rows()
     notice(*rows.remarks())
-    if new := [repr(label) for label in model.classes if label not in before]:
-        notice(f"New classes: {', '.join(new[:10])}{', …' * (len(new) > 10)}.")
+    if new := [label for label in model.classes if label not in before]:
+        notice(f"New classes: {listed(new)}.")
     notice(
         f"{'Learned' if adding else 'Forgot'} {some(rows.count, 'row')}. "
         f"{model_path} now holds {model.class_weights.sum():,.0f}."

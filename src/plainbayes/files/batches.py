@@ -158,7 +158,7 @@ class Typing:
     def _levels(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
         if not columns:
             return {}
-        for column in tidied(pl.DataFrame(columns), self.notation.reading.missing or ()):
+        for column in tidied(pl.DataFrame(columns), self.notation.reading.missing):
             name = column.name
             if self.kinds[name].name == "boolean":
                 column = Known(["True", "False"]).respelled(filled(column))
@@ -168,6 +168,6 @@ class Typing:
         return columns
 
     def _text(self, column: pl.Series) -> pl.Series:
-        absent = ["", *(self.notation.reading.missing or ())]
+        absent = ["", *self.notation.reading.missing]
         column = column.str.strip_chars().replace(absent, None)
         return self.known[column.name].respelled(column) if column.name in self.known else column

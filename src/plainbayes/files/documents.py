@@ -21,6 +21,7 @@ _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 def open_lines(file: Input, wanted: Wanted) -> Source:
     """A blank line is a row too, so that the results line up with the file."""
     name = wanted.document or DOCUMENTS
+    file.head()  # so that the encoding is settled, and remarked on, as for other formats
 
     def pieces() -> Iterator[Piece]:
         for block in file.blocks():
@@ -73,7 +74,7 @@ def _documents(folder: Path, paths: list[Path], columns: list[str], encoding: st
     for path in paths:
         name = str(path).encode(errors="replace").decode()
         inside = Path(name).parts[len(folder.parts) :]
-        text = "".join(block.text for block in Input(path, name, encoding).blocks(1 << 16))
+        text = Input(path, name, encoding).text()
         rows.append((name, text, inside[0] if len(inside) > 1 else None))
     table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
     return Cells(table, table.select(number=pl.lit(None, pl.Int64), prefix=pl.col(FILE)))

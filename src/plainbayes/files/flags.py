@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, get_args
 
 from plainbayes.errors import SettingError
 
+STANDARD = Path("-")  # standard input or output
 Format = Literal["csv", "parquet", "excel", "jsonl", "arff", "lines"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
@@ -27,7 +29,7 @@ class Reading:
     sheet: str | None = None
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
-    missing: Sequence[str] | None = None
+    missing: Sequence[str] = ()
     label_case: LabelCase | None = None
 
     def __post_init__(self) -> None:

@@ -32,9 +32,7 @@ _ARFF_DATE = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$
 def open_source(file: Input, wanted: Wanted, reading: Reading) -> Source:
     """Any file, or a folder of documents."""
     opened = _open(file, wanted, reading)
-    # One list, since the encoding may be settled only far into the file.
-    file.remarks.extend(opened.remarks)
-    opened.remarks = file.remarks
+    opened.remarks[:0] = file.remarks
     return opened
 
 
@@ -128,7 +126,7 @@ def _open_arff(file: Input) -> Source:
     import arff
 
     # The library has no date type, so dates are read as strings and typed like any others.
-    text = _ARFF_DATE.sub(r"\1string", "".join(block.text for block in file.blocks()))
+    text = _ARFF_DATE.sub(r"\1string", file.text())
     try:
         content = arff.loads(text)
     except (arff.ArffException, ValueError) as error:

@@ -65,8 +65,8 @@ def guess_kind(column: pl.Series, reading: Reading, declared: bool = False) -> K
     if sum(map(len, sample)) > _LONGEST_LEVEL * len(sample):
         return TEXT
     values = column
-    if not {*numbers.NO_VALUE, *map(str.lower, reading.missing or ())}.isdisjoint(sample):
-        values = numbers.filled(column, reading.missing or ()).drop_nulls()
+    if not {*numbers.NO_VALUE, *map(str.lower, reading.missing)}.isdisjoint(sample):
+        values = numbers.filled(column, reading.missing).drop_nulls()
         if not len(values):
             return EMPTY
         sample = _sample(values)
@@ -76,7 +76,7 @@ def guess_kind(column: pl.Series, reading: Reading, declared: bool = False) -> K
         return LEVEL
     if not any(_NUMBER_OR_DATE.search(text) for text in sample):
         return LEVEL
-    values = numbers.filled(values, reading.missing or ()).drop_nulls()
+    values = numbers.filled(values, reading.missing).drop_nulls()
     if not declared and (kind := _as_numbers(values)):
         return kind
     return DATE if _are_dates(values) else LEVEL

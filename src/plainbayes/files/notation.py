@@ -39,7 +39,7 @@ class Notation:
 
     def numbers(self, columns: Columns, units: Mapping[str, str]) -> Columns:
         """Strings as floats. Raises CellError for one that is no number."""
-        missing = self.reading.missing or ()
+        missing = self.reading.missing
         texts, values = dict(columns), {}
         for name, column in columns.items():
             plain = column.cast(pl.Float64, strict=False)
@@ -73,7 +73,7 @@ class Notation:
             if moments is not None:
                 values[name] = moments
                 continue
-            texts = numbers.filled(column, self.reading.missing or ())
+            texts = numbers.filled(column, self.reading.missing)
             unsure[name] = texts, (ways := dates.both_ways(texts))
             failures = {order: found.null_count() for order, found in ways.items()}
             if len(set(failures.values())) > 1 and not self.reading.dates:

@@ -16,7 +16,7 @@ from plainbayes.files.streams import Input
 def open_records(file: Input) -> Source:
     """Keys are gathered from the whole file first, since any row may bring a new one."""
     if file.head().lstrip().startswith("["):
-        rows = _loaded("".join(block.text for block in file.blocks()), file.name, 1)
+        rows = _loaded(file.text(), file.name, 1)
         table = _from_objects(enumerate(rows, 1), f"{file.name}, item ")
         if not table.width:
             raise DataError(f"{file.name} is empty.")

@@ -37,7 +37,7 @@ def notes_of(model: Model) -> dict[str, Any]:
 def reading_for(model: Model, reading: Reading) -> Reading:
     """The flags, with those that still apply from the model's training."""
     notes = notes_of(model)
-    missing = [*notes.get("missing", ()), *(reading.missing or ())]
+    missing = [*notes.get("missing", ()), *reading.missing]
     label_case = reading.label_case or notes.get("label_case")
     return replace(reading, missing=missing, label_case=label_case)
 

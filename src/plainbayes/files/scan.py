@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.documents import LABEL, files_in
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import STANDARD, Reading
 from plainbayes.files.formats import SUFFIXES, open_source
 from plainbayes.files.model_rows import ModelRows
 from plainbayes.files.names import Wanted
@@ -76,7 +76,7 @@ class Scan:
         return [partial(open_source, file, wanted, self.reading) for file in self.inputs]
 
     def _input(self, path: Path) -> Input:
-        if path == Path("-"):
+        if path == STANDARD:
             return self._spooled(sys.stdin.buffer, "standard input")
         if path.is_file() or path.is_dir():
             return Input(path, str(path), self.reading.encoding)
@@ -94,7 +94,7 @@ class Scan:
 
 def _expanded(path: Path) -> list[Path]:
     """A name that exists is never a pattern. A folder of tables stands for those tables."""
-    if path == Path("-"):
+    if path == STANDARD:
         return [path]
     path = path if path.exists() else path.expanduser()
     if path.is_dir():

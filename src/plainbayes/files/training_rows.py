@@ -72,7 +72,7 @@ class TrainingRows(FileRows):
                 "kinds": {name: list(kind) for name, kind in self._kinds.items() if kind != EMPTY},
                 "columns": self._first.columns,
                 "header": self._first.has_header,
-                "missing": list(self._reading.missing or ()),
+                "missing": list(self._reading.missing),
                 "label_case": self._reading.label_case,
                 "notation": self._notations[0].notes() if self._notations else {},
             }
