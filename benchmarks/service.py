@@ -2,6 +2,7 @@
 
 Both servers run on the same uvicorn, one process each. The load is single messages over eight
 connections that are kept alive. Runs alternate between the servers, and the best of each counts.
+Batches come one at a time, and are measured in the server's processor time.
 """
 
 import asyncio
@@ -19,11 +20,26 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from pathlib import Path
 
-from common import arguments, duration, heading, read, row
+import numpy as np
+import pandas as pd
+import psutil
+from common import arguments, duration, heading, ratio, read, row
 
 import plainbayes as pb
 
 TOKEN, CONNECTIONS, UPDATES_A_SECOND = "benchmark", 8, 20
+# (columns, classes): the rows of each batch. The last has ten times the rows of the one before.
+BATCHES = {(5, 2): (200, 5_000, 50_000), (5_000, 2): (20, 200), (5, 1_000): (200, 2_000)}
+
+
+def numbers(n_rows, n_columns, n_classes):
+    labels = np.arange(n_rows) % n_classes
+    values = np.random.default_rng(0).normal(labels[:, None] / n_classes, 1, (n_rows, n_columns))
+    return pd.DataFrame(values.round(4)).add_prefix("x"), labels.astype(str)
+
+
+def to_learn(n_columns, n_classes):
+    return numbers(20 * n_classes, n_columns, n_classes)
 
 
 def serve_peer(data, descriptor):
@@ -32,8 +48,9 @@ def serve_peer(data, descriptor):
     from fastapi import FastAPI
     from pydantic import BaseModel
     from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.naive_bayes import MultinomialNB
+    from sklearn.naive_bayes import GaussianNB, MultinomialNB
     from sklearn.pipeline import make_pipeline
+    from typing_extensions import TypedDict
 
     posts = read(data, "sms_spam")
     pipeline = make_pipeline(CountVectorizer(), MultinomialNB()).fit(posts.text, posts.label)
@@ -46,6 +63,24 @@ def serve_peer(data, descriptor):
     async def predict(question: Question) -> list[dict[str, float]]:
         chances = pipeline.predict_proba([one["text"] for one in question.rows])
         return [dict(zip(classes, one, strict=True)) for one in chances.tolist()]
+
+    class Prediction(TypedDict):
+        prediction: str
+        probabilities: dict[str, float]
+
+    class Batch(BaseModel):
+        rows: list[dict[str, float]]
+
+    gaussians = {shape: GaussianNB().fit(*to_learn(*shape)) for shape in BATCHES}
+
+    @app.post("/predict/{n_columns}/{n_classes}")
+    async def predict_batch(n_columns: int, n_classes: int, batch: Batch) -> list[Prediction]:
+        model = gaussians[n_columns, n_classes]
+        chances, names = model.predict_proba(pd.DataFrame(batch.rows)), model.classes_.tolist()
+        return [
+            {"prediction": names[best], "probabilities": dict(zip(names, one, strict=True))}
+            for best, one in zip(chances.argmax(axis=1).tolist(), chances.tolist(), strict=True)
+        ]
 
     config = uvicorn.Config(app, log_level="warning", access_log=False)
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
@@ -64,8 +99,8 @@ def stopped_afterwards(process):
 def peer(data):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, __file__, "--data", data, "--peer", str(listener.fileno())]
-        with stopped_afterwards(subprocess.Popen(command, pass_fds=[listener.fileno()])):
-            yield listener.getsockname()[1]
+        with stopped_afterwards(subprocess.Popen(command, pass_fds=[listener.fileno()])) as process:
+            yield listener.getsockname()[1], process
 
 
 @contextmanager
@@ -119,7 +154,7 @@ def throughput(data, folder, posts, seconds):
     questions = [request("/predict", rows=[{"text": text}]) for text, _ in pairs]
     updates = [request("/learn", rows=[{"text": text}], labels=[y]) for text, y in pairs[:500]]
     with ExitStack() as stack:
-        cases = {"FastAPI + scikit-learn": (stack.enter_context(peer(data)), [])}
+        cases = {"FastAPI + scikit-learn": (stack.enter_context(peer(data))[0], [])}
         for name, kind in models():
             kind().fit(posts[["text"]], posts.label).save(folder / name)
             port, _ = stack.enter_context(ours(folder / name))
@@ -142,6 +177,37 @@ def throughput(data, folder, posts, seconds):
         theirs = theirs or len(times)
         rate = f"{len(times) / seconds:,.0f}"
         row(name, rate, duration(centiles[49]), duration(centiles[98]), errors, verdict)
+
+
+def processor_time(server, question):
+    """For one request: the best of three runs, each long enough for a clock that ticks slowly."""
+    port, process = server
+    clock, times = psutil.Process(process.pid).cpu_times, []
+    for _ in range(3):
+        before = sum(clock()[:2])
+        results = asyncio.run(client(port, [question], 0.4))
+        assert all(fine for _, fine in results)
+        times.append((sum(clock()[:2]) - before) / len(results))
+    return min(times)
+
+
+def batches(data, folder):
+    heading("a batch of numbers", "body", "against FastAPI + scikit-learn", "growth (target 11×)")
+    with peer(data) as theirs:
+        for (n_columns, n_classes), sizes in BATCHES.items():
+            pb.NaiveBayes().fit(*to_learn(n_columns, n_classes)).save(folder / "batches")
+            with ours(folder / "batches") as server:
+                times = []
+                for n_rows in sizes:
+                    rows = numbers(n_rows, n_columns, n_classes)[0].to_dict("records")
+                    times.append(processor_time(server, sent := request("/predict", rows=rows)))
+                    same = request(f"/predict/{n_columns}/{n_classes}", rows=rows)
+                    row(
+                        f"{n_rows:,} × {n_columns:,}, {n_classes:,} classes",
+                        f"{len(sent) / 1e6:.2f} MB",
+                        ratio(processor_time(theirs, same), times[-1], 1),
+                        f"{times[-1] / times[-2]:.1f}×" if n_rows == sizes[-1] else "",
+                    )
 
 
 def update_cost(folder, posts):
@@ -205,6 +271,8 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         if options.only in "throughput":
             throughput(options.data, Path(name), posts, options.seconds)
+        if options.only in "batches":
+            batches(options.data, Path(name))
         if options.only in "updates":
             update_cost(Path(name), posts)
         if options.only in "kills":

@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -32,6 +33,43 @@ def test_one_row_and_many_equal_predict_proba(service):
     some = [{"size": 3}, {"colour": "red", "size": None}]
     assert_allclose(service.chances(*some), [[*model.predict_proba_one(r).values()] for r in some])
     assert service.chances() == []
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [[*ROWS], [*ROWS][::-1], ["colour", "size"], ["size"]],
+    ids=["all", "back", "two", "one"],
+)
+def test_many_rows_alike_are_read_as_each_is_alone(service, kept):
+    of_every_family().save(service.path)
+    rows = [{name: row[name] for name in kept} for row in TABLE]
+    alone = [service.chances(row)[0] for row in rows]
+    assert_allclose(service.chances(*rows * 5000), alone * 5000, 1e-12)
+    turned = dict(reversed(rows[1].items()))
+    assert_allclose(service.chances(*rows * 500, turned), [*alone * 500, alone[1]], 1e-12)
+
+
+def test_a_wide_batch_is_learned_scored_and_faulted_by_name(service):
+    X, y = np.random.default_rng(0).normal(size=(40, 300)), [0, 1] * 20
+    model = pb.NaiveBayes().fit(X[:20], y[:20])
+    model.save(service.path)
+    rows = [dict(enumerate(row)) for row in X.tolist()]
+    service.update("/learn", rows[20:], y[20:]).raise_for_status()
+    assert_allclose(service.chances(*rows), model.fit(X, y).predict_proba(X))
+    for value in (1e200, "big"):
+        rows[33][7] = value
+        assert "Column 7, row 33" in refusal(service.post("/predict", rows=rows))[1]
+
+
+@pytest.mark.parametrize(
+    "labels", [["^.*$", 'a "b"\n\\\x01你'], ["*", "prediction"], [False, True], [-1, 10**40]]
+)
+def test_long_and_short_answers_are_written_alike(service, labels):
+    pb.NaiveBayes().fit(["free prize", "at lunch"], labels).save(service.path)
+    texts, loss = ["free " * 500, "lunch", "a tie"], {'"ask"': 0.3, "wait": 0.2}
+    short, long = (service.post("/predict", rows=texts * n, loss=loss).json() for n in (1, 100))
+    assert repr(long["predictions"]) == repr(short["predictions"] * 100)
+    assert [answer["prediction"] for answer in short["predictions"]] == [*labels, labels[0]]
 
 
 def test_a_tuned_model_predicts_explains_learns_and_forgets(service):
@@ -100,9 +138,9 @@ def test_columns_and_classes_that_are_not_strings(service, labels, keys):
         (b'{"rows": ["\xff"]}', 400, "Invalid JSON"),
         (b'{"rows": ["\\ud800"]}', 400, "Invalid JSON"),
         (b'{"rows": ' + b"[" * 5000, 400, "recursion"),
-        (b"[]", 422, "The body: expected an object"),
+        (b"[]", 422, "The body must be an object"),
         (b"{}", 422, "rows: field required"),
-        (b'{"rows": [3]}', 422, "rows[0]: expected an object, or a valid string"),
+        (b'{"rows": [3]}', 422, "Row 0 must be {column: value}, not 3"),
         (b'{"rows": [], "los": {}}', 422, "los: extra"),
         (b'{"rows": ["red"]}', 422, "Row 0 must be {column: value}"),
         (b'{"rows": [{"size": 1}, {"color": 1}]}', 422, "Did you mean 'colour'?"),
@@ -113,7 +151,6 @@ def test_columns_and_classes_that_are_not_strings(service, labels, keys):
         (b'{"rows": [{"size": [1]}]}', 422, "is a list"),
         (b'{"rows": [{"note": {"a": 1}}]}', 422, "is a dict"),
         (b'{"rows": [{"day": 3}]}', 422, "not a date"),
-        (b'{"rows": [' + b"{}," * 10_000 + b"{}]}", 413, "at most"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -134,11 +171,14 @@ def test_a_bad_loss_is_refused(service, loss, cause):
 
 
 def test_limits_hold_however_the_body_comes(service):
-    body = json.dumps({"rows": ["a " * (2 << 20)]}).encode()
+    body = json.dumps({"rows": ["a " * (16 << 20)]}).encode()
     for content in (body, iter([body[:100], body[100:]])):
         response = service.client.post("/predict", content=content, headers=JSON)
-        assert refusal(response) == (413, "The body is larger than the limit of 4,194,304 bytes.")
+        assert refusal(response) == (413, "The body is larger than the limit of 33,554,432 bytes.")
     assert len(service.chances("a " * 2_000_000)) == 1
+    for path, most in [("/predict", 100_000), ("/explain", 100)]:
+        status, detail = refusal(service.post(path, rows=["a"] * (most + 1)))
+        assert status == 413 and f"at most {most}" in detail
     loss = dict.fromkeys(map(str, range(1000)), 1)
     assert "at most 200" in refusal(service.post("/predict", rows=["a"] * 10_000, loss=loss))[1]
 

@@ -23,7 +23,7 @@ from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
 from plainbayes.server.routing import REFUSALS, read_body, refusal, require_token, with_shortcut
 
-MOST_BYTES, MOST_EXPLAINED_BYTES = 4 << 20, 256 << 10
+MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10
 PATIENCE = 30.0  # seconds that an update waits for another process to finish with the file
 _QUICK_BYTES = 8192  # answered on the event loop, since a thread would cost more than the work
 _SCHEMAS = "#/components/schemas/{model}"

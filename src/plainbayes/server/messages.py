@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, SkipValidation
 
-MOST_ROWS, MOST_EXPLAINED_ROWS = 10_000, 100
+MOST_ROWS, MOST_EXPLAINED_ROWS = 100_000, 100
 
 AnyLabel = str | bool | int | FiniteFloat
 Row = Annotated[
     dict[str, Any] | str,
+    SkipValidation,  # which would copy each row; `reading` checks them against the model
     Field(
         description="{column: value}; a column that is left out or null is missing. "
         "A model of one text column also takes the text alone.",
@@ -17,16 +18,16 @@ Row = Annotated[
 ]
 
 
-class Question(BaseModel):
+class Body(BaseModel):
     """A misspelt field is refused, or `los` would pass for no loss."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class PredictRequest(Question):
+class PredictRequest(Body):
     """Rows to classify."""
 
-    rows: list[Row] = Field(max_length=MOST_ROWS, fail_fast=True)
+    rows: list[Row] = Field(max_length=MOST_ROWS)
     loss: dict[str, FiniteFloat | dict[str, FiniteFloat]] | None = Field(
         default=None,
         description="{action: {true class: cost}}; one number stands for every class.",
@@ -34,16 +35,16 @@ class PredictRequest(Question):
     )
 
 
-class ExplainRequest(Question):
+class ExplainRequest(Body):
     """Rows to explain."""
 
-    rows: list[Row] = Field(max_length=MOST_EXPLAINED_ROWS, fail_fast=True)
+    rows: list[Row] = Field(max_length=MOST_EXPLAINED_ROWS)
 
 
-class UpdateRequest(Question):
+class UpdateRequest(Body):
     """Rows with a label for each."""
 
-    rows: list[Row] = Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)
+    rows: list[Row] = Field(min_length=1, max_length=MOST_ROWS)
     labels: list[AnyLabel] = Field(max_length=MOST_ROWS, fail_fast=True)
 
 

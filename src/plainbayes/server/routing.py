@@ -1,19 +1,22 @@
 """How a request becomes a checked body, and a mistake becomes a status with its cause."""
 
 import hmac
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
+from pydantic_core import from_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plainbayes.errors import ForgetError, PlainBayesError
+from plainbayes.server.messages import Body
 
 TOKEN_VARIABLE = "PLAINBAYES_TOKEN"
 REFUSALS = (HTTPException, PlainBayesError)
-Body = TypeVar("Body", bound=BaseModel)
+Form = TypeVar("Form", bound=Body)
 
 
 def with_shortcut(
@@ -41,7 +44,7 @@ async def refusal(request: Request, error: Exception) -> Response:
     return JSONResponse({"detail": str(error)}, 409 if isinstance(error, ForgetError) else 422)
 
 
-async def read_body(request: Request, form: type[Body], most_bytes: int) -> tuple[Body, int]:
+async def read_body(request: Request, form: type[Form], most_bytes: int) -> tuple[Form, int]:
     """The checked body and its size. Reading stops at the limit."""
     headers = dict(request.scope["headers"])
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
@@ -55,10 +58,7 @@ async def read_body(request: Request, form: type[Body], most_bytes: int) -> tupl
         more = message.get("more_body", False)
     if max(declared, len(data)) > most_bytes:
         raise HTTPException(413, f"The body is larger than the limit of {most_bytes:,} bytes.")
-    try:
-        return form.model_validate_json(data.removeprefix(b"\xef\xbb\xbf")), len(data)
-    except ValidationError as error:
-        raise _invalid(error) from None
+    return _checked(data.removeprefix(BOM_UTF8), form), len(data)
 
 
 def require_token(request: Request, token: str | None) -> None:
@@ -77,11 +77,23 @@ def require_token(request: Request, token: str | None) -> None:
         )
 
 
+def _checked(data: bytearray, form: type[Form]) -> Form:
+    """In two steps, since `model_validate_json` builds every row twice."""
+    try:
+        content = from_json(data)
+    except ValueError as error:
+        raise HTTPException(400, f"Invalid JSON: {error}.") from None
+    if not isinstance(content, dict):
+        raise HTTPException(422, 'The body must be an object, such as {"rows": [...]}.')
+    try:
+        return form.model_validate(content)
+    except ValidationError as error:
+        raise _invalid(error) from None
+
+
 def _invalid(error: ValidationError) -> HTTPException:
     problems = error.errors(include_input=False, include_url=False, include_context=False)
     first = problems[0]
-    if first["type"] == "json_invalid":
-        return HTTPException(400, f"{first['msg']}.")
     place = first["loc"][:2]
     where = "".join(f"[{step!r}]" if j else str(step) for j, step in enumerate(place))[:200]
     # A value that may take several forms has a complaint for each.
@@ -89,4 +101,4 @@ def _invalid(error: ValidationError) -> HTTPException:
     cause = ", or ".join(dict.fromkeys(c.removeprefix("Input should be ") for c in causes))
     lead = "expected " * first["msg"].startswith("Input should be ")
     status = 413 if first["type"] == "too_long" else 422
-    return HTTPException(status, f"{where or 'The body'}: {lead}{cause[0].lower()}{cause[1:]}.")
+    return HTTPException(status, f"{where}: {lead}{cause[0].lower()}{cause[1:]}.")

@@ -27,7 +27,7 @@ def run(
             f"To learn, the service must be able to write {path} and its folder. "
             f"Unset {TOKEN_VARIABLE} to serve it as it is."
         )
-    with _bound(host, port) as listener:
+    with _listener(host, port) as listener:
         warm_up(live.model)
         config = uvicorn.Config(
             create_app(live, token, [host, *names]),
@@ -39,7 +39,6 @@ def run(
             timeout_graceful_shutdown=10,
         )
         gc.freeze()  # a full collection of numba's objects would hold up requests
-        listener.listen(config.backlog)
         address, port = listener.getsockname()[:2]
         notice(f"Serving {path} at http://{f'[{address}]' if ':' in address else address}:{port}")
         notice(
@@ -50,7 +49,7 @@ def run(
         uvicorn.Server(config).run([listener])
 
 
-def _bound(host: str, port: int) -> socket.socket:
+def _listener(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, kind, protocol, _, address = min(found, key=lambda one: one[0] != socket.AF_INET)
@@ -58,6 +57,7 @@ def _bound(host: str, port: int) -> socket.socket:
         if os.name == "posix":  # so that a restart can take the port at once
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
+        listener.listen()  # until then, another service could bind the same port
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", error)
         raise SettingError(

@@ -1,0 +1,102 @@
+"""A request's rows and labels, in the model's own terms."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from plainbayes.columns.adapters import as_frame
+from plainbayes.columns.column import Column
+from plainbayes.columns.frame import Frame
+from plainbayes.columns.labels import Label
+from plainbayes.columns.values import level_text, shown
+from plainbayes.errors import DataError
+from plainbayes.model.model import Model
+from plainbayes.model.schema import hint
+
+MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
+_MANY_CELLS = 5000  # from here, it pays to see whether all the rows are alike
+Values = dict[Hashable, Any]
+
+
+def named_rows(model: Model, given: list[Any]) -> list[Values]:
+    """Each row under the model's names, which need not be strings as JSON's are."""
+    schema = model.schema
+    _refuse_too_many_rows(model, given)
+    families, by_text, rows = schema.families, None, []
+    for number, row in enumerate(given):
+        if isinstance(row, str) and schema.is_one_text:
+            row = {schema.used[0]: row}
+        elif not isinstance(row, dict):
+            raise DataError(f"Row {number} must be {{column: value}}, not {shown(row)}.")
+        elif not row.keys() <= families.keys():
+            by_text = by_text or {str(name): name for name in families}
+            for key in row.keys() - by_text.keys() - {str(model.target)}:
+                problem = f"Row {number} has the column {shown(key)}, which the model does not."
+                raise DataError(problem + hint(key[:200], by_text))
+            row = {by_text[key]: value for key, value in row.items() if key in by_text}
+        if schema.groups and not any(map(families.get, row)):
+            raise DataError(
+                f"Row {number} has none of the model's columns." + hint("", schema.used)
+            )
+        rows.append(row)
+    return rows
+
+
+def frame_of(model: Model, given: list[Any]) -> Frame:
+    """All the model's columns, with None for what a row leaves out."""
+    names = model.schema.names
+    if len(given) * len(names) >= _MANY_CELLS and (frame := _frame_if_alike(model, given)):
+        return frame
+    rows = named_rows(model, given)
+    return Frame(names, len(rows), lambda j: Column(names[j], [row.get(names[j]) for row in rows]))
+
+
+def known_labels(model: Model, given: list[Any]) -> list[Label]:
+    """Each as the class that it names: "1" and 1 are one label. A slip must not found a class."""
+    known = {label_key(label): label for label in model.classes}
+    loosely = {key.strip().casefold(): label for key, label in known.items()}
+    labels = []
+    for number, label in enumerate(given):
+        key = label_key(label)
+        near = loosely.setdefault(key.strip().casefold(), label)
+        if key not in known and label_key(near) != key:
+            raise DataError(
+                f"Label {number} is {shown(label)}, which differs from {shown(near)} "
+                "only in case or spaces."
+            )
+        labels.append(known.get(key, label))
+    return labels
+
+
+def label_key(label: Label) -> str:
+    """A label as the key of a JSON object."""
+    return str(label).lower() if isinstance(label, bool) else level_text(label, "label", 0) or ""
+
+
+def refuse_past_limit(count: int, what: str, width: int) -> None:
+    """Raise if so many rows or actions, each so wide, make more than `MOST_CELLS`."""
+    if count * width > MOST_CELLS:
+        most = max(MOST_CELLS // width, 1)
+        raise DataError(f"{count:,} {what} are too many for this model. Send at most {most:,}.")
+
+
+def _refuse_too_many_rows(model: Model, given: list[Any]) -> None:
+    refuse_past_limit(len(given), "rows", max(len(model.schema.used), len(model.classes)))
+
+
+def _frame_if_alike(model: Model, given: list[Any]) -> Frame | None:
+    """If the rows list the same columns in the same order, no value need be looked up."""
+    _refuse_too_many_rows(model, given)
+    keys = list(given[0]) if isinstance(given[0], dict) else None
+    if not keys or not all(isinstance(row, dict) and list(row) == keys for row in given):
+        return None
+    (position,) = named_rows(model, [{key: j for j, key in enumerate(keys)}])
+    names, cells = model.schema.names, as_frame([tuple(row.values()) for row in given])
+    if list(position) == list(names) and len(keys) == len(names):
+        return cells.select(range(len(names)), names)
+
+    def fetch(j: int) -> Column:
+        if names[j] not in position:
+            return Column(names[j], [None] * len(given))
+        return cells.column(position[names[j]])
+
+    return Frame(names, len(given), fetch)
