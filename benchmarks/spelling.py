@@ -1,19 +1,19 @@
-"""The speller beside symspellpy and pyspellchecker, with each target.
+"""The speller beside symspellpy and pyspellchecker, with each target."""
 
-python benchmarks/spelling.py [--data ../shared/data]
-"""
-
-import argparse
 import gzip
 import random
 import subprocess
 import sys
 import time
 import tracemalloc
+from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
+import common
+import wordfreq
 from spellchecker import SpellChecker
 from symspellpy import SymSpell, Verbosity
 
@@ -34,17 +34,19 @@ def row(
         target, met = f"≥ {form.format(least)}", "yes" if figures[0] >= least else "**no**"
     if most is not None:
         target, met = f"≤ {form.format(most)}", "yes" if figures[0] <= most else "**no**"
-    print("|", " | ".join([measure, *cells, target, met]), "|", flush=True)
+    common.row(measure, *cells, target, met)
 
 
-def seconds(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+def seconds(
+    *works: Callable[[], object], rounds: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The best time of each. They take turns, so that a busy spell slows them alike."""
     best = [float("inf")] * len(works)
     for _ in range(rounds):
         for number, work in enumerate(works):
-            start = time.perf_counter()
+            start = clock()
             work()
-            best[number] = min(best[number], time.perf_counter() - start)
+            best[number] = min(best[number], clock() - start)
     return best
 
 
@@ -101,11 +103,15 @@ def report_accuracy(
         row("the same, by `correct`", "{:.1f}%", accuracy(english.correct, pairs))
 
 
-def report_speed(folder: Path, ours: pb.Speller, symspell: Corrector, pyspell: Corrector) -> None:
+def misspellings(folder: Path, speller: pb.Speller, n: int) -> list[str]:
     with gzip.open(folder / "misspellings_train.tsv.gz", "rt", encoding="utf-8") as lines:
         typed = {line.split("\t")[0] for line in lines}
-    unknown = sorted(w for w in typed if w.isalpha() and w.islower() and w not in ours)
-    words = random.Random(0).sample(unknown, 5000)
+    unknown = sorted(w for w in typed if w.isalpha() and w.islower() and w not in speller)
+    return random.Random(0).sample(unknown, n)
+
+
+def report_speed(folder: Path, ours: pb.Speller, symspell: Corrector, pyspell: Corrector) -> None:
+    words = misspellings(folder, ours, 5000)
     few = words[:20]  # pyspellchecker takes up to a second a word
 
     def on_one_thread() -> None:
@@ -162,28 +168,61 @@ def report_texts(folder: Path, english: pb.Speller) -> None:
         row(f"`plainbayes spell` on {name}", "{:.2f} s", *taken)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    folder = parser.parse_args().data / "spelling"
-    if not folder.is_dir():
-        parser.error(f"{folder} is not a folder; pass --data")
-
+def report_peers(folder: Path, english: pb.Speller) -> None:
     listing = (files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text("utf-8-sig")
     counts = {word: int(count) for word, count in map(str.split, listing.splitlines())}
-    ours, english = pb.Speller(counts), pb.Speller()
+    ours = pb.Speller(counts)
     symspell, pyspell = build_symspell(counts), build_pyspell(counts)
     peers: list[Corrector] = [
         lambda word: symspell.lookup(word, Verbosity.TOP, 2, include_unknown=True)[0].term,
         lambda word: pyspell.correction(word) or word,
     ]
 
-    print("All three use symspellpy's dictionary, unless the row is about the shipped English.\n")
-    print("|", " | ".join(COLUMNS), "|\n" + "| --- " * len(COLUMNS) + "|")
+    print("All three use symspellpy's dictionary, unless the row is about the shipped English.")
+    common.heading(*COLUMNS)
     report_accuracy(folder, ours, english, peers)
     report_speed(folder, ours, *peers)
     report_building(counts)
     report_texts(folder, english)
+
+
+def report_growth(folder: Path, english: pb.Speller) -> None:
+    """In processor time. The million words are the commonest of six languages together."""
+    shares: Counter[str] = Counter()
+    for language in ("en", "de", "fr", "es", "it", "nl"):
+        shares.update(wordfreq.get_frequency_dict(language, "large"))
+    words = [pair for pair in shares.most_common() if pair[0].isascii() and pair[0].isalpha()]
+    dictionaries = [dict(words[:n]) for n in (100_000, 1_000_000)]
+    spellers = [pb.Speller(counts) for counts in dictionaries]
+    typed = misspellings(folder, spellers[1], 2000)
+    books = gzip.decompress((folder / "big.txt.gz").read_bytes()).decode()
+    texts = [books[: len(books) // 10], books]
+
+    common.heading("ten times the input", "a tenth", "all", "time (target 11×)", "peak memory")
+    for name, work, inputs in [
+        ("building, 1,000,000 words", pb.Speller, dictionaries),
+        ("2,000 misspellings in them", lambda one: one.correct_words(typed), spellers),
+        ("`correct` on big.txt", english.correct, texts),
+    ]:
+        works = [partial(work, one) for one in inputs]
+        small, large = seconds(*works, rounds=3, clock=time.process_time)
+        least, most = (megabytes(one)[1] for one in works)
+        growth = f"{large / small:.1f}×" + " MISSED" * (large > 11 * small)
+        memory = f"{most / least:.1f}× ({most:.3g} MB)"
+        common.row(name, common.duration(small), common.duration(large), growth, memory)
+
+
+def main() -> None:
+    parser = common.arguments(__doc__)
+    options = parser.parse_args()
+    folder = options.data / "spelling"
+    if not folder.is_dir():
+        parser.error(f"{folder} is not a folder; pass --data")
+    english = pb.Speller()
+    if options.only in "peers":
+        report_peers(folder, english)
+    if options.only in "growth":
+        report_growth(folder, english)
 
 
 if __name__ == "__main__":

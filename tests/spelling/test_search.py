@@ -104,7 +104,8 @@ def test_the_search_finds_what_trying_every_word_finds(counts, pairs, data):
     costs = tally.costs(edits.default_costs(dictionary.alphabet))
     cost = {word: plain_cost(word, typed, costs) for word in counts}
     score = {
-        w: prior - cost[w] for w, prior in zip(dictionary.words, dictionary.scores, strict=True)
+        w: prior - cost[w]
+        for w, prior in zip(dictionary.words, dictionary.prior_scores, strict=True)
     }
 
     found = ranker.candidates(typed, len(counts))

@@ -5,12 +5,14 @@ import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations, product
+from types import MappingProxyType
 
 import numpy as np
 import pytest
 
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
+from plainbayes.spelling.dictionary import Dictionary, checked_counts
 from plainbayes.spelling.learning import tally_edits
 
 
@@ -158,3 +160,16 @@ def test_threads_that_change_one_speller_lose_nothing():
 def test_a_speller_can_be_sent_to_another_process():
     speller = pickle.loads(pickle.dumps(pb.Speller({"spelling": 1})))
     assert speller.correct("speling") == "spelling"
+
+
+@pytest.mark.parametrize(
+    "odd", [{}, {"Bat": 1}, {"": 1}, {"a b": 2}, {"c" * 61: 1}, {"mat": 0}, {"e\u0301a": 1}]
+)
+def test_a_dict_gives_the_same_words_as_any_other_mapping(odd):
+    counts = {"hat": 2, "bat": 2.0, "cat": 5, "été": 1, **odd}
+    assert checked_counts(counts) == checked_counts(MappingProxyType(counts))
+
+
+def test_words_fall_by_count_and_then_by_letter():
+    counts = {"d": 1, "c": 1, "z": 3, "m": 2, "y": 3, "b": 1, "f": 0.5, "e": 0.5}
+    assert "".join(Dictionary(counts, {}).words) == "yzmbcdef"

@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 import regex
 
+from plainbayes.arrays import Floats
 from plainbayes.errors import DataError
 from plainbayes.spelling.edits import UNIT
 from plainbayes.spelling.index import build_index
@@ -35,12 +36,10 @@ class Dictionary:
         if not counts:
             raise DataError("A speller needs at least one word of letters with a count above 0.")
         self.counts, self.sightings = counts, sightings
-        # Equal counts fall in alphabetical order, which settles every tie.
-        self.words = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
-        in_order = np.fromiter(map(counts.__getitem__, self.words), np.float64, len(counts))
+        self.words, in_order = _commonest_first(counts)
         self.log_total = math.log(in_order.sum())
         self.log_priors = np.log(in_order) - self.log_total
-        self.scores = np.round(PRIOR_POWER * UNIT * self.log_priors).astype(np.int32)
+        self.prior_scores = np.round(PRIOR_POWER * UNIT * self.log_priors).astype(np.int32)
         self.index = build_index(self.words)
 
         uses = np.bincount(self.index.letters)
@@ -74,6 +73,8 @@ def checked_counts(counts: Mapping[str, float]) -> dict[str, float]:
             f"A speller takes a dict of word counts, not a {type(counts).__name__}. "
             "For a text use Speller.from_text, and for a saved speller Speller.load."
         )
+    if (ready := _if_ready(counts)) is not None:
+        return ready
     folded: dict[str, float] = {}
     for entry, count in counts.items():
         if not isinstance(entry, str):
@@ -111,6 +112,33 @@ def checked_words(words: Iterable[str], name: str) -> list[str]:
         if not isinstance(word, str):
             raise DataError(f"Item {position} of {name} is {reprlib.repr(word)}, not a string.")
     return listed
+
+
+def _if_ready(counts: Mapping[str, float]) -> dict[str, float] | None:
+    """A copy, if no word needs folding and no count dropping. It shares the strings."""
+    if not (isinstance(counts, dict) and set(map(type, counts)) == {str}):
+        return None
+    letters = "".join(counts)
+    is_ready = (
+        "" not in counts
+        and letters.isalpha()
+        and fold(letters) == letters
+        and max(map(len, counts)) <= LONGEST_WORD
+        and all(type(n) in (int, float) and 0 < n <= LARGEST_COUNT for n in counts.values())
+    )
+    return dict(counts) if is_ready else None
+
+
+def _commonest_first(counts: Mapping[str, float]) -> tuple[list[str], Floats]:
+    """The words and their counts. Equal counts fall in alphabetical order, which settles ties."""
+    numbers = np.fromiter(counts.values(), np.float64, len(counts))
+    order = np.argsort(-numbers, kind="stable")
+    words, numbers = np.fromiter(counts, object, len(counts))[order].tolist(), numbers[order]
+    # Sorting only within each run of equals spares most of the comparisons of strings.
+    tied = np.diff(numbers[1:] == numbers[:-1], prepend=False, append=False)
+    for first, last in np.flatnonzero(tied).reshape(-1, 2).tolist():
+        words[first : last + 1] = sorted(words[first : last + 1])
+    return words, numbers
 
 
 def _words_in(chunk: str) -> list[str]:

@@ -140,10 +140,10 @@ def _next_keys() -> Iterator[Edit]:
 
 def _accents(alphabet: Iterable[str]) -> Iterator[Edit]:
     """Each letter for another that differs only in its accent."""
-    families: dict[str, set[str]] = {}
+    by_base: dict[str, set[str]] = {}
     for letter in alphabet:
         parts = unicodedata.normalize("NFD", letter)
         if unicodedata.combining(parts[-1]):
-            families.setdefault(parts[0], {parts[0]}).add(letter)
-    for family in families.values():
-        yield from _both_orders(combinations(family, 2))
+            by_base.setdefault(parts[0], {parts[0]}).add(letter)
+    for letters in by_base.values():
+        yield from _both_orders(combinations(letters, 2))

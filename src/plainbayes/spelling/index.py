@@ -12,6 +12,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.compiling import inline, kernel
+from plainbayes.machine import prefetch
 
 EDGE = "\n"  # stands before and after each word, so that an edit can name the start or the end
 PREFIX = 7
@@ -19,6 +20,7 @@ NEAR_KEYS = 2 + PREFIX  # the sound, the whole prefix, and each single deletion
 MOST_KEYS = NEAR_KEYS + PREFIX * (PREFIX - 1) // 2
 FIRST_SOUND = 0x7F << 24  # the bits of a sound key that hold the word's opening sound
 
+_AHEAD = 2  # words
 _EDGE = ord(EDGE)
 _A, _C, _D, _E, _F, _G, _H, _I, _J, _K, _M, _N, _P, _R, _S, _T, _W, _X, _Y = map(
     ord, "acdefghijkmnprstwxy"
@@ -52,11 +54,11 @@ def build_index(words: Sequence[str]) -> Index:
     keys = np.empty((len(words), MOST_KEYS), np.int32)
     sizes = np.empty(len(words), np.int32)
     _list_keys(letters, edges, keys, sizes)
-    n_entries = int(sizes.sum())
+    sounds, n_entries = keys[:, 0].copy(), int(sizes.sum())
     buckets = np.zeros((1 << (n_entries // 2).bit_length()) + 1, np.int32)
     entries = np.empty(n_entries, np.int32)
     _fill_buckets(keys, sizes, buckets, entries)
-    return Index(letters, edges, keys[:, 0].copy(), buckets, entries)
+    return Index(letters, edges, sounds, buckets, entries)
 
 
 @inline
@@ -128,15 +130,23 @@ def _list_keys(letters: Ints, edges: Ints, keys: Array, sizes: Ints) -> None:
 
 @kernel
 def _fill_buckets(keys: Array, sizes: Ints, buckets: Ints, entries: Ints) -> None:
-    """A counting sort. Filling from the back leaves each bucket's counter at its start."""
-    mask = len(buckets) - 2
+    """A counting sort. Filling from the back leaves each bucket's counter at its start.
+
+    Nearly every step misses the cache, so each loop asks early for what a later word will need.
+    """
+    mask, last = len(buckets) - 2, len(sizes) - 1
     for word in range(len(sizes)):
         for at in range(sizes[word]):
+            prefetch(buckets, keys[min(word + _AHEAD, last), at] & mask)
             buckets[keys[word, at] & mask] += 1
     for bucket in range(1, len(buckets)):
         buckets[bucket] += buckets[bucket - 1]
-    for word in range(len(sizes) - 1, -1, -1):
+    for word in range(last, -1, -1):  # each key gives way to its place
         for at in range(sizes[word]):
+            prefetch(buckets, keys[max(word - _AHEAD, 0), at] & mask)
             bucket = keys[word, at] & mask
-            buckets[bucket] -= 1
-            entries[buckets[bucket]] = word
+            keys[word, at] = buckets[bucket] = buckets[bucket] - 1
+    for word in range(len(sizes)):
+        for at in range(sizes[word]):
+            prefetch(entries, keys[min(word + _AHEAD, last), at])
+            entries[keys[word, at]] = word

@@ -41,7 +41,7 @@ class Ranker:
     def __init__(self, dictionary: Dictionary, tally: EditTally) -> None:
         self.dictionary, self.tally = dictionary, tally
         table = edit_table(tally.costs(default_costs(dictionary.alphabet)))
-        self._arrays = (dictionary.scores, *dictionary.index, *table)
+        self._arrays = (dictionary.prior_scores, *dictionary.index, *table)
 
     def knows(self, word: str) -> bool:
         """Whether the dictionary has this word, or has it without an 's or an l'."""
@@ -60,9 +60,9 @@ class Ranker:
 
     def candidates(self, word: str, n: int) -> list[Candidate]:
         """The `n` likeliest words for a plain word, with posteriors over all that come close."""
-        rows = self._close_words(word, USUAL_CANDIDATES)
-        score = self.dictionary.scores.item
-        ranked = sorted([(cost - score(number), number, cost) for number, cost in rows])
+        close = self._close_words(word, USUAL_CANDIDATES)
+        score = self.dictionary.prior_scores.item
+        ranked = sorted([(cost - score(number), number, cost) for number, cost in close])
         least = ranked[0][0] if ranked else 0
         odds = [math.exp((least - loss) / UNIT) for loss, _, _ in ranked if loss <= least + WINDOW]
         total, words, log_prior = sum(odds), self.dictionary.words, self.dictionary.log_priors.item

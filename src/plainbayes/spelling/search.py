@@ -107,7 +107,7 @@ def search(
     floors: Ints,
     window: int,
     found: Array,
-    priors: Ints,
+    prior_scores: Ints,
     letters: Ints,
     edges: Ints,
     sounds: Ints,
@@ -120,8 +120,8 @@ def search(
 ) -> int:
     """Find candidates for each word in `queries`, as laid out by `spell_out`.
 
-    No word may be empty or over `LONGEST_WORD`, and `priors` must fall. A candidate's score is
-    its prior less its cost, and it must reach the query's floor. `found` gets (word, cost) rows:
+    No word may be empty or over `LONGEST_WORD`, and `prior_scores` must fall. A candidate scores
+    its prior less its cost, and must reach the query's floor. `found` gets (word, cost) rows:
 
     - with no `window`, each query's best in that query's row, the commoner word winning a tie;
     - with one, all that come within it of the best so far, as far as there is room.
@@ -130,7 +130,7 @@ def search(
     keys = np.empty(MOST_KEYS, np.int32)
     spans = np.empty((MOST_KEYS, 3), np.int64)  # each bucket's start, stop and highest prior
     places = np.empty(256, np.int64)
-    visited = np.empty(len(priors) // 64 + 1, np.int64)
+    visited = np.empty(len(prior_scores) // 64 + 1, np.int64)
     typed = np.empty((4, _SIDE), np.int64)
     grid = np.empty((_SIDE, _SIDE), np.int64)
     for at in range(_SIDE):
@@ -165,7 +165,7 @@ def search(
             bucket = keys[key] & len(buckets) - 2
             spans[key, 0], spans[key, 1] = buckets[bucket], buckets[bucket + 1]
         for key in range(n_keys):
-            spans[key, 2] = priors[entries[min(spans[key, 0], len(entries) - 1)]]
+            spans[key, 2] = prior_scores[entries[min(spans[key, 0], len(entries) - 1)]]
         for key in range(n_keys):
             # Earlier keys have led to every word that sounds alike, then to all one edit away.
             least = 0 if key == 0 else ANY_SLIP + NEW_SOUND + cheapest * (1 + (key >= NEAR_KEYS))
@@ -173,7 +173,7 @@ def search(
                 continue
             for entry in range(spans[key, 0], spans[key, 1]):
                 word = entries[entry]
-                budget = priors[word] - needed
+                budget = prior_scores[word] - needed
                 if budget < least:
                     break
                 if visited[word >> 6] >> (word & 63) & 1:
@@ -198,7 +198,7 @@ def search(
                 cost += edits + (ANY_SLIP if edits else 0)
                 if cost > budget:
                     continue
-                score = priors[word] - cost
+                score = prior_scores[word] - cost
                 if window and n_found < len(found):
                     found[n_found, 0], found[n_found, 1] = word, cost
                 n_found += 1
@@ -206,5 +206,5 @@ def search(
                     needed, best_score, best_word = max(needed, score - window), score, word
         if not window:
             found[query, 0] = best_word
-            found[query, 1] = priors[max(best_word, 0)] - best_score
+            found[query, 1] = prior_scores[max(best_word, 0)] - best_score
     return n_found

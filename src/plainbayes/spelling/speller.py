@@ -195,8 +195,9 @@ class Speller:
     def save(self, path: PathLike) -> None:
         """Write the words, their counts and the learned errors, as plain data."""
         ranker = self._ranker
+        words, counts = ranker.dictionary.words, ranker.dictionary.counts
         content = {
-            "counts": dict(sorted(ranker.dictionary.counts.items())),
+            "counts": dict(zip(words, map(counts.__getitem__, words), strict=True)),
             "sightings": dict(sorted(ranker.dictionary.sightings.items())),
             "errors": ranker.tally.to_data(),
         }
