@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ClassVar, Self
@@ -126,10 +127,8 @@ class Lookalike(Estimator):
         model = self._empty_model(frame.names, len(declared))
         model.learn(frame, labels, self._threads, declared)
         self._check_estimate(model)
-        name, dtype = (
-            getattr(y, "name", None),
-            getattr(y if classes is None else classes, "dtype", 0),
-        )
+        name = getattr(y, "name", None)
+        dtype = getattr(y if classes is None else classes, "dtype", None)
         model.target = name if isinstance(name, str) and name else None
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
             model.notes[NOTE]["label_type"] = dtype.str
@@ -213,7 +212,7 @@ def _kept(array: Array) -> Array:
 
 def _distinct(names: list[str] | None) -> list[str] | None:
     if names and len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        twice = Counter(names).most_common(1)[0][0]
         raise DataError(f"Expected unique column names, but two are named {twice!r}.")
     return names
 
