@@ -1,7 +1,7 @@
 """Which encoding a user's file is in."""
 
 import re
-from itertools import filterfalse, islice
+from itertools import islice
 
 from plainbayes.errors import DataError, SettingError
 
@@ -11,7 +11,7 @@ _BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a GBK charact
 
 
 def encoding_of(data: bytes, given: str | None = None) -> str:
-    """The encoding that was given, or else chardet's choice for a file that begins with `data`.
+    """The encoding that was given, or else chardet's choice from a file's first whole lines.
 
     >>> encoding_of("质量很好，味道很好".encode("gbk"))
     'gb18030'
@@ -23,8 +23,9 @@ def encoding_of(data: bytes, given: str | None = None) -> str:
             raise SettingError(f"There is no text encoding called {given!r}.") from None
         return given
     # chardet weighs prose, and a table's numbers and repeats would drown the few words that tell.
-    lines = b"".join(islice(filterfalse(bytes.isascii, data.splitlines(True)), 1000))
-    words = b" ".join(filterfalse(bytes.isascii, dict.fromkeys(_BETWEEN_WORDS.split(lines))))
+    lines = b"".join(islice((line for line in data.splitlines(True) if not line.isascii()), 1000))
+    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
+    words = b"".join(word + b" " for word in distinct if not word.isascii())
     if not words:
         return "utf-8"
     import chardet

@@ -35,6 +35,8 @@ SAVED = {
     "title": "y\nCities, by size\n\n" + CLEAN,
     "comments": f"# exported\n{CLEAN}# the end\n",
     "header again": CLEAN.replace("Málaga", HEADER + "\nMálaga"),
+    "no units": f"{HEADER}\n,-,\n{BODY}",
+    "a line under the header": f"{HEADER}\n----,----,---\n{BODY}",
     "total": CLEAN + "Total,18.5,3\n",
 }
 
@@ -59,6 +61,40 @@ def test_messy_utf8_is_still_utf8(read):
 def test_the_encoding_may_show_only_far_down(read, small_pieces):
     text = "city,y\n" + "Paris,a\n" * 20_000 + "Zürich café,b\n"
     assert read(text.encode("cp1252"))["city"][-1] == "Zürich café"
+
+
+@pytest.mark.parametrize(
+    ("cell", "encoding"),
+    [
+        *((cell, "cp1252") for cell in ("don’t", "I’m sure", "20°C", "Größe", "µg", "£5 off")),
+        *((cell, "gbk") for cell in ("北京", "男", "味道很好")),
+    ],
+)
+def test_one_cell_tells_the_encoding(read, cell, encoding):
+    text = "x,y\n" + "Paris,a\n" * 300 + f"{cell},b\n" + "Paris,a\n" * 300
+    assert read(text.encode(encoding))["x"][300] == cell
+
+
+def test_bytes_that_do_not_fit_are_shown(read, monkeypatch):
+    monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 100)
+    content = ("x,y\n" + "Paris,a\n" * 300 + "Zürich,b\n").encode("cp1252")
+    with pytest.raises(DataError, match=r"not utf-8 text, near .*Z.rich.*--encoding"):
+        read(content)
+    assert read(content, encoding="cp1252")["x"][-1] == "Zürich"
+
+
+def test_the_sample_does_not_end_inside_a_character(read, monkeypatch):
+    monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 9)
+    assert read("x,y\n很好,a\n")["x"] == ["很好"]
+
+
+def test_dashes_that_are_values_stay(read):
+    assert read("x,y\n-,-\n+,+\n") == {"x": ["-", "+"], "y": ["-", "+"]}
+
+
+def test_the_total_of_a_long_file_is_no_row(read, small_pieces):
+    rows = read("item,n,y\n" + "nail,2,1\n" * 1000 + "Total,2000,1000\n")
+    assert (len(rows["y"]), set(rows["y"])) == (1000, {1})
 
 
 def test_a_row_called_total_stays_unless_it_is_the_sum(read):

@@ -42,7 +42,9 @@ def test_excel_names_the_sheet_and_row_of_an_odd_cell(read):
         read(None, name, sheet="c")
 
 
-def test_json_lines_with_late_keys_nesting_and_nan(read, small_pieces):
+@pytest.mark.parametrize("kept", [1, 100])
+def test_json_lines_with_late_keys_nesting_and_nan(read, small_pieces, monkeypatch, kept):
+    monkeypatch.setattr("plainbayes.files.records._MOST_KEPT_PIECES", kept)
     rows = [{"x": 1, "y": "a"}] * 500 + [
         {"x": float("nan"), "y": "b"},
         {"x": "2.5", "y": "b", "u": {"age": 3}},

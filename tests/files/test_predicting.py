@@ -92,6 +92,12 @@ def test_a_model_from_python_reads_files(save, predict):
     assert predict(save("3,7\nv,8\n"))["prediction"].to_list() == ["b"]
 
 
+def test_a_row_of_units_that_are_dashes_gets_no_prediction(run, save):
+    result = run("predict", "m", save(CLEAN.replace("\n", "\n,-,-,\n", 1)))
+    assert "Skipped 1 dashes-only row" in result.err
+    assert result.out == run("predict", "m", save(CLEAN)).out
+
+
 def test_each_row_of_data_gets_one_row(save, predict):
     table = predict(save(CLEAN + "\n?,?,NA,\n" + "Oslo,,,\n"), "--keep", "home city")
     assert table["home city"].to_list() == ["Lyon", "?", "Oslo"]

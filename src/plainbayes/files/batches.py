@@ -12,10 +12,10 @@ from plainbayes.columns.values import shown
 from plainbayes.errors import CellError, DataError
 from plainbayes.files.kinds import LEVEL, Kind, Misguessed, first_codes, guess_kind
 from plainbayes.files.labels import LabelTyping
-from plainbayes.files.levels import Known, tidied
+from plainbayes.files.levels import Known, respelled, tidied
 from plainbayes.files.notation import Ambiguous, Notation
 from plainbayes.files.numbers import filled
-from plainbayes.files.source import Cells, Piece, place
+from plainbayes.files.source import Cells, Columns, Piece, place
 from plainbayes.model.training import Examples, examples
 
 UNLABELLED = "unlabelled"
@@ -113,9 +113,9 @@ class Typing:
             return pl.Series(name, dtype=pl.String).extend_constant(None, cells.places.height)
         return column.alias(name)
 
-    def typed(self, columns: dict[str, pl.Series]) -> pl.DataFrame:
+    def typed(self, columns: Columns) -> pl.DataFrame:
         """Columns of any type, each as its kind."""
-        by_kind: dict[str, dict[str, pl.Series]] = {}
+        by_kind: dict[str, Columns] = {}
         for name, column in columns.items():
             kind = self.kinds[name].name
             if kind == "empty":
@@ -125,8 +125,8 @@ class Typing:
                 by_kind.setdefault(group, {})[name] = column.cast(pl.String)
         columns |= self._numbers(by_kind.get("number", {}))
         columns |= self.notation.dates(by_kind.get("date", {}))
-        columns |= self._levels(by_kind.get("level", {}))
-        columns |= {n: self._text(column) for n, column in by_kind.get("text", {}).items()}
+        strings = self._levels(by_kind.get("level", {})) | self._texts(by_kind.get("text", {}))
+        columns |= respelled(strings, self.known)
         return pl.DataFrame(list(columns.values()))
 
     def _is_read_as_text(self, column: pl.Series, kind: str) -> bool:
@@ -137,7 +137,7 @@ class Typing:
             return kind == "date" or (dtype.is_integer() and kind in ("level", "numeral"))
         return dtype == pl.Boolean and kind != "number"
 
-    def _numbers(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    def _numbers(self, columns: Columns) -> Columns:
         for name, row in first_codes(columns[n] for n in columns if n in self.guessed).items():
             self._retype(name, row, columns[name])
         try:
@@ -155,19 +155,15 @@ class Typing:
         problem = f"{shown(column[row])} is a code among numbers. Pass --family for this column."
         raise Misguessed(name, row, problem)
 
-    def _levels(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
-        if not columns:
-            return {}
-        for column in tidied(pl.DataFrame(columns), self.notation.reading.missing):
-            name = column.name
+    def _levels(self, columns: Columns) -> Columns:
+        columns = tidied(columns, self.notation.reading.missing)
+        for name, column in columns.items():
             if self.kinds[name].name == "boolean":
-                column = Known(["True", "False"]).respelled(filled(column))
+                columns |= respelled({name: filled(column)}, {name: Known(["True", "False"])})
             elif self.kinds[name].name == "numeral":
-                column = column.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
-            columns[name] = self.known[name].respelled(column) if name in self.known else column
+                columns[name] = column.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
         return columns
 
-    def _text(self, column: pl.Series) -> pl.Series:
+    def _texts(self, columns: Columns) -> Columns:
         absent = ["", *self.notation.reading.missing]
-        column = column.str.strip_chars().replace(absent, None)
-        return self.known[column.name].respelled(column) if column.name in self.known else column
+        return {name: c.str.strip_chars().replace(absent, None) for name, c in columns.items()}

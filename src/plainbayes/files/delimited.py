@@ -72,7 +72,7 @@ def open_delimited(file: Input, layout: Layout, reading: Reading) -> Source:
     """The file, read as `layout` says."""
     header, separator = layout.header, layout.separator
     columns, repeated = distinct(header.names, file.name)
-    parser = _Parser(file.name, columns, header.cells, separator, reading)
+    parser = _Parser(file.name, columns, header.cells, layout.lines, separator, reading)
     # Each column costs a few calls for each piece, so a wide file has larger pieces.
     size = min(max(source.PIECE_BYTES, len(columns) << 13), 5 * source.PIECE_BYTES)
 
@@ -150,6 +150,7 @@ class _Parser:
     file: str
     columns: list[str]
     header: list[str]
+    header_line: int
     separator: str
     reading: Reading
 
@@ -166,7 +167,7 @@ class _Parser:
         cells = Cells.numbered(table, f"{self.file}, line ", lines)
         if ragged or self._may_have_short_rows(table, text):
             cells = cells.without(self._check_widths(text, line), "comment")
-        return data_rows(cells, self.header)
+        return data_rows(cells, self.header, from_top=line == self.header_line + 1)
 
     def _table(self, text: str, cut: bool) -> pl.DataFrame:
         separator = self.separator if self.separator.isascii() else _STAND_IN

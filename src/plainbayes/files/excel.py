@@ -38,7 +38,7 @@ def open_workbook(file: Input, wanted: Wanted, reading: Reading) -> Source:
     table = table.slice(header.rows)
     table.columns, repeated = distinct(header.names, file.name)
     prefix = f"{file.name}, sheet {sheet!r}, row "
-    cells = data_rows(Cells.numbered(table, prefix, header.rows + 1), header.cells)
+    cells = data_rows(Cells.numbered(table, prefix, header.rows + 1), header.cells, True)
     opened = Source.of(file.name, cells)
     opened.has_header, opened.repeated = bool(header.rows), repeated
     if others := [n for n, (h, _) in sheets.items() if n != sheet and h.found == header.found]:

@@ -9,9 +9,7 @@ from plainbayes.files.batches import Typing
 from plainbayes.files.flags import Reading
 from plainbayes.files.kinds import EMPTY, LEVEL, NUMBER, Kind, first_codes, guess_kind
 from plainbayes.files.labels import label_texts
-from plainbayes.files.source import Source
-
-Columns = dict[str, pl.Series]
+from plainbayes.files.source import Columns, Source
 
 
 def heads(

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from plainbayes.errors import CellError
 from plainbayes.files import dates, numbers
 from plainbayes.files.flags import Reading
+from plainbayes.files.source import first_matches
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2.
 KindName = Literal["number", "date", "level", "numeral", "boolean", "text", "empty"]
@@ -17,9 +17,8 @@ KindName = Literal["number", "date", "level", "numeral", "boolean", "text", "emp
 CODE_PATTERN = r"^\s*(0\d+|\d{16,})\s*$"
 _UNIT = r"^[-+]?\d[\d.,]* ?([^\d\s.,]{1,8})$"
 _DIGIT = re.compile(r"\d")
-_NUMBER_OR_DATE = re.compile(
-    r"^\W*\d|\d\W+\d|\d.*\d{4}"
-)  # loosely, to spare the rest a closer look
+# Loosely, to spare the rest a closer look.
+_NUMBER_OR_DATE = re.compile(r"^\W*\d|\d\W+\d|\d.*\D\d{4}")
 _SAMPLE_SIZE = 100
 _LONGEST_LEVEL = 40  # on average; longer strings are left as they are
 _KINDS_OF_FAMILIES: dict[str, KindName] = {"categorical": "level", "text": "text", "date": "date"}
@@ -84,11 +83,8 @@ def guess_kind(column: pl.Series, reading: Reading, declared: bool = False) -> K
 
 def first_codes(columns: Iterable[pl.Series]) -> dict[str, int]:
     """For each column of strings that holds a code such as 00501, the first such row."""
-    table = pl.DataFrame([column for column in columns if column.dtype == pl.String])
-    if not table.width:
-        return {}
-    coded = table.select(pl.all().str.contains(CODE_PATTERN))
-    return {column.name: column.arg_true()[0] for column in coded if column.any()}
+    strings = [column for column in columns if column.dtype == pl.String]
+    return first_matches(strings, lambda cells: cells.str.contains(CODE_PATTERN))
 
 
 def as_given(guessed: Kind, family: str) -> Kind:
@@ -108,8 +104,8 @@ def _kind_of_type(dtype: pl.DataType) -> Kind:
 
 
 def _sample(values: pl.Series) -> list[str]:
-    rows = np.arange(0, len(values), len(values) // _SAMPLE_SIZE + 1)
-    return [text.strip().lower() for text in values[rows].to_list()]
+    some = values.gather_every(len(values) // _SAMPLE_SIZE + 1)
+    return [text.strip().lower() for text in some.to_list()]
 
 
 def _as_numbers(values: pl.Series) -> Kind | None:

@@ -110,7 +110,7 @@ def label_texts(column: pl.Series, reading: Reading) -> pl.Series:
         raise DataError(f"Column {column.name!r} is no class label: a row has a list of values.")
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    return tidied(column.cast(pl.String).to_frame(), reading.missing).to_series()
+    return tidied({column.name: column.cast(pl.String)}, reading.missing)[column.name]
 
 
 def _numbers(texts: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Learning, forgetting and scoring rows that do not fit in memory."""
+"""Training on, learning and forgetting rows that do not fit in memory."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -61,8 +61,9 @@ def trained(
             raise DataError(f"Column {error.column!r}: {error.problem}") from None
         return _counted(model, rows, rows.batches(progress, "Learning"), threads)
 
-    model = until_typed(lambda: from_a_sample(new_sampler())) if new_sampler else None
-    model = model or until_typed(from_the_first_batch)
+    model = until_typed(
+        lambda: from_a_sample(new_sampler()) if new_sampler else from_the_first_batch()
+    )
     model.notes = {**model.notes, **rows.notes()}
     model.adopt(model.settings)
     return model

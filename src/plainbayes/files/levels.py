@@ -2,27 +2,32 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 import polars as pl
+
+from plainbayes.files.source import Columns, first_matches
 
 NO_LEVEL = ["", "?", "#N/A"]  # NA, none and null are real values somewhere
 _ZERO_PADDED = re.compile(r"0[0-9]+$")
 _PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 
 
-def tidied(table: pl.DataFrame, missing: Sequence[str]) -> pl.DataFrame:
+def tidied(columns: Columns, missing: Sequence[str]) -> Columns:
     """Columns of strings stripped, with accents composed, and null where there is no value."""
-    text = pl.all().str.strip_chars().str.normalize("NFC")
     absent = [*NO_LEVEL, *missing]
-    distinct = pl.all().unique()
-    suspect = distinct.str.contains(r"^\s|\s$|\p{M}") | distinct.is_in(absent)
-    untidy = [column.name for column in table.select(suspect.any()) if column[0]]
-    if not untidy:
-        return table
-    tidy = pl.DataFrame([table[name] for name in untidy]).select(text.replace(absent, None))
-    return table.with_columns(tidy.get_columns())
+
+    def is_untidy(cells: pl.Series) -> pl.Series:
+        # Where values repeat, it is quicker to test each once.
+        texts = cells.unique() if cells.head(2000).n_unique() < 500 else cells
+        untidy = texts.filter(texts.str.contains(r"^\s|\s$|\p{M}") | texts.is_in(absent))
+        return cells.is_in(untidy.implode())
+
+    table = pl.DataFrame({n: columns[n] for n in first_matches([*columns.values()], is_untidy)})
+    text = pl.all().str.strip_chars().str.normalize("NFC")
+    return columns | table.select(text.replace(absent, None)).to_dict()
 
 
 def case_key(text: str) -> str:
@@ -56,22 +61,20 @@ class Known:
             by_key[key] = None if key in by_key else text
         return by_key
 
-    def look_alikes(self) -> tuple[str, str] | None:
-        """Two levels that differ only in case, if there are few enough to go through."""
-        first: dict[str, str] = {}
-        for text in sorted(self.texts) if len(self.texts) <= 1000 else ():
-            if (other := first.setdefault(case_key(text), text)) != text:
-                return other, text
-        return None
-
     def spelling(self, text: str) -> str:
         """An unseen value that matches exactly one level is that level."""
         if text in self.texts or _ZERO_PADDED.match(text):  # saving loses zeros but adds none
             return text
         return self._by_key.get(level_key(text)) or text
 
-    def respelled(self, column: pl.Series) -> pl.Series:
-        """`spelling` for each cell."""
-        unseen = set(column.unique().drop_nulls().to_list()) - self.texts
-        changes = {text: level for text in unseen if (level := self.spelling(text)) != text}
-        return column.replace(changes) if changes else column
+
+def respelled(columns: Columns, known: Mapping[str, Known]) -> Columns:
+    """With `Known.spelling` for each cell of the columns whose levels are known."""
+    table = pl.DataFrame([column for name, column in columns.items() if name in known])
+    changed = {}
+    for distinct in table.select(pl.all().drop_nulls().unique().implode()):
+        name, levels = distinct.name, known[distinct.name]
+        unseen = filterfalse(levels.texts.__contains__, distinct.to_list()[0])
+        if changes := {text: level for text in unseen if (level := levels.spelling(text)) != text}:
+            changed[name] = columns[name].replace(changes)
+    return columns | changed

@@ -11,8 +11,7 @@ from plainbayes.errors import CellError
 from plainbayes.files import dates, numbers
 from plainbayes.files.flags import Reading
 from plainbayes.files.numbers import COMMA, POINT
-
-Columns = dict[str, pl.Series]
+from plainbayes.files.source import Columns
 
 
 class Ambiguous(CellError):
@@ -102,13 +101,13 @@ class Notation:
         return self.remembered.get("decimal") if alike else None
 
     def _settle_decimal(self, texts: Columns) -> None:
-        evidence = numbers.weigh(texts)
-        self.own.update(evidence.marks)
-        self.decimal = evidence.usual
-        if self.decimal or not evidence.doubts:
+        clues = numbers.clues_in(texts)
+        self.own.update(clues.marks)
+        self.decimal = clues.usual
+        if self.decimal or not clues.doubts:
             return
         remembered, decimal = self.remembered.get("decimal"), self._habit
-        for name, row in evidence.doubts if decimal is None else ():
+        for name, row in clues.doubts if decimal is None else ():
             text = texts[name][row]
             mark = COMMA if "," in text else POINT
             # A point is decimal, except perhaps where semicolons show that commas are.

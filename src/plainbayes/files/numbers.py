@@ -18,7 +18,7 @@ _GROUPED = {
 }
 
 
-class Evidence(NamedTuple):
+class Clues(NamedTuple):
     """Each column's decimal mark, where it shows, and a cell that could be read both ways."""
 
     marks: dict[str, str]
@@ -65,13 +65,13 @@ def parsed(texts: pl.Series, mark: str) -> pl.Series:
     return texts.to_frame().select(number).to_series()
 
 
-def weigh(columns: Mapping[str, pl.Series]) -> Evidence:
+def clues_in(columns: Mapping[str, pl.Series]) -> Clues:
     """What cleaned cells say of their decimal mark."""
-    evidence = Evidence({}, [])
+    clues = Clues({}, [])
     for name, texts in columns.items():
         point, comma = parsed(texts, POINT), parsed(texts, COMMA)
         if point.null_count() != comma.null_count():
-            evidence.marks[name] = POINT if point.null_count() < comma.null_count() else COMMA
+            clues.marks[name] = POINT if point.null_count() < comma.null_count() else COMMA
         elif len(differing := (point != comma).arg_true()):
-            evidence.doubts.append((name, differing[0]))
-    return evidence
+            clues.doubts.append((name, differing[0]))
+    return clues

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from plainbayes.files.names import distinct, name_key, usable
 from plainbayes.files.source import Cells, Piece, Source, flattened
 from plainbayes.files.streams import Input
 
+_MOST_KEPT_PIECES = 16  # a longer file is parsed again for each pass
+
 
 def open_records(file: Input) -> Source:
     """Keys are gathered from the whole file first, since any row may bring a new one."""
@@ -20,21 +23,20 @@ def open_records(file: Input) -> Source:
         table = _from_objects(enumerate(rows, 1), f"{file.name}, item ")
         if not table.width:
             raise DataError(f"{file.name} is empty.")
-        return Source.of(file.name, Cells.numbered(table, f"{file.name}, item ", 1), True)
+        opened = Source.of(file.name, Cells.numbered(table, f"{file.name}, item ", 1))
+        return replace(opened, omits_empty=True)
     keys: dict[str, None] = {}
-    cells = []
-    for block in file.blocks():
-        cells = [_cells(file.name, block.text, block.line)]
-        keys |= dict.fromkeys(cells[0].table.columns)
-        if block.line > 1:
-            cells = []
+    kept: list[Piece] = []
+    for number, block in enumerate(file.blocks()):
+        cells = _cells(file.name, block.text, block.line)
+        keys |= dict.fromkeys(cells.table.columns)
+        kept = [*kept, Piece.of(cells, block.done)] if number < _MOST_KEPT_PIECES else []
     if not keys:
         raise DataError(f"{file.name} is empty.")
-    if cells:  # all of it, so it need not be read again
-        return Source.of(file.name, cells[0], omits_empty=True)
 
     def pieces() -> Iterator[Piece]:
-        return (Piece(partial(_cells, file.name, b.text, b.line), b.done) for b in file.blocks())
+        unread = (Piece(partial(_cells, file.name, b.text, b.line), b.done) for b in file.blocks())
+        return iter(kept or unread)
 
     return Source(file.name, distinct(list(keys), file.name)[0], pieces, omits_empty=True)
 

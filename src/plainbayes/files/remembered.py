@@ -1,5 +1,6 @@
 """What a model knows that helps to read later files as its first was read."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from plainbayes.families.tuned_columns import TunedColumns
 from plainbayes.files.batches import Typing
 from plainbayes.files.flags import Reading
 from plainbayes.files.kinds import Kind, kind_for
-from plainbayes.files.levels import Known
+from plainbayes.files.levels import Known, case_key
 from plainbayes.files.notation import Notation
 from plainbayes.model.model import Model
 from plainbayes.tallies.counts import LevelCounts
@@ -53,8 +54,8 @@ def kinds_of(model: Model) -> dict[str, Kind]:
     return kinds
 
 
-def known_levels(model: Model) -> dict[str, Known]:
-    """The levels of each categorical column."""
+def known_levels(model: Model, most: float = math.inf) -> dict[str, Known]:
+    """The levels of each categorical column that has at most so many."""
     known = {}
     for part in model.parts:
         family, tally = part.family, part.tally
@@ -66,15 +67,20 @@ def known_levels(model: Model) -> dict[str, Known]:
         if isinstance(tally, LevelCounts):
             groups = keys_by_group(tally, tally.cells.live_keys())
             for name, ids in zip(names, groups, strict=False):
-                if model.schema.family_names[name] == "categorical":
+                if model.schema.family_names[name] == "categorical" and len(ids) <= most:
                     known[str(name)] = Known(tally.vocabulary.texts(ids))
     return known
 
 
 def remarks_on_levels(model: Model) -> list[str]:
     """Levels that may be one value typed two ways. They stay apart, as Aa and aa must."""
-    return [
-        f"Column {name!r} has both {pair[0]!r} and {pair[1]!r}, which count as different values."
-        for name, known in known_levels(model).items()
-        if (pair := known.look_alikes())
-    ]
+    remarks = {}
+    for name, known in known_levels(model, most=1000).items():
+        first: dict[str, str] = {}
+        for text in sorted(known.texts):
+            if (other := first.setdefault(case_key(text), text)) != text and name not in remarks:
+                remarks[name] = (
+                    f"Column {name!r} has both {other!r} and {text!r}, "
+                    "which count as different values."
+                )
+    return list(remarks.values())

@@ -1,10 +1,11 @@
 """What every format gives: the names of its columns, and its cells a piece at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 from plainbayes.files.names import distinct, usable
 
 PIECE_BYTES = 8 << 20
+Columns = dict[str, pl.Series]
 
 
 @dataclass
@@ -69,15 +71,38 @@ class Source:
     declares_types: bool = False  # whether strings of digits are known to be strings
     omits_empty: bool = False  # whether a column with no values may go unmentioned
     repeated: set[str] = field(default_factory=set)  # names that several columns have
-    extras: tuple[str, ...] = ()  # columns that can be kept, but are no evidence
+    extras: tuple[str, ...] = ()  # columns that can be kept, but are not learned from
     documents: str | None = None  # in a folder, the column that holds the files' text
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, cells: Cells, omits_empty: bool = False) -> "Source":
+    def of(cls, name: str, cells: Cells) -> "Source":
         """For a file that has been read whole."""
         columns = distinct(cells.table.columns, name)[0]
-        return cls(name, columns, lambda: iter([Piece.of(cells)]), omits_empty=omits_empty)
+        return cls(name, columns, lambda: iter([Piece.of(cells)]))
+
+    def keep_first_piece(self) -> None:
+        """Parse it now, once for all passes."""
+        pieces = self.pieces
+        kept = [Piece.of(piece.read(), piece.done) for piece in islice(pieces(), 1)]
+        self.pieces = lambda: chain(kept, islice(pieces(), 1, None))
+
+
+def first_matches(
+    columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]
+) -> dict[str, int]:
+    """For each of these equally long columns in which a cell passes the test, the first such row.
+
+    They are tested end to end, because polars compiles a pattern anew for each column.
+
+    >>> first_matches([pl.Series("a", [1, 2]), pl.Series("b", [3, 0])], lambda cells: cells < 1)
+    {'b': 1}
+    """
+    if not columns or not len(columns[0]):
+        return {}
+    passed = test(pl.concat(columns)).fill_null(False).to_numpy().reshape(len(columns), -1)
+    found = np.flatnonzero(passed.any(axis=1)).tolist()
+    return {columns[j].name: int(passed[j].argmax()) for j in found}
 
 
 def flattened(table: pl.DataFrame) -> pl.DataFrame:

@@ -66,7 +66,8 @@ class Input:
     def encoding(self) -> str:
         """A legacy encoding gets a remark, since a word or two may fit several."""
         with self.opened() as (stream, _):
-            encoding = encoding_of(stream.read(_SAMPLE_BYTES), self.given_encoding)
+            start = stream.read(_SAMPLE_BYTES) + stream.readline(LONGEST_DOCUMENT)
+        encoding = encoding_of(start, self.given_encoding)
         if not self.given_encoding and encoding in _LEGACY_NAMES:
             self.remarks.append(f"Read {self.name} as {_LEGACY_NAMES[encoding]}; see --encoding.")
         return encoding

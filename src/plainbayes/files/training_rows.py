@@ -13,14 +13,14 @@ from plainbayes.files.batches import Typing
 from plainbayes.files.documents import LABEL
 from plainbayes.files.finding import Opener, column_in, find_columns
 from plainbayes.files.flags import Reading
-from plainbayes.files.guessing import Columns, guess_kinds, heads
+from plainbayes.files.guessing import guess_kinds, heads
 from plainbayes.files.kinds import EMPTY, NUMBER, TEXT, Kind, as_given
 from plainbayes.files.labels import LabelTyping
 from plainbayes.files.names import UNNAMED, Wanted
 from plainbayes.files.notation import Notation
 from plainbayes.files.remembered import NOTES
 from plainbayes.files.rows import FileRows
-from plainbayes.files.source import Source
+from plainbayes.files.source import Columns, Source
 from plainbayes.model.schema import hint
 
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]+|.{40,}")
@@ -50,6 +50,7 @@ class TrainingRows(FileRows):
         named = [name for name in names if not name.startswith(UNNAMED)]
         self.sources = sources = [lambda: first, *opener(self._wanted(named))[1:]]
         self._kinds = dict.fromkeys(names, EMPTY)
+        first.keep_first_piece()
         samples = heads(sources, self._typing, [*names, self.target], self.target)
         head = next(samples, None)
         if head is None:
