@@ -172,3 +172,16 @@ def test_a_column_of_very_many_levels(database):
     random, x = np.random.default_rng(9), np.arange(20_000)
     model = pb.NaiveBayes("categorical").fit({"x": x}, x % 2, random.random(len(x)))
     database.check(model, pl.DataFrame({"x": random.integers(-999, 21_000, 500)}))
+
+
+def test_a_thousand_classes_fit_within_every_engines_width(database):
+    y = np.arange(3000) % 1000
+    frame = pl.DataFrame({"x": np.random.default_rng(0).normal(y)})
+    database.check(pb.NaiveBayes().fit(frame, y), frame[::150])
+
+
+def test_hundreds_of_levels_that_are_floats(database):
+    values = np.append(np.arange(-150, 150) / 7, [1e-7, 9e18, 1e22, -3e30])
+    frame = pl.DataFrame({"x": values})
+    model = pb.NaiveBayes("categorical").fit(frame, np.arange(len(values)) % 3)
+    database.check(model, pl.DataFrame({"x": [*values, 0.123, 5e40, None]}))

@@ -7,12 +7,11 @@ from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.numbers import LARGEST
-from plainbayes.columns.values import level_text
 from plainbayes.errors import ExportError
-from plainbayes.sql.engines.base import ROW, Engine, Spelling, Step
+from plainbayes.sql.engines.base import ROW, Engine, Step
+from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import Sql, name
-
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+from plainbayes.sql.templates import names_read
 
 
 class Query:
@@ -39,7 +38,7 @@ class Query:
         key = f"_pb_{role}_{len(self._made) + 1}"
         self._added[step][key] = value
         self._made[key] = self._last_read[key] = step
-        return exp.column(key)
+        return exp.Var(this=key, reads={key})
 
     def steps(self, results: Sequence[Sql]) -> list[Step]:
         """The steps that lead to these results."""
@@ -97,8 +96,7 @@ class Query:
 
     def level(self, column: Hashable, levels: Sequence[str]) -> Sql:
         """A position in the sorted `levels`; one past them if unseen, and two past if missing."""
-        self.spend(levels=len(levels))
-        text = self.let("level", self.engine.level(self.column(column), _spelling(levels)))
+        text = self.let("level", self.engine.level(self.column(column), Spelling(levels)))
         code = self.sql(
             "CASE WHEN x IS NULL THEN missing ELSE COALESCE(found, unseen) END",
             x=text, missing=len(levels) + 2, unseen=len(levels) + 1,
@@ -133,8 +131,7 @@ class Query:
         return self.engine.pick(np.asarray(values), position)
 
     def _needs(self, value: Sql) -> set[str]:
-        own = (column for column in value.find_all(exp.Column) if not column.table)
-        return {column.name for column in own if column.name in self._made}
+        return self._made.keys() & names_read([value])
 
     def _check(self, count: int, most: int, what: str) -> None:
         if count > most:
@@ -143,22 +140,3 @@ class Query:
                 f"{what} or more, and the limit is {most:,}. Fit it with fewer columns or "
                 "classes, or score with plainbayes predict."
             )
-
-
-def _spelling(levels: Sequence[str]) -> Spelling:
-    """A boolean is True or False, unless the levels have only another spelling of them."""
-    true, false = "True", "False"
-    if len(levels) <= 2 and all(level.lower() in _TRUE + _FALSE for level in levels):
-        true = next((level for level in levels if level.lower() in _TRUE), true)
-        false = next((level for level in levels if level.lower() in _FALSE), false)
-    unseen, known = "?", set(levels)
-    while unseen in known:
-        unseen += "?"
-    return Spelling(true, false, [*filter(_is_number, levels)], unseen)
-
-
-def _is_number(level: str) -> bool:
-    try:
-        return level_text(float(level), None, 0) == level
-    except ValueError:
-        return False

@@ -43,9 +43,7 @@ def add_quadratic(query: Query, table: Quadratic, column: int, x: Sql) -> None:
                 terms.append(_quadratic(query, x, *coefficients.tolist()))
 
 
-def add_linear(
-    query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequence[Sql]
-) -> None:  # fmt: skip
+def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequence[Sql]) -> None:
     """Each key has a column, whose amount is NULL where it is missing."""
     present = [
         query.let("amount", query.sql("COALESCE(x, 0)", x=_flushed(query, x))) for x in amounts

@@ -36,7 +36,9 @@ def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> s
     scores = _lower_to_zero(query, scores)
     labels = [*map(engine.value, model.classes)]
     is_best = [query.sql("x >= tie", x=score, tie=-TIE) for score in scores[:-1]]
-    results = [case(zip(is_best, labels, strict=False), labels[-1]), *_posterior(query, scores)]
+    # Named at once, so that no step need hold both the scores and the odds of 1,000 classes.
+    prediction = query.let("prediction", case(zip(is_best, labels, strict=False), labels[-1]))
+    results = [prediction, *_posterior(query, scores)]
     select = engine.select(source, query.steps(results), dict(zip(outputs, results, strict=True)))
     return _written(select, engine)
 
@@ -80,7 +82,7 @@ def _written(select: Sql, engine: Engine) -> str:
     """A line for each value, unless laying it out could change a name or a level."""
     texts = (node.name for node in select.find_all(exp.Literal, exp.Identifier, exp.Var))
     plain = not any("\n" in text or "__SENTINEL__" in text for text in texts)
-    return select.sql(engine.dialect, pretty=plain, max_text_width=1 << 60)
+    return select.sql(engine.dialect, copy=False, pretty=plain, max_text_width=1 << 60)
 
 
 def _table(table: str) -> Sql:
@@ -107,7 +109,7 @@ def _column_names(schema: Schema, columns: ColumnNames) -> dict[Hashable, str]:
             )
         columns = dict(zip(schema.names, columns, strict=True))
     given, own = {str(k): str(v) for k, v in columns.items()}, {*map(str, schema.names)}
-    for key in given.keys() - own:
+    for key in sorted(given.keys() - own):
         raise SettingError(f"The model has no column {key!r}." + hint(key, schema.names))
     return {column: given.get(str(column), str(column)) for column in schema.used}
 

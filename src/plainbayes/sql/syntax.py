@@ -1,13 +1,12 @@
 """Small pieces of sqlglot's trees.
 
-Nodes are shared rather than copied, since the whole tree is copied once when it is written out.
+Nodes are shared rather than copied, so none may be changed, and none knows its true parent.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
-import sqlglot
 from sqlglot import exp
 
 from plainbayes.columns.values import shown
@@ -19,23 +18,9 @@ _BRANCHES = 8  # with two, a long list would nest deeper than SQLite's parser ca
 _MOST_ARGUMENTS = 32  # engines limit both a call's arguments and an expression's depth
 
 
-def filled(template: str, dialect: str, parts: dict[str, Sql]) -> Sql:
-    """A template of ours with nodes in the places of its names. Users' text is never parsed."""
-    tree = _parsed(template, dialect).copy()
-    for place in [column for column in tree.find_all(exp.Column) if column.name in parts]:
-        part = parts[place.name]
-        place.replace(operand(part) if isinstance(place.parent, exp.Binary) else part)
-    return tree
-
-
-@cache
-def _parsed(template: str, dialect: str) -> Sql:
-    return sqlglot.parse_one(template, dialect)
-
-
-def operand(node: Sql) -> Sql:
-    """In brackets, if it has an operator."""
-    return exp.Paren(this=node) if isinstance(node, exp.Binary) else node
+def has_operator(node: Sql) -> bool:
+    """Whether it needs brackets as an operand."""
+    return isinstance(node, exp.Binary) or node.args.get("has_operator", False)
 
 
 def verbatim(number: int | str) -> Sql:
@@ -69,10 +54,12 @@ def case(branches: Iterable[tuple[Sql, Sql]], default: Sql, of: Sql = None) -> S
 def total(terms: Sequence[Sql]) -> Sql:
     """The sum of one term or more."""
 
-    def add(some: Sequence[Sql]) -> Sql:
-        return reduce(lambda left, right: exp.Add(this=left, expression=operand(right)), some)
+    def add(left: Sql, right: Sql) -> Sql:
+        return exp.Add(
+            this=left, expression=exp.Paren(this=right) if has_operator(right) else right
+        )
 
-    return in_groups(add, terms)
+    return in_groups(lambda some: reduce(add, some), terms)
 
 
 def in_groups(combine: Callable[[Sequence[Sql]], Sql], terms: Sequence[Sql]) -> Sql:
@@ -83,11 +70,20 @@ def in_groups(combine: Callable[[Sequence[Sql]], Sql], terms: Sequence[Sql]) -> 
     return terms[0]
 
 
-def search(at_most: Callable[[int], Sql], found: Callable[[int], Sql], low: int, high: int) -> Sql:
-    """A tree of CASEs: `found` of the first place, up to `high`, that is `at_most`."""
-    if low == high:
-        return found(low)
-    size = (high - low) // _BRANCHES + 1
-    runs = [(first, min(first + size - 1, high)) for first in range(low, high + 1, size)]
-    branches = [(at_most(last), search(at_most, found, first, last)) for first, last in runs[:-1]]
-    return case(branches, search(at_most, found, *runs[-1]))
+def search(x: Sql, bounds: Sequence[Sql], found: Callable[[int], Sql]) -> Sql:
+    """A tree of CASEs: `found` of how many of the sorted bounds lie below x."""
+
+    def among(places: range) -> Sql:
+        if len(places) == 1:
+            return found(places[0])
+        size = -(-len(places) // _BRANCHES)
+        *runs, last = (places[first : first + size] for first in range(0, len(places), size))
+        branches = [(exp.LTE(this=x, expression=bounds[run[-1]]), among(run)) for run in runs]
+        return case(branches, among(last))
+
+    return among(range(len(bounds) + 1))
+
+
+def bin_of(x: Sql, cuts: Sequence[Sql]) -> Sql:
+    """1 + how many of the sorted cuts lie below x."""
+    return search(x, cuts, lambda below: verbatim(below + 1))

@@ -7,7 +7,7 @@ from functools import cache, singledispatch
 import numpy as np
 
 from plainbayes.arrays import Ints
-from plainbayes.columns.vocabulary import UNKNOWN
+from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.errors import ExportError
 from plainbayes.families.base import Family, Fitted
 from plainbayes.families.categorical import Categorical
@@ -66,17 +66,17 @@ def _kernel(family: Kernel, fitted: Fitted, query: Query) -> None:
 
 @add_family.register
 def _categorical(family: Categorical, fitted: Fitted, query: Query) -> None:
-    for j, levels in enumerate(_levels(fitted.tally, listed=family.levels is not None)):
-        keys = np.array([*levels.values(), UNKNOWN, UNKNOWN])
-        add_lookup(query, fitted.table, j, keys, query.level(fitted.names[j], [*levels]))
+    for j, (levels, keys) in enumerate(_levels(query, fitted.tally, family.levels is not None)):
+        code = query.level(fitted.names[j], levels)
+        add_lookup(query, fitted.table, j, np.append(keys, [UNKNOWN, UNKNOWN]), code)
 
 
 @add_family.register
 def _date(family: Date, fitted: Fitted, query: Query) -> None:
     clocks = [query.clock(name) for name in fitted.names]
-    for group, levels in enumerate(_levels(fitted.tally)):
+    for group, own in enumerate(_levels(query, fitted.tally)):
         column, part = divmod(group, len(PARTS))
-        size = len(PART_NAMES[part])
+        size, levels = len(PART_NAMES[part]), dict(zip(*own, strict=True))
         keys = np.array([levels.get(str(value), UNKNOWN) for value in range(size + 1)])
         value = query.engine.date_part(clocks[column], PARTS[part])
         code = query.sql("COALESCE(x, missing) + 1", x=value, missing=size)
@@ -125,13 +125,13 @@ def _text(family: Text, fitted: Fitted, query: Query) -> None:
         )
     keys = fitted.tally.cells.live_keys()
     query.spend(levels=len(keys))
-    words = dict(sorted(zip(fitted.tally.vocabulary.texts(keys), keys.tolist(), strict=True)))
+    words, keys = _in_order(fitted.tally.vocabulary, keys)
     document = query.column(name)
     if words:
         found = tokens(query, document, family.ngrams, family.punctuation)
-        bag = engine.each(found, lambda token: engine.position(token, [*words]))
+        bag = engine.each(found, lambda token: engine.position(token, words))
         bag = query.let("bag", query.sql(engine.distinct, x=bag) if family.once_a_document else bag)
-        add_bag(query, fitted.table, np.array([*words.values()]), bag, document)
+        add_bag(query, fitted.table, keys, bag, document)
 
 
 @add_family.register
@@ -151,7 +151,8 @@ def _tuned(family: TunedColumns, fitted: Fitted, query: Query) -> None:
         codes.append(query.bin(x, np.array(reading.cuts)))
         add_lookup(query, table, r, np.arange(*layout.first_bins[r : r + 2]), codes[r])
     levelled = family.readings[len(layout.binned) :]
-    for reading, levels in zip(levelled, _levels(fitted.tally.levels), strict=False):
+    for reading, own in zip(levelled, _levels(query, fitted.tally.levels), strict=False):
+        levels = dict(zip(*own, strict=True))
         missing = levels.pop(MISSING_LEVEL, UNKNOWN)
         level_ids.append(ids := np.array([*levels.values(), UNKNOWN, missing]))
         codes.append(query.level(fitted.names[reading.column], [*levels]))
@@ -183,13 +184,17 @@ def _level_slots(fitted: Fitted, ids: Ints) -> Ints:
     return np.where(ids >= 0, fitted.table.slot_maps[1][ids], -1)
 
 
-def _levels(tally: LevelCounts, listed: bool = False) -> list[dict[str, int]]:
-    """Each group's {level: key}, sorted. A level that was forgotten is not among them."""
+def _levels(query: Query, tally: LevelCounts, listed: bool = False) -> list[tuple[list[str], Ints]]:
+    """Each group's levels, sorted, and their keys. A level that was forgotten is not among them."""
     keys = np.arange(tally.vocabulary.size) if listed else tally.cells.live_keys()
-    return [
-        dict(sorted(zip(tally.vocabulary.texts(own), own.tolist(), strict=True)))
-        for own in keys_by_group(tally, keys)
-    ]
+    query.spend(levels=len(keys))
+    return [_in_order(tally.vocabulary, own) for own in keys_by_group(tally, keys)]
+
+
+def _in_order(vocabulary: Vocabulary, keys: Ints) -> tuple[list[str], Ints]:
+    texts = vocabulary.texts(keys)
+    keys = keys[sorted(range(len(texts)), key=texts.__getitem__)]
+    return vocabulary.texts(keys), keys  # afresh, since strings made in order are read sooner
 
 
 def _one_if(query: Query, condition: Sql) -> Sql:

@@ -9,7 +9,9 @@ from typing import ClassVar, NamedTuple
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.sql.syntax import Sql, call, case, checked_text, filled, in_groups, name, verbatim
+from plainbayes.sql.levels import Spelling
+from plainbayes.sql.syntax import Sql, call, case, checked_text, in_groups, name, verbatim
+from plainbayes.sql.templates import filled
 
 ROW = "_pb_row"  # the alias of the user's table
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -20,15 +22,6 @@ class Step(NamedTuple):
 
     kept: list[str]
     added: dict[str, Sql]
-
-
-class Spelling(NamedTuple):
-    """How a column's levels spell the values that are not text."""
-
-    true: str
-    false: str
-    numbers: list[str]  # the levels that a float can be
-    unseen: str  # no level
 
 
 class Engine(ABC):
@@ -46,7 +39,8 @@ class Engine(ABC):
 
     def sql(self, template: str, **parts: Sql | int | float | str) -> Sql:
         """Fill a template with nodes, or with plain values."""
-        return filled(template, self.dialect, {k: self.value(v) for k, v in parts.items()})
+        nodes = {key: self.value(part) for key, part in parts.items() if key in template}
+        return filled(template, self.dialect, nodes)
 
     def value(self, value: Sql | int | float | str) -> Sql:
         """A plain value as a literal."""
@@ -146,7 +140,7 @@ class ListEngine(Engine):
 
     def item(self, items: Sql, position: Sql) -> Sql:
         """One of a list."""
-        return exp.Bracket(this=exp.Paren(this=items), expressions=[position], offset=1)
+        return self.sql("(x)[i]", x=items, i=position)
 
     def pick(self, values: Array, position: Sql) -> Sql:
         kind = self.double if values.dtype.kind == "f" else "INT"
@@ -187,11 +181,6 @@ def with_steps(selects: list[Sql], last: Sql) -> Sql:
         steps.append(exp.CTE(this=select, alias=exp.TableAlias(this=step)))
     last.set("with_", exp.With(expressions=steps))
     return last
-
-
-def huge_only(spelling: Spelling) -> list[str]:
-    """The levels that are whole numbers beyond 64 bits."""
-    return [text for text in spelling.numbers if abs(float(text)) >= 9e18]
 
 
 def row_and(results: dict[str, Sql]) -> list[Sql]:

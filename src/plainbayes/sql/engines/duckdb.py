@@ -9,14 +9,13 @@ from sqlglot import exp
 from plainbayes.arrays import Floats
 from plainbayes.sql.engines.base import (
     ListEngine,
-    Spelling,
     Step,
     aliased,
-    huge_only,
     named,
     with_steps,
 )
-from plainbayes.sql.syntax import NULL, Sql, call, case, search, verbatim
+from plainbayes.sql.levels import Spelling
+from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, verbatim
 
 _FEW_LEVELS = 24
 _DATE_PARTS = {
@@ -75,7 +74,7 @@ class DuckDB(ListEngine):
             " WHEN TYPEOF(x) LIKE 'TIMESTAMP%' THEN REPLACE(t, ' 00:00:00', '')"
             " WHEN STRLEN(t) > 0 THEN t END",
             x=x, n=n, t=self.sql("CAST(x AS TEXT)", x=x), yes=spelling.true, no=spelling.false,
-            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, huge_only(spelling), printed),
+            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, spelling.huge, printed),
         )  # fmt: skip
 
     def date_text(self, x: Sql) -> Sql:
@@ -94,10 +93,7 @@ class DuckDB(ListEngine):
         return self.sql("TRY_CAST(x AS INT)", x=found)
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
-        def at_most(i: int) -> Sql:
-            return exp.LTE(this=x, expression=self.value(cuts[i]))
-
-        return search(at_most, lambda i: verbatim(i + 1), 0, len(cuts))
+        return bin_of(x, [*map(self.real, cuts.tolist())])
 
     def array(self, items: str, kind: str) -> Sql:
         return self.sql(f"CAST(x AS {kind}[])", x=f"[{items}]")

@@ -7,7 +7,8 @@ import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.base import ListEngine, Spelling, Step, huge_only, named, row_and
+from plainbayes.sql.engines.base import ListEngine, Step, named, row_and
+from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import Sql, call, checked_text, name
 
 _DATE_PARTS = {
@@ -84,7 +85,7 @@ class PostgreSQL(ListEngine):
             f" WHEN {_TYPE} = CAST('timestamp' AS REGTYPE) THEN REPLACE(t, ' 00:00:00', '')"
             " ELSE NULLIF(t, '') END",
             x=x, t=t, n=n, yes=spelling.true, no=spelling.false,
-            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, huge_only(spelling), printed),
+            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, spelling.huge, printed),
         )  # fmt: skip
 
     def date_text(self, x: Sql) -> Sql:

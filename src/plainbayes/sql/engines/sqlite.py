@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.sql.engines.base import Engine, Spelling, Step, row_and
-from plainbayes.sql.syntax import NULL, Sql, call, case, in_groups, search, verbatim
+from plainbayes.sql.engines.base import Engine, Step, row_and
+from plainbayes.sql.levels import Spelling
+from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, in_groups, search, verbatim
+from plainbayes.threads import blocks
 
 _LEAF = 12  # levels that are tried one by one
 _DATE_PARTS = {
@@ -35,20 +38,18 @@ class SQLite(Engine):
 
     def select(self, table: Sql, steps: list[Step], results: dict[str, Sql]) -> Sql:
         # QUOTE keeps every digit of a probability; JSON_QUOTE keeps a label's type.
-        label, *chances = results.values()
-        items = [call("JSON_QUOTE", label), *(call("QUOTE", chance) for chance in chances)]
+        label, *posteriors = results.values()
+        items = [call("JSON_QUOTE", label), *(call("QUOTE", posterior) for posterior in posteriors)]
         listed = in_groups(lambda some: self._printed(",".join(["%s"] * len(some)), some), items)
-        fence = self.sql("SELECT 1 LIMIT -1 OFFSET 0").args
 
         def fenced(step: Sql) -> Sql:
-            return exp.Select(**step.args, limit=fence["limit"], offset=fence["offset"])
+            return step.limit(-1, copy=False).offset(0, copy=False)
 
         scores = self.chain(steps, [self._printed("[[%s]]", [listed])], fenced)
         # `pick` counts bytes, and `position` relies on their order.
-        scores = self.sql(
-            "CASE WHEN LENGTH(CAST('a' AS BLOB)) = 1 THEN scores ELSE wrong END",
-            scores=exp.Subquery(this=scores),
-            wrong=self.fail(self.text("This query needs a database whose encoding is UTF-8.")),
+        scores = case(
+            [(self.sql("LENGTH(CAST('a' AS BLOB)) = 1"), exp.Subquery(this=scores))],
+            self.fail(self.text("This query needs a database whose encoding is UTF-8.")),
         )
         alias = exp.to_identifier("_pb_scores")
         row = exp.Table(this=call("JSON_EACH", scores), alias=exp.TableAlias(this=alias))
@@ -79,17 +80,17 @@ class SQLite(Engine):
             [
                 (verbatim(n), self.text(t))
                 for n, t in booleans.items()
-                if str(n) not in spelling.numbers
+                if str(n) not in spelling.levels
             ],
             self.sql("CAST(CAST(x AS INTEGER) AS TEXT)", x=x),
             of=x,
         )
-        floats = [t for t in spelling.numbers if not float(t).is_integer() or abs(float(t)) > 9e18]
+        other = self.float_level(x, spelling.floats, self.text(spelling.unseen))
         return self.sql(
             "CASE WHEN NOT TYPEOF(x) IN ('integer', 'real')"
             " THEN NULLIF(CAST(x AS TEXT) COLLATE BINARY, '')"
             " WHEN x = CAST(x AS INTEGER) THEN whole ELSE other END",
-            x=x, whole=whole, other=self.float_level(x, floats, self.text(spelling.unseen)),
+            x=x, whole=whole, other=other,
         )  # fmt: skip
 
     def date_text(self, x: Sql) -> Sql:
@@ -109,24 +110,14 @@ class SQLite(Engine):
 
     def position(self, text: Sql, texts: Sequence[str]) -> Sql:
         exact = self.sql("x COLLATE BINARY", x=text)
-        leaves = [range(len(texts))[first : first + _LEAF] for first in range(0, len(texts), _LEAF)]
+        return self._look_up(exact, text, texts, range(1, len(texts) + 1), NULL)
 
-        def level(i: int) -> Sql:
-            return _unshared(self.text(texts[i]), text) if len(texts) > 100 else self.text(texts[i])
-
-        def at_most(leaf: int) -> Sql:
-            return exp.LTE(this=exact, expression=level(leaves[leaf][-1]))
-
-        def found(leaf: int) -> Sql:
-            return case([(level(i), verbatim(i + 1)) for i in leaves[leaf]], NULL, of=exact)
-
-        return search(at_most, found, 0, len(leaves) - 1)
+    def float_level(self, x: Sql, levels: list[str], otherwise: Sql) -> Sql:
+        levels = sorted(levels, key=float)
+        return self._look_up(x, x, [*map(float, levels)], levels, otherwise)
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
-        def at_most(i: int) -> Sql:
-            return exp.LTE(this=x, expression=_unshared(self.value(cuts[i]), x))
-
-        return search(at_most, lambda i: verbatim(i + 1), 0, len(cuts))
+        return bin_of(x, [self._unshared(cut, x) for cut in cuts.tolist()])
 
     def pick(self, values: Array, position: Sql) -> Sql:
         # Fields of one width, in a blob, since SUBSTR would walk through text from its start.
@@ -139,7 +130,23 @@ class SQLite(Engine):
     def _printed(self, form: str, values: Sequence[Sql]) -> Sql:
         return call("PRINTF", self.text(form), *values)
 
+    def _look_up(
+        self, sought: Sql, x: Sql, keys: Sequence[Any], values: Sequence[Any], otherwise: Sql
+    ) -> Sql:
+        """The value of one of the sorted keys. `sought` is `x` with its collation."""
+        leaves = blocks(len(keys), _LEAF)
+        key = "COALESCE(k{0}, x)" if len(keys) > 100 else "k{0}"  # as in `_unshared`
+        branch = f" WHEN {key} THEN v{{0}}"
 
-def _unshared(constant: Sql, variable: Sql) -> Sql:
-    """SQLite compares each constant operand with all the earlier ones, unless it looks variable."""
-    return call("IFNULL", constant, variable)
+        def found(leaf: int) -> Sql:
+            own = {f"k{i}": key for i, key in enumerate(keys[leaves[leaf]])}
+            template = f"CASE sought{''.join(map(branch.format, range(len(own))))} ELSE other END"
+            own |= {f"v{i}": value for i, value in enumerate(values[leaves[leaf]])}
+            return self.sql(template, sought=sought, x=x, other=otherwise, **own)
+
+        lasts = [self._unshared(keys[leaf.stop - 1], x) for leaf in leaves[:-1]]
+        return search(sought, lasts, found) if leaves else otherwise
+
+    def _unshared(self, constant: str | float, variable: Sql) -> Sql:
+        """SQLite compares a constant with all the earlier ones, unless it looks variable."""
+        return self.sql("COALESCE(constant, x)", constant=constant, x=variable)
