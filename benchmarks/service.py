@@ -185,7 +185,7 @@ def processor_time(server, question):
     clock, times = psutil.Process(process.pid).cpu_times, []
     for _ in range(3):
         before = sum(clock()[:2])
-        results = asyncio.run(client(port, [question], 0.4))
+        results = asyncio.run(client(port, [question], 0.3))
         assert all(fine for _, fine in results)
         times.append((sum(clock()[:2]) - before) / len(results))
     return min(times)
@@ -225,7 +225,7 @@ def update_cost(folder, posts):
             model.save(folder / "sized")
             size = f"{(folder / 'sized').stat().st_size / 1e6:.1f} MB"
             with ours(folder / "sized") as (port, _):
-                results = asyncio.run(client(port, calls, 1.5))
+                results = asyncio.run(client(port, calls, 1))
             assert all(fine for _, fine in results)
             medians = [statistics.median(taken for taken, _ in results[j::3]) for j in range(3)]
             row(f"{name}, {n_words:,} more words", size, *map(duration, medians))
@@ -261,7 +261,7 @@ def models():
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--seconds", type=float, default=2, help="the length of each run")
+    parser.add_argument("--seconds", type=float, default=1.5, help="the length of each run")
     parser.add_argument("--kills", type=int, default=5)
     parser.add_argument("--peer", type=int, help="serve scikit-learn on this inherited socket")
     options = parser.parse_args()

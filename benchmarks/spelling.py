@@ -194,18 +194,18 @@ def report_growth(folder: Path, english: pb.Speller) -> None:
     words = [pair for pair in shares.most_common() if pair[0].isascii() and pair[0].isalpha()]
     dictionaries = [dict(words[:n]) for n in (100_000, 1_000_000)]
     spellers = [pb.Speller(counts) for counts in dictionaries]
-    typed = misspellings(folder, spellers[1], 2000)
+    typed = misspellings(folder, spellers[1], 1000)
     books = gzip.decompress((folder / "big.txt.gz").read_bytes()).decode()
     texts = [books[: len(books) // 10], books]
 
     common.heading("ten times the input", "a tenth", "all", "time (target 11×)", "peak memory")
     for name, work, inputs in [
         ("building, 1,000,000 words", pb.Speller, dictionaries),
-        ("2,000 misspellings in them", lambda one: one.correct_words(typed), spellers),
+        ("1,000 misspellings in them", lambda one: one.correct_words(typed), spellers),
         ("`correct` on big.txt", english.correct, texts),
     ]:
         works = [partial(work, one) for one in inputs]
-        small, large = seconds(*works, rounds=3, clock=time.process_time)
+        small, large = seconds(*works, rounds=2, clock=time.process_time)
         least, most = (megabytes(one)[1] for one in works)
         growth = f"{large / small:.1f}×" + " MISSED" * (large > 11 * small)
         memory = f"{most / least:.1f}× ({most:.3g} MB)"

@@ -49,16 +49,16 @@ def test_many_rows_alike_are_read_as_each_is_alone(service, kept):
     assert_allclose(service.chances(*rows * 500, turned), [*alone * 500, alone[1]], 1e-12)
 
 
-def test_a_wide_batch_is_learned_scored_and_faulted_by_name(service):
+@pytest.mark.parametrize("name", [int, "x{}".format])
+def test_a_wide_batch_is_learned_scored_and_faulted_by_name(service, name):
     X, y = np.random.default_rng(0).normal(size=(40, 300)), [0, 1] * 20
-    model = pb.NaiveBayes().fit(X[:20], y[:20])
-    model.save(service.path)
-    rows = [dict(enumerate(row)) for row in X.tolist()]
+    rows = [{name(j): value for j, value in enumerate(row)} for row in X.tolist()]
+    pb.NaiveBayes().fit((X if name is int else rows)[:20], y[:20]).save(service.path)
     service.update("/learn", rows[20:], y[20:]).raise_for_status()
-    assert_allclose(service.chances(*rows), model.fit(X, y).predict_proba(X))
+    assert_allclose(service.chances(*rows), pb.NaiveBayes().fit(X, y).predict_proba(X))
     for value in (1e200, "big"):
-        rows[33][7] = value
-        assert "Column 7, row 33" in refusal(service.post("/predict", rows=rows))[1]
+        rows[33][name(7)] = value
+        assert f"Column {name(7)!r}, row 33" in refusal(service.post("/predict", rows=rows))[1]
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ from typing import Any
 
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
+from plainbayes.columns.frame import Frame, MatrixFrame
 from plainbayes.columns.labels import Label
 from plainbayes.columns.values import level_text, shown
 from plainbayes.errors import DataError
+from plainbayes.limits import MOST_COLUMNS
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 
@@ -86,17 +87,20 @@ def _refuse_too_many_rows(model: Model, given: list[Any]) -> None:
 def _frame_if_alike(model: Model, given: list[Any]) -> Frame | None:
     """If the rows list the same columns in the same order, no value need be looked up."""
     _refuse_too_many_rows(model, given)
-    keys = list(given[0]) if isinstance(given[0], dict) else None
-    if not keys or not all(isinstance(row, dict) and list(row) == keys for row in given):
+    keys = list(given[0]) if isinstance(given[0], dict) else []
+    alike = (isinstance(row, dict) and list(row) == keys for row in given)
+    if not (0 < len(keys) <= MOST_COLUMNS and all(alike)):
         return None
     (position,) = named_rows(model, [{key: j for j, key in enumerate(keys)}])
     names, cells = model.schema.names, as_frame([tuple(row.values()) for row in given])
-    if list(position) == list(names) and len(keys) == len(names):
+    if isinstance(cells, MatrixFrame) and len(keys) == len(names) and [*position] == [*names]:
         return cells.select(range(len(names)), names)
 
     def fetch(j: int) -> Column:
         if names[j] not in position:
             return Column(names[j], [None] * len(given))
-        return cells.column(position[names[j]])
+        column = cells.column(position[names[j]])
+        column.name = names[j]  # guesses and messages go by it
+        return column
 
     return Frame(names, len(given), fetch)
