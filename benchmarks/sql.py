@@ -5,11 +5,13 @@ To include PostgreSQL: .ci/postgres python benchmarks/sql.py
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from common import arguments, duration, heading, read, row, seconds
+from report import cpu_seconds, levels, numbers
 
 import plainbayes as pb
 
@@ -21,7 +23,7 @@ TARGETS = {"adult": "income", "letter": "letter"}
 CASES = [
     ("adult", pb.NaiveBayes, 48_000),
     ("adult", pb.TunedNaiveBayes, 48_000),
-    ("letter", pb.TunedNaiveBayes, 5_000),
+    ("letter", pb.TunedNaiveBayes, 20_000),
     ("sms_spam", pb.NaiveBayes, 5_000),
     ("waimai_10k", pb.TunedNaiveBayes, 5_000),
 ]
@@ -40,11 +42,30 @@ def measure(model, frame, database):
         database.execute(f"CREATE TEMP TABLE scored AS {query}")
 
     taken = seconds(score, 1)
-    chances = np.array([r[frame.width + 1 :] for r in database.run("SELECT * FROM scored")[1]])
-    error = np.abs(chances - model.predict_proba(frame)).max()
+    posteriors = np.array([r[frame.width + 1 :] for r in database.run("SELECT * FROM scored")[1]])
+    error = np.abs(posteriors - model.predict_proba(frame)).max()
     verdict = f"{error:.0e}" + " MISSED" * bool(not error <= 1e-9)
-    size = f"{len(query.encode()) / 1e3:,.0f} kB"
-    return size, duration(writing), duration(one_row), f"{len(frame) / taken:,.0f}", verdict
+    speed = f"{len(frame) / taken:,.0f}"
+    return size_of(query), duration(writing), duration(one_row), speed, verdict
+
+
+def size_of(query):
+    return f"{len(query.encode()) / 1e3:,.0f} kB"
+
+
+def awkward_exports(only):
+    """The time to write made-up models, and how it grows from a tenth of the size."""
+    heading("model", "engine", "query", "export", "against a tenth (target 11×)")
+    for title, dialect, size, made in [
+        ("5,000 columns", "duckdb", 5000, lambda n: numbers(200, n, 2)),
+        ("1,000 classes", "postgres", 1000, lambda n: numbers(5 * n, 20, n)),
+        ("1,000,000 levels", "duckdb", 1_000_000, levels),
+        ("100,000 levels", "sqlite", 100_000, levels),
+    ]:
+        if only in title:
+            small, large = (partial(made(n)[0].to_sql, "rows", dialect) for n in (size // 10, size))
+            query, tenth, taken = large(), cpu_seconds(small), cpu_seconds(large, 1)
+            row(title, dialect, size_of(query), duration(taken), f"{taken / tenth:.1f}×")
 
 
 def main():
@@ -67,6 +88,7 @@ def main():
             except pb.ExportError:
                 row(title, database.dialect, "refused", "", "", "", "")
             database.connection.close()
+    awkward_exports(options.only)
 
 
 if __name__ == "__main__":
