@@ -1,10 +1,14 @@
 """Commands as whole processes: against a pandas and scikit-learn script, and as files grow."""
 
+import gzip
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +120,66 @@ def growth(megabytes):
             f"{memory:.0f} MB" + " MISSED" * (memory > 1000))  # fmt: skip
 
 
+def awkward_files():
+    """Each file's title and name, with the polars function that reads it."""
+    random, colours = np.random.default_rng(0), np.array(["red", "green", "blue", "grey"])
+
+    def table(rows, numbers, strings, classes=2):
+        return pl.DataFrame(
+            {f"x{j}": random.normal(size=rows).round(3) for j in range(numbers)}
+            | {f"c{j}": random.choice(colours, rows) for j in range(strings)}
+            | {"label": random.integers(classes, size=rows)}
+        )
+
+    users = "u" + pl.Series(random.integers(1_000_000, size=3_000_000)).cast(str)
+    usual = table(500_000, 6, 6)
+    for title, rows in {
+        "5,000 columns of numbers": table(1000, 5000, 0),
+        "5,000 columns of strings": table(1000, 0, 5000),
+        "1,000 classes": table(50_000, 5, 1, classes=1000),
+        "a million levels": table(len(users), 1, 0).with_columns(user=users),
+        "CSV": usual,
+    }.items():
+        rows.write_csv("a.csv")
+        yield title, "a.csv", pl.read_csv
+    Path("a.csv.gz").write_bytes(gzip.compress(Path("a.csv").read_bytes(), 1))
+    yield "gzip", "a.csv.gz", pl.read_csv
+    usual.write_parquet("a.parquet")
+    yield "Parquet", "a.parquet", pl.read_parquet
+    usual.head(200_000).write_ndjson("a.jsonl")
+    yield "JSON Lines", "a.jsonl", pl.read_ndjson
+    usual.head(30_000).write_excel("a.xlsx")
+    yield "Excel", "a.xlsx", pl.read_excel
+
+
+def processor_seconds(work):
+    """The better of two runs in this process, so without start-up."""
+    seconds = []
+    for _ in range(2):
+        start = time.process_time()
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            work()
+        seconds.append(time.process_time() - start)
+    return min(seconds)
+
+
+def shapes():
+    from plainbayes.cli import app
+
+    heading("processor time", "polars reads it", "train --classic", "predict", "evaluate")
+    for title, path, reader in awkward_files():
+        once = processor_seconds(partial(reader, path))
+        seconds = [
+            processor_seconds(partial(app, words, standalone_mode=False))
+            for words in (
+                ["train", path, "--target", "label", "--classic"],
+                ["predict", "model.pbayes", path, "-o", os.devnull],
+                ["evaluate", "model.pbayes", path],
+            )
+        ]
+        row(title, duration(once), *(f"{taken / once:.1f}× as long" for taken in seconds))
+
+
 def faults(kills=12):
     """Two `learn`s at a time, of which one is killed, ever later in its run."""
     from plainbayes.model import file
@@ -138,6 +202,7 @@ def faults(kills=12):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--huge", action="store_true", help="grow to 3 GB; takes some minutes")
+    parser.add_argument("--shapes", action="store_true", help="time awkward files instead")
     options = parser.parse_args()
     data = options.data.resolve()
     parts = {
@@ -150,7 +215,7 @@ def main():
         # As pip leaves them, both sides' libraries are byte-compiled.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", folder)
-        for name, part in parts.items():
+        for name, part in ({"shapes": shapes} if options.shapes else parts).items():
             if options.only in name:
                 part()
         os.chdir(Path(folder).parent)

@@ -22,14 +22,14 @@ def encoding_of(data: bytes, given: str | None = None) -> str:
         except LookupError:
             raise SettingError(f"There is no text encoding called {given!r}.") from None
         return given
-    # chardet weighs prose, and a table's numbers and repeats would drown the few words that tell.
-    lines = b"".join(islice((line for line in data.splitlines(True) if not line.isascii()), 1000))
-    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
-    words = b"".join(word + b" " for word in distinct if not word.isascii())
-    if not words:
+    if data.isascii():  # as chardet would say too, after a tenth of a second of loading
         return "utf-8"
     import chardet
 
+    # chardet weighs prose, and a table's numbers and repeats would drown the few words that tell.
+    lines = b" ".join(islice((line for line in data.split(b"\n") if not line.isascii()), 1000))
+    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
+    words = b"".join(word + b" " for word in distinct if not word.isascii())
     found = chardet.detect(
         words, include_encodings=_LIKELY, compat_names=False, no_match_encoding=None
     )

@@ -26,6 +26,8 @@ def tidied(columns: Columns, missing: Sequence[str]) -> Columns:
         return cells.is_in(untidy.implode())
 
     table = pl.DataFrame({n: columns[n] for n in first_matches([*columns.values()], is_untidy)})
+    if not table.width:
+        return columns
     text = pl.all().str.strip_chars().str.normalize("NFC")
     return columns | table.select(text.replace(absent, None)).to_dict()
 
