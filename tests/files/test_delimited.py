@@ -46,6 +46,10 @@ def test_every_way_of_saving_gives_the_same_rows(read, form):
     assert read(SAVED[form]) == ROWS
 
 
+def test_korean_as_a_mac_saves_it_is_composed(read):
+    assert read("x,y\n\u1112\u1161\u11ab,a\n한,b\n")["x"] == ["한", "한"]
+
+
 def test_gbk(read):
     text = "色泽,好瓜\n青绿,是\n乌黑,否\n"
     assert read(text.encode("gbk"), target="好瓜") == {

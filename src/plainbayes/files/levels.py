@@ -17,19 +17,16 @@ _PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 
 def tidied(columns: Columns, missing: Sequence[str]) -> Columns:
     """Columns of strings stripped, with accents composed, and null where there is no value."""
-    absent = [*NO_LEVEL, *missing]
+    tidy = pl.all().str.strip_chars().str.normalize("NFC").replace([*NO_LEVEL, *missing], None)
 
     def is_untidy(cells: pl.Series) -> pl.Series:
         # Where values repeat, it is quicker to test each once.
         texts = cells.unique() if cells.head(2000).n_unique() < 500 else cells
-        untidy = texts.filter(texts.str.contains(r"^\s|\s$|\p{M}") | texts.is_in(absent))
+        untidy = texts.to_frame().filter(tidy.ne_missing(pl.all())).to_series()
         return cells.is_in(untidy.implode())
 
     table = pl.DataFrame({n: columns[n] for n in first_matches([*columns.values()], is_untidy)})
-    if not table.width:
-        return columns
-    text = pl.all().str.strip_chars().str.normalize("NFC")
-    return columns | table.select(text.replace(absent, None)).to_dict()
+    return columns | table.select(tidy).to_dict()
 
 
 def case_key(text: str) -> str:
