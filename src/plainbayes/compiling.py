@@ -35,6 +35,11 @@ def lean_kernel(function: Function) -> Function:
     return kernel(function, _nrt=False, fastmath={"contract"})
 
 
+def summing_kernel(function: Function) -> Function:
+    """A lean kernel whose sums may be reordered, so that they use vector instructions."""
+    return kernel(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
 def inline(function: Function) -> Function:
     """A function that is pasted into the kernels that call it."""
     return cast(Function, njit(inline="always", error_model="numpy")(function))

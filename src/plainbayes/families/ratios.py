@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.labels import EQUAL_WEIGHTS
-from plainbayes.compiling import lean_kernel
+from plainbayes.compiling import summing_kernel
 from plainbayes.tallies.summing import add_tile
 
 BELL = -1.0  # in place of a blur, the view through a bell curve for each class
@@ -36,28 +36,28 @@ def shares_given(left: Array, right: Array, prior: Array, shrinkage: float) -> A
 
 def bin_powers(cuts: Sequence[float]) -> Floats:
     """(3, bins): 1, x and x² at the middle of each bin, with x scaled to about ±1; 0 if missing."""
-    edges = np.array(cuts) - cuts[len(cuts) // 2]
-    edges = np.concatenate([[2 * edges[0] - edges[1]], edges, [2 * edges[-1] - edges[-2]]])
-    middles = (edges[1:] + edges[:-1]) / (edges[-1] - edges[0])
-    return np.pad([np.ones(len(middles)), middles, middles**2], [(0, 0), (0, 1)])
+    edges = np.array([2 * cuts[0] - cuts[1], *cuts, 2 * cuts[-1] - cuts[-2]]) - cuts[len(cuts) // 2]
+    powers = np.zeros((3, len(edges)))
+    powers[0, :-1], powers[1, :-1] = 1, (edges[1:] + edges[:-1]) / (edges[-1] - edges[0])
+    powers[2] = powers[1] ** 2
+    return powers
 
 
 def bell_ratio(sums: Floats, powers: Floats, prior: Array, shrinkage: float) -> Floats:
     """P(class | bin) / P(class) under Gaussians, which suit classes with few rows each.
 
-    `sums` is (3, 1 or bins, classes), the counts times their `powers`. Each variance is shrunk
+    `sums` is (3, classes, 1 or bins), the counts times their `powers`. Each variance is shrunk
     towards that within all the classes, and no class is ever ruled out.
     """
     weight, first, second = sums * (sums[0] > 1e-6)  # less is rounding, from a row taken out
-    overall = first.sum(axis=1, keepdims=True) / (weight.sum(axis=1, keepdims=True) + 1e-9)
-    mean = (first + 1e-6 * overall) / (weight + 1e-6)
+    total = weight.sum(axis=0) + 1e-9
+    mean = (first + 1e-6 * first.sum(axis=0) / total) / (weight + 1e-6)
     scatter = np.maximum(second - first * mean, 0)
-    typical = scatter.sum(axis=1, keepdims=True) / (weight.sum(axis=1, keepdims=True) + 1e-9)
-    variance = (scatter + shrinkage * typical) / (weight + shrinkage) + 1e-8
-    logs = -0.5 * (np.log(variance) + (powers[1][:, None] - mean) ** 2 / variance)
-    density = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50))
-    ratios = (density / (density @ prior + 1e-30)[:, None] + _LEAST_RATIO) / (1 + _LEAST_RATIO)
-    return np.where(powers[0][:, None], ratios, 1)
+    variance = (scatter + shrinkage * scatter.sum(axis=0) / total) / (weight + shrinkage) + 1e-8
+    logs = -0.5 * (np.log(variance) + (powers[1] - mean) ** 2 / variance)
+    density = np.exp(np.maximum(logs - logs.max(axis=0), -50))
+    ratios = (density / (prior @ density + 1e-30) + _LEAST_RATIO) / (1 + _LEAST_RATIO)
+    return np.where(powers[0], ratios, 1).T
 
 
 def trust_in_gaps(n_missing: Any) -> Any:
@@ -79,20 +79,22 @@ def blurred(counts: Floats, positions: Floats, width: float) -> Floats:
     """
     if not width:
         return counts
-    out = counts.copy()
-    _blur(np.ascontiguousarray(counts), positions, 3 * width, out)
+    out, reach = counts.copy(), 3 * width
+    runs = np.searchsorted(positions, [positions - reach, positions + reach], "right")
+    _blur(counts.T.copy(), positions / reach, runs, np.empty(len(positions)), out)
     return out
 
 
-@lean_kernel
-def _blur(counts: Floats, positions: Floats, reach: float, out: Floats) -> None:
-    """With the triweight kernel, whose deviation is a third of its reach."""
-    for low in range(len(positions)):
-        for high in range(low + 1, len(positions)):
-            closeness = 1 - ((positions[high] - positions[low]) / reach) ** 2
-            if closeness <= 0:
-                break
-            share = closeness * closeness * closeness
-            for label in range(counts.shape[1]):
-                out[low, label] += share * counts[high, label]
-                out[high, label] += share * counts[low, label]
+@summing_kernel
+def _blur(by_class: Floats, positions: Floats, runs: Ints, shares: Floats, out: Floats) -> None:
+    """With the triweight kernel, whose deviation is a third of its reach, which here is 1."""
+    for own in range(len(positions)):
+        near = range(np.uint64(runs[0, own]), np.uint64(runs[1, own]))
+        for other in near:
+            closeness = 1 - (positions[other] - positions[own]) ** 2
+            shares[other] = closeness * closeness * closeness
+        for label in range(len(by_class)):
+            total = 0.0
+            for other in near:
+                total += shares[other] * by_class[label, other]
+            out[own, label] = total

@@ -191,7 +191,7 @@ def _folded(reading: Reading, counts: Floats, prior: Floats) -> Floats:
     for blur, shrinkage, weight in reading.views:
         if blur == BELL:
             powers = bin_powers(reading.cuts)
-            ratios = bell_ratio((powers @ counts)[:, None], powers, prior, shrinkage)
+            ratios = bell_ratio((powers @ counts)[..., None], powers, prior, shrinkage)
         else:
             ratios = ratio(blurred(counts, positions, blur), prior, shrinkage)
         evidence += weight * np.log(ratios)

@@ -48,14 +48,18 @@ def _add_levels(
     codes: Ints, rows: Ints, labels: Ints, values: Floats,
     base: Floats, whole_base: Floats, all_known: bool, scores: Floats,
 ) -> None:  # fmt: skip
-    for row in range(len(scores)):
-        for label in range(scores.shape[1]):
-            scores[row, label] += whole_base[label]
+    # A column at a time over a few rows: one row's additions would each wait for the last.
+    for top in range(0, len(scores), 32):
+        some = range(top, min(top + 32, len(scores)))
+        for row in some:
+            for label in range(scores.shape[1]):
+                scores[np.uint64(row), label] += whole_base[label]
         for column in range(len(codes)):
-            code = codes[column, row]
-            size = rows[np.uint64(code), 1] if code >= 0 else 0
-            if size:
-                add_gains(rows[np.uint64(code), 0], size, 1.0, labels, values, scores, row)
-            elif code < 0 or not all_known:
-                for label in range(scores.shape[1]):
-                    scores[row, label] -= base[column, label]
+            for row in some:
+                code = codes[column, np.uint64(row)]
+                size = rows[np.uint64(code), 1] if code >= 0 else 0
+                if size:
+                    add_gains(rows[np.uint64(code), 0], size, 1.0, labels, values, scores, row)
+                elif code < 0 or not all_known:
+                    for label in range(scores.shape[1]):
+                        scores[row, label] -= base[column, label]

@@ -40,7 +40,7 @@ class LeftOut:
 
     def lines(self, cells: Ints) -> tuple[Ints, Ints, Array]:
         """Each judged row's line, each line's cell, and (lines, classes) counts to take out."""
-        cells = cells[self.rows.judged].astype(np.int64)
+        cells = cells.take(self.rows.judged).astype(np.int64)
         codes, first = first_sightings(cells << 32 | self._kind)
         own = np.zeros((len(first), self.rows.n_classes), np.float32)
         own[np.arange(len(first)), self._labels[first]] = self._amounts[self._step[first]]
@@ -52,30 +52,37 @@ def without(counts: Array, own: Array) -> Array:
     return np.maximum(np.subtract(counts, own, out=counts), 0, out=counts)
 
 
-def binned(column: int, part: str, values: Floats, rows: Rows) -> Reading:
-    """Cuts between the distinct rows' values: between all of them, if they are few."""
-    present = ~np.isnan(values)
-    distinct, which = np.unique(values[present], return_inverse=True)
-    if len(distinct) < 2:
-        return Reading(column, part, (), (0.5,))
-    # Bins go half by weight, with every class weighing the same, and half by rank. By plain weight
-    # a rare class, or the values of a column that is mostly zero, would get hardly any.
-    mass = np.bincount(which, (rows.weights / rows.prior[rows.labels])[present])
+def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Reading, Ints]:
+    """Cuts between the distinct values, all of them if they are few; and each row's bin.
+
+    `masses` are the rows' weights, scaled so that every class weighs the same.
+    """
+    order = np.argsort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
+    rising = values.take(order)
+    starts = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1]]))
+    if len(starts) < 2:
+        return Reading(column, part, (), (0.5,)), np.isnan(values).astype(np.int32)
+    # Bins go half by mass and half by rank. By plain weight a rare class, or the values of a
+    # column that is mostly zero, would get hardly any.
+    distinct, mass = rising.take(starts), np.add.reduceat(masses.take(order), starts)
     room = (mass / mass.sum() + 1 / len(distinct)) / 2
     ends = np.cumsum(room)
-    last = np.arange(len(distinct) - 1)
+    is_last = np.full(len(distinct), len(distinct) <= MOST_BINS)
     if len(distinct) > MOST_BINS:
-        wanted = np.searchsorted(ends, np.arange(1, MOST_BINS) / MOST_BINS - 1e-9)
-        heavy = np.flatnonzero(room > 2 / MOST_BINS)  # each gets a bin to itself
-        widest = np.argsort(np.diff(distinct), kind="stable")[-_GAPS:]  # such as between clusters
-        last = np.intersect1d(np.concatenate([wanted, heavy - 1, widest]), last)
+        is_last[np.searchsorted(ends, np.arange(1, MOST_BINS) / MOST_BINS - 1e-9)] = True
+        is_last[:-1] |= room[1:] > 2 / MOST_BINS  # a heavy value gets a bin to itself
+        is_last[np.argpartition(np.diff(distinct), -_GAPS)[-_GAPS:]] = True  # between clusters
+    last = np.flatnonzero(is_last[:-1])
     below, above = distinct[last], distinct[last + 1]
     step = 10.0 ** np.floor(np.log10(np.maximum((above - below) / 2, 1e-200)))
     cuts = np.round((below + above) / 2 / step) * step  # in the middle, with few digits
     cuts = np.where((below <= cuts) & (cuts < above), cuts, below)
     edges = np.concatenate([[0], ends[last], [1]])
     positions = np.round((edges[1:] + edges[:-1]) / 2, 6)
-    return Reading(column, part, tuple(cuts.tolist()), tuple(positions.tolist()))
+    bins = np.full(len(values), len(positions), np.int32)
+    sizes = np.diff(np.concatenate([[0], starts[last + 1], [len(order)]]))
+    bins[order] = np.arange(len(positions), dtype=np.int32).repeat(sizes)
+    return Reading(column, part, tuple(cuts.tolist()), tuple(positions.tolist())), bins
 
 
 def reading_views(
@@ -87,18 +94,15 @@ def reading_views(
     n_cells = int(cells.max()) + 1 if reading.part == LEVEL else reading.n_bins
     counts = left_out.counts(cells, n_cells)
     is_level, positions = reading.part == LEVEL, np.array(reading.positions)
-    if np.count_nonzero(counts.any(axis=1)) < 2 and not is_level:
+    if not is_level and cells.min() == cells.max():
         return {}
     choices = LEVEL_VIEWS[: 1 + (n_cells > _MANY_LEVELS)] if is_level else BIN_VIEWS
     if just_one:
         choices = [(*max(choices, key=lambda choice: choice[2])[:2], 1.0)]
     shares: dict[tuple[float, float], float] = {}
+    closest = np.diff(positions).min(initial=1)
     for blur, shrinkage, share in choices:
-        idle = (
-            len(reading.cuts) < 3
-            if blur == BELL
-            else blur < np.diff(positions).min(initial=1) / 2.5
-        )
+        idle = len(reading.cuts) < 3 if blur == BELL else blur < closest / 2.5
         if idle and not is_level:  # too few bins for it to differ from the exact view
             blur, shrinkage = BIN_VIEWS[0][:2]
         shares[blur, shrinkage] = shares.get((blur, shrinkage), 0) + share
@@ -107,13 +111,15 @@ def reading_views(
     for (blur, shrinkage), share in shares.items():
         if blur == BELL:
             powers = bin_powers(reading.cuts)
-            sums = (powers @ counts)[:, None] - powers[:, line_cells, None] * own
-            ratios = bell_ratio(sums, powers[:, line_cells], left_out.prior, shrinkage)
+            by_line = powers.take(line_cells, axis=1)
+            sums = (powers @ counts)[..., None] - by_line[:, None] * own.T.copy()
+            ratios = bell_ratio(sums, by_line, left_out.prior, shrinkage)
         else:
-            seen = without(blurred(counts, positions, blur).astype(np.float32)[line_cells], own)
+            near = blurred(counts, positions, blur).astype(np.float32)
+            seen = without(near.take(line_cells, axis=0), own)
             ratios = ratio(seen, left_out.prior, shrinkage)
-        table = np.log(ratios).astype(np.float32, copy=False)
-        if gap < n_cells:
+        table = np.log(np.ascontiguousarray(ratios, np.float32))
+        if gap < n_cells and counts[gap].any():
             table[line_cells == gap] *= trust_in_gaps(counts[gap].sum())
         least = _LEAST_FOR_LEVELS * share * is_level
         views[blur, shrinkage] = View(codes, table, share, _STIFFNESS, least=least)

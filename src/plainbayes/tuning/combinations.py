@@ -1,15 +1,16 @@
 """The search for columns that say more together than apart."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.compiling import lean_kernel
+from plainbayes.compiling import summing_kernel
 from plainbayes.families.design import MOST_CELLS, Atom, Reading
 from plainbayes.families.ratios import ratio, shares_given
 from plainbayes.threads import blocks, in_order, run_all
@@ -29,25 +30,25 @@ Atoms = tuple[Atom, ...]
 def bin_atoms(index: int, reading: Reading, counts: Floats) -> list[Atom]:
     """A number in a few slots of about equal weight, at several degrees of coarseness."""
     mass, spare = counts.sum(axis=1)[:-1], bool(counts[-1].any())
-    atoms = []
-    for n_slots in _SLOT_COUNTS:
-        marks = _even_marks(mass, n_slots)
-        if marks or spare:
-            atoms.append(Atom(index, marks, spare, len(marks) + 1 + spare))
-    return list(dict.fromkeys(atoms))
+    halvings = _halvings(mass, max(_SLOT_COUNTS) - 1)
+    every = dict.fromkeys(tuple(sorted(halvings[: n_slots - 1])) for n_slots in _SLOT_COUNTS)
+    return [Atom(index, marks, spare, len(marks) + 1 + spare) for marks in every if marks or spare]
 
 
-def _even_marks(mass: Floats, n_slots: int) -> tuple[int, ...]:
-    """Halve the heaviest slot that can be halved, until there are enough."""
-    before, marks = np.concatenate([[0], np.cumsum(mass)]), [0, len(mass)]
-    while len(marks) <= n_slots:
-        spans = [(a, b) for a, b in pairwise(marks) if b - a > 1]
-        if not spans:
-            break
-        a, b = max(spans, key=lambda span: before[span[1]] - before[span[0]])
-        middle = a + 1 + np.abs(before[a + 1 : b] - (before[a] + before[b]) / 2).argmin()
-        marks = sorted([*marks, int(middle)])
-    return tuple(marks[1:-1])
+def _halvings(mass: Floats, most: int) -> list[int]:
+    """Where the heaviest run of bins that can be halved is halved, again and again."""
+    before, marks = [0.0, *np.cumsum(mass).tolist()], list[int]()
+    runs = [(0.0, 0, len(mass))]  # a heap, by minus their weight
+    while runs and len(marks) < most:
+        _, first, stop = heappop(runs)
+        if stop - first > 1:
+            half = (before[first] + before[stop]) / 2
+            mark = bisect_left(before, half, first + 1, stop - 1)
+            mark -= mark > first + 1 and half - before[mark - 1] <= before[mark] - half
+            marks.append(mark)
+            heappush(runs, (before[first] - before[mark], first, mark))
+            heappush(runs, (before[mark] - before[stop], mark, stop))
+    return marks
 
 
 def level_atom(index: int, marks: Ints, counts: Floats) -> tuple[Atom, Ints]:
@@ -181,9 +182,8 @@ class Search:
             scale = scale[kept] * stands_for / (size + 1e-9)
         known = self._left_out.rows
         own = (known.left_out / known.weights)[known.judged[rows]]
-        return _Residuals(
-            rows, labels, *np.array([scale * slopes, scale * size * (1 - size), own], np.float32)
-        )
+        numbers = np.array([scale * slopes, scale * size * (1 - size), own], np.float32)
+        return _Residuals(rows, labels.astype(np.int32), *numbers)
 
     def _ranked(self, candidates: Ints, residuals: _Residuals) -> _Ranking:
         sizes = np.array([_size(side) for side in self._sides], int)
@@ -198,14 +198,10 @@ class Search:
         out, n_classes = np.empty((len(pairs), 2)), int(residuals.labels.max()) + 1
 
         def score(share: slice) -> None:
-            sums = np.zeros((pairs[share, 3].max() * n_classes, 2), np.float32)
+            sums = np.zeros(max(pairs[share, 3].max() * n_classes, len(rows)), np.complex64)
+            where, found = np.empty(len(rows), np.uint32), np.empty(len(rows), np.complex64)
             _promise(
-                cells,
-                pairs[share],
-                *residuals[1:],
-                np.empty(len(rows), np.uint32),
-                sums,
-                out[share],
+                cells, pairs[share], n_classes, *residuals[1:], where, found, sums, out[share]
             )
 
         run_all(score, blocks(len(pairs), 1_000_000 // len(rows) + 1), self._threads)
@@ -236,27 +232,45 @@ def _size(atoms: Atoms) -> int:
     return math.prod(atom.size for atom in atoms)
 
 
-@lean_kernel
+@summing_kernel
 def _promise(
-    cells: Ints, pairs: Ints, labels: Ints, slopes: Array, curvatures: Array, own_shares: Array,
-    where: Array, sums: Array, out: Floats,
+    cells: Ints, pairs: Ints, n_classes: int,
+    labels: Ints, slopes: Array, curvatures: Array, own_shares: Array,
+    where: Array, found: Array, sums: Array, out: Floats,
 ) -> None:  # fmt: skip
-    """For each pair: move each entry as the others in its cell advise, and see what that gains."""
+    """For each pair: move each entry as the others in its cell advise, and see what that gains.
+
+    A cell's slope and curvature are summed as one complex number. Scattered reads and writes have
+    loops of their own, so that the arithmetic is vectorised.
+    """
     for pair in range(len(pairs)):
-        left, right, width, size = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2], pairs[pair, 3]
+        left, right = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
+        width, size = np.int32(pairs[pair, 2]), np.int32(pairs[pair, 3])
+        # Additions to one cell wait for each other, so a small table is summed in four copies.
+        shift = np.int32(2 * (16 * size * n_classes < len(labels)))
+        last, n_cells = np.int32((1 << shift) - 1), size * n_classes << shift
         for i in range(len(labels)):
-            where[i] = labels[i] * size + cells[left, i] * width + cells[right, i]
+            own = np.int32(labels[i] * size + cells[left, i] * width + cells[right, i])
+            where[i] = np.int32(own << shift) | np.int32(i) & last
         for i in range(len(labels)):
-            sums[where[i], 0] += slopes[i]
-            sums[where[i], 1] += curvatures[i]
+            sums[where[i]] += complex(slopes[i], curvatures[i])
+        for at in range(0, n_cells if shift else 0, 4):
+            total = sums[at] + sums[at + 1] + sums[at + 2] + sums[at + 3]
+            sums[at] = sums[at + 1] = sums[at + 2] = sums[at + 3] = total
+        for i in range(len(labels)):
+            found[i] = sums[where[i]]
         gain = bend = noise = np.float32(0)
         for i in range(len(labels)):
-            others = sums[where[i], 1] - own_shares[i] * curvatures[i] + np.float32(1)
-            move = (sums[where[i], 0] - own_shares[i] * slopes[i]) / others
+            others = found[i].imag - own_shares[i] * curvatures[i] + np.float32(1)
+            move = (found[i].real - own_shares[i] * slopes[i]) / others
             gain += slopes[i] * move
             bend += curvatures[i] * move * move
             noise += own_shares[i] * (slopes[i] * move) * (slopes[i] * move)
-        for i in range(len(labels)):
-            sums[where[i], 0] = sums[where[i], 1] = 0
+        if n_cells < 8 * len(labels):
+            for swept in range(n_cells):
+                sums[swept] = 0
+        else:
+            for i in range(len(labels)):
+                sums[where[i]] = 0
         out[pair, 0] = (gain > 0) * gain * gain / (np.maximum(2 * bend, gain) + 1e-9)
         out[pair, 1] = gain / math.sqrt(2 * noise + 1e-9)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.vocabulary import first_sightings
 
 _MOST_SCORES = 1_200_000  # rows × classes, in what the weights are fitted on
 
@@ -109,7 +110,7 @@ def _n_distinct(bits: Array) -> int:
 
 def _often_disagree(patterns: Array, labels: Ints, cases: Floats) -> bool:
     """Copies share their label. Equal rows that disagree about as any two might are separate."""
-    equal = np.bincount(np.unique(patterns, return_inverse=True)[1], cases)
+    equal = np.bincount(first_sightings(patterns)[0], cases)
     among_equals = ((equal**2).sum() - (cases**2).sum()) / max((equal * (equal - 1)).sum(), 1e-9)
     among_all = 1 - ((np.bincount(labels, cases) / cases.sum()) ** 2).sum()
     return bool(among_equals > 0.25 * among_all)
@@ -120,6 +121,6 @@ def _expected_by_chance(values: list[Array], labels: Ints, weights: Floats, rows
     class_weights = np.bincount(labels, weights)[labels[rows]]
     chance = class_weights.astype(np.float64)
     for column in values:
-        cell = np.unique(column + labels.astype(np.uint64), return_inverse=True)[1]
+        cell = first_sightings(column + labels.astype(np.uint64))[0]
         chance *= np.bincount(cell, weights)[cell[rows]] / class_weights
     return chance

@@ -25,12 +25,14 @@ from plainbayes.families.design import (
     numbers_of,
 )
 from plainbayes.families.tuned_columns import TunedColumns
+from plainbayes.threads import in_order
 from plainbayes.tuning.column_views import LeftOut, binned, reading_views
 from plainbayes.tuning.combinations import SHRINKAGE, Search, bin_atoms, level_atom
 from plainbayes.tuning.rows import Rows
 from plainbayes.tuning.weights import View, Weights
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
+_ROWS_FOR_THREADS = 10_000
 
 
 class TableTuner:
@@ -58,33 +60,36 @@ class TableTuner:
 
     def hashes(self) -> list[Array]:
         """For each reading, a hash of each row's value."""
-        numbers = [np.nan_to_num(values, nan=np.inf).view(np.uint64) for values in self._numbers]
+        numbers = [np.fmin(values, np.inf).view(np.uint64) for values in self._numbers]
         return numbers + [marks.view(np.uint64)[codes] for codes, marks in self._levels]
 
     def views(self, rows: Rows) -> list[View]:
         """The views of single columns; of a very wide table, those that say most."""
-        self._left_out, self._cells = LeftOut(rows), []
-        for index, values in enumerate(self._numbers):
-            values = values[rows.positions]
-            reading = binned(*self._readings[index][:2], values, rows)
-            cells = np.searchsorted(reading.cuts, values).astype(np.int32)
-            cells[np.isnan(values)] = reading.n_bins - 1
-            self._readings[index] = reading
-            self._cells.append(cells)
-        self._cells += [codes[rows.positions] for codes, _ in self._levels]
-
-        gaps = [reading.n_bins - 1 for reading in self._readings[: len(self._numbers)]]
-        gaps += [len(marks) - 1 for _, marks in self._levels]
+        self._left_out, n_numbers = LeftOut(rows), len(self._numbers)
+        masses = rows.weights / rows.prior[rows.labels]
         just_one = len(self._readings) > _MOST_VIEWS / 3
-        self._views = [
-            reading_views(*column, self._left_out, just_one)
-            for column in zip(self._readings, self._cells, gaps, strict=True)
-        ]
+
+        def viewed(index: int) -> tuple[Reading, Ints, dict[tuple[float, float], View]]:
+            reading = self._readings[index]
+            if index < n_numbers:
+                values = self._numbers[index].take(rows.positions)
+                reading, cells = binned(reading.column, reading.part, values, masses)
+                gap = reading.n_bins - 1
+            else:
+                codes, marks = self._levels[index - n_numbers]
+                cells, gap = codes.take(rows.positions), len(marks) - 1
+            return reading, cells, reading_views(reading, cells, gap, self._left_out, just_one)
+
+        threads = self._threads if len(masses) > _ROWS_FOR_THREADS else 1
+        every = in_order(viewed, range(len(self._readings)), threads)
+        self._readings, self._cells, self._views = map(list, zip(*every, strict=True))
         views = [view for own in self._views for view in own.values()]
         if len(views) > _MOST_VIEWS and len(rows.judged):
-            labels = rows.labels[rows.judged]
+            labels, prior = rows.labels[rows.judged], rows.prior
             worth = [
-                (v.table[v.codes, labels] - (v.table @ rows.prior)[v.codes]).mean() for v in views
+                v.table.take(v.codes * rows.n_classes + labels).sum()
+                - (v.table @ prior).take(v.codes).sum()
+                for v in views
             ]
             views = [views[i] for i in np.sort(np.argsort(worth, kind="stable")[-_MOST_VIEWS:])]
         return views
@@ -129,4 +134,9 @@ class TableTuner:
             for atoms, (joint, interplay) in self._combined.items()
             if joint.weight or interplay.weight
         ]
+        if len(readings) > _MOST_VIEWS:  # searching the idle columns' bins would be most of the work
+            in_use = {atom.reading for combination in combined for atom in combination.atoms}
+            for index, reading in enumerate(readings[: len(self._numbers)]):
+                if not (reading.views or index in in_use):
+                    readings[index] = reading._replace(cuts=(), positions=(0.5,))
         return TunedColumns(self._kinds, readings, combined, unit)

@@ -41,7 +41,10 @@ def tune(
 ) -> Model:  # fmt: skip
     """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
     schema = new_model(rows, families, Settings()).schema
-    model = _tuned(rows, schema, _seed(random_state), threads, progress or _tell_nobody, check=True)
+    seed, tell = _seed(random_state), progress or _tell_nobody
+    # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
+    with _libraries().limit(limits=1, user_api="blas"):
+        model = _tuned(rows, schema, seed, threads, tell, check=True)
     model.families, model.target = families, rows.target
     return model
 
@@ -59,26 +62,24 @@ def _tuned(
     hashes = [values for tuner in tuners for values in tuner.hashes()]
     has_text = any(isinstance(tuner, TextTuner) for tuner in tuners)
     distinct = distinct_rows(hashes, labels.astype(np.int32), weights, len(classes), seed, has_text)
-    # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
-    with _libraries().limit(limits=1, user_api="blas"):
-        fitted = _fitted_weights(tuners, distinct, threads, tell)
-        unseen = fitted.calibrate()
+    fitted = _fitted_weights(tuners, distinct, threads, tell)
+    unseen = fitted.calibrate()
     if check and fitted.may_be_overfitted:
         tell("checking on held-out rows", 0.95)
         positions, cases = sample[distinct.positions], distinct.weights * distinct.unit
         held_out = _held_out_evidence(rows, schema, positions, cases, seed, threads)
         unseen = fitted.rescale(held_out[distinct.judged][:, present], least=0.05)
-    tuned, views = [], []
-    for tuner, (_, names) in zip(tuners, groups, strict=True):
-        tuned.append(Group(tuner.family(distinct.unit, classes), names))
-        views.append((tuner.views_by_column(), names))
+    pairs = [(tuner, group.names) for tuner, group in zip(tuners, groups, strict=True)]
+    tuned = [Group(tuner.family(distinct.unit, classes), names) for tuner, names in pairs]
     signature = 0
     for array in (*hashes, labels, fitted.parameters()):
         signature = zlib.crc32(np.ascontiguousarray(array).data, signature)
     biases = tuple((fitted.bias - fitted.bias.mean()).tolist())
     settings = Settings(tuning=Tuning(signature, seed, tuple(class_marks(classes)), biases))
     model = Model(replace(schema, groups=(*untuned, *tuned)), settings)
-    model.notes = {"tuning": summary.findings(fitted, unseen, views)}
+    if check:
+        views = [(tuner.views_by_column(), names) for tuner, names in pairs]
+        model.notes = {"tuning": summary.findings(fitted, unseen, views)}
     tell("weighing views", 1)
     return model
 
@@ -92,13 +93,10 @@ def _held_out_evidence(
     for fold in range(_FOLDS):
         kept, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         totals = np.bincount(codes[kept], weights[kept], len(classes)).astype(np.float64)
-        frame, labels = (
-            rows.frame.take(positions[kept]),
-            Labels(classes, codes[kept], frozen(weights[kept]), totals),
-        )
-        model = _tuned(
-            Examples(frame, labels, None), schema, seed, threads, _tell_nobody, check=False
-        )
+        frame = rows.frame.take(positions[kept])
+        labels = Labels(classes, codes[kept], frozen(weights[kept]), totals)
+        others = Examples(frame, labels, None)
+        model = _tuned(others, schema, seed, threads, _tell_nobody, check=False)
         model.learn(frame, labels, threads)
         logs = log_posteriors(model, rows.frame.take(positions[held]), threads)
         evidence[np.ix_(held, totals > 0)] = logs - np.log(totals[totals > 0] / totals.sum())
@@ -178,9 +176,8 @@ def _sample(
     labels, size = rows.labels, float(SAMPLE_ROWS)
     for (family, names), frame in zip(groups, frames, strict=True):
         if isinstance(family, TunedText):
-            size = min(
-                size, SAMPLE_BYTES / family.row_bytes(frame) / max(len(labels.classes) / 50, 1)
-            )
+            row_bytes = family.row_bytes(frame) * max(len(labels.classes) / 50, 1)
+            size = min(size, SAMPLE_BYTES / row_bytes)
         else:
             size = min(size, _SAMPLE_CELLS / len(names))
     weights = np.broadcast_to(labels.weights, len(labels.codes))
@@ -191,9 +188,8 @@ def _sample(
         return sample, weights[sample]
     drawn = np.bincount(labels.codes[sample], weights[sample], len(labels.classes))
     # Never whole numbers, which would be taken for counts of cases.
-    return sample, weights[sample] * (labels.totals / np.maximum(drawn, 1e-300))[
-        labels.codes[sample]
-    ] * (1 + 1e-9)
+    stands_for = labels.totals / np.maximum(drawn, 1e-300) * (1 + 1e-9)
+    return sample, weights[sample] * stands_for[labels.codes[sample]]
 
 
 def _seed(random_state: Any) -> int:

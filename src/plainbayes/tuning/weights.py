@@ -6,14 +6,13 @@ classes and nearly for more, at a cost that does not grow with the square of the
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.compiling import kernel, lean_kernel
+from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.threads import blocks, run_all
 from plainbayes.tuning.rows import Rows
 
@@ -44,7 +43,8 @@ class Weights:
         self.n_cases = float(self.row_weights.sum())
         self.views: list[View] = []
         self.log_prior, self.bias = log_prior, np.zeros(len(log_prior))
-        self.scores: Array = np.tile(log_prior.astype(np.float32), (len(labels), 1))
+        self._priors = np.tile(log_prior.astype(np.float32), (len(labels), 1))
+        self.scores: Array = self._priors
         self.trust = 1.0  # how much of the plain model's confidence the rows bear out
         self._n_biases = len(log_prior) if len(log_prior) <= _MOST_BIASES else 0
 
@@ -53,13 +53,10 @@ class Weights:
         self.views = views
         evidence = self._evidence(np.array([view.plain for view in views]))
         trusts = np.geomspace(1 / 256, 2, 19)
-        costs = [
-            self._loss(self.scores + np.float32(t) * evidence) + np.log(t) ** 2 for t in trusts
-        ]
-        self.trust = trusts[np.argmin(costs)]
+        self.trust = trusts[np.argmin(self._losses(evidence, trusts) + np.log(trusts) ** 2)]
         for view in views:
             view.weight = max(view.plain * self.trust, view.least)
-        self.scores += self._evidence(self.parameters()[: len(views)])
+        self.scores = self._priors + self._evidence(self.parameters()[: len(views)])
 
     def fit(self, steps: int, tolerance: float) -> float:
         """Step until a step gains under `tolerance` of the cost, and return the cost."""
@@ -81,9 +78,8 @@ class Weights:
             change[:, : self._n_biases] += step[len(self.views) :].astype(np.float32)
             for size in 0.5 ** np.arange(8):
                 scores = self.scores + np.float32(size) * change
-                if (lower := cost_at(now + size * step, scores)) <= cost + size * (
-                    gradient @ step
-                ) / 4:
+                lower = cost_at(now + size * step, scores)
+                if lower <= cost + size * (gradient @ step) / 4:
                     break
             else:
                 break
@@ -112,7 +108,7 @@ class Weights:
     def rescale(self, evidence: Floats, least: float) -> Floats:
         """Scale the weights as suits this (rows, classes) evidence; returns the scaled scores."""
         scales = np.arange(least, 1.06, 0.025)
-        costs = [self._loss(self.log_prior + s * evidence) + 3 * (s - 1) ** 2 for s in scales]
+        costs = self._losses(evidence.astype(np.float32), scales) + 3 * (scales - 1) ** 2
         scale = scales[np.argmin(costs)]
         self.bias *= scale
         for view in self.views:
@@ -121,11 +117,15 @@ class Weights:
 
     def sway(self, views: list[View]) -> float:
         """How far these views together move a typical row's scores."""
-        rows = slice(0, 2000)
-        evidence = np.zeros_like(self.scores[rows])
+        if not any(view.weight for view in views):
+            return 0.0
+        rows, n_classes = slice(0, 2000), len(self.bias)
+        evidence, weights = np.zeros_like(self.scores[rows]), self.row_weights[rows]
         for view in views:
             _add_view(view.codes[rows], view.table, np.float32(view.weight), evidence)
-        return float(np.average(evidence.std(axis=1), weights=self.row_weights[rows]))
+        mean = np.full(n_classes, 1 / n_classes, np.float32)  # NumPy's own is slow on short rows
+        variance = np.square(evidence) @ mean - np.square(evidence @ mean)
+        return float(weights @ np.sqrt(np.abs(variance)) / weights.sum())
 
     def choices(self, view: View) -> Ints:
         """Each row's class by this view alone."""
@@ -153,14 +153,15 @@ class Weights:
 
     def _penalties(self) -> Floats:
         views = [(v.plain * self.trust, v.stiffness, v.price, v.least) for v in self.views]
-        return (
-            np.array(views + [(0, _BIAS_STIFFNESS, 0, _LEAST_BIAS)] * self._n_biases)
-            .reshape(-1, 4)
-            .T
-        )
+        biases = [(0, _BIAS_STIFFNESS, 0, _LEAST_BIAS)] * self._n_biases
+        return np.array(views + biases).reshape(-1, 4).T
 
     def _loss(self, scores: Array) -> float:
         return float(self.row_weights @ softplus(-margins_and_rivals(scores, self.labels)[0]))
+
+    def _losses(self, evidence: Array, scales: Floats) -> Floats:
+        """The loss of the prior plus each multiple of the evidence."""
+        return np.array([self._loss(self._priors + np.float32(s) * evidence) for s in scales])
 
     def _evidence(self, weights: Floats) -> Array:
         """(rows, classes): the views' evidence under these weights."""
@@ -171,11 +172,8 @@ class Weights:
             for view, weight in used:
                 _add_view(view.codes[rows], view.table, weight, total[rows])
 
-        run_all(
-            add,
-            blocks(len(total), max(-(-len(total) // self._threads), 20_000 // total.shape[1])),
-            self._threads,
-        )
+        size = max(-(-len(total) // self._threads), 20_000 // total.shape[1])
+        run_all(add, blocks(len(total), size), self._threads)
         return total
 
     def _slopes(self) -> tuple[Ints, Array, Array]:
@@ -183,8 +181,8 @@ class Weights:
         margins, rivals = margins_and_rivals(self.scores, self.labels)
         doubt = np.exp(-softplus(margins))
         rows = np.flatnonzero(doubt > min(2e-3, 0.02 * doubt.mean()))
-        pulls = -rivals[rows]
-        pulls[np.arange(len(rows)), self.labels[rows]] = 1
+        pulls = -rivals.take(rows, axis=0)
+        pulls.put(np.arange(0, pulls.size, pulls.shape[1]) + self.labels.take(rows), 1)
         slopes = np.empty((len(self.views) + self._n_biases, len(rows)), np.float32)
         slopes[len(self.views) :] = pulls.T[: self._n_biases]
 
@@ -192,10 +190,8 @@ class Weights:
             for view, out in zip(self.views[share], slopes[share], strict=False):
                 _view_slopes(view.codes, view.table, rows, pulls, out)
 
-        n_views = len(self.views)
-        run_all(
-            fill, blocks(n_views, max(n_views // 4, 400_000 // (pulls.size + 1)) + 1), self._threads
-        )
+        size = max(len(self.views) // 4, 400_000 // (pulls.size + 1)) + 1
+        run_all(fill, blocks(len(self.views), size), self._threads)
         return rows, slopes, doubt[rows]
 
     def _curvature(self, rows: Ints, slopes: Array, doubt: Array) -> Floats:
@@ -229,14 +225,23 @@ def margins_and_rivals(scores: Array, labels: Ints) -> tuple[Array, Array]:
     """Each row's margin, and (rows, classes) shares of the other classes among themselves."""
     rivals, leads = np.empty(scores.shape, np.float32), np.empty(len(scores), np.float32)
     _against_best_rival(scores.astype(np.float32, copy=False), labels, rivals, leads)
+    if scores.shape[1] == 2:
+        return leads, rivals
     np.exp(rivals, out=rivals)
     totals = rivals @ np.ones(scores.shape[1], np.float32)
-    _divide_rows(rivals, totals)
+    rivals *= (1 / totals)[:, None]
     return leads - np.log(totals), rivals
 
 
 @lean_kernel
 def _against_best_rival(scores: Array, labels: Ints, rivals: Array, leads: Array) -> None:
+    """`rivals` gets the logs of the others' odds against the best of them; of two, the shares."""
+    if scores.shape[1] == 2:
+        for row in range(len(scores)):
+            second = np.float32(labels[row])
+            leads[row] = (scores[row, 1] - scores[row, 0]) * (second + second - np.float32(1))
+            rivals[row, 0], rivals[row, 1] = second, np.float32(1) - second
+        return
     for row in range(len(scores)):
         best = np.float32(-np.inf)
         for label in range(scores.shape[1]):
@@ -244,13 +249,6 @@ def _against_best_rival(scores: Array, labels: Ints, rivals: Array, leads: Array
         for label in range(scores.shape[1]):  # the floor keeps clear of slow, subnormal floats
             rivals[row, label] = max(scores[row, label] - best, np.float32(-30))
         leads[row], rivals[row, labels[row]] = scores[row, labels[row]] - best, -30
-
-
-@lean_kernel
-def _divide_rows(table: Array, totals: Array) -> None:
-    for row in range(len(table)):
-        for label in range(table.shape[1]):
-            table[row, label] *= np.float32(1) / totals[row]
 
 
 @lean_kernel
@@ -266,7 +264,7 @@ def _add_view(codes: Ints, table: Array, weight: np.float32, total: Array) -> No
             total[row, label] += weight * table[code, label]
 
 
-@partial(kernel, _nrt=False, fastmath={"reassoc", "contract"})  # reordering vectorises the sum
+@summing_kernel
 def _view_slopes(codes: Ints, table: Array, rows: Ints, pulls: Array, out: Array) -> None:
     if pulls.shape[1] == 2:
         for i in range(len(rows)):
