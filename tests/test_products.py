@@ -17,13 +17,13 @@ from plainbayes.tables import products
 def test_products_are_matrix_products(n_rows, n_keys, n_classes):
     rng = np.random.default_rng(0)
     table, tile = products.zeros(n_keys, n_classes), rng.poisson(1, (n_rows, n_keys)) * 0.5
-    table[:] = rng.normal(size=table.shape)
+    table[:n_keys] = rng.normal(size=(n_keys, n_classes))
     rows, scratch = sparse.csr_array(tile), np.empty(products.SCRATCH)
     from_tile, from_bags = np.ones((2, n_rows, n_classes))
     products.add_tile(frozen(tile), table, scratch, from_tile)
     bags = rows.indptr.astype(np.int64), rows.indices, frozen(rows.data)
     products.add_bags(*bags, table, scratch, from_bags)
-    assert_allclose([from_tile, from_bags], [1 + tile @ table] * 2, atol=1e-12)
+    assert_allclose([from_tile, from_bags], [1 + tile @ table[:n_keys]] * 2, atol=1e-12)
 
 
 @pytest.mark.parametrize("late", [5, 256, 30_000, 10**9, -1, 0.5])

@@ -13,8 +13,11 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import tokenize
 from plainbayes.columns.vocabulary import Vocabulary, first_sightings
 
-AWKWARD = "aZ_9 ,!\0\n很好カｶﾞกัéße\u0301\u200d\ufe0fＦ…😀한\u1112\u1161İ\ud83d㎡"
-texts = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=25)
+AWKWARD = "aZ_9 ,!，。\u3000\0\n很好カｶﾞกัéße\u0301\u200d\ufe0fＦ…😀한\u1112\u1161İ\ud83d㎡"
+mixtures = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=25)
+# Long runs of ASCII, and anything that is followed by one, take the quick loop.
+runs = st.text(st.characters(max_codepoint=127), max_size=70) | st.text("aZ ", min_size=60)
+texts = st.lists(mixtures | runs, max_size=4).map("".join)
 
 
 def plain_tokens(text, ngrams, punctuation):
@@ -83,8 +86,8 @@ def test_the_vocabulary_is_a_dict(pairs):
 
 def test_words_that_hash_alike_stay_apart():
     vocabulary = Vocabulary()
-    vocabulary._seed = 0  # every hash is now zero
-    words = Strings.of([f"same first {i:03} and same last" for i in range(200)])
+    vocabulary._seed = 0  # eight zero bytes now hash to zero, whatever follows them
+    words = Strings.of(["\0" * 16 + f"{i:03}" for i in range(200)])
     assert vocabulary.add(words).tolist() == vocabulary.find(words).tolist() == list(range(200))
 
 

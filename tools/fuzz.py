@@ -34,25 +34,8 @@ from plainbayes.model import file  # noqa: E402
 from plainbayes.storage import pack_archive, read_archive  # noqa: E402
 
 SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
-ODD_VALUES = [
-    0,
-    1,
-    -1,
-    2,
-    7,
-    2**31,
-    10**30,
-    0.5,
-    1e300,
-    np.nan,
-    np.inf,
-    "",
-    "x",
-    None,
-    True,
-    [],
-    {},
-]
+ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]
+ODD_VALUES = [*ODD_NUMBERS, "", "x", None, True, [], {}]
 PROSE = "Teh qick, brown fox's 很好 café e\u0301 ＦＥＥ ß a.b@c.org 24/7 😀\r\n".encode()
 
 
@@ -93,7 +76,7 @@ def damaged_archive(rng, path, kind):
 
 
 def the_tokenizer(rng):
-    data = np.frombuffer(damaged_bytes(rng, PROSE), np.uint8)
+    data = np.frombuffer(damaged_bytes(rng, PROSE * rng.randint(1, 3)), np.uint8)
     cuts = np.array([0, *sorted(rng.randint(0, len(data)) for _ in range(3)), len(data)])
     documents = Strings.from_offsets(frozen(data), cuts)
     Vocabulary().add(tokenize(documents, rng.randint(1, 3), rng.random() < 0.5).strings)

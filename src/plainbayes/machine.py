@@ -1,7 +1,8 @@
 """The few machine operations that kernels need and numba has no name for.
 
-They are portable: LLVM lowers each to what the processor has. None checks bounds. A position is
-counted in elements from the start of a C-ordered array, whatever its shape.
+They are portable: LLVM lowers each to what the processor has. A position is counted in elements
+from the start of a C-ordered array, whatever its shape. Like indexing, they check bounds only
+under NUMBA_BOUNDSCHECK.
 """
 
 import operator
@@ -10,11 +11,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import do_boundscheck, get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 4
-_VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+_BYTE, _INDEX, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _Lanes(types.Type):
@@ -30,14 +32,18 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _at_position(result: Any, array: Any, pointee: Any, emit: Any, *more: Any) -> Any:
-    """An intrinsic of (array, position, ...) that hands `emit` a pointer to that place."""
+def _at_position(result: Any, array: Any, pointee: Any, size: int, emit: Any, *more: Any) -> Any:
+    """An intrinsic of (array, position, ...) that hands `emit` a pointer to `size` elements."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
-        value = emit(builder, pointer, *arguments[2:])
-        return context.get_dummy_value() if result is types.none else value
+        value, position, *rest = arguments
+        own = context.make_array(array)(context, builder, value)
+        if context.enable_boundscheck and size:
+            for end in (position, builder.add(position, _WORD(size - 1))):
+                do_boundscheck(context, builder, end, own.nitems)
+        pointer = builder.bitcast(builder.gep(own.data, [position]), pointee.as_pointer())
+        emitted = emit(builder, pointer, *rest)
+        return context.get_dummy_value() if result is types.none else emitted
 
     return result(array, types.int64, *more), generate
 
@@ -46,26 +52,90 @@ def _load(builder: Any, pointer: Any) -> Any:
     return builder.load(pointer, align=1)
 
 
+def _store(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store(value, pointer, align=1)
+
+
+def _repeated(builder: Any, value: Any, times: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, times)(ir.Undefined), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, times)(None))
+
+
+def _within(builder: Any, characters: Any, low: Any, high: Any) -> Any:
+    low, span = (
+        _repeated(builder, v, characters.type.count) for v in (low, builder.sub(high, low))
+    )
+    return builder.icmp_unsigned("<=", builder.sub(characters, low), span)
+
+
 @intrinsic
 def load_lanes(context: Any, array: Any, position: Any) -> Any:
     """Four neighbouring floats."""
-    return _at_position(_lanes, array, _VECTOR, _load)
+    return _at_position(_lanes, array, _VECTOR, LANES, _load)
 
 
 @intrinsic
 def store_lanes(context: Any, array: Any, position: Any, lanes: Any) -> Any:
     """The reverse of `load_lanes`."""
-
-    def store(builder: Any, pointer: Any, value: Any) -> None:
-        builder.store(value, pointer, align=1)
-
-    return _at_position(types.none, array, _VECTOR, store, _lanes)
+    return _at_position(types.none, array, _VECTOR, LANES, _store, _lanes)
 
 
 @intrinsic
 def load_eight_bytes(context: Any, array: Any, position: Any) -> Any:
     """As one little-endian integer."""
-    return _at_position(types.uint64, array, ir.IntType(64), _load)
+    return _at_position(types.uint64, array, _WORD, 8, _load)
+
+
+@intrinsic
+def store_eight_bytes(context: Any, array: Any, position: Any, bits: Any) -> Any:
+    """The reverse of `load_eight_bytes`."""
+    return _at_position(types.none, array, _WORD, 8, _store, types.uint64)
+
+
+@intrinsic
+def bytes_within(context: Any, array: Any, position: Any, low: Any, high: Any) -> Any:
+    """A bit for each of 64 bytes, the lowest first: whether it lies from `low` to `high`."""
+
+    def emit(builder: Any, pointer: Any, low: Any, high: Any) -> Any:
+        return builder.bitcast(_within(builder, _load(builder, pointer), low, high), _WORD)
+
+    kind = ir.VectorType(_BYTE, 64)
+    return _at_position(types.int64, array, kind, 64, emit, types.uint8, types.uint8)
+
+
+@intrinsic
+def lowercase(context: Any, bits: Any) -> Any:
+    """Eight bytes with A to Z made a to z."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        characters = builder.bitcast(arguments[0], ir.VectorType(_BYTE, 8))
+        capitals = _within(builder, characters, _BYTE(ord("A")), _BYTE(ord("Z")))
+        lower = builder.or_(characters, _repeated(builder, _BYTE(32), 8))
+        return builder.bitcast(builder.select(capitals, lower, characters), _WORD)
+
+    return types.uint64(types.uint64), generate
+
+
+@intrinsic
+def lowest_bit(context: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def folded_product(context: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, one xored with the other."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _WORD)
+
+    return types.uint64(types.uint64, types.uint64), generate
 
 
 @intrinsic
@@ -77,7 +147,7 @@ def prefetch(context: Any, array: Any, position: Any) -> Any:
         function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
 
-    return _at_position(types.none, array, ir.IntType(8), emit)
+    return _at_position(types.none, array, _BYTE, 0, emit)
 
 
 @intrinsic
@@ -96,8 +166,7 @@ def in_all_lanes(context: Any, value: Any) -> Any:
     """One float, four times."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+        return _repeated(builder, arguments[0], LANES)
 
     return _lanes(types.float64), generate
 

@@ -4,8 +4,6 @@ import unicodedata
 
 import numpy as np
 
-from plainbayes.arrays import Bytes
-
 # Kinds. A character not yet described has kind 0.
 LETTER, MARK, INVISIBLE, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
 KIND_BITS = 7
@@ -62,17 +60,5 @@ def describe(code_point: int) -> None:
     TABLE[code_point] = ord(folded) << FOLDED_SHIFT | NEEDS_CONTEXT * (expands or combines) | kind
 
 
-def _ascii_shortcuts(punctuation: bool) -> Bytes:
-    """Each byte as its folded letter, or a space, or 0 if it needs TABLE."""
-    shortcuts = np.zeros(256, np.uint8)
-    for byte in range(128):
-        describe(byte)
-        kind = TABLE[byte] & KIND_BITS
-        if kind == LETTER:
-            shortcuts[byte] = TABLE[byte] >> FOLDED_SHIFT
-        elif kind == SPACE or not punctuation:
-            shortcuts[byte] = ord(" ")
-    return shortcuts
-
-
-ASCII_SHORTCUTS = {punctuation: _ascii_shortcuts(punctuation) for punctuation in (False, True)}
+for _ascii in range(128):
+    describe(_ascii)

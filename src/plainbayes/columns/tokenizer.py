@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Bytes, Ints, frozen
+from plainbayes.arrays import Bytes, Ints
 from plainbayes.columns.characters import (
-    ASCII_SHORTCUTS,
     EMOJI,
     FOLDED_SHIFT,
     INVISIBLE,
@@ -22,6 +21,7 @@ from plainbayes.columns.characters import (
     MARK,
     NEEDS_CONTEXT,
     PUNCTUATION,
+    SPACE,
     TABLE,
     UNSPACED,
     describe,
@@ -29,8 +29,15 @@ from plainbayes.columns.characters import (
 )
 from plainbayes.columns.strings import Strings
 from plainbayes.compiling import lean_kernel
+from plainbayes.machine import (
+    bytes_within,
+    load_eight_bytes,
+    lowercase,
+    lowest_bit,
+    store_eight_bytes,
+)
 
-_MET_NEW_CHARACTER, _MET_CONTEXT, _MET_NEIGHBOURS = 1, 2, 4
+_NEEDS_FOLDING, _HAS_NEIGHBOURS = 1, 2
 
 
 class Tokens(NamedTuple):
@@ -46,19 +53,20 @@ def tokenize(documents: Strings, ngrams: int = 1, punctuation: bool = False) -> 
     >>> tokenize(Strings.of(["Ｆree wifi，很好!"])).strings.to_list()
     ['free', 'wifi', '很', '很好', '好']
     """
-    data, edges, bounds, notes, met = _units(documents, punctuation)
-    if met & _MET_NEW_CHARACTER:
-        _describe_new(documents.take(notes & _MET_NEW_CHARACTER > 0).to_list())
-        data, edges, bounds, notes, met = _units(documents, punctuation)
-    if met & _MET_CONTEXT:
-        documents = _with_folded(documents, notes & _MET_CONTEXT > 0)
-        data, edges, bounds, notes, met = _units(documents, punctuation)
-    spans = edges[: bounds[-1]]
-    if ngrams > 1 or met & _MET_NEIGHBOURS:
-        runs = np.empty((len(spans) * max(ngrams, 2), 2), np.int64)
-        spans = runs[: _runs(spans, bounds, ngrams, runs)]
+    data, units, bounds, notes, noted = _units(documents, punctuation)
+    starts, stops = bounds[:-1], bounds[1:]
+    if noted & _NEEDS_FOLDING:  # those documents are read again, and their units go at the end
+        chosen = np.flatnonzero(notes & _NEEDS_FOLDING)
+        more_data, more, more_bounds, _, _ = _units(_folded(documents.take(chosen)), punctuation)
+        starts, stops = starts.copy(), stops.copy()
+        starts[chosen], stops[chosen] = more_bounds[:-1] + len(units), more_bounds[1:] + len(units)
+        data, units = np.concatenate([data, more_data]), np.concatenate([units, more + len(data)])
+    if ngrams > 1 or noted:
+        runs, bounds = np.empty(2 * len(units) * max(ngrams, 2), np.int64), np.empty_like(bounds)
+        _runs(units.ravel(), starts, stops, ngrams, runs, bounds)
+        units = runs[: 2 * bounds[-1]].reshape(-1, 2)
     data.setflags(write=False)
-    return Tokens(Strings(data, spans), bounds)
+    return Tokens(Strings(data, units), bounds)
 
 
 def _units(documents: Strings, punctuation: bool) -> tuple[Bytes, Ints, Ints, Bytes, int]:
@@ -66,17 +74,22 @@ def _units(documents: Strings, punctuation: bool) -> tuple[Bytes, Ints, Ints, By
     data, spans = documents
     n = len(spans)
     length = n + int(spans[0, 1] - spans[0, 0] if n == 1 else (spans[:, 1] - spans[:, 0]).sum())
-    out = np.empty(2 * length + 8, np.uint8)  # at worst each byte is a unit, with its space
+    out = np.empty(2 * length + 24, np.uint8)  # at worst each byte is a unit, with its space
     edges, bounds = np.empty(2 * length + 2, np.int64), np.empty(n + 1, np.int64)
-    notes, shortcuts = np.empty(n, np.uint8), ASCII_SHORTCUTS[punctuation]
-    met = _scan(data, spans, shortcuts, TABLE, punctuation, out, edges, bounds, notes)
-    return out, edges.reshape(-1, 2), bounds, notes, met
+    notes = np.empty(n, np.uint8)
+    written, n_edges, noted = _scan(data, spans, TABLE, punctuation, out, edges, bounds, notes)
+    # With room after the last unit, which lets a vocabulary read it in two loads.
+    return out[: written + 16], edges[:n_edges].reshape(-1, 2), bounds, notes, noted
 
 
-def _describe_new(texts: list[str]) -> None:
-    for character in set("".join(texts)):
+def _folded(documents: Strings) -> Strings:
+    """For where one character at a time would not do, as in e + ´ or ß, or where one is new."""
+    texts = documents.to_list()
+    folded = [*map(fold, texts)]
+    for character in set("".join(texts + folded)):
         if not TABLE[ord(character)]:
             describe(ord(character))
+    return Strings.of(folded)
 
 
 def take_as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:
@@ -85,55 +98,72 @@ def take_as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:
     return Tokens(words, np.cumsum([0, *map(len, documents)]))
 
 
-def _with_folded(documents: Strings, chosen: Array) -> Strings:
-    """Fold whole documents where one character at a time would not do, as in e + ´ or ß."""
-    texts = [fold(text) for text in documents.take(chosen).to_list()]
-    _describe_new(texts)
-    folded = Strings.of(texts)
-    present = documents.spans[:, 0] >= 0
-    first, last = documents.spans[present, 0].min(), documents.spans[:, 1].max()
-    spans = np.where(present[:, None], documents.spans - first, -1)
-    spans[chosen] = folded.spans + last - first
-    return Strings(frozen(np.concatenate([documents.data[first:last], folded.data])), spans)
-
-
 @lean_kernel
 def _scan(
-    data: Bytes, spans: Ints, shortcuts: Bytes, table: Ints, punctuation: bool,
+    data: Bytes, spans: Ints, table: Ints, punctuation: bool,
     out: Bytes, edges: Ints, bounds: Ints, notes: Bytes,
-) -> int:  # fmt: skip
-    """`edges` gets where units start and end in `out`, by turns."""
-    written = n_edges = met = bounds[0] = 0
+) -> tuple[int, int, int]:  # fmt: skip
+    """`edges` gets where units start and end in `out`, by turns. Returns how much of each is used.
+
+    Two quick loops take ASCII and plain Chinese. What follows them can take any character.
+    """
+    written = n_edges = noted = bounds[0] = 0
     for document in range(len(spans)):
         at, end = spans[document, 0], spans[document, 1]
         in_word = note = last_kind = 0
         after_single = -1  # where the last one-character unit ended in `data`
         while at < end:
-            while at < end:  # plain ASCII, without branches that word ends would mispredict
-                shortcut = shortcuts[np.uint64(data[np.uint64(at)])]
-                if not shortcut:
-                    break
-                is_letter = int(shortcut != 32)
-                out[np.uint64(written)], edges[np.uint64(n_edges)] = shortcut, written
-                n_edges += is_letter ^ in_word
-                written += is_letter | in_word
-                in_word, at = is_letter, at + 1
-            while (
-                at + 3 <= end and not in_word
-            ):  # plain Chinese: three bytes that fold to themselves
+            if data[np.uint64(at)] < 128 and at + 72 <= len(data):  # 63 bytes, a word at a time
+                letters = bytes_within(data, at, 97, 122) | bytes_within(data, at, 65, 90)
+                letters |= bytes_within(data, at, 48, 57) | bytes_within(data, at, 95, 95)
+                marks = bytes_within(data, at, 33, 126) & ~letters if punctuation else 0
+                size = min(lowest_bit(bytes_within(data, at, 128, 255) | -1 << 63), end - at)
+                letters &= ~(-1 << size)
+                marks &= ~(-1 << size)
+                firsts = letters & ~(letters << 1) | marks | in_word
+                lasts = letters & ~(letters >> 1) | marks
+                if in_word and not letters & 1:
+                    edges[n_edges], out[written] = written, 32
+                    n_edges, written, in_word = n_edges + 1, written + 1, 0
+                    firsts ^= 1 & ~marks
+                while firsts:
+                    first, stop = lowest_bit(firsts), lowest_bit(lasts) + 1
+                    firsts, lasts = firsts & firsts - 1, lasts & lasts - 1
+                    edges[np.uint64(n_edges)], n_edges = written, n_edges + 1 - in_word
+                    eight = 0
+                    while eight < stop - first:
+                        word = lowercase(load_eight_bytes(data, at + first + eight))
+                        store_eight_bytes(out, written + eight, word)
+                        eight += 8
+                    written += stop - first
+                    edges[np.uint64(n_edges)], out[np.uint64(written)] = written, 32
+                    n_edges, written, in_word = n_edges + 1, written + 1, 0
+                if letters >> size - 1 & 1:  # the last word may go on
+                    n_edges, written, in_word = n_edges - 1, written - 1, 1
+                at += size
+                if marks >> size - 1 & 1:
+                    after_single, last_kind = at, PUNCTUATION
+                continue
+            while at + 3 <= end and not in_word:  # three bytes, folding to themselves or to nothing
                 a, b, c = data[np.uint64(at)], data[np.uint64(at + 1)], data[np.uint64(at + 2)]
                 code = np.int64(a & 0x0F) << 12 | np.int64(b & 0x3F) << 6 | np.int64(c & 0x3F)
-                if a >> 4 != 0xE or table[np.uint64(code)] != code << FOLDED_SHIFT | UNSPACED:
+                entry = table[np.uint64(code)]
+                kept = entry == code << FOLDED_SHIFT | UNSPACED
+                dropped = entry & (NEEDS_CONTEXT | KIND_BITS) == (
+                    SPACE if punctuation else PUNCTUATION
+                )
+                if (a >> 4 != 0xE) | ~(kept | dropped):
                     break
-                touches = (after_single == at) & (last_kind == UNSPACED)
+                # Without branches, which the marks between phrases would mispredict.
+                touches = (after_single == at) & (last_kind == UNSPACED) & kept
                 written -= touches
-                note |= _MET_NEIGHBOURS * touches
+                note |= _HAS_NEIGHBOURS * touches
                 out[np.uint64(written)], out[np.uint64(written + 1)] = a, b
                 out[np.uint64(written + 2)], out[np.uint64(written + 3)] = c, 32
                 edges[np.uint64(n_edges)], edges[np.uint64(n_edges + 1)] = written, written + 3
-                n_edges, written, at = n_edges + 2, written + 4, at + 3
-                after_single, last_kind = at, UNSPACED
-            if at == end or shortcuts[data[at]]:
+                n_edges, written, at = n_edges + 2 * kept, written + 4 * kept, at + 3
+                after_single, last_kind = at * kept - 1 + kept, UNSPACED
+            if at == end or (data[at] < 128 and at + 72 <= len(data)):
                 continue
             byte = np.int64(data[at])
             width = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
@@ -146,7 +176,7 @@ def _scan(
                 continue  # not UTF-8
             entry = table[code]
             kind, code = entry & KIND_BITS, entry >> FOLDED_SHIFT
-            note |= _MET_NEW_CHARACTER * (entry == 0) | _MET_CONTEXT * (entry & NEEDS_CONTEXT > 0)
+            note |= _NEEDS_FOLDING * ((entry == 0) | (entry & NEEDS_CONTEXT > 0))
             if kind == INVISIBLE or (kind == MARK and not (in_word or touching)):
                 after_single = at if touching else -1
                 continue
@@ -159,7 +189,7 @@ def _scan(
             elif LETTER <= kind <= (PUNCTUATION if punctuation else EMOJI):
                 if kind == UNSPACED and last_kind == UNSPACED and touching:
                     written -= 1
-                    note |= _MET_NEIGHBOURS
+                    note |= _HAS_NEIGHBOURS
                 edges[n_edges] = written
                 n_edges += 1 - in_word
                 in_word, last_kind = int(kind == LETTER), kind
@@ -177,25 +207,28 @@ def _scan(
         edges[n_edges], out[written] = written, 32
         n_edges, written = n_edges + in_word, written + in_word
         bounds[document + 1], notes[document] = n_edges // 2, note
-        met |= note
-    return met
+        noted |= note
+    return written, n_edges, noted
 
 
 @lean_kernel
-def _runs(units: Ints, bounds: Ints, longest: int, spans: Ints) -> int:
-    """List all runs of up to `longest` units, and any two that touch; `bounds` then fits them."""
-    count = end = 0
-    for document in range(len(bounds) - 1):
-        begin, end = end, bounds[document + 1]
-        for first in range(begin, end):
-            own, after = np.uint64(first), np.uint64(min(first + 1, end - 1))
-            start, stop = units[own, 0], units[own, 1]
-            spans[np.uint64(count), 0], spans[np.uint64(count), 1] = start, stop
-            # Always written, and kept only if wanted: a branch here would often be mispredicted.
-            spans[np.uint64(count + 1), 0], spans[np.uint64(count + 1), 1] = start, units[after, 1]
-            count += 1 + ((own < after) & ((longest > 1) | (stop == units[after, 0])))
-            for last in range(first + 2, min(first + longest, end)):
-                spans[count, 0], spans[count, 1] = start, units[last, 1]
-                count += 1
-        bounds[document + 1] = count
-    return count
+def _runs(edges: Ints, starts: Ints, stops: Ints, longest: int, runs: Ints, bounds: Ints) -> None:
+    """The edges of all runs of up to `longest` units, and of any two units that touch."""
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    written = np.uint64(0)
+    bounds[0] = 0
+    for document in range(len(starts)):
+        end = 2 * stops[document]
+        for first in range(2 * starts[document], end, 2):
+            own, after = np.uint64(first), np.uint64(min(first + 2, end - 2))
+            start, stop = edges[own], edges[own + one]
+            paired = (own < after) & ((longest > 1) | (stop == edges[after]))
+            # The pair is always written, and kept only if wanted: a branch would be mispredicted.
+            runs[written], runs[written + one] = start, stop
+            runs[written + two], runs[written + three] = start, edges[after + one]
+            written += two << np.uint64(paired)
+            if longest > 2:
+                for last in range(first + 5, min(first + 2 * longest, end), 2):
+                    runs[written], runs[written + one] = start, edges[last]
+                    written += two
+        bounds[document + 1] = written // two

@@ -8,10 +8,14 @@ import numpy as np
 from plainbayes.arrays import Array, Bytes, Ints, frozen, grown
 from plainbayes.columns.strings import Strings
 from plainbayes.compiling import inline, lean_kernel
-from plainbayes.machine import load_eight_bytes, prefetch
+from plainbayes.machine import folded_product, load_eight_bytes, prefetch, store_eight_bytes
 
 UNKNOWN = -1
-_BATCH = 32
+_BATCH = 64
+# For each length up to 16, the bits of a string's first eight bytes and then those of its next.
+_KEPT = np.array(
+    [(1 << 8 * min(max(n - skip, 0), 8)) - 1 for n in range(17) for skip in (0, 8)], "u8"
+)
 FIRST_GROUP = np.zeros(1, np.int32)
 # Random, so that nobody can prepare words that collide. Ids do not depend on it.
 _SEED = secrets.randbits(62) | 1
@@ -67,13 +71,13 @@ class Vocabulary:
     def _look_up(self, strings: Strings, groups: Ints, ids: Ints, first: int, add: bool) -> int:
         done, self.size = _look_up(
             strings.data, strings.spans, groups, ids, first, add,
-            np.empty((_BATCH, 4), np.uint64),
+            np.empty(4 * _BATCH, np.uint64),
             self._slots, self._keys, self._text, self._offsets, self.groups, self.size, self._seed,
         )  # fmt: skip
         return done
 
     def _make_room(self, length: int) -> None:
-        self._text = grown(self._text, self._offsets[self.size] + length)
+        self._text = grown(self._text, self._offsets[self.size] + length + 16)
         if self.size == len(self.groups):
             capacity = self.size * (4 if self.size < 1 << 16 else 2)
             self.groups = grown(self.groups, capacity)
@@ -86,9 +90,8 @@ class Vocabulary:
 
 @inline
 def _hash(head: Any, tail: Any, shape: Any, seed: int) -> Any:
-    bits = (head ^ head >> np.uint64(29)) * np.uint64(seed) + tail * np.uint64(seed * seed) + shape
-    bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    return bits >> np.uint64(32) | bits << np.uint64(32)
+    bits = folded_product(head ^ np.uint64(seed * seed), tail + shape * np.uint64(seed))
+    return bits * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
 
 
 @lean_kernel
@@ -98,60 +101,71 @@ def _look_up(
 ) -> tuple[int, int]:  # fmt: skip
     """Fill `ids` from `first` on. Stops early when out of room; returns where, and the size.
 
-    A key is a string's first eight bytes, its last eight, and its length with its group. That is
-    the whole of a string of up to 16 bytes; a longer one's match is confirmed on the text. Keys are
-    made a batch ahead of their use, while their slots travel into cache.
+    A key is three numbers: a string's first 16 bytes, and its length with its group. A longer
+    string has the rest hashed in, and a match is confirmed on the text. Keys are made a batch ahead
+    of their use, while their slots travel into cache.
     """
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     mask, step = np.uint64(len(slots) - 1), np.uint64(len(groups) > 1)
+    edges: Any = spans.flat
+    held: Any = keys.flat
     for batch in range(first, len(ids), _BATCH):
-        count = min(_BATCH, len(ids) - batch)
-        for b in range(count):
-            i = np.uint64(batch + b)
-            start, end = spans[i, 0], spans[i, 1]
+        some = range(np.uint64(batch), np.uint64(min(batch + _BATCH, len(ids))))
+        b = np.uint64(0)
+        for i in some:
+            start, end = edges[two * i], edges[two * i + one]
             length, head, tail = end - start, np.uint64(0), np.uint64(0)
-            if length > 0 and start + 8 <= len(data):
-                kept = ~np.uint64(0) >> np.uint64(64 - 8 * min(length, 8))
-                head = load_eight_bytes(data, start) & kept
-                tail = load_eight_bytes(data, max(start, end - 8)) & kept
-            elif length > 0:
-                for at in range(min(length, 7)):
-                    head |= np.uint64(data[start + at]) << np.uint64(8 * at)
-                tail = head
-            middle = start + 8
-            while middle < end - 8:
-                tail = _hash(load_eight_bytes(data, middle), tail, np.uint64(0), seed)
-                middle += 8
+            if 0 <= start <= len(data) - 16:
+                kept = np.uint64(2 * min(length, 16))
+                head = load_eight_bytes(data, start) & _KEPT[kept]
+                tail = load_eight_bytes(data, start + 8) & _KEPT[kept + one]
+            else:
+                at = end
+                while at > start:
+                    at -= 1
+                    tail = tail << np.uint64(8) | head >> np.uint64(56)
+                    head = head << np.uint64(8) | np.uint64(data[at])
+            at = start + 16
+            while at < end:
+                tail += _hash(load_eight_bytes(data, min(at, end - 8)), tail, one, seed)
+                at += 8
             shape = np.uint64(length << 28 | groups[i * step])
             slot = _hash(head, tail, shape, seed) & mask
             prefetch(slots, slot)
-            asked[b, 0], asked[b, 1], asked[b, 2], asked[b, 3] = head, tail, shape, slot
-        if size > 4096:
-            for b in range(count):
-                prefetch(keys, 3 * np.int64(slots[asked[b, 3]]) - 2)
-        for b in range(count):
-            i, slot = np.uint64(batch + b), asked[b, 3]
-            start, length = spans[i, 0], int(np.int64(asked[b, 2] >> np.uint64(28)))
+            asked[b], asked[b + one], asked[b + two], asked[b + three] = head, tail, shape, slot
+            b += four
+        for later in range(three, b if size > 4096 else three, four):
+            prefetch(keys, 3 * np.int64(slots[asked[later]]) - 2)
+        b = np.uint64(0)
+        for i in some:
+            head, tail, shape, slot = asked[b], asked[b + one], asked[b + two], asked[b + three]
+            length, b = int(np.int64(shape >> np.uint64(28))), b + four
             while slots[slot]:
                 own = np.uint64(slots[slot] - 1)
-                differ = keys[own, 0] ^ asked[b, 0] | keys[own, 1] ^ asked[b, 1]
-                differ |= keys[own, 2] ^ asked[b, 2]
+                differ = held[three * own] ^ head | held[three * own + one] ^ tail
+                differ |= held[three * own + two] ^ shape
                 at = 8
-                while at < length and length > 16 and not differ:
+                while length > 16 and at < length and not differ:
                     at = min(at, length - 8)
-                    differ = load_eight_bytes(data, start + at)
+                    differ = load_eight_bytes(data, edges[two * i] + at)
                     differ ^= load_eight_bytes(text, offsets[own] + at)
                     at += 8
                 if not differ:
                     break
-                slot = (slot + np.uint64(1)) & mask
+                slot = (slot + one) & mask
             if not slots[slot] and add and length:
                 end = offsets[size]
-                if size == len(own_groups) or end + length > len(text):
-                    return batch + b, size
-                for at in range(length):
-                    text[np.uint64(end + at)] = data[np.uint64(start + at)]
+                if size == len(own_groups) or end + length + 16 > len(text):
+                    return int(np.int64(i)), size
+                store_eight_bytes(text, end, head)
+                store_eight_bytes(text, end + 8, tail)
+                at = 8
+                while length > 16 and at < length:
+                    at = min(at, length - 8)
+                    store_eight_bytes(text, end + at, load_eight_bytes(data, edges[two * i] + at))
+                    at += 8
                 offsets[size + 1], own_groups[size] = end + length, groups[i * step]
-                keys[size, 0], keys[size, 1], keys[size, 2] = asked[b, 0], asked[b, 1], asked[b, 2]
+                keys[size, 0], keys[size, 1], keys[size, 2] = head, tail, shape
                 size += 1
                 slots[slot] = size
             ids[i] = slots[slot] - 1
@@ -186,7 +200,7 @@ def _code_bits(bits: Array, slots: Ints, held: Array, codes: Ints, first: Ints, 
     """Returns the number of distinct values, or -1 if there are too many for the slots."""
     mask, size = np.uint64(len(slots) - 1), 0
     for row in range(len(bits)):
-        slot = _hash(bits[row], np.uint64(0), np.uint64(0), seed) & mask
+        slot = _hash(bits[row], np.uint64(0), np.uint64(1), seed) & mask
         while slots[slot] and held[slot] != bits[row]:
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot]:

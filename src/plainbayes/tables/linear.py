@@ -47,9 +47,9 @@ class Linear(Table):
     def add(self, block: Amounts, scores: Floats) -> None:
         present, missing, missing_rows, batch_tokens = block
         if not isinstance(present, Bags):
-            products.add_tile(frozen(present), self.dense, np.empty(products.SCRATCH), scores)
+            products.add_tile(frozen(present), self._padded, np.empty(products.SCRATCH), scores)
         elif 0 < (self.n_keys or 0) * scores.shape[1] <= _CELLS_A_TOKEN * batch_tokens:
-            products.add_bags(*present, self.dense, np.empty(products.SCRATCH), scores)
+            products.add_bags(*present, self._padded, np.empty(products.SCRATCH), scores)
         else:
             self._add_by_cell(present, scores)
         if self.bias is not None:
@@ -63,12 +63,16 @@ class Linear(Table):
         self._add_by_cell(_one_each(keys), scores)
         return scores
 
-    @cached_property
+    @property
     def dense(self) -> Floats:
         """The evidence of every key."""
-        dense = products.zeros(self.n_keys or 0, len(self.per_token))
-        self._add_by_cell(_one_each(np.arange(len(dense))), dense)
-        return dense
+        return self._padded[: self.n_keys]
+
+    @cached_property
+    def _padded(self) -> Floats:
+        padded = products.zeros(self.n_keys or 0, len(self.per_token))
+        self._add_by_cell(_one_each(np.arange(self.n_keys or 0)), padded[: self.n_keys])
+        return padded
 
     def _add_by_cell(self, bags: Bags, scores: Floats) -> None:
         _add_bags(*bags, *self.gains, self.per_token, self.per_key, self.n_keys is not None, scores)

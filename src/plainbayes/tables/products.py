@@ -15,18 +15,19 @@ _KEYS_AT_ONCE = 256  # so that their part of the table stays in the nearest cach
 
 
 def zeros(n_keys: int, n_classes: int) -> Floats:
-    """A table for these kernels: it starts on a cache line, and has room after its end."""
-    memory = np.full(n_keys * n_classes + 8 + 2 * LANES, 0.0)  # `zeros` would fault twice
+    """A table for these kernels: it starts on a cache line, and has spare rows at its end."""
+    size = (n_keys + 2 * LANES // n_classes + 1) * n_classes
+    memory = np.full(size + 8, 0.0)  # `zeros` would fault twice
     start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + n_keys * n_classes].reshape(n_keys, n_classes)
+    return memory[start : start + size].reshape(-1, n_classes)
 
 
 @lean_kernel
 def add_tile(tile: Floats, table: Floats, sums: Floats, scores: Floats) -> None:
     """`scores += tile @ table`."""
     n_rows, n_classes = scores.shape
-    for start in range(0, len(table), _KEYS_AT_ONCE):
-        stop = min(start + _KEYS_AT_ONCE, len(table))
+    for start in range(0, tile.shape[1], _KEYS_AT_ONCE):
+        stop = min(start + _KEYS_AT_ONCE, tile.shape[1])
         for first in range(0, n_classes, 2 * LANES):
             for top in range(0, n_rows, 4):
                 _four_by_eight(tile, table, top, first, start, stop, sums)

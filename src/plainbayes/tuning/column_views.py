@@ -71,7 +71,8 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Read
     if len(distinct) > MOST_BINS:
         is_last[np.searchsorted(ends, np.arange(1, MOST_BINS) / MOST_BINS - 1e-9)] = True
         is_last[:-1] |= room[1:] > 2 / MOST_BINS  # a heavy value gets a bin to itself
-        is_last[np.argpartition(np.diff(distinct), -_GAPS)[-_GAPS:]] = True  # between clusters
+        gaps = np.diff(distinct)  # the widest part clusters; of equal ones, the highest are taken
+        is_last[np.argpartition(gaps + gaps * ends[1:] * 1e-9, -_GAPS)[-_GAPS:]] = True
     last = np.flatnonzero(is_last[:-1])
     below, above = distinct[last], distinct[last + 1]
     step = 10.0 ** np.floor(np.log10(np.maximum((above - below) / 2, 1e-200)))

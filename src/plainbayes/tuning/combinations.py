@@ -200,9 +200,7 @@ class Search:
         def score(share: slice) -> None:
             sums = np.zeros(max(pairs[share, 3].max() * n_classes, len(rows)), np.complex64)
             where, found = np.empty(len(rows), np.uint32), np.empty(len(rows), np.complex64)
-            _promise(
-                cells, pairs[share], n_classes, *residuals[1:], where, found, sums, out[share]
-            )
+            _promise(cells, pairs[share], n_classes, *residuals[1:], where, found, sums, out[share])
 
         run_all(score, blocks(len(pairs), 1_000_000 // len(rows) + 1), self._threads)
         if n_classes > 1:  # a row's own class and its rival tell the same story twice

@@ -134,7 +134,9 @@ class TableTuner:
             for atoms, (joint, interplay) in self._combined.items()
             if joint.weight or interplay.weight
         ]
-        if len(readings) > _MOST_VIEWS:  # searching the idle columns' bins would be most of the work
+        if (
+            len(readings) > _MOST_VIEWS
+        ):  # searching the idle columns' bins would be most of the work
             in_use = {atom.reading for combination in combined for atom in combination.atoms}
             for index, reading in enumerate(readings[: len(self._numbers)]):
                 if not (reading.views or index in in_use):
