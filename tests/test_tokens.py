@@ -94,6 +94,7 @@ def test_words_that_hash_alike_stay_apart():
 def test_integers_are_written_and_coded_as_python_would():
     integers = np.array([0, -1, 7, -(2**63), 2**63 - 1, 7, *range(100, 40_000)])
     assert Strings.from_integers(integers).to_list() == [str(i) for i in integers.tolist()]
+    assert np.array_equal(Strings.from_integers(integers).to_integers(), integers)
     codes, first = first_sightings(integers)
     assert codes[:7].tolist() == [0, 1, 2, 3, 4, 2, 5]
     assert np.array_equal(integers[first][codes], integers)

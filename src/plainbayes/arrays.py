@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between layers, and two habits they share."""
+"""Names for the arrays that pass between layers, and the habits they share."""
 
 from typing import Any, TypeAlias
 
@@ -26,6 +26,9 @@ def grown(array: Array, length: int) -> Array:
     larger[: len(array)] = array
     return larger
 
+
+# For kernels' optional arguments: no values at all, and a 1 that stands for every row or key.
+NOTHING, ONES = np.zeros(0), frozen(np.ones(1))
 
 # glibc returns freed memory to the system, to be faulted in again for the next block of rows, until
 # it has seen one larger block freed (mallopt(3), "dynamic mmap threshold"). This is never touched.

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -25,12 +26,16 @@ from plainbayes.errors import DataError
 from plainbayes.limits import MOST_COLUMNS
 
 DOCUMENTS = "text"  # the column's name when X is a bare list of documents
+_MANY_COLUMNS = 30
 
 
 def is_instance(value: Any, module: str, *classes: str) -> bool:
     """`isinstance` for a library that, if it is not loaded, cannot have made `value`."""
     library = sys.modules.get(module)
-    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+    for name in classes:  # noqa: SIM110, since `any` would double the cost of each call
+        if isinstance(value, getattr(library, name, ())):
+            return True
+    return False
 
 
 def as_frame(X: Any, expect_documents: bool = False) -> Frame:
@@ -44,8 +49,7 @@ def as_frame(X: Any, expect_documents: bool = False) -> Frame:
     if is_instance(X, "scipy.sparse", "sparray", "spmatrix"):
         return _from_sparse(X)
     if is_instance(X, "pandas", "DataFrame"):
-        series = [column for _, column in X.items()]
-        return _named(X.columns.tolist(), len(X), series.__getitem__)
+        return _from_pandas_frame(X)
     if is_instance(X, "polars", "DataFrame"):
         return _named(X.columns, len(X), X.to_series)
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
@@ -71,6 +75,8 @@ def as_column(name: Hashable, values: Any) -> Column:
     if isinstance(values, list | tuple):
         return Column(name, values)
     if is_instance(values, "pandas", "Series", "Index", "Categorical"):
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+            return NumberColumn(name, values.values)
         return _from_pandas(name, getattr(values, "array", values))
     if is_instance(values, "polars", "Series"):
         return _from_polars(name, values)
@@ -106,6 +112,22 @@ def _from_numpy(name: Hashable, array: Array) -> Column:
     return ObjectColumn(name, array) if array.dtype == object else Column(name, array.tolist())
 
 
+def _from_pandas_frame(X: Any) -> Frame:
+    names = X.columns.tolist()
+    if len(names) > _MANY_COLUMNS and _is_one_matrix(X):
+        _check_names(names)
+        return MatrixFrame(names, X.to_numpy())
+    series = [column for _, column in X.items()]
+    return _named(names, len(X), series.__getitem__)
+
+
+def _is_one_matrix(X: Any) -> bool:
+    """Whether a pandas frame's numbers can be had without copying them."""
+    first = X.iloc[:1, 0].values
+    numeric = isinstance(first, np.ndarray) and first.dtype.kind in "iuf"
+    return numeric and np.shares_memory(X.iloc[:1].to_numpy(), first)
+
+
 def _from_pandas(name: Hashable, array: Any) -> Column:
     dtype = array.dtype
     if dtype.name == "category":
@@ -130,6 +152,8 @@ def _from_polars(name: Hashable, series: Any) -> Column:
     import polars as pl
 
     dtype = series.dtype
+    if type(dtype) in (pl.Float64, pl.Float32):
+        return NumberColumn(name, series.to_numpy())
     if dtype == pl.Datetime and dtype.time_zone:
         series = series.dt.replace_time_zone(None)
     if isinstance(dtype, pl.Categorical | pl.Enum):
@@ -144,7 +168,9 @@ def _from_polars(name: Hashable, series: Any) -> Column:
 
 
 def _from_arrow(name: Hashable, array: Any) -> Column:
-    if str(array.type) in ("string", "large_string"):
+    if (kind := str(array.type)) in ("double", "float"):
+        return NumberColumn(name, array.to_numpy(zero_copy_only=False))
+    if kind in ("string", "large_string"):
         chunked = (
             array if hasattr(array, "chunks") else sys.modules["pyarrow"].chunked_array([array])
         )
@@ -155,6 +181,11 @@ def _from_arrow(name: Hashable, array: Any) -> Column:
 
 
 def _named(names: Names, n_rows: int, fetch: Callable[[int], Any]) -> Frame:
+    _check_names(names)
+    return Frame(names, n_rows, lambda position: as_column(names[position], fetch(position)))
+
+
+def _check_names(names: Names) -> None:
     if len(names) > MOST_COLUMNS:
         raise DataError(
             f"X has {len(names):,} columns; the limit is {MOST_COLUMNS:,}, except for an array of "
@@ -162,7 +193,6 @@ def _named(names: Names, n_rows: int, fetch: Callable[[int], Any]) -> Frame:
         )
     if len(set(names)) < len(names):
         raise DataError(f"Two columns are named {Counter(names).most_common(1)[0][0]!r}.")
-    return Frame(names, n_rows, lambda position: as_column(names[position], fetch(position)))
 
 
 def _one_column(column: Column) -> Frame:
@@ -208,11 +238,7 @@ def _from_list(rows: list[Any] | tuple[Any, ...], expect_documents: bool) -> Fra
     if isinstance(first, Mapping):
         if row_types != {dict}:
             _require_each(rows, lambda row: isinstance(row, Mapping), "a dict, as the first row is")
-        every = set(chain.from_iterable(rows))
-        names = list(
-            first if len(first) == len(every) else dict.fromkeys(chain.from_iterable(rows))
-        )
-        return _named(names, len(rows), lambda j: _cells(rows, names[j]))
+        return _from_dicts(rows, all_plain=row_types == {dict})
     if not is_token_list(first):
         return _from_array(np.zeros(len(rows)))  # for its advice on shapes
     lists = rows if row_types <= {list, tuple, np.ndarray} else [*filter(is_token_list, rows)]
@@ -231,8 +257,13 @@ def _from_list(rows: list[Any] | tuple[Any, ...], expect_documents: bool) -> Fra
     return _named(range(len(first)), len(rows), lambda j: list(map(itemgetter(j), rows)))
 
 
-def _cells(rows: Iterable[Mapping[Hashable, Any]], name: Hashable) -> list[Any]:
-    return [row.get(name) for row in rows]
+def _from_dicts(rows: Sequence[Mapping[Hashable, Any]], all_plain: bool) -> Frame:
+    if all_plain and set(map(len, rows)) == {len(names := list(rows[0]))}:
+        with suppress(KeyError):
+            columns = [list(map(itemgetter(name), rows)) for name in names]
+            return _named(names, len(rows), columns.__getitem__)
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    return _named(names, len(rows), lambda j: [row.get(names[j]) for row in rows])
 
 
 def _require_each(rows: Iterable[Any], is_right: Callable[[Any], bool], expected: str) -> None:

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints, frozen
+from plainbayes.arrays import ONES, Array, Ints
 from plainbayes.compiling import lean_kernel
-
-ONCE = frozen(np.ones(1))
 
 
 class Bags(NamedTuple):
@@ -19,7 +17,7 @@ class Bags(NamedTuple):
 
     bounds: Ints
     keys: Ints
-    amounts: Array = ONCE
+    amounts: Array = ONES
 
 
 def joined(pieces: Sequence[Bags]) -> Bags:

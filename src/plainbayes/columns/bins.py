@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.numbers import LARGEST, Numbers, refuse_huge
 from plainbayes.columns.vocabulary import UNKNOWN
-from plainbayes.compiling import kernel
+from plainbayes.compiling import lean_kernel
 
 
 class Bins:
@@ -23,16 +23,19 @@ class Bins:
         """(columns, rows) bin numbers, UNKNOWN where a value is missing."""
         codes = np.empty((len(self.cuts), rows.stop - rows.start), np.int32)
         for part, tile in numbers.tiles(rows):
-            if _search(tile, self._flat, self.first_bins, codes, part.start - rows.start):
+            scratch = np.empty(len(tile)), np.empty(len(tile), np.uint64)
+            if _search(tile, self._flat, self.first_bins, *scratch, codes, part.start - rows.start):
                 refuse_huge(tile, numbers.names, part.start)
         return codes
 
 
-@kernel
-def _search(tile: Floats, cuts: Floats, first_bins: Ints, codes: Ints, first_row: int) -> bool:
+@lean_kernel
+def _search(
+    tile: Floats, cuts: Floats, first_bins: Ints, values: Floats, found: Array,
+    codes: Ints, first_row: int,
+) -> bool:  # fmt: skip
     """Binary search, a step for all rows at a time so that loads overlap. True if one is huge."""
     huge = False
-    values, found = np.empty(len(tile)), np.empty(len(tile), np.uint64)
     for column in range(tile.shape[1]):
         for row in range(len(tile)):
             values[row], found[row] = tile[row, column], first_bins[column]
@@ -46,5 +49,5 @@ def _search(tile: Floats, cuts: Floats, first_bins: Ints, codes: Ints, first_row
             candidates -= candidates // 2
         for row in range(len(tile)):
             present = values[row] == values[row]
-            codes[column, first_row + row] = np.int32(found[row]) if present else UNKNOWN
+            codes[column, np.uint64(first_row + row)] = np.int32(found[row]) if present else UNKNOWN
     return huge

@@ -59,6 +59,11 @@ class Frame:
         return Numbers(self.names, [self.column(j).numbers() for j in range(len(self.names))])
 
     @property
+    def is_uniform(self) -> bool:
+        """Whether the container alone settles every column's family."""
+        return False
+
+    @property
     def is_numeric(self) -> bool:
         """Whether every column is stored as integers or floats."""
         columns = map(self.column, range(len(self.names)))
@@ -93,9 +98,17 @@ class MatrixFrame(Frame):
     def is_numeric(self) -> bool:
         return self.matrix.dtype != bool
 
+    @property
+    def is_uniform(self) -> bool:
+        return self.is_numeric and isinstance(self.names, range)
+
 
 class SparseFrame(MatrixFrame):
     """A SciPy CSR matrix whose structure has been checked."""
+
+    @property
+    def is_uniform(self) -> bool:
+        return True
 
     def column(self, position: int) -> Column:
         values: Array = self._by_column[:, [position]].toarray().ravel()
@@ -131,6 +144,6 @@ def with_booleans(frame: Frame, names: Container[Hashable]) -> Frame:
             return column
         return Column(column.name, [*map(as_boolean, column.values(slice(0, len(column))))])
 
-    return (
-        Frame(frame.names, frame.n_rows, fetch) if any(n in names for n in frame.names) else frame
-    )
+    if not any(name in names for name in frame.names):
+        return frame
+    return Frame(frame.names, frame.n_rows, fetch)

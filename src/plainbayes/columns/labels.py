@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, frozen
+from plainbayes.arrays import ONES, Floats, Ints, frozen
 from plainbayes.columns.adapters import as_column, is_instance
 from plainbayes.columns.column import Column, NumberColumn
 from plainbayes.columns.numbers import LARGEST
@@ -19,7 +19,6 @@ from plainbayes.limits import MOST_CLASSES
 from plainbayes.threads import blocks
 
 Label = str | int | float | bool
-EQUAL_WEIGHTS = frozen(np.ones(1))
 
 
 class Labels(NamedTuple):
@@ -47,7 +46,7 @@ def as_labels(y: Any, sample_weight: Any, n_rows: int) -> Labels:
             "inconsistent numbers of samples."
         )
     classes, codes = _coded(column)
-    weights = EQUAL_WEIGHTS if sample_weight is None else _weights(sample_weight, n_rows)
+    weights = ONES if sample_weight is None else _weights(sample_weight, n_rows)
     totals = np.zeros(len(classes))
     _add_weights(codes, weights, totals)
     return Labels(classes, codes, weights, totals)

@@ -22,9 +22,11 @@ class Numbers:
     def __init__(self, names: Sequence[Hashable], source: Any) -> None:
         """`source` is a 2-D array, a CSR matrix, or a list of 1-D arrays."""
         self.names, self._layout = names, None
-        if isinstance(source, np.ndarray) and abs(source.strides[0]) < abs(source.strides[1]):
-            source = list(source.T) if len(source) > 1000 else source
-        if isinstance(source, list):
+        if isinstance(source, np.ndarray) and _is_by_column(source):
+            self._layout = np.empty((source.shape[1], 3), np.int64)
+            self._layout[:, 0] = source.ctypes.data + source.strides[1] * np.arange(source.shape[1])
+            self._layout[:, 1:] = source.strides[0], _GATHERED.index(source.dtype)
+        elif isinstance(source, list):
             source = [c if c.dtype in _GATHERED else c.astype(np.float64) for c in source]
             layout = [(c.ctypes.data, c.strides[0], _GATHERED.index(c.dtype)) for c in source]
             self._layout = np.array(layout, np.int64).reshape(-1, 3)
@@ -42,16 +44,22 @@ class Numbers:
         tile: Array
         for part in blocks(rows.stop, size, rows.start):
             start = part.start
-            if isinstance(source, np.ndarray):
-                kept = keep_integers and source.dtype == np.int64
-                tile = np.ascontiguousarray(source[part], np.int64 if kept else np.float64)
-            elif self._layout is None:
-                tile = source[part].toarray().astype(np.float64, copy=False)
-            else:
+            if self._layout is not None:
                 scratch = np.empty((part.stop - start, width)) if scratch is None else scratch
                 tile = scratch[: part.stop - start]
                 _gather(self._layout, start, tile)
+            elif isinstance(source, np.ndarray):
+                kept = keep_integers and source.dtype == np.int64
+                tile = np.ascontiguousarray(source[part], np.int64 if kept else np.float64)
+            else:
+                tile = source[part].toarray().astype(np.float64, copy=False)
             yield part, frozen(tile)
+
+
+def _is_by_column(matrix: Array) -> bool:
+    """Whether it is worth gathering, as NumPy's own change of order is slow."""
+    down, across = matrix.strides
+    return abs(down) < abs(across) and len(matrix) > 1000 and matrix.dtype in _GATHERED
 
 
 def refuse_cells(
@@ -67,11 +75,6 @@ def refuse_huge(tile: Floats, names: Sequence[Hashable], first_row: int) -> None
     """Raise if a tile holds an infinite number, or one too large to work with."""
     problem = f"is infinite or too large; the limit is {LARGEST:g}."
     refuse_cells(np.abs(tile) > LARGEST, tile, names, first_row, problem)
-
-
-def all_counts(values: Array) -> bool:
-    """Whether every value is present, not negative and not huge."""
-    return all_within(values, 0.0, LARGEST)
 
 
 @lean_kernel

@@ -6,11 +6,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from plainbayes.arrays import Array, Bytes, Ints, frozen
-from plainbayes.compiling import kernel
+from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError
 
 # Half an emoji, as cut-off JSON often holds, must not stop a fit.
 _ERRORS = "surrogatepass"
+_WIDEST_INTEGER = 20  # the sign and 19 digits
 
 
 class Strings(NamedTuple):
@@ -57,7 +58,9 @@ class Strings(NamedTuple):
     @classmethod
     def from_integers(cls, integers: Array, missing: Array | None = None) -> "Strings":
         """In decimal, as `str` writes them."""
-        data, spans = _decimal(frozen(np.ascontiguousarray(integers, np.int64)))
+        data = np.empty(_WIDEST_INTEGER * len(integers) + 16, np.uint8)
+        spans = np.empty((len(integers), 2), np.int64)
+        _write_decimal(frozen(np.ascontiguousarray(integers, np.int64)), data, spans)
         if missing is not None:
             spans[missing] = -1
         return cls(frozen(data), spans)
@@ -73,6 +76,22 @@ class Strings(NamedTuple):
             return [str(buffer[start:end], "utf-8", _ERRORS) for start, end in self.spans.tolist()]
         except UnicodeDecodeError as error:  # Arrow takes its buffers on trust
             raise DataError(f"A string is not valid UTF-8: {error.object[:40]!r}.") from None
+
+    def to_integers(self) -> Ints:
+        """The reverse of `from_integers`, for strings of which none is missing."""
+        starts, stops = self.spans.T
+        negative = self.data[starts] == ord("-")
+        lengths, integers = stops - starts - negative, np.zeros(len(starts), np.int64)
+        for place in range(min(lengths.max(initial=0), _WIDEST_INTEGER), 0, -1):
+            digits = self.data.take(stops - place, mode="clip") - np.uint8(ord("0"))
+            integers = 10 * integers + digits * (lengths >= place)
+        return np.where(negative, -integers, integers)
+
+    def fingerprints(self) -> Array:
+        """A hash of each string that is the same in every process (FNV-1a)."""
+        hashes = np.empty(len(self.spans), np.uint64)
+        _hash_each(*self, hashes)
+        return hashes
 
     @classmethod
     def unpacked(cls, text: Array, lengths: Array) -> "Strings":
@@ -94,7 +113,7 @@ class Strings(NamedTuple):
         return text, lengths
 
 
-@kernel
+@lean_kernel
 def _pack(data: Bytes, spans: Ints, text: Bytes) -> None:
     written = 0
     for i in range(len(spans)):
@@ -103,13 +122,10 @@ def _pack(data: Bytes, spans: Ints, text: Bytes) -> None:
             written += 1
 
 
-@kernel
-def _decimal(integers: Ints) -> tuple[Bytes, Ints]:
-    width = 20  # the sign and 19 digits
-    data = np.empty(width * len(integers), np.uint8)
-    spans = np.empty((len(integers), 2), np.int64)
+@lean_kernel
+def _write_decimal(integers: Ints, data: Bytes, spans: Ints) -> None:
     for i in range(len(integers)):
-        start = end = width * (i + 1)
+        start = end = _WIDEST_INTEGER * (i + 1)
         rest = np.uint64(abs(integers[i]))
         while rest or start == end:
             start -= 1
@@ -119,16 +135,12 @@ def _decimal(integers: Ints) -> tuple[Bytes, Ints]:
             start -= 1
             data[start] = 45
         spans[i, 0], spans[i, 1] = start, end
-    return data, spans
 
 
-@kernel
-def fingerprints(data: Bytes, spans: Ints) -> Array:
-    """A hash of each string that is the same in every process (FNV-1a)."""
-    hashes = np.empty(len(spans), np.uint64)
+@lean_kernel
+def _hash_each(data: Bytes, spans: Ints, hashes: Array) -> None:
     for i in range(len(spans)):
         bits = np.uint64(0xCBF29CE484222325)
         for at in range(spans[i, 0], spans[i, 1]):
             bits = (bits ^ np.uint64(data[at])) * np.uint64(0x100000001B3)
         hashes[i] = bits
-    return hashes

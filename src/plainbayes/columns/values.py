@@ -1,7 +1,7 @@
 """What one Python value means as a level, a number or a date."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from datetime import date, datetime, time, timedelta
 from numbers import Complex, Number, Real
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from plainbayes.errors import CellError, CellTypeError
+
+_FLOATS = {float, np.float64}
 
 
 def is_missing(value: Any) -> bool:
@@ -78,6 +80,13 @@ def number_value(value: Any, column: Hashable, row: int) -> float:
         raise CellError(
             column, row, f"{shown(value)} is not a number. Correct it, or use another family."
         ) from None
+
+
+def number_row(values: Sequence[Any], columns: Sequence[Hashable]) -> Sequence[float]:
+    """`number_value` for each of one row's values."""
+    if _FLOATS.issuperset(map(type, values)):
+        return values
+    return [number_value(value, column, 0) for value, column in zip(values, columns, strict=True)]
 
 
 def date_value(value: Any, column: Hashable, row: int) -> Any:

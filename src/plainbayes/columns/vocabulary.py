@@ -56,12 +56,16 @@ class Vocabulary:
             self._make_room(end - start)
         return ids
 
+    def absorb(self, other: "Vocabulary") -> Ints:
+        """Add all of another's strings. Returns our id for each of its, and UNKNOWN at -1."""
+        return np.append(self.add(other.strings(), other.groups[: other.size]), np.int32(UNKNOWN))
+
     def strings(self, ids: Ints | None = None) -> Strings:
         """The strings with these ids, or all of them."""
         if ids is None:
             return Strings.from_offsets(self._text, self._offsets[: self.size + 1])
         spans = np.empty((len(ids), 2), np.int64)
-        spans[:, 0], spans[:, 1] = self._offsets[ids], self._offsets[1:][ids]
+        spans[:, 0], spans[:, 1] = self._offsets.take(ids), self._offsets[1:].take(ids)
         return Strings(frozen(self._text), spans)
 
     def texts(self, ids: Ints) -> list[str]:

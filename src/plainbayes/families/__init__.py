@@ -22,6 +22,7 @@ _CHOSEN_BY_NAME: list[type[Family]] = [
     Bernoulli, Multinomial, Complement, Text, Date,
 ]  # fmt: skip
 FAMILIES = {family.name: family for family in _CHOSEN_BY_NAME}
+_BY_NAME = {**{name: family() for name, family in FAMILIES.items()}, IGNORE: None}
 # Every family that a model file may name, by its class.
 _TUNED: tuple[type[Family], ...] = (TunedColumns, TunedText, TunedCounts)
 SAVED_FAMILIES: dict[str, type[Family]] = {
@@ -35,6 +36,6 @@ def as_family(choice: Any) -> Family | None:
         return choice
     if isinstance(choice, type) and issubclass(choice, Family):
         return choice()
-    if not isinstance(choice, str) or choice not in (*FAMILIES, IGNORE):
-        raise SettingError(f"{choice!r} is no family. Choose from {', '.join(FAMILIES)}, {IGNORE}.")
-    return None if choice == IGNORE else FAMILIES[choice]()
+    if not isinstance(choice, str) or choice not in _BY_NAME:
+        raise SettingError(f"{choice!r} is no family. Choose from {', '.join(_BY_NAME)}.")
+    return _BY_NAME[choice]

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import EQUAL_WEIGHTS, Labels
+from plainbayes.columns.labels import Labels
 from plainbayes.errors import SettingError
 from plainbayes.families.working import Sheet, Term
 from plainbayes.tables.base import Table
@@ -30,6 +30,13 @@ class Smoothing(NamedTuple):
     alpha: float = 1.0
     ddof: float = 0.0
     classes: tuple[Any, ...] = ()  # for families that keep something of their own for each class
+
+
+class Earlier(NamedTuple):
+    """A table that is out of date, and the only keys whose counts have changed since."""
+
+    table: Any
+    changed: Ints
 
 
 class Fitted(NamedTuple):
@@ -72,12 +79,8 @@ class Family(ABC):
         """A new tally of these rows. Raises CellError for a value that the family cannot take."""
 
     @abstractmethod
-    def table(self, tally: Any, smoothing: Smoothing) -> Table:
-        """The estimate."""
-
-    def updated_table(self, tally: Any, smoothing: Smoothing, old: Any, changed: Any) -> Table:
-        """The estimate, given that only the `changed` keys differ from the `old` one's."""
-        return self.table(tally, smoothing)
+    def table(self, tally: Any, smoothing: Smoothing, earlier: Earlier | None = None) -> Table:
+        """The estimate. A family may mend the `earlier` one instead of starting afresh."""
 
     def after_forgetting(self, tally: Any, changed: Changed) -> Self:
         """Without anything that its options hold about keys whose counts have reached zero."""
@@ -105,7 +108,7 @@ class Family(ABC):
 
     def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
         """`count` for one row, checked now and added later. Overridden for speed alone."""
-        labels = Labels([0], np.zeros(1, np.int32), EQUAL_WEIGHTS, np.ones(1))
+        labels = Labels([0], np.zeros(1, np.int32), ONES, np.ones(1))
         counted = self.count(Frame.of_row(names, values), labels, 1)
         columns = np.arange(len(names), dtype=np.int32)
         return lambda tally, label: tally.add(counted, np.array([label], np.int32), columns)

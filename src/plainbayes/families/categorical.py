@@ -13,7 +13,7 @@ from plainbayes.columns.values import is_missing, level_text, shown
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError, SettingError
 from plainbayes.families import estimates
-from plainbayes.families.base import Fitted, RowAdder, Smoothing, first_value
+from plainbayes.families.base import Earlier, Fitted, RowAdder, Smoothing, first_value
 from plainbayes.families.levels import LevelFamily, keys_by_group
 from plainbayes.families.working import Sheet, Term, and_more, exact_logs, fraction, fractions
 from plainbayes.tables.lookup import Lookup
@@ -60,20 +60,11 @@ class Categorical(LevelFamily):
             raise CellError(frame.names[column], rows.start + row, problem)
         return codes
 
-    def table(self, tally: LevelCounts, smoothing: Smoothing) -> Lookup:
-        return self.updated_table(tally, smoothing, None, None)
-
-    def updated_table(
-        self, tally: LevelCounts, smoothing: Smoothing, old: Lookup | None, changed: Changed
+    def table(
+        self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Lookup:
-        return estimates.categorical(
-            tally.cells,
-            self.n_levels(tally),
-            smoothing.alpha,
-            self.levels is not None,
-            old,
-            changed,
-        )
+        n_levels, all_known = self.n_levels(tally), self.levels is not None
+        return estimates.categorical(tally.cells, n_levels, smoothing.alpha, all_known, earlier)
 
     def n_levels(self, tally: LevelCounts) -> Ints:
         """How many levels each group has."""

@@ -8,16 +8,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, frozen
-from plainbayes.columns.bags import ONCE, Bags
+from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
-from plainbayes.columns.values import number_value
-from plainbayes.families.base import Family, Fitted, Smoothing
+from plainbayes.columns.values import number_row
+from plainbayes.families.base import Earlier, Family, Fitted, Smoothing
 from plainbayes.families.events import Events, check_alpha, event_table
 from plainbayes.families.working import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.base import Changed
 from plainbayes.tallies.counts import ColumnCounts
 from plainbayes.tallies.summing import add_tile, entries_of, sum_bags
 from plainbayes.threads import blocks, in_order
@@ -85,13 +84,10 @@ class Multinomial(Family):
         tally.count(entries_of(sums.transpose(0, 2, 1).reshape(2 * width, n_classes)))
         return tally
 
-    def table(self, tally: ColumnCounts, smoothing: Smoothing) -> Linear:
-        return self.updated_table(tally, smoothing, None, None)
-
-    def updated_table(
-        self, tally: ColumnCounts, smoothing: Smoothing, old: Linear | None, changed: Changed
+    def table(
+        self, tally: ColumnCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
-        return event_table(self.name, tally, tally.n_columns, smoothing.alpha, None, old, changed)
+        return event_table(self.name, tally, tally.n_columns, smoothing.alpha, None, earlier)
 
     def row_cost(self, frame: Frame) -> float:
         if isinstance(frame, SparseFrame):
@@ -108,7 +104,7 @@ class Multinomial(Family):
                 yield part, self._dense(tile, frame.names, part.start, allowed)
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
-        row = [number_value(v, name, 0) for name, v in zip(fitted.names, values, strict=True)]
+        row = number_row(values, fitted.names)
         return self._dense(frozen(np.array([row])), fitted.names, 0, self.allowed(learning=False))
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
@@ -175,7 +171,7 @@ class Multinomial(Family):
             )
 
         if above is not None and all_from(math.nextafter(above, math.inf)):
-            return Amounts(Bags(bounds, keys, ONCE))
+            return Amounts(Bags(bounds, keys))
         missing = None
         if not all_from(allowed.least):
             wrong = (values < np.float64(allowed.least)) | (values > np.float64(allowed.most))

@@ -7,7 +7,7 @@ reading made coarse. A *combination* crosses atoms, and has a cell for each mixt
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from operator import le
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from plainbayes.columns.bins import Bins
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.numbers import LARGEST, Numbers, refuse_huge
-from plainbayes.columns.strings import Strings, fingerprints
+from plainbayes.columns.strings import Strings
 from plainbayes.columns.values import level_text, number_value
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
@@ -78,9 +78,8 @@ def read_design(
     read = []
     for column, part, cuts, positions, views in readings:
         views = tuple((float(blur), float(a), float(weight)) for blur, a, weight in views)
-        read.append(
-            Reading(int(column), part, (*map(float, cuts),), (*map(float, positions),), views)
-        )
+        cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
+        read.append(Reading(int(column), part, cuts, positions, views))
         require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "reading")
         require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
         require(part != LEVEL or not any(blur for blur, _, _ in views), "view")
@@ -88,7 +87,7 @@ def read_design(
             all(a > 0 and math.isfinite(blur + a + weight) for blur, a, weight in views), "view"
         )
         require(len(cuts) > 2 or all(blur >= 0 for blur, _, _ in views), "view")
-        require(all(low <= high for low, high in pairwise(cuts)), "order of cuts")
+        require(all(map(le, cuts, cuts[1:])), "order of cuts")
     require(read == sorted(read, key=lambda reading: reading.part == LEVEL), "order of readings")
     combined = []
     for saved, *numbers in combinations:
@@ -106,7 +105,7 @@ def read_design(
 
 def level_marks(levels: Strings) -> Ints:
     """Fingerprints short enough for any JSON reader."""
-    return (fingerprints(*levels) >> np.uint64(12)).astype(np.int64)
+    return (levels.fingerprints() >> np.uint64(12)).astype(np.int64)
 
 
 def class_marks(classes: Sequence[Any]) -> list[int]:
@@ -209,24 +208,22 @@ class Layout:
         for column, *_ in self.readings[len(codes) :]:
             texts.append(level_text(values[column], names[column], 0) or MISSING_LEVEL)
         if texts:
-            codes += vocabulary.find(
-                Strings.of(texts), np.arange(len(texts), dtype=np.int32)
-            ).tolist()
+            groups = np.arange(len(texts), dtype=np.int32)
+            codes += vocabulary.find(Strings.of(texts), groups).tolist()
         return np.array(codes + [0] * (len(self.first_cells) - 1), np.int32)[:, None].copy()
 
     def slot_maps(self, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
         """For `combine`: each atom's (reading, offset, size), and slots at offset + code."""
         n_binned, maps, atoms = len(self.binned), [np.full(vocabulary.size, -1)], []
         end, marks = vocabulary.size, level_marks(vocabulary.strings())
+        groups = vocabulary.groups[: vocabulary.size]
         for atom in self._atoms:
             if atom.reading < n_binned:
                 maps.append(bin_slots(atom, self.readings[atom.reading]))
                 atoms.append((atom.reading, end - self.first_bins[atom.reading], atom.size))
                 end += len(maps[-1])
             else:
-                ids = np.flatnonzero(
-                    vocabulary.groups[: vocabulary.size] == atom.reading - n_binned
-                )
+                ids = np.flatnonzero(groups == atom.reading - n_binned)
                 maps[0][ids] = level_slots(atom, marks[ids])
                 atoms.append((atom.reading, 0, atom.size))
         return np.array(atoms, np.int64).reshape(-1, 3), np.concatenate(maps).astype(np.int32)
@@ -239,14 +236,9 @@ class Layout:
 
 @lean_kernel
 def _combine(
-    codes: Ints,
-    atoms: Ints,
-    maps: Ints,
-    members: Ints,
-    bounds: Ints,
-    first_cells: Ints,
-    slots: Ints,
-) -> None:
+    codes: Ints, atoms: Ints, maps: Ints,
+    members: Ints, bounds: Ints, first_cells: Ints, slots: Ints,
+) -> None:  # fmt: skip
     for atom in range(len(atoms)):
         reading, offset = atoms[atom, 0], atoms[atom, 1]
         for row in range(codes.shape[1]):

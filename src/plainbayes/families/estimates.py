@@ -2,31 +2,29 @@
 
 A likelihood (count + alpha) / (total + added) splits into log(1 + count / alpha), which is zero
 wherever nothing was counted, and a remainder for each class. So tables are as sparse as tallies,
-and `old`, an earlier table, needs new logs only for the `changed` keys.
+and an earlier table needs new logs only for the keys that changed.
 """
 
 import math
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, grown
+from plainbayes.arrays import NOTHING, Floats, Ints, grown
 from plainbayes.compiling import lean_kernel
+from plainbayes.families.base import Earlier
 from plainbayes.tables.base import Gains, SmoothedLog, smoothed_log, vanishes, with_zeros
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.base import Changed
 from plainbayes.tallies.cells import SIZE, START, Cells, Entries
-
-_NOTHING = np.zeros(0)
 
 
 def categorical(
     cells: Cells, n_levels: Ints, alpha: float, all_known: bool,
-    old: Lookup | None = None, changed: Changed = None,
+    earlier: Earlier | None = None,
 ) -> Lookup:  # fmt: skip
     """P(level | class) = (count + alpha) / (the column's total + levels × alpha)."""
     base = _unseen(cells.totals, np.maximum(n_levels, 1)[:, None], alpha)
-    table = Lookup(_gains(cells, alpha, _NOTHING, old, changed), base, all_known)
+    table = Lookup(_gains(cells, alpha, NOTHING, earlier), base, all_known)
     if alpha == 0:
         table.zeros = Lookup(_seen(cells), 1 - vanishes(cells.totals, 1), all_known)
     return table
@@ -34,7 +32,7 @@ def categorical(
 
 def multinomial(
     cells: Cells, n_keys: int | None, alpha: float, total_alpha: float | None = None,
-    old: Linear | None = None, changed: Changed = None,
+    earlier: Earlier | None = None,
 ) -> Linear:  # fmt: skip
     """P(word | class) = (count + alpha) / (the class's total + words × alpha)."""
     totals = cells.totals[0]
@@ -43,7 +41,7 @@ def multinomial(
     else:
         totals = totals + total_alpha
         per_token = math.log(alpha or 1) - np.log(totals)
-    table = Linear(_gains(cells, alpha, _NOTHING, old, changed), per_token, n_keys)
+    table = Linear(_gains(cells, alpha, NOTHING, earlier), per_token, n_keys)
     if alpha == 0:
         table.zeros = Linear(_seen(cells), 1 - vanishes(totals, 1), n_keys)
     return table
@@ -51,15 +49,15 @@ def multinomial(
 
 def complement(
     cells: Cells, n_keys: int | None, alpha: float,
-    old: Linear | None = None, changed: Changed = None,
+    earlier: Earlier | None = None,
 ) -> Linear:  # fmt: skip
     """The evidence is 1 / P(word | every other class) (Rennie and others, 2003)."""
-    per_key = grown(_NOTHING if old is None else old.per_key, len(cells.rows))
-    if old is None:
+    per_key = grown(NOTHING if earlier is None else earlier.table.per_key, len(cells.rows))
+    if earlier is None:
         per_key[:] = -math.log(alpha)
     others = np.maximum(cells.totals[0].sum() - cells.totals[0], 0)
     per_token = np.log(others + (n_keys or int(cells.distinct[0]) or 1) * alpha)
-    return Linear(_gains(cells, alpha, per_key, old, changed), per_token, n_keys, per_key)
+    return Linear(_gains(cells, alpha, per_key, earlier), per_token, n_keys, per_key)
 
 
 def bernoulli(cells: Cells, documents: Floats, n_keys: int | None, alpha: float) -> Linear:
@@ -123,11 +121,9 @@ def _seen(cells: Cells) -> Gains:
     return Gains(cells.rows, cells.labels, vanishes(cells.counts, 1) - 1)
 
 
-def _gains(
-    cells: Cells, alpha: float, per_key: Floats, old: Linear | Lookup | None, changed: Changed
-) -> Gains:
-    values = grown(_NOTHING if old is None else old.gains.values, len(cells.counts))
-    keys = cells.live_keys() if changed is None else changed
+def _gains(cells: Cells, alpha: float, per_key: Floats, earlier: Earlier | None) -> Gains:
+    values = grown(NOTHING if earlier is None else earlier.table.gains.values, len(cells.counts))
+    keys = cells.live_keys() if earlier is None else earlier.changed
     _log_counts(keys, cells.rows, cells.counts, alpha, values, per_key)
     return Gains(cells.rows, cells.labels, values)
 

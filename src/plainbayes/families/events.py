@@ -8,10 +8,10 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
+from plainbayes.families.base import Earlier
 from plainbayes.families.working import and_more, exact_logs, fraction, fractions
 from plainbayes.tables.base import smoothed_log, vanishes
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.base import Changed
 from plainbayes.tallies.counts import Counts
 
 EVENTS = ("multinomial", "bernoulli", "complement")
@@ -106,11 +106,11 @@ class Events:
 
 def event_table(
     event: str, tally: Counts, n_keys: int | None, alpha: float, total_alpha: float | None,
-    old: Linear | None, changed: Changed,
+    earlier: Earlier | None,
 ) -> Linear:  # fmt: skip
     """The estimate for an event model."""
     if event == "multinomial":
-        return estimates.multinomial(tally.cells, n_keys, alpha, total_alpha, old, changed)
+        return estimates.multinomial(tally.cells, n_keys, alpha, total_alpha, earlier)
     if event == "complement":
-        return estimates.complement(tally.cells, n_keys, alpha, old, changed)
+        return estimates.complement(tally.cells, n_keys, alpha, earlier)
     return estimates.bernoulli(tally.cells, tally.documents, n_keys, alpha)

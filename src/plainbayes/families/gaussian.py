@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.families.base import Fitted, Smoothing
+from plainbayes.families.base import Earlier, Fitted, Smoothing
 from plainbayes.families.moments import MomentFamily
 from plainbayes.families.working import Sheet, number
 from plainbayes.tables.quadratic import Quadratic
@@ -69,7 +69,9 @@ class Gaussian(MomentFamily):
         """The curve of each class in each column."""
         return normals(tally.summary(), smoothing.ddof)
 
-    def table(self, tally: Moments, smoothing: Smoothing) -> Quadratic:
+    def table(
+        self, tally: Moments, smoothing: Smoothing, earlier: Earlier | None = None
+    ) -> Quadratic:
         mean, variance, _, varies = self.normals(tally, smoothing)
         half = np.where(varies, -0.5, 0)
         return Quadratic(mean, half * np.log(2 * math.pi * variance), 0 * mean, half / variance)

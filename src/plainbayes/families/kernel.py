@@ -15,7 +15,7 @@ from plainbayes.columns.numbers import LARGEST, refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Fitted, Smoothing, checked_number, first_value
+from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number, first_value
 from plainbayes.families.gaussian import normals
 from plainbayes.families.levels import LevelFamily, keys_by_group
 from plainbayes.families.working import Sheet, Term, number
@@ -87,13 +87,15 @@ class Kernel(LevelFamily):
             codes[:, part.start - rows.start : part.stop - rows.start] = ids.reshape(width, -1)
         return codes
 
-    def table(self, tally: LevelCounts, smoothing: Smoothing) -> Densities:
+    def table(
+        self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
+    ) -> Densities:
         cuts, logs, bandwidths = [], [], []
         for keys in keys_by_group(tally, tally.cells.live_keys()):
-            cells = np.array(tally.vocabulary.texts(keys), np.int64)
+            cells = tally.vocabulary.strings(keys).to_integers()
             values = (cells << _DROPPED_BITS).view(np.float64)
             order = np.argsort(values)
-            sample = _Sample(values[order], tally.cells.dense(keys[order]))
+            sample = _Sample(values[order], np.asfortranarray(tally.cells.dense(keys[order])))
             points, log_density, bandwidth = _estimate(sample, self.bandwidth, smoothing.ddof)
             cuts.append((points[1:] + points[:-1]) / 2 + (self.origin or 0.0))
             logs.append(log_density)
@@ -123,14 +125,11 @@ class Kernel(LevelFamily):
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         columns = zip(fitted.names, fitted.tally.cells.totals, fitted.table.bandwidths, strict=True)
-        return [
-            Sheet(
-                (name,),
-                self.name,
-                [("rows", [*map(number, n)]), ("bandwidth h", [*map(number, h)])],
-            )
+        tables = (
+            (name, [("rows", [*map(number, n)]), ("bandwidth h", [*map(number, h)])])
             for name, n, h in columns
-        ]
+        )
+        return [Sheet((name,), self.name, rows) for name, rows in tables]
 
 
 def _estimate(sample: _Sample, given: float | None, ddof: float) -> tuple[Floats, Floats, Floats]:
@@ -152,16 +151,14 @@ def _silverman(sample: _Sample, ddof: float) -> Floats:
     """0.9 × min(deviation, interquartile range / 1.34) × n^(-1/5)."""
     values, weights = sample
     total = weights.sum(axis=0)
-    mean = values @ weights / total
-    scatter = (weights * (values[:, None] - mean) ** 2).sum(axis=0) * (
-        (weights > 0).sum(axis=0) > 1
-    )
+    mean = np.einsum("i,ij->j", values, weights) / total
+    varies = np.count_nonzero(weights, axis=0) > 1
+    scatter = np.einsum("ij,ij->j", weights, (values[:, None] - mean) ** 2) * varies
     summary = Summary(total[:, None], mean[:, None], scatter[:, None], np.zeros((len(total), 1)))
     deviation = np.sqrt(normals(summary, ddof).variance[:, 0])
     shares = np.cumsum(weights, axis=0) / total + 1e-9  # so that rounding cannot move a quartile
-    quartile_range = (
-        values[(shares >= 0.75).argmax(axis=0)] - values[(shares >= 0.25).argmax(axis=0)]
-    )
+    lower, upper = (values[(shares >= share).argmax(axis=0)] for share in (0.25, 0.75))
+    quartile_range = upper - lower
     spread = np.where(quartile_range > 0, np.minimum(deviation, quartile_range / 1.34), deviation)
     return 0.9 * spread * total**-0.2
 
@@ -169,9 +166,9 @@ def _silverman(sample: _Sample, ddof: float) -> Floats:
 def _log_density(values: Floats, weights: Floats, bandwidth: float, points: Floats) -> Floats:
     values, weights = values[weights > 0], weights[weights > 0]
     if len(values) > _RANKED_POINTS:  # pool neighbours far closer than the bandwidth
-        pools = np.unique(np.floor(values / (bandwidth / 6)), return_inverse=True)[1]
-        pooled = np.bincount(pools, weights).astype(np.float64)
-        values, weights = np.bincount(pools, weights * values) / pooled, pooled
+        starts = np.flatnonzero(np.diff(np.floor(values / (bandwidth / 6)), prepend=-np.inf))
+        pooled = np.add.reduceat(weights, starts)
+        values, weights = np.add.reduceat(weights * values, starts) / pooled, pooled
     # Only the nearest values count: a hundred pools each way reach 16 bandwidths.
     reach = len(values) if len(values) <= _RANKED_POINTS else 100
     first = np.clip(np.searchsorted(values, points) - reach, 0, max(len(values) - 2 * reach, 0))

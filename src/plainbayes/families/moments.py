@@ -1,5 +1,6 @@
 """What the families that are estimated from a mean and a variance share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ import numpy as np
 
 from plainbayes.arrays import Floats, frozen
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import EQUAL_WEIGHTS, Labels
+from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, refuse_huge
-from plainbayes.columns.values import number_value
+from plainbayes.columns.values import number_row
 from plainbayes.families.base import Family, Fitted, RowAdder, counted_in_blocks, first_value
 from plainbayes.families.working import Term, exact_logs
 from plainbayes.tallies.moments import Moments
@@ -57,14 +58,12 @@ class MomentFamily(Family):
         return self._row_tile(fitted.names, values)
 
     def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
-        tile = self._row_tile(names, values)
-        if not all(-LARGEST <= value <= LARGEST for value in tile[0].tolist()):
-            refuse_huge(tile, names, 0)
-
-        def add(tally: Moments, label: int) -> None:
-            tally.count_exactly(tile, np.array([label], np.int32), EQUAL_WEIGHTS)
-
-        return add
+        row = number_row(values, names)
+        if type(self).transformed is not MomentFamily.transformed:
+            row = self._row_tile(names, row)[0].tolist()
+        if not math.hypot(*row) <= LARGEST:
+            refuse_huge(np.array([row]), names, 0)
+        return lambda tally, label: tally.count_row(row, label)
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         tile = next(self._tiles(frame, slice(0, 1)))[1]
@@ -85,5 +84,4 @@ class MomentFamily(Family):
             yield part, self.transformed(tile, frame.names, part.start)
 
     def _row_tile(self, names: Names, values: Sequence[Any]) -> Floats:
-        row = [number_value(value, name, 0) for name, value in zip(names, values, strict=True)]
-        return self.transformed(frozen(np.array([row])), names, 0)
+        return self.transformed(frozen(np.array([number_row(values, names)])), names, 0)

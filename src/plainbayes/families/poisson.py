@@ -8,7 +8,7 @@ import numpy as np
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Names
 from plainbayes.columns.numbers import refuse_cells
-from plainbayes.families.base import Fitted, Smoothing
+from plainbayes.families.base import Earlier, Fitted, Smoothing
 from plainbayes.families.moments import MomentFamily
 from plainbayes.families.working import Sheet, number
 from plainbayes.tables.base import smoothed_log, vanishes
@@ -27,7 +27,9 @@ class Poisson(MomentFamily):
         refuse_cells(tile < 0, tile, names, first_row, problem)
         return tile
 
-    def table(self, tally: Moments, smoothing: Smoothing) -> Quadratic:
+    def table(
+        self, tally: Moments, smoothing: Smoothing, earlier: Earlier | None = None
+    ) -> Quadratic:
         events, rows = _events_and_rows(tally, smoothing)
         nothing = np.zeros_like(rows)
         log_rate = smoothed_log(0)(events, 1) - np.log(rows)

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.labels import EQUAL_WEIGHTS
+from plainbayes.arrays import ONES, Array, Floats, Ints, frozen
 from plainbayes.compiling import summing_kernel
 from plainbayes.tallies.summing import add_tile
 
@@ -68,7 +67,7 @@ def trust_in_gaps(n_missing: Any) -> Any:
 def pooled(counts: Floats, groups: Ints) -> Floats:
     """(groups, classes): the counts of the cells in each group, summed."""
     sums = np.zeros((groups.max(initial=0) + 1, counts.shape[1]))
-    add_tile(frozen(counts), groups.astype(np.int32), EQUAL_WEIGHTS, sums)
+    add_tile(frozen(counts), groups.astype(np.int32), ONES, sums)
     return sums
 
 

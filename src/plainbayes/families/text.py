@@ -16,7 +16,7 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens, tokenize
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Family, Fitted, RowAdder, Smoothing, checked_number
+from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing, checked_number
 from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
 from plainbayes.families.working import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
@@ -120,18 +120,15 @@ class Text(Family):
         shares = blocks(len(chunks), max(-(-len(chunks) // threads), 2))
         for words, pieces in in_order(number, shares, threads):
             if words is not vocabulary:
-                ids = np.append(vocabulary.add(words.strings()), np.int32(-1))
+                ids = vocabulary.absorb(words)
                 pieces = [Bags(piece.bounds, ids.take(piece.keys)) for piece in pieces]
             every += pieces
         return joined(every), missing[rows]
 
-    def table(self, tally: WordCounts, smoothing: Smoothing) -> Linear:
-        return self.updated_table(tally, smoothing, None, None)
-
-    def updated_table(
-        self, tally: WordCounts, smoothing: Smoothing, old: Linear | None, changed: Changed
+    def table(
+        self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
-        return event_table(self.event, tally, None, smoothing.alpha, self.total_alpha, old, changed)
+        return event_table(self.event, tally, None, smoothing.alpha, self.total_alpha, earlier)
 
     def row_cost(self, frame: Frame) -> float:
         return 8 * self.row_bytes(frame)
@@ -175,10 +172,8 @@ class Text(Family):
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
         """The terms of a document's known words, given with how often each counts."""
         events, columns = self._events(fitted), tuple(fitted.names)
-        logs, words = (
-            events.logs(fitted.table, block, keys, counts),
-            fitted.tally.vocabulary.texts(keys),
-        )
+        logs = events.logs(fitted.table, block, keys, counts)
+        words = fitted.tally.vocabulary.texts(keys)
         details = zip(
             words, logs, events.workings(keys), events.overall(keys), counts, strict=False
         )

@@ -12,7 +12,14 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families import tuned_working
-from plainbayes.families.base import Family, Fitted, Smoothing, checked_number, counted_in_blocks
+from plainbayes.families.base import (
+    Earlier,
+    Family,
+    Fitted,
+    Smoothing,
+    checked_number,
+    counted_in_blocks,
+)
 from plainbayes.families.design import Combination, Layout, Reading, read_design
 from plainbayes.families.levels import keys_by_group
 from plainbayes.families.ratios import (
@@ -102,7 +109,9 @@ class TunedColumns(Family):
         size = max(4 * _BLOCK_CELLS // self._n_terms, 2000)
         return counted_in_blocks(count_block, frame, labels, min(size, 100_000), threads)
 
-    def table(self, tally: GridCounts, smoothing: Smoothing) -> Folded:
+    def table(
+        self, tally: GridCounts, smoothing: Smoothing, earlier: Earlier | None = None
+    ) -> Folded:
         layout, vocabulary = self.layout, tally.levels.vocabulary
         prior = tally.grid.documents / max(tally.grid.documents.sum(), 1e-300)
         # Most cells of a combination are empty. They are no evidence, and get no row.
@@ -129,10 +138,8 @@ class TunedColumns(Family):
             evidence[len(grid) + at] = _folded(reading, levels[at], prior)
         gaps = np.flatnonzero(np.isin(level_ids, layout.missing_levels(vocabulary.find)))
         evidence[len(grid) + gaps] *= trust_in_gaps(levels[gaps].sum(axis=1, keepdims=True))
-        gains, rows = (
-            Gains.full(evidence),
-            np.zeros((layout.n_cells + vocabulary.size, 3), np.int32),
-        )
+        gains = Gains.full(evidence)
+        rows = np.zeros((layout.n_cells + vocabulary.size, 3), np.int32)
         rows[np.concatenate([cells, layout.n_cells + level_ids])] = gains.rows
         table = Folded(gains._replace(rows=rows), np.zeros((self._n_terms, len(prior))), True)
         table.slot_maps = layout.slot_maps(vocabulary)
@@ -187,7 +194,7 @@ class TunedColumns(Family):
 
 
 def _folded(reading: Reading, counts: Floats, prior: Floats) -> Floats:
-    evidence, positions = np.zeros_like(counts), np.array(reading.positions)
+    evidence, positions = np.zeros(counts.shape), np.array(reading.positions)
     for blur, shrinkage, weight in reading.views:
         if blur == BELL:
             powers = bin_powers(reading.cuts)

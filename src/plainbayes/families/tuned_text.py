@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, grown
+from plainbayes.arrays import NOTHING, Array, Floats, Ints, grown
 from plainbayes.columns.frame import Frame, SparseFrame
 from plainbayes.columns.numbers import refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
-from plainbayes.families.base import Fitted, Smoothing, checked_number
+from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.text import Text
 from plainbayes.families.word_ratios import N_BANDS, STRENGTHS, are_pairs, class_shares, fill_gains
 from plainbayes.families.word_weights import WordWeights
@@ -26,8 +26,6 @@ from plainbayes.tables.scaled import Scaled
 from plainbayes.tallies.base import Changed
 from plainbayes.tallies.cells import SIZE, START
 from plainbayes.tallies.counts import WordCounts
-
-_NOTHING = np.zeros(0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,25 +71,17 @@ class TunedText(Text):
         more = self.word_weights.with_those_of(other.word_weights, words)
         return self if more is self.word_weights else replace(self, word_weights=more)
 
-    def table(self, tally: WordCounts, smoothing: Smoothing) -> Any:
-        return self.updated_table(tally, smoothing, None, None)
-
-    def updated_table(
-        self, tally: WordCounts, smoothing: Smoothing, old: Any, changed: Changed
-    ) -> Any:
+    def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
         cells, n_classes = tally.cells, len(tally.documents)
         shares = class_shares(cells.totals[0])
-        if old is None or changed is None:
+        old, changed = earlier or (None, None)
+        if old is None:
             weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
-            values, per_key, rows = _NOTHING, _NOTHING, weights.rows[:0]
+            values, per_key, rows = NOTHING, NOTHING, weights.rows[:0]
         else:
-            weights, values, per_key = (
-                old.weighted.gains,
-                old.counted.gains.values,
-                old.counted.per_key,
-            )
-            rows = weights.rows
-        if old is None or changed is None or (shares != old.shares).any():
+            weights, rows = old.weighted.gains, old.weighted.gains.rows
+            values, per_key = old.counted.gains.values, old.counted.per_key
+        if changed is None or old is None or (shares != old.shares).any():
             changed = np.arange(tally.vocabulary.size, dtype=np.int32)
         changed, rows = changed[changed >= 0], grown(rows, len(cells.rows))
         values, per_key = grown(values, len(cells.counts)), grown(per_key, len(cells.rows))
@@ -107,9 +97,8 @@ class TunedText(Text):
         nothing = np.zeros(n_classes)
         counted = Linear(Gains(cells.rows, cells.labels, values), nothing, per_key=per_key)
         weighted = Linear(weights._replace(rows=rows), nothing)
-        return Scaled(
-            counted, weighted, self.power, shares, bool(n_apart or (old and old.any_apart))
-        )
+        any_apart = bool(n_apart or (old and old.any_apart))
+        return Scaled(counted, weighted, self.power, shares, any_apart)
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
         logs = fitted.table.evidence(keys) * fitted.table.dampings(block.present)[0]
@@ -139,24 +128,17 @@ class TunedText(Text):
         typical = tally.cells.totals.sum() / max(tally.documents.sum(), 1e-300)
         logs = fitted.table.evidence(keys) * (typical + 1) ** -self.power
         factors = [[number(factor, 3) for factor in row] for row in np.exp(logs)]
-        rows, size = (
-            [*zip(tally.vocabulary.texts(keys), factors, strict=True)],
-            tally.cells.distinct[0],
-        )
+        rows = [*zip(tally.vocabulary.texts(keys), factors, strict=True)]
+        size = tally.cells.distinct[0]
         caption = f"factors in a document of usual length; a vocabulary of {size:,}"
         return [Sheet(tuple(fitted.names), caption, and_more(rows, size))]
 
 
 @lean_kernel
 def _place_weights(
-    keys: Ints,
-    found: Ints,
-    rows: Ints,
-    n_classes: int,
-    weights: Floats,
-    values: Floats,
-    apart: Ints,
-) -> int:
+    keys: Ints, found: Ints, rows: Ints, n_classes: int,
+    weights: Floats, values: Floats, apart: Ints,
+) -> int:  # fmt: skip
     """Add each word's weights to its gains if it has a cell for every class, so that scoring reads
     one row and not two. Otherwise point `apart` at them. Returns how many are apart."""
     n_apart = 0

@@ -130,9 +130,8 @@ def slot_names(layout: Layout, fitted: Fitted, atom: Atom) -> list[str]:
     marks = level_marks(levels)
     own = np.isin(marks, atom.marks)
     texts = dict(zip(marks[own].tolist(), levels.take(own).to_list(), strict=True))
-    return [_level_name(texts.get(mark, "(gone)")) for mark in atom.marks] + [
-        "(other)"
-    ] * atom.spare
+    names = [_level_name(texts.get(mark, "(gone)")) for mark in atom.marks]
+    return names + ["(other)"] * atom.spare
 
 
 def bins_name(reading: Reading, first: int, stop: int) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Bytes, Floats, Ints
 from plainbayes.columns.strings import Strings
-from plainbayes.compiling import kernel, lean_kernel
+from plainbayes.compiling import lean_kernel
 from plainbayes.tables.base import add_gains
 from plainbayes.tallies.cells import SIZE, START
 
@@ -30,19 +30,19 @@ def class_shares(totals: Floats) -> Floats:
 
 def are_pairs(tokens: Strings) -> Array:
     """Whether each token joins several units."""
-    return _are_pairs(*tokens)
+    pairs = np.empty(len(tokens.spans), bool)
+    _mark_pairs(*tokens, pairs)
+    return pairs
 
 
-@kernel
-def _are_pairs(data: Bytes, spans: Ints) -> Array:
-    pairs = np.empty(len(spans), np.bool_)
+@lean_kernel
+def _mark_pairs(data: Bytes, spans: Ints, pairs: Array) -> None:
     for i in range(len(spans)):
         spaces = wide = 0
         for at in range(spans[i, 0], spans[i, 1]):
             spaces += data[at] == 32
             wide += 0xE3 <= data[at] <= 0xE9  # how Chinese characters and kana start in UTF-8
         pairs[i] = spaces > 0 or wide > 1
-    return pairs
 
 
 @lean_kernel

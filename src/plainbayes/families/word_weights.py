@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.strings import Strings, fingerprints
+from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.design import class_marks
 from plainbayes.storage import require
@@ -27,7 +27,7 @@ class WordWeights:
     @classmethod
     def of(cls, words: Strings, values: Array, classes: Sequence[Any]) -> Self:
         """In an order that says nothing of the order of the rows."""
-        order = np.argsort(fingerprints(*words))
+        order = np.argsort(words.fingerprints())
         return cls(*words.take(order).packed(), values[order], class_marks(classes))
 
     def content(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame, is_instance
-from plainbayes.columns.frame import Frame, MatrixFrame, SparseFrame
+from plainbayes.columns.frame import Frame, SparseFrame
 from plainbayes.columns.guess import NUMBERS, Guess, guess
 from plainbayes.columns.values import is_token_list
 from plainbayes.families import as_family
@@ -32,12 +32,9 @@ def first_row(row: Any, families: Any) -> Frame:
         if frame.is_documents and len(named) == 1 and named != [DOCUMENTS]:
             return Frame.of_row(named, [row])
         return frame
-    values = (
-        {**row, **{n: None for n in families if n not in row}}
-        if isinstance(families, Mapping)
-        else row
-    )
-    return Frame.of_row(list(values), list(values.values()))
+    if isinstance(families, Mapping):
+        row = {**row, **{name: None for name in families if name not in row}}
+    return Frame.of_row(list(row), list(row.values()))
 
 
 def first_rows(X: Any, families: Any) -> Frame:
@@ -55,7 +52,7 @@ def guess_column(frame: Frame, position: int) -> Guess:
     """The container often settles it."""
     if isinstance(frame, SparseFrame):
         return Guess("multinomial", "a sparse matrix")
-    if isinstance(frame, MatrixFrame) and frame.is_numeric:
+    if frame.is_uniform:
         return NUMBERS
     return Guess("text", "documents") if frame.is_documents else guess(frame.column(position))
 

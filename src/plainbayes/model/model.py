@@ -76,24 +76,21 @@ class Model:
 
     def learn_row(self, row: Any, label: Any) -> None:
         """Add one row, at a cost that depends on that row alone."""
-        label = label if type(label) is str and label else as_label(label)
         with self.lock:
+            position = self._positions.get(label) if type(label) in (str, int) else None
+            label = as_label(label) if position is None else label
             schema = self.schema
-            if type(row) is not str:
+            if type(row) is not str and (schema.is_open or schema.waiting):
                 row = schema.row_dict(row)
-                if schema.waiting or (schema.is_open and not row.keys() <= schema.families.keys()):
+                if schema.waiting or not row.keys() <= schema.families.keys():
                     frame = Frame.of_row(list(row), list(row.values()))
                     schema = schema.extended(frame, self.families)
-            adders = [
-                family.row_adder(names, values)
-                for (family, names), values in zip(
-                    schema.groups, schema.row_values(row), strict=True
-                )
-            ]
-            if schema is not self.schema or label not in self._positions:
-                self._rearrange(schema, self._classes_with([label]))
-            position = self._positions[label]
-            for part, add in zip(self.parts, adders, strict=True):
+            adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
+            if position is None or schema is not self.schema:
+                if schema is not self.schema or label not in self._positions:
+                    self._rearrange(schema, self._classes_with([label]))
+                position = self._positions[label]
+            for part, add in zip(self.parts, adders):  # noqa: B905, since `strict` slows it
                 part.note(add(part.tally, position))
             self.class_weights[position] += 1
             self._log_prior = None

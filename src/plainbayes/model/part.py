@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import refuse_huge
-from plainbayes.families.base import Fitted, Smoothing
+from plainbayes.families.base import Earlier, Fitted, Smoothing
 from plainbayes.model.schema import Group
 from plainbayes.tables.quadratic import HugeValue
 from plainbayes.tallies.base import Changed, Tally
@@ -35,7 +35,7 @@ class Part:
             table = self.family.table(self.tally, smoothing)
         elif changed:
             keys = changed[0] if len(changed) == 1 else np.unique(np.concatenate(changed))
-            table = self.family.updated_table(self.tally, smoothing, old.table, keys)
+            table = self.family.table(self.tally, smoothing, Earlier(old.table, keys))
         else:
             return old
         self._fitted, self._changed = Fitted(self.names, self.tally, table, smoothing), []
@@ -43,9 +43,11 @@ class Part:
 
     def note(self, changed: Changed) -> None:
         """Record that the tally changed."""
+        if self._fitted is None:
+            return
         if changed is None:
             self._fitted, self._changed = None, []
-        elif self._fitted is not None:
+        else:
             self._changed.append(changed)
             if len(self._changed) > _MOST_PENDING_CHANGES:
                 self._changed = [np.unique(np.concatenate(self._changed))]

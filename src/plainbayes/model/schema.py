@@ -8,12 +8,12 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from plainbayes.columns.adapters import as_frame, is_instance
-from plainbayes.columns.frame import Frame, MatrixFrame, Names, SparseFrame, with_booleans
+from plainbayes.columns.frame import Frame, Names, with_booleans
 from plainbayes.columns.guess import BOOLEANS, EMPTY
 from plainbayes.columns.values import as_boolean, is_token_list, shown
 from plainbayes.errors import DataError, MergeError, SettingError
 from plainbayes.families import IGNORE, as_family
-from plainbayes.families.base import Family
+from plainbayes.families.base import Family, RowAdder
 from plainbayes.families.text import Text
 from plainbayes.model.choosing import GIVEN, choose, expects_documents, guess_column
 
@@ -23,6 +23,10 @@ class Group(NamedTuple):
 
     family: Family
     names: Names
+
+    def row_adder(self, values: Sequence[Any]) -> RowAdder:
+        """Check these columns' values in one row, to be added later."""
+        return self.family.row_adder(self.names, values)
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,7 @@ class Schema:
                         f"families names the column {name!r}, which the rows do not have."
                         + hint(name, frame.names)
                     )
-        elif isinstance(frame, SparseFrame) or (
-            isinstance(frame, MatrixFrame) and frame.is_numeric
-        ):
-            # It may be far too wide to go through.
+        elif frame.is_uniform:  # it may be far too wide to go through
             family = as_family(families or guess_column(frame, 0).family)
             if family and not family.one_column_each and type(family).adapted is Family.adapted:
                 return cls(frame.names, (Group(family, frame.names),))
@@ -186,21 +187,21 @@ class Schema:
         """Each group's values in one row: a dict, which may leave columns out, or a document."""
         if type(row) is str and self.is_one_text:
             return [[row]]
-        values = self.row_dict(row)
-        return [[values.get(name) for name in names] for _, names in self.groups]
+        get = self.row_dict(row).get
+        return [[*map(get, names)] for _, names in self.groups]
 
     def row_dict(self, row: Any) -> Mapping[Hashable, Any]:
         """One row by column name."""
-        values = self._named(row)
+        usual = type(row) is dict and (self.is_open or self.names[0] in row)
+        values = row if usual else self._named(row)
+        if not self._booleans:
+            return values
         odd = [name for name in self._booleans if type(values.get(name)) not in (bool, NoneType)]
         return {**values, **{name: as_boolean(values[name]) for name in odd}} if odd else values
 
     def _named(self, row: Any) -> Mapping[Hashable, Any]:
-        row = (
-            row.to_dict()
-            if not isinstance(row, dict) and is_instance(row, "pandas", "Series")
-            else row
-        )
+        if is_instance(row, "pandas", "Series"):
+            row = row.to_dict()
         if isinstance(row, Mapping):
             if not row or self.is_open or not self.families.keys().isdisjoint(row):
                 return row

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
+from plainbayes.arrays import NOTHING, Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tables import products
 from plainbayes.tables.base import Gains, Table, add_gains
 
-_NOTHING = np.zeros(0)
 _CELLS_A_TOKEN = 2  # a dense table of up to this size repays its building within the batch
 
 
@@ -37,7 +36,7 @@ class Linear(Table):
         gains: Gains,
         per_token: Floats,
         n_keys: int | None = None,
-        per_key: Floats = _NOTHING,
+        per_key: Floats = NOTHING,
         bias: Floats | None = None,
         if_missing: "Linear | None" = None,
     ) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bins import Bins
 from plainbayes.compiling import lean_kernel
+from plainbayes.machine import prefetch
 from plainbayes.tables.base import Gains, Table, add_gains
 
 
@@ -55,6 +56,10 @@ def _add_levels(
             for label in range(scores.shape[1]):
                 scores[np.uint64(row), label] += whole_base[label]
         for column in range(len(codes)):
+            if len(rows) > 20_000:  # beyond the processor's own cache
+                for row in some:
+                    prefetch(rows, 3 * np.int64(codes[column, min(row + 32, len(scores) - 1)]))
+                    prefetch(values, rows[np.uint64(max(codes[column, np.uint64(row)], 0)), 0])
             for row in some:
                 code = codes[column, np.uint64(row)]
                 size = rows[np.uint64(code), 1] if code >= 0 else 0

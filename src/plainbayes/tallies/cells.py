@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints, grown
-from plainbayes.compiling import inline, kernel, lean_kernel
+from plainbayes.compiling import inline, lean_kernel
+from plainbayes.machine import prefetch
 
 START, SIZE, ROOM = range(3)
 _NO_HINTS, _ONE = np.zeros(0, np.int64), np.ones(1)
@@ -60,7 +61,9 @@ class Cells:
 
     def find(self, keys: Ints, labels: Ints) -> Ints:
         """Where each (key, label) is in the pool, or -1."""
-        return _find(keys.astype(np.int32), labels.astype(np.int32), self.rows, self.labels)
+        cells = np.empty(len(keys), np.int64)
+        _find(keys.astype(np.int32), labels.astype(np.int32), self.rows, self.labels, cells)
+        return cells
 
     def counts_at(self, keys: Ints, labels: Ints) -> Floats:
         """The count of each (key, label)."""
@@ -80,15 +83,15 @@ class Cells:
 
     def entries(self, keys: Ints) -> Entries:
         """The counts above zero of these keys, each key given as its position in `keys`."""
-        which, cells = self.positions(keys)
-        counts = self.counts[cells]
-        held = counts > 0
-        return Entries(which[held], self.labels[cells[held]], counts[held])
+        room = self.rows.take(keys, axis=0)[:, SIZE].sum()
+        out = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+        n = _list(keys.astype(np.int32), self.rows, self.labels, self.counts, *out)
+        return Entries(out[0][:n], out[1][:n], out[2][:n])
 
     def key_totals(self, keys: Ints) -> Floats:
         """Each key's count in all the classes together."""
-        which, cells = self.positions(keys)
-        return np.bincount(which, self.counts[cells], len(keys)).astype(np.float64)
+        which, _, amounts = self.entries(keys)
+        return np.bincount(which, amounts, len(keys)).astype(np.float64)
 
     def dense(self, keys: Ints) -> Floats:
         """(keys, classes) counts."""
@@ -123,7 +126,13 @@ def _add(
     """Add from entry `first` on. Stops early if the pool is full; returns where, and its use."""
     n_classes = totals.shape[1]
     label_step, amount_step = np.int64(len(labels) > 1), np.int64(len(amounts) > 1)
+    far, last_entry = len(rows) > 20_000, len(keys) - 1  # beyond the processor's own cache
     for i in range(first, len(keys)):
+        if far:  # ask early for a later key's row, and for a nearer one's cells
+            later = keys[min(i + 24, last_entry)]
+            prefetch(rows, 3 * np.int64(later))
+            prefetch(groups, later)
+            prefetch(counts, rows[max(keys[min(i + 12, last_entry)], 0), START])
         key, label, amount = keys[i], labels[i * label_step], amounts[i * amount_step]
         if key < 0 or amount == 0:
             continue
@@ -155,10 +164,8 @@ def _add(
                     cell = start + label
                 else:
                     for moved in range(last, cell - 1, -1):
-                        pool_labels[moved + 1], counts[moved + 1] = (
-                            pool_labels[moved],
-                            counts[moved],
-                        )
+                        pool_labels[moved + 1] = pool_labels[moved]
+                        counts[moved + 1] = counts[moved]
                     pool_labels[cell], counts[cell] = label, 0.0
                 rows[key, SIZE] = n_classes if full else size + 1
                 distinct[groups[key]] += size == 0
@@ -167,9 +174,22 @@ def _add(
     return len(keys), used
 
 
-@kernel
-def _find(keys: Ints, labels: Ints, rows: Ints, pool_labels: Ints) -> Ints:
-    cells = np.empty(len(keys), np.int64)
+@lean_kernel
+def _list(
+    keys: Ints, rows: Ints, pool_labels: Ints, counts: Floats,
+    which: Ints, labels: Ints, amounts: Floats,
+) -> int:  # fmt: skip
+    n = np.uint64(0)
+    for i in range(len(keys)):
+        start, size = rows[keys[i], START], rows[keys[i], SIZE]
+        for cell in range(np.uint64(start), np.uint64(start + size)):
+            which[n], labels[n], amounts[n] = i, pool_labels[cell], counts[cell]
+            n += np.uint64(counts[cell] > 0)
+    return int(np.int64(n))
+
+
+@lean_kernel
+def _find(keys: Ints, labels: Ints, rows: Ints, pool_labels: Ints, cells: Ints) -> None:
     for i in range(len(keys)):
         cells[i] = -1
         if 0 <= keys[i] < len(rows):
@@ -183,4 +203,3 @@ def _find(keys: Ints, labels: Ints, rows: Ints, pool_labels: Ints) -> Ints:
                     high = middle
             if low < end and pool_labels[low] == labels[i]:
                 cells[i] = low
-    return cells

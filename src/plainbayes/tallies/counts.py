@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints, grown
-from plainbayes.columns.strings import Strings, fingerprints
+from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.storage import require
 from plainbayes.tallies.base import Changed, NotHeld, Tally, checked, difference, refuse_excess
@@ -47,7 +47,7 @@ class Counts(Tally):
         theirs = other.cells.live_keys()
         keys = self._keys_of(other, theirs, columns)
         which, labels, amounts = other.cells.entries(theirs)
-        self.count(Entries(keys[which], classes[labels], amounts))
+        self.count(Entries(keys.take(which), classes.take(labels), amounts))
         self.documents[classes[classes >= 0]] += other.documents[classes >= 0]
         self._peak = max(self._peak, other._peak)
         return keys
@@ -185,7 +185,7 @@ class WordCounts(Counts):
         The order of first sight would spell out the first rows.
         """
         keys = self.cells.live_keys()
-        keys = keys[np.argsort(fingerprints(*self.vocabulary.strings(keys)))]
+        keys = keys[np.argsort(self.vocabulary.strings(keys).fingerprints())]
         return keys[np.argsort(self.groups[keys], kind="stable")]
 
     def content(self) -> dict[str, Any]:

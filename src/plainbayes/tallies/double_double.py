@@ -71,8 +71,10 @@ def combine(other: Floats, sign: float, classes: Ints, columns: Ints, sums: Floa
 
 @kernel
 def centred(sums: Floats) -> Floats:
-    """(2, classes, columns): each mean, and the sum of squares about it."""
-    out = np.zeros((2, sums.shape[0], sums.shape[1]))
+    """(4, classes, columns): the mean, the sum of squares about it if that is more than rounding,
+    the deviation that rounding could give, and that sum whatever it is.
+    """
+    out = np.zeros((4, sums.shape[0], sums.shape[1]))
     for label in range(sums.shape[0]):
         for column in range(sums.shape[1]):
             cell = sums[label, column]
@@ -80,6 +82,10 @@ def centred(sums: Floats) -> Floats:
                 first, guess = (cell[2], cell[3]), cell[FIRST] / cell[WEIGHT]
                 about = _plus(first, _times((cell[0], cell[1]), -guess))
                 squares = _plus((cell[4], cell[5]), _times(_plus(first, about), -guess))
-                out[0, label, column] = guess + about[0] / cell[WEIGHT]
-                out[1, label, column] = squares[0] - about[0] * (about[0] / cell[WEIGHT])
+                mean = guess + about[0] / cell[WEIGHT]
+                scatter = squares[0] - about[0] * (about[0] / cell[WEIGHT])
+                floor = 4 * cell[NOISE] + cell[WEIGHT] * (4 * EPSILON * mean) ** 2
+                out[0, label, column], out[1, label, column] = mean, scatter * (scatter > floor)
+                out[2, label, column] = math.sqrt(floor / cell[WEIGHT])
+                out[3, label, column] = scatter
     return out

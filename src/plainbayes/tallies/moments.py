@@ -1,12 +1,12 @@
 """The weight, mean and scatter of each numeric column in each class."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST
 from plainbayes.compiling import lean_kernel
@@ -41,8 +41,23 @@ class Moments(Tally):
     """Sums of weights, values and squares. A missing value counts in none of them."""
 
     def __init__(self, n_columns: int, n_classes: int) -> None:
-        self.sums = np.zeros((n_classes, n_columns, WIDTH))
+        self._sums = np.zeros((n_classes, n_columns, WIDTH))
         self._peak = 0.0
+        self._waiting_values: list[float] = []
+        self._waiting_labels: list[int] = []
+
+    @property
+    def sums(self) -> Floats:
+        """(classes, columns, WIDTH)."""
+        self._count_waiting()
+        return self._sums
+
+    def count_row(self, row: Sequence[float], label: int) -> None:
+        """Rows wait to be counted together, since calling NumPy costs more than the sums do."""
+        self._waiting_values += row
+        self._waiting_labels.append(label)
+        if len(self._waiting_values) > _CELLS_SUMMED_EXACTLY:
+            self._count_waiting()
 
     def count(self, tiles: Iterable[tuple[slice, Floats]], labels: Labels, n_rows: int) -> bool:
         """Take in `n_rows` rows. False if a value was infinite or huge, which spoils the tally."""
@@ -50,7 +65,7 @@ class Moments(Tally):
         if n_rows * n_columns <= _CELLS_SUMMED_EXACTLY:
             fine = True
             for rows, tile in tiles:
-                self.count_exactly(tile, *labels.at(rows))
+                self._count_exactly(tile, *labels.at(rows))
                 fine &= not np.count_nonzero(np.abs(tile) > LARGEST)
             return fine
         shifted = np.zeros((n_classes, 4, n_columns))
@@ -63,11 +78,17 @@ class Moments(Tally):
         small = shifted[:, 3] <= shifted[:, 1] * LARGEST**2
         return bool(small.all() and not (np.abs(shifted[:, 0]) > LARGEST).any())
 
-    def count_exactly(self, tile: Floats, codes: Ints, weights: Floats) -> None:
+    def _count_waiting(self) -> None:
+        if labels := self._waiting_labels:
+            values = np.fromiter(self._waiting_values, np.float64, len(self._waiting_values))
+            self._count_exactly(values.reshape(len(labels), -1), np.array(labels, np.int32), ONES)
+            self._waiting_values, self._waiting_labels = [], []
+
+    def _count_exactly(self, tile: Floats, codes: Ints, weights: Floats) -> None:
         """For a few rows: each is its own shift, so nothing is rounded."""
         shifted = np.zeros((len(tile), 4, tile.shape[1]))
         shifted[:, 0], shifted[:, 1] = tile, weights[:, None]
-        absorb(codes, shifted, 0.0, self.sums)
+        absorb(codes, shifted, 0.0, self._sums)
 
     def summary(self) -> Summary:
         """What the families estimate from."""
@@ -93,13 +114,13 @@ class Moments(Tally):
         unexplained = emptied & remains
         sums[emptied] = 0
         refuse_excess(sums[..., WEIGHT].T, class_weights, peak)
-        unexplained |= centred(sums)[1] < -1e3 * sums[..., NOISE]
+        unexplained |= centred(sums)[-1] < -1e3 * sums[..., NOISE]
         if unexplained.any():
             raise NotHeld(int(unexplained.any(axis=0).argmax()))
         _refuse_lost_precision(sums, changed)
 
         def subtract() -> Changed:
-            self.sums, self._peak = sums, peak
+            self._sums, self._peak = sums, peak
             return None
 
         return subtract
@@ -115,10 +136,8 @@ class Moments(Tally):
 
 
 def _summary(sums: Floats) -> Summary:
-    weight, (mean, scatter) = sums[..., WEIGHT], centred(sums)
-    floor = 4 * sums[..., NOISE] + weight * (4 * EPSILON * mean) ** 2
-    resolution = np.sqrt(floor / np.where(weight > 0, weight, 1))
-    return Summary(weight, mean, np.where(scatter > floor, scatter, 0), resolution)
+    mean, scatter, resolution, _ = centred(sums)
+    return Summary(sums[..., WEIGHT], mean, scatter, resolution)
 
 
 def _refuse_lost_precision(sums: Floats, changed: Floats) -> None:

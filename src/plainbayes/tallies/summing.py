@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bags import Bags
-from plainbayes.compiling import kernel, lean_kernel
+from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tallies.cells import Entries
 from plainbayes.threads import in_order
@@ -23,13 +23,14 @@ def sum_bags(
     Taking the rows class by class needs one sum for each key, however many classes there are. A
     class is never split between threads, so their number cannot change any rounding.
     """
-    order, class_bounds, tokens = _group_rows(codes, bags.bounds, n_classes)
+    order, class_bounds = np.empty(len(codes), np.int64), np.zeros(n_classes + 2, np.int64)
+    tokens = np.zeros(n_classes, np.int64)
+    _group_rows(codes, bags.bounds, order, class_bounds, tokens)
     shares = threads if len(bags.keys) > _TOKENS_FOR_THREADS else 1
     before = np.cumsum(tokens) - tokens / 2
     edges = np.searchsorted(before, np.arange(shares + 1) * ((tokens.sum() + 1) / shares))
-    room = np.concatenate([[0], np.cumsum(np.minimum(tokens, n_keys))])[edges] + np.arange(
-        shares + 1
-    )
+    room = np.concatenate([[0], np.cumsum(np.minimum(tokens, n_keys))])[edges]
+    room += np.arange(shares + 1)
     out = Entries(np.empty(room[-1], np.int32), np.empty(room[-1], np.int32), np.empty(room[-1]))
 
     def sum_share(share: int) -> int:
@@ -48,7 +49,7 @@ def sum_bags(
 
 def sum_codes(codes: Ints, labels: Ints, weights: Floats, n_keys: int, n_classes: int) -> Entries:
     """From (columns, rows) keys, where a negative key is a missing value."""
-    if n_keys * n_classes > min(_DENSE_CELLS, 4 * codes.size):
+    if n_keys * n_classes > min(_DENSE_CELLS, codes.size):
         amounts = np.tile(weights, len(codes)) if len(weights) > 1 else weights.copy()
         return Entries(codes.ravel(), np.tile(labels, len(codes)), amounts)
     sums = np.zeros((n_keys + 1, n_classes))
@@ -58,8 +59,9 @@ def sum_codes(codes: Ints, labels: Ints, weights: Floats, n_keys: int, n_classes
 
 def entries_of(sums: Floats) -> Entries:
     """From a dense (keys, classes) matrix."""
-    keys, labels = np.nonzero(sums)
-    return Entries(keys.astype(np.int32), labels.astype(np.int32), sums[keys, labels])
+    cells = np.flatnonzero(sums != 0)
+    keys, labels = np.divmod(cells.astype(np.int32), np.int32(sums.shape[1]))
+    return Entries(keys, labels, sums.take(cells))
 
 
 @lean_kernel
@@ -82,20 +84,17 @@ def add_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
             sums[label, column] += weight * tile[row, column]
 
 
-@kernel
-def _group_rows(codes: Ints, bounds: Ints, n_classes: int) -> tuple[Ints, Ints, Ints]:
+@lean_kernel
+def _group_rows(codes: Ints, bounds: Ints, order: Ints, class_bounds: Ints, tokens: Ints) -> None:
     """A counting sort: the rows in class order, each class's bounds in it, and its tokens."""
-    class_bounds, tokens = np.zeros(n_classes + 2, np.int64), np.zeros(n_classes, np.int64)
     for row in range(len(codes)):
         class_bounds[codes[row] + 2] += 1
         tokens[codes[row]] += bounds[row + 1] - bounds[row]
-    for label in range(n_classes):
+    for label in range(len(tokens)):
         class_bounds[label + 2] += class_bounds[label + 1]
-    order = np.empty(len(codes), np.int64)
     for row in range(len(codes)):
         order[class_bounds[codes[row] + 1]] = row
         class_bounds[codes[row] + 1] += 1
-    return order, class_bounds, tokens
 
 
 @lean_kernel

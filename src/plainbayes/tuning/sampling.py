@@ -34,9 +34,8 @@ def fair_sample(classes: Ints, lots: Floats, size: int) -> Ints:
 
 def _places(counts: Ints, size: int) -> Ints:
     equal = size / 2 / np.count_nonzero(counts)
-    return np.minimum(counts, np.ceil(np.maximum(equal, counts * (size / counts.sum())))).astype(
-        int
-    )
+    places = np.ceil(np.maximum(equal, counts * (size / counts.sum())))
+    return np.minimum(counts, places).astype(int)
 
 
 class Sampler:

@@ -9,7 +9,6 @@ from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
-from plainbayes.columns.strings import fingerprints
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.tuned_text import TunedText
@@ -48,7 +47,7 @@ class TextTuner:
     def hashes(self) -> list[Array]:
         """A hash of each document's set of words, but for a few of its very own, such as an id."""
         hashes = np.empty(len(self._bags.bounds) - 1, np.uint64)
-        words = mixed(fingerprints(*self._vocabulary.strings()))
+        words = mixed(self._vocabulary.strings().fingerprints())
         is_shared = np.bincount(self._bags.keys + 1, minlength=len(words) + 1)[1:] > 1
         _sum_hashes(self._bags.bounds, self._bags.keys, words, is_shared, hashes)
         return [hashes]
@@ -92,10 +91,8 @@ class TextTuner:
     ) -> tuple[Array, Floats]:
         pairs, shares = are_pairs(self._vocabulary.strings()), class_shares(cells.totals[0])
         pool = cells.rows, cells.labels, cells.counts
-        gains, keys = (
-            np.empty((len(STRENGTHS), len(cells.counts))),
-            np.arange(len(pairs), dtype=np.int32),
-        )
+        gains = np.empty((len(STRENGTHS), len(cells.counts)))
+        keys = np.arange(len(pairs), dtype=np.int32)
 
         def fill(strength: int) -> None:
             only = np.zeros((N_BANDS, len(STRENGTHS)))
@@ -105,10 +102,8 @@ class TextTuner:
         threads = self._threads if len(bags.keys) > 100_000 else 1
         run_all(fill, range(len(STRENGTHS)), threads)
         n_views, judged = N_BANDS * len(STRENGTHS), rows.judged
-        out, n_known = (
-            np.empty((n_views, len(judged), rows.n_classes), np.float32),
-            np.empty(len(judged)),
-        )
+        out = np.empty((n_views, len(judged), rows.n_classes), np.float32)
+        n_known = np.empty(len(judged))
 
         def sum_share(share: slice) -> None:
             left_out_sums(

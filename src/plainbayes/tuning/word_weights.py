@@ -86,10 +86,8 @@ def _ratios_and_rarity(documents: Documents, weights: Floats) -> tuple[Array, Fl
     )
     counts = np.zeros((n_words, n_classes), np.float32)
     counts[keys, labels] = amounts
-    frequency, totals = (
-        counts @ np.ones(n_classes, np.float32),
-        np.ones(n_words, np.float32) @ counts,
-    )
+    frequency = counts @ np.ones(n_classes, np.float32)
+    totals = np.ones(n_words, np.float32) @ counts
     added = _SMOOTHING * n_words
     odds = (counts + _SMOOTHING) / (np.maximum(frequency[:, None] - counts, 0) + _SMOOTHING)
     odds *= (totals.sum() - totals + added) / (totals + added)

@@ -15,11 +15,10 @@ from plainbayes.columns.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
-from plainbayes.families.base import Family, Fitted, RowAdder, Smoothing
+from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.working import exact_logs
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.base import Changed
 from plainbayes.tallies.counts import LevelCounts
 
 MOST_CATEGORIES = 100_000_000
@@ -84,14 +83,12 @@ class SklearnCategorical(Categorical):
     def n_levels(self, tally: LevelCounts) -> Ints:
         return np.maximum(_held(tally)[-1], self.min_categories)
 
-    def updated_table(
-        self, tally: LevelCounts, smoothing: Smoothing, old: Lookup | None, changed: Changed
+    def table(
+        self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> CodeLookup:
         keys, codes, sizes = _held(tally)
         n_categories = np.maximum(sizes, self.min_categories)
-        plain = estimates.categorical(
-            tally.cells, n_categories, smoothing.alpha, True, old, changed
-        )
+        plain = estimates.categorical(tally.cells, n_categories, smoothing.alpha, True, earlier)
         table = CodeLookup(plain.gains, plain.base, all_known=True)
         table.n_categories, table.starts = n_categories, np.concatenate([[0], np.cumsum(sizes)])
         table.keys = np.zeros(table.starts[-1], np.int32)  # all _NO_ROWS, and no page is touched
@@ -131,7 +128,7 @@ def log_likelihoods(fitted: Fitted, column: int) -> Floats:
 def _held(tally: LevelCounts) -> tuple[Ints, Ints, Ints]:
     """The keys that have counts, their codes, and for each column its largest code plus one."""
     keys = tally.cells.live_keys()
-    codes = np.array([*map(int, tally.vocabulary.texts(keys))], np.int64)
+    codes = tally.vocabulary.strings(keys).to_integers()
     sizes = np.zeros(len(tally.cells.totals), np.int64)
     np.maximum.at(sizes, tally.groups[keys], codes + 1)
     return keys, codes, sizes

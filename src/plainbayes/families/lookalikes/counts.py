@@ -14,16 +14,15 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.numbers import LARGEST, all_counts
+from plainbayes.columns.numbers import LARGEST, all_within
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Fitted, Smoothing, checked_number
+from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.counts import Allowed, Bernoulli, Complement, Multinomial
 from plainbayes.families.estimates import absences
 from plainbayes.families.events import Events
 from plainbayes.families.working import Term
 from plainbayes.tables.base import Gains, SmoothedLog, smoothed_log, vanishes
 from plainbayes.tables.linear import Linear
-from plainbayes.tallies.base import Changed
 from plainbayes.tallies.counts import ColumnCounts
 
 _ANY_NUMBER = Allowed(-LARGEST, LARGEST)
@@ -40,7 +39,7 @@ class _AlphaForEach(Multinomial):
     def __post_init__(self) -> None:
         if self.alphas is not None:
             alphas = np.array(self.alphas, np.float64)
-            if alphas.ndim != 1 or not all_counts(alphas):
+            if alphas.ndim != 1 or not all_within(alphas, 0.0, LARGEST):
                 raise SettingError("All values in alpha must be greater than 0 or equal to it.")
             object.__setattr__(self, "alphas", tuple(alphas.tolist()))
 
@@ -61,11 +60,11 @@ class _AlphaForEach(Multinomial):
         problem = f"is no count. Negative values in data passed to {self._estimator} (input X)."
         return Allowed(0.0, LARGEST, problem) if learning else _ANY_NUMBER
 
-    def updated_table(
-        self, tally: ColumnCounts, smoothing: Smoothing, old: Linear | None, changed: Changed
+    def table(
+        self, tally: ColumnCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
         if not self._needs_every_cell(smoothing):
-            return super().updated_table(tally, smoothing, old, changed)
+            return super().table(tally, smoothing, earlier)
         alphas = np.broadcast_to(self._alpha(smoothing), tally.n_columns)[:, None]
         counts = tally.cells.dense(np.arange(tally.n_columns))
         table = self._full_table(tally, counts, alphas, smoothed_log(0))
