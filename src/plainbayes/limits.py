@@ -1,6 +1,7 @@
 """Sizes past which input is refused. Each lies well above real use."""
 
 MOST_COLUMNS = 100_000  # with names; an array or a sparse matrix may be wider
+MOST_GAPS = 200_000_000  # the cells that a list of dicts leaves out
 MOST_CLASSES = 20_000
 MOST_LEVELS = 50_000_000  # the distinct levels or words of a whole model
 LONGEST_DOCUMENT = 64 << 20  # in bytes; also the longest row of a text file

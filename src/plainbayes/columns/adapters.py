@@ -23,7 +23,7 @@ from plainbayes.columns.column import (
 from plainbayes.columns.frame import Frame, MatrixFrame, Names, SparseFrame
 from plainbayes.columns.values import is_missing, is_token_list, shown
 from plainbayes.errors import DataError
-from plainbayes.limits import MOST_COLUMNS
+from plainbayes.limits import MOST_COLUMNS, MOST_GAPS
 
 DOCUMENTS = "text"  # the column's name when X is a bare list of documents
 _MANY_COLUMNS = 30
@@ -263,6 +263,12 @@ def _from_dicts(rows: Sequence[Mapping[Hashable, Any]], all_plain: bool) -> Fram
             columns = [list(map(itemgetter(name), rows)) for name in names]
             return _named(names, len(rows), columns.__getitem__)
     names = list(dict.fromkeys(chain.from_iterable(rows)))
+    if len(rows) * len(names) - sum(map(len, rows)) > MOST_GAPS:
+        raise DataError(
+            f"These {len(rows):,} dicts have {len(names):,} different keys, and each key is a "
+            f"column; the limit is {MOST_GAPS:,} empty cells. Give bags of words as token lists "
+            "or a sparse matrix."
+        )
     return _named(names, len(rows), lambda j: [row.get(names[j]) for row in rows])
 
 

@@ -24,7 +24,7 @@ _DECIMAL = re.compile(r"\s*[-+]?(0|[1-9]\d*|\d*\.\d+)([eE][-+]?\d+)?\s*")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _ROWS_TO_TELL_BY_NAME = 4
 _ROWS_TO_TELL_BY_VALUES = 50
-_ROWS_CHECKED_FOR_REPEATS = 100_000
+ROWS_TO_GUESS_FROM = 100_000  # the most that are checked for repeats
 
 
 class Guess(NamedTuple):
@@ -126,7 +126,7 @@ def _is_whole(column: Column) -> bool:
 
 def _never_repeats(column: Column) -> bool:
     try:
-        texts, which = column.levels(slice(0, min(len(column), _ROWS_CHECKED_FOR_REPEATS)))
+        texts, which = column.levels(slice(0, min(len(column), ROWS_TO_GUESS_FROM)))
     except CellError:
         return False  # counting will report it
     ids = Vocabulary().add(texts)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from numbers import Complex, Number, Real
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from plainbayes.errors import CellError, CellTypeError
 
 _FLOATS = {float, np.float64}
+_PLAIN_NUMBERS = {*_FLOATS, int, bool, type(None)}
 
 
 def is_missing(value: Any) -> bool:
@@ -84,8 +86,12 @@ def number_value(value: Any, column: Hashable, row: int) -> float:
 
 def number_row(values: Sequence[Any], columns: Sequence[Hashable]) -> Sequence[float]:
     """`number_value` for each of one row's values."""
-    if _FLOATS.issuperset(map(type, values)):
+    kinds = set(map(type, values))
+    if kinds <= _FLOATS:
         return values
+    if kinds <= _PLAIN_NUMBERS:
+        with suppress(OverflowError):
+            return [math.nan if value is None else float(value) for value in values]
     return [number_value(value, column, 0) for value, column in zip(values, columns, strict=True)]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.arrays import Array
+from plainbayes.columns.guess import ROWS_TO_GUESS_FROM
 from plainbayes.distributed.parcels import ForEachThread, for_shards, merged, packed, unpacked
 from plainbayes.distributed.partitions import Roles, labelled, located
 from plainbayes.distributed.samples import as_given, drawn, pooled
@@ -22,7 +23,6 @@ from plainbayes.threads import blocks
 
 BlankModel = Callable[[Examples], Model]
 _FAN_IN = 8
-_ROWS_TO_GUESS_FROM = 100_000  # as many as one machine checks for an identifier's repeats
 
 
 class Partitions:
@@ -38,8 +38,8 @@ class Partitions:
         """A blank model, made on a worker from the first rows."""
         n_partitions, parcel = 1, None
         while parcel is None:
-            heads = [one.head(_ROWS_TO_GUESS_FROM) for one in self._each[:n_partitions]]
-            wanted = _ROWS_TO_GUESS_FROM if n_partitions < len(self._each) else 0
+            heads = [one.head(ROWS_TO_GUESS_FROM) for one in self._each[:n_partitions]]
+            wanted = ROWS_TO_GUESS_FROM if n_partitions < len(self._each) else 0
             parcel = dask.delayed(_guessed)(blank_model, self._roles, wanted, *heads).compute()
             n_partitions *= 4
         return unpacked(parcel)

@@ -13,10 +13,12 @@ from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
-from plainbayes.families.base import Earlier, Family, Fitted, Smoothing
+from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.events import Events, check_alpha, event_table
 from plainbayes.families.working import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
+from plainbayes.tallies.base import Changed
+from plainbayes.tallies.cells import Entries
 from plainbayes.tallies.counts import ColumnCounts
 from plainbayes.tallies.summing import add_tile, entries_of, sum_bags
 from plainbayes.threads import blocks, in_order
@@ -104,8 +106,19 @@ class Multinomial(Family):
                 yield part, self._dense(tile, frame.names, part.start, allowed)
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
-        row = number_row(values, fitted.names)
-        return self._dense(frozen(np.array([row])), fitted.names, 0, self.allowed(learning=False))
+        return self._row(fitted.names, values, learning=False)
+
+    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+        present, missing, *_ = self._row(names, values, learning=True)
+        by_key: Array = np.ravel(present) if missing is None else np.append(present, missing)
+        keys = np.flatnonzero(by_key != 0).astype(np.int32)
+
+        def add(tally: ColumnCounts, label: int) -> Changed:
+            tally.count(Entries(keys, np.array([label], np.int32), by_key[keys]))
+            tally.documents[label] += 1
+            return keys
+
+        return add
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         block = next(self.blocks(frame, slice(0, 1), fitted))[1]
@@ -147,6 +160,10 @@ class Multinomial(Family):
     def events(self, fitted: Fitted) -> Events:
         """The counts behind the table."""
         return Events(self.name, fitted.tally, len(fitted.names), fitted.smoothing.alpha)
+
+    def _row(self, names: Names, values: Sequence[Any], learning: bool) -> Amounts:
+        tile = np.fromiter(number_row(values, names), np.float64, len(names))[None]
+        return self._dense(frozen(tile), names, 0, self.allowed(learning))
 
     def _dense(self, tile: Floats, names: Names, first_row: int, allowed: Allowed) -> Amounts:
         if all_within(tile.ravel(), allowed.least, allowed.most):

@@ -9,7 +9,7 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
 from plainbayes.families.base import Earlier
-from plainbayes.families.working import and_more, exact_logs, fraction, fractions
+from plainbayes.families.working import Working, and_more, exact_logs, fraction, fractions
 from plainbayes.tables.base import smoothed_log, vanishes
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tallies.counts import Counts
@@ -36,13 +36,13 @@ class Events:
     alpha: float | Floats
     total_alpha: float | None = None
 
-    def workings(self, keys: Ints) -> list[tuple[str, ...]]:
+    def workings(self, keys: Ints) -> list[Working]:
         """Each key's likelihood in each class, as a fraction."""
         each = zip(*self._fractions(keys), strict=True)
         if self.event != "complement":
             return [fractions(*parts) for parts in each]
         return [
-            tuple(f"1/({text})" for text in fractions(c.sum() - c, t.sum() - t, alpha, added))
+            Working("1/({})".format, fractions(c.sum() - c, t.sum() - t, alpha, added))
             for c, t, alpha, added in each
         ]
 

@@ -1,7 +1,9 @@
 """Numbers with a bell curve in each class."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from plainbayes.arrays import Array, Floats
 from plainbayes.families.base import Earlier, Fitted, Smoothing
 from plainbayes.families.moments import MomentFamily
-from plainbayes.families.working import Sheet, number
+from plainbayes.families.working import Sheet, Working, number
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.moments import Moments, Summary
 
@@ -76,12 +78,10 @@ class Gaussian(MomentFamily):
         half = np.where(varies, -0.5, 0)
         return Quadratic(mean, half * np.log(2 * math.pi * variance), 0 * mean, half / variance)
 
-    def workings(self, fitted: Fitted) -> list[tuple[str, ...]]:
-        means, deviations, varies = self._written(fitted)
-        return [
-            tuple(f"{self._curve_name}(μ={m}, σ={s})" for m, s in zip(*pair, strict=True) if used)
-            for *pair, used in zip(means, deviations, varies, strict=True)
-        ]
+    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
+        curve = f"{self._curve_name}(μ={{}}, σ={{}})".format
+        columns = zip(*self._written(fitted), strict=True)
+        return [Working(curve, *written) if used else () for *written, used in columns]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         weights = fitted.tally.summary().weight.T
@@ -91,21 +91,21 @@ class Gaussian(MomentFamily):
         ):
             rows = [
                 ("rows", [*map(number, weight)]),
-                ("mean μ", means),
-                ("deviation σ", deviations),
+                ("mean μ", [*means]),
+                ("deviation σ", [*deviations]),
             ]
             caption = self.name if used else f"{self.name}; the same in every row, so no evidence"
             sheets.append(Sheet((name,), caption, rows if used else rows[:2]))
         return sheets
 
-    def _written(self, fitted: Fitted) -> tuple[list[list[str]], list[list[str]], Array]:
+    def _written(self, fitted: Fitted) -> tuple[list[Working], list[Working], Array]:
         """Each column's means and deviations, a mean with enough digits to show its deviation."""
         mean, variance, borrowed, varies = self.normals(fitted.tally, fitted.smoothing)
         deviation = np.sqrt(variance)
         extra = np.log10(np.maximum(np.abs(mean) / deviation, 1)).clip(1, 12).astype(int)
-        means = [[*map(number, m, 3 + e)] for m, e in zip(mean.T, extra.T, strict=True)]
-        deviations = [
-            [number(s) + " borrowed" * bool(b) for s, b in zip(*pair, strict=True)]
-            for pair in zip(deviation.T, borrowed.T, strict=True)
-        ]
-        return means, deviations, varies
+        means = [*map(partial(Working, number), mean.T.copy(), 3 + extra.T)]
+        return means, [*map(partial(Working, _deviation), deviation.T, borrowed.T)], varies
+
+
+def _deviation(deviation: float, borrowed: bool) -> str:
+    return number(deviation) + " borrowed" * bool(borrowed)

@@ -169,8 +169,8 @@ def _log_density(values: Floats, weights: Floats, bandwidth: float, points: Floa
         starts = np.flatnonzero(np.diff(np.floor(values / (bandwidth / 6)), prepend=-np.inf))
         pooled = np.add.reduceat(weights, starts)
         values, weights = np.add.reduceat(weights * values, starts) / pooled, pooled
-    # Only the nearest values count: a hundred pools each way reach 16 bandwidths.
-    reach = len(values) if len(values) <= _RANKED_POINTS else 100
+    # Only the nearest values count: fifty pools each way reach 8 bandwidths.
+    reach = len(values) if len(values) <= _RANKED_POINTS else 50
     first = np.clip(np.searchsorted(values, points) - reach, 0, max(len(values) - 2 * reach, 0))
     near = first[:, None] + np.arange(min(2 * reach, len(values)))
     logs = np.log(weights)[near] - 0.5 * ((points[:, None] - values[near]) / bandwidth) ** 2

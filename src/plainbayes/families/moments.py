@@ -29,7 +29,7 @@ class MomentFamily(Family):
         return tile
 
     @abstractmethod
-    def workings(self, fitted: Fitted) -> list[tuple[str, ...]]:
+    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
         """For each column, each class's distribution; nothing if the column is no evidence."""
 
     def tally(self, n_columns: int, n_classes: int) -> Moments:

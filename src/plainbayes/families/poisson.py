@@ -1,5 +1,6 @@
 """Counts of events, such as claims in a year."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ from plainbayes.columns.frame import Names
 from plainbayes.columns.numbers import refuse_cells
 from plainbayes.families.base import Earlier, Fitted, Smoothing
 from plainbayes.families.moments import MomentFamily
-from plainbayes.families.working import Sheet, number
+from plainbayes.families.working import Sheet, Working, number
 from plainbayes.tables.base import smoothed_log, vanishes
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.moments import Moments
@@ -43,9 +44,9 @@ class Poisson(MomentFamily):
 
         return -gammaln(np.nan_to_num(block) + 1)
 
-    def workings(self, fitted: Fitted) -> list[tuple[str, ...]]:
+    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
         events, rows = _events_and_rows(fitted.tally, fitted.smoothing)
-        return [tuple(f"Poisson(λ={number(r)})" for r in rates) for rates in (events / rows).T]
+        return [Working(_poisson, rates) for rates in (events / rows).T]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         events, rows = _events_and_rows(fitted.tally, fitted.smoothing)
@@ -66,3 +67,7 @@ def _events_and_rows(tally: Moments, smoothing: Smoothing) -> tuple[Floats, Floa
     rows = np.where(weight > 0, weight, weight.sum(axis=0))
     granted = smoothing.alpha * (events == 0)
     return events + granted, np.where(rows > 0, rows + granted, 1)
+
+
+def _poisson(rate: float) -> str:
+    return f"Poisson(λ={number(rate)})"

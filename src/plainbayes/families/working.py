@@ -1,13 +1,35 @@
 """A family's arithmetic, written out for people."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.tables.base import Table
+
+
+class Working(Sequence[str]):
+    """`write` of each class's numbers, put off because few of them are ever read."""
+
+    def __init__(self, write: Callable[..., str], *numbers: Any) -> None:
+        self._write, self._numbers = write, numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers[0])
+
+    def __getitem__(self, label: Any) -> Any:
+        if isinstance(label, slice):
+            return tuple(self)[label]
+        return self._write(*(each[label] for each in self._numbers))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
 
 
 @dataclass(frozen=True)
@@ -17,7 +39,7 @@ class Term:
     columns: tuple[Hashable, ...]
     value: Any
     log_evidence: Floats
-    working: tuple[str, ...] = ()  # how each factor is reached, such as "3/8"
+    working: Sequence[str] = ()  # how each factor is reached, such as "3/8"
     note: str = ""  # why there is no working, such as "missing"
     overall: str = ""  # the value's frequency among all the rows
     count: float | None = None  # how often a word occurs; None if the term is not a word's
@@ -54,11 +76,9 @@ def fraction(count: float, total: float, alpha: float = 0, added: float = 0) -> 
     return f"{top}/{bottom}"
 
 
-def fractions(
-    counts: Iterable[float], totals: Iterable[float], alpha: float = 0, added: float = 0
-) -> tuple[str, ...]:
-    """A fraction for each class."""
-    return tuple(fraction(*pair, alpha, added) for pair in zip(counts, totals, strict=True))
+def fractions(counts: Floats, totals: Floats, alpha: float = 0, added: float = 0) -> Working:
+    """A fraction for each class. The numbers are copied, since the model may learn on."""
+    return Working(partial(fraction, alpha=alpha, added=added), np.array(counts), np.array(totals))
 
 
 def exact_logs(table: Table, read: Callable[[Any], Floats]) -> Floats:

@@ -80,12 +80,13 @@ class Model:
             position = self._positions.get(label) if type(label) in (str, int) else None
             label = as_label(label) if position is None else label
             schema = self.schema
-            if type(row) is not str and (schema.is_open or schema.waiting):
-                row = schema.row_dict(row)
-                if schema.waiting or not row.keys() <= schema.families.keys():
-                    frame = Frame.of_row(list(row), list(row.values()))
-                    schema = schema.extended(frame, self.families)
-            adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
+            if schema.is_whole_row(row):
+                adders = [schema.groups[0].row_adder([*row.values()])]
+            else:
+                if type(row) is not str and (schema.is_open or schema.waiting):
+                    row = schema.row_dict(row)
+                    schema = schema.extended_for_row(row, self.families)
+                adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
             if position is None or schema is not self.schema:
                 if schema is not self.schema or label not in self._positions:
                     self._rearrange(schema, self._classes_with([label]))

@@ -54,8 +54,8 @@ class Part:
 
     def add(self, other: "Part", classes: Ints) -> None:
         """Add the tally of a part whose columns are all among these."""
-        if other.names == self.names:
-            columns = np.arange(len(self.names), dtype=np.int32)
+        if other.names == self.names[: len(other.names)]:
+            columns = np.arange(len(other.names), dtype=np.int32)
         else:
             position = {name: j for j, name in enumerate(self.names)}
             columns = np.array([position[name] for name in other.names], np.int32)

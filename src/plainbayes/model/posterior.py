@@ -33,6 +33,11 @@ def first_best(scores: Floats) -> Ints:
     return (scores >= -TIE).argmax(axis=1)
 
 
+def most_probable(posteriors: Floats) -> Ints:
+    """`first_best`, from probabilities, which it leaves as they are."""
+    return (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+
+
 @lean_kernel
 def lower_to_zero(scores: Floats) -> None:
     """Subtract each row's largest score. If even that overflowed, the classes tie."""

@@ -81,6 +81,8 @@ class Schema:
     @cached_property
     def families(self) -> dict[Hashable, Family | None]:
         """Each column's family, in order; None if it is ignored."""
+        if len(self.groups) == 1 and self.groups[0].names is self.names:
+            return dict.fromkeys(self.names, self.groups[0].family)
         families: dict[Hashable, Family | None] = dict.fromkeys(self.names)
         for family, names in self.groups:
             families.update(dict.fromkeys(names, family))
@@ -111,7 +113,8 @@ class Schema:
         return self._guessed_as(BOOLEANS.reason)
 
     def _guessed_as(self, reason: str) -> KeysView[Hashable]:
-        return {name: None for name, own in self.reasons.items() if own == reason}.keys()
+        reasons = self.reasons if reason in self.reasons.values() else {}
+        return {name: None for name, own in reasons.items() if own == reason}.keys()
 
     @cached_property
     def is_one_text(self) -> bool:
@@ -134,9 +137,20 @@ class Schema:
         }
         if not fresh:
             return self
+        if self._all_join_the_only_group(fresh):  # as most messages' new words do
+            names: Names = [*self.names, *fresh]
+            reasons = self.reasons | {name: reason for name, (_, reason) in fresh.items()}
+            group = Group(self.groups[0].family, names)
+            return replace(self, names=names, groups=(group,), reasons=reasons)
         chosen = self._chosen() | fresh
         names = self.names if len(chosen) == len(self.names) else list(chosen)
         return self._with(names, chosen)
+
+    def extended_for_row(self, row: Mapping[Hashable, Any], families: Any) -> "Schema":
+        """`extended`, for one row."""
+        if not self.waiting and row.keys() <= self.families.keys():
+            return self
+        return self.extended(Frame.of_row(list(row), list(row.values())), families)
 
     def merged(self, other: "Schema") -> "Schema":
         """The schema of both models' rows together. Raises MergeError if there is none."""
@@ -187,12 +201,22 @@ class Schema:
         """Each group's values in one row: a dict, which may leave columns out, or a document."""
         if type(row) is str and self.is_one_text:
             return [[row]]
+        if self.is_whole_row(row):
+            return [[*row.values()]]
         get = self.row_dict(row).get
         return [[*map(get, names)] for _, names in self.groups]
 
+    def is_whole_row(self, row: Any) -> bool:
+        """Whether a row is a dict of the only group's columns, in order and needing no change."""
+        return type(row) is dict and [*row] == self._only_group
+
+    @cached_property
+    def _only_group(self) -> list[Hashable] | None:
+        return list(self.used) if len(self.groups) == 1 and not self._booleans else None
+
     def row_dict(self, row: Any) -> Mapping[Hashable, Any]:
         """One row by column name."""
-        usual = type(row) is dict and (self.is_open or self.names[0] in row)
+        usual = type(row) is dict and (self.is_open or not self.families.keys().isdisjoint(row))
         values = row if usual else self._named(row)
         if not self._booleans:
             return values
@@ -241,6 +265,12 @@ class Schema:
                 f"{len(self.names)} features as input."
             )
         return False
+
+    def _all_join_the_only_group(self, fresh: dict[Hashable, tuple[Family | None, str]]) -> bool:
+        if [len(group.names) for group in self.groups] != [len(self.names)]:
+            return False
+        only = self.groups[0].family
+        return not only.one_column_each and all(family == only for family, _ in fresh.values())
 
     def _chosen(self) -> dict[Hashable, tuple[Family | None, str]]:
         return {name: (f, self.reasons.get(name, GIVEN)) for name, f in self.families.items()}

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label
 from plainbayes.model.decision import Loss
-from plainbayes.model.posterior import TIE
+from plainbayes.model.posterior import most_probable
 from plainbayes.server.messages import PredictRequest
 from plainbayes.server.reading import label_key, refuse_past_limit
 
@@ -22,7 +22,7 @@ def written(
     requests: list[PredictRequest], classes: list[Label], posteriors: Floats
 ) -> list[bytes]:
     """A body for each request, from the (rows, classes) posteriors of all their rows in order."""
-    best = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+    best = most_probable(posteriors)
     predicted = [classes[position] for position in best.tolist()]
     keys, bodies, stop = [*map(label_key, classes)], [], 0
     for request in requests:
