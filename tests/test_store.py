@@ -89,7 +89,7 @@ def test_updating_folds_the_journal_in_once(path):
 def test_a_replaced_model_takes_nothing_from_the_old_journal(path):
     model = file.load(path)
     append(path, line(path, ["hello"], ["ham"]))
-    store.replace(model, path)
+    file.save(model, path)
     assert hams(path) == 1
 
 

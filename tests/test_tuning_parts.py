@@ -10,9 +10,9 @@ from scipy.special import logsumexp
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
 from plainbayes.families.base import Fitted, Smoothing
-from plainbayes.families.tuned_text import TunedText
+from plainbayes.families.tuned.text import TunedText
 from plainbayes.tuning import sampling
-from plainbayes.tuning.rows import Rows
+from plainbayes.tuning.rows import DistinctRows
 from plainbayes.tuning.table import TableTuner
 from plainbayes.tuning.text import TextTuner
 from plainbayes.tuning.weights import View, Weights
@@ -20,7 +20,7 @@ from plainbayes.tuning.weights import View, Weights
 
 def all_distinct(y):
     everyone, ones = np.arange(len(y)), np.ones(len(y))
-    return Rows(everyone, y.astype(np.int32), ones, ones, 1.0, y.max() + 1, everyone)
+    return DistinctRows(everyone, y.astype(np.int32), ones, ones, 1.0, y.max() + 1, everyone)
 
 
 def evidence_without(row, family, frame, y):

@@ -1,6 +1,8 @@
-"""Libraries that only some features need."""
+"""Libraries that only some features need, or that only some users bring."""
 
+import sys
 from importlib.util import find_spec
+from typing import Any
 
 from plainbayes.errors import PlainBayesError
 
@@ -23,3 +25,12 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs {' and '.join(absent)}. "
             f'In the plainbayes source folder, run: pip install ".[{extra}]"'
         )
+
+
+def is_instance(value: Any, module: str, *classes: str) -> bool:
+    """`isinstance` for a library that, if it is not loaded, cannot have made `value`."""
+    library = sys.modules.get(module)
+    for name in classes:  # noqa: SIM110, since `any` would double the cost of each call
+        if isinstance(value, getattr(library, name, ())):
+            return True
+    return False

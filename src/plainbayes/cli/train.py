@@ -46,7 +46,7 @@ def train(
     from plainbayes.files.remembered import remarks_on_levels
     from plainbayes.files.scan import Scan
     from plainbayes.files.writing import refuse_to_overwrite
-    from plainbayes.model import store
+    from plainbayes.model import file
     from plainbayes.model.description import describe_columns
 
     families = pairs(family or [], "COL=NAME")
@@ -59,7 +59,7 @@ def train(
 
     with progress_bar() as progress:
         model = trained(rows, progress)
-    store.replace(model, output)
+    file.save(model, output)
     print(describe_columns(model), flush=True)
     notice("", *rows.remarks(), *remarks_on_levels(model))
     classes = some(len(model.classes), "class", "classes")

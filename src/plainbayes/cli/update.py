@@ -32,7 +32,7 @@ def merge(
 ) -> None:
     """Make one model of all the rows that these have learned."""
     from plainbayes.files.writing import refuse_to_overwrite
-    from plainbayes.model import file, store
+    from plainbayes.model import file
 
     refuse_to_overwrite(output, models)
     merged = file.load(models[0])
@@ -41,7 +41,7 @@ def merge(
             merged.add(file.load(path))
         except MergeError as error:
             raise MergeError(f"Cannot merge {path} with {models[0]}. {error}") from None
-    store.replace(merged, output)
+    file.save(merged, output)
     notice(
         f"Merged {len(models)} models of {merged.class_weights.sum():,.0f} rows. Saved {output}."
     )

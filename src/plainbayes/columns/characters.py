@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 
-# Kinds. A character not yet described has kind 0.
+# Kinds. A character not yet entered has kind 0.
 LETTER, MARK, INVISIBLE, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
 KIND_BITS = 7
 NEEDS_CONTEXT = 8  # folds to several characters, or may combine with its neighbour
@@ -49,7 +49,7 @@ def kind_of(character: str) -> int:
     return PUNCTUATION if category[0] in "PS" else SPACE
 
 
-def describe(code_point: int) -> None:
+def enter(code_point: int) -> None:
     """Enter a character in TABLE."""
     character = chr(code_point)
     folded = fold(character)
@@ -61,4 +61,4 @@ def describe(code_point: int) -> None:
 
 
 for _ascii in range(128):
-    describe(_ascii)
+    enter(_ascii)

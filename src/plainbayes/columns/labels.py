@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import ONES, Floats, Ints, frozen
-from plainbayes.columns.adapters import as_column, is_instance
 from plainbayes.columns.column import Column, NumberColumn
 from plainbayes.columns.numbers import LARGEST
+from plainbayes.columns.series import as_column
 from plainbayes.columns.values import is_missing, shown
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError, DataError
+from plainbayes.extras import is_instance
 from plainbayes.limits import MOST_CLASSES
 from plainbayes.threads import blocks
 

@@ -24,7 +24,7 @@ from plainbayes.columns.characters import (
     SPACE,
     TABLE,
     UNSPACED,
-    describe,
+    enter,
     fold,
 )
 from plainbayes.columns.strings import Strings
@@ -88,7 +88,7 @@ def _folded(documents: Strings) -> Strings:
     folded = [*map(fold, texts)]
     for character in set("".join(texts + folded)):
         if not TABLE[ord(character)]:
-            describe(ord(character))
+            enter(ord(character))
     return Strings.of(folded)
 
 

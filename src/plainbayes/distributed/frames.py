@@ -17,6 +17,7 @@ from plainbayes.distributed.parcels import ForEachThread, for_shards, merged, pa
 from plainbayes.distributed.partitions import Roles, labelled, located
 from plainbayes.distributed.samples import as_given, drawn, pooled
 from plainbayes.errors import CellError, DataError
+from plainbayes.model.choosing import extended
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples
 from plainbayes.threads import blocks
@@ -133,7 +134,7 @@ def _extended(partition: Any, roles: Roles, blank: bytes) -> bytes:
     model = unpacked(blank)
     if len(partition):
         frame = roles.frame(partition)
-        model.schema = model.schema.extended(frame, model.families)
+        model.schema = extended(model.schema, frame, model.families)
     return packed(model.blank())
 
 

@@ -10,10 +10,11 @@ import dask.dataframe as dd
 import numpy as np
 from dask.dataframe.dask_expr._expr import are_co_aligned
 
-from plainbayes.columns.adapters import DOCUMENTS, as_frame, is_instance
+from plainbayes.columns.adapters import DOCUMENTS, as_frame
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import as_labels
 from plainbayes.errors import CellError, DataError
+from plainbayes.extras import is_instance
 from plainbayes.model.schema import hint
 from plainbayes.model.training import Examples
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from sklearn.base import clone
 
 from plainbayes.arrays import Array
-from plainbayes.columns.adapters import is_instance
 from plainbayes.columns.labels import Label
 from plainbayes.errors import DataError
+from plainbayes.extras import is_instance
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.model import Model
 from plainbayes.threads import thread_count

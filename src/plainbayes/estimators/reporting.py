@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from plainbayes.columns.adapters import is_instance
 from plainbayes.errors import DataError
 from plainbayes.estimators import cluster, streaming
+from plainbayes.extras import is_instance
 from plainbayes.model.model import Model
 from plainbayes.report import require_libraries
 from plainbayes.storage import PathLike, replacing
@@ -32,7 +32,7 @@ def write_report(
 
             if not is_instance(X, "polars", "LazyFrame"):
                 refuse_to_overwrite(Path(path), X.paths)
-            rows = streaming._labelled(model, X, model.target if y is None else y, None)
+            rows = streaming.labelled(model, X, model.target if y is None else y, None)
             trial = Trial.of_rows(model, rows, mistakes, threads, no_progress)
         else:
             trial = Trial.of_table(model, X, y, mistakes, threads)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plainbayes.arrays import Array
-from plainbayes.columns.adapters import is_instance
 from plainbayes.columns.labels import Label
 from plainbayes.errors import DataError
+from plainbayes.extras import is_instance
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples
 
@@ -41,7 +41,7 @@ def first_model(
 
         return Sampler(getattr(estimator, "random_state", 0))
 
-    rows = _labelled(None, X, y, weight, estimator.families)
+    rows = labelled(None, X, y, weight, estimator.families)
     sampler = new_sampler if estimator._tunes else None
     model = trained(rows, estimator.families, blank_model, sampler, estimator._threads)
     if declared:
@@ -58,7 +58,7 @@ def learn(
     """Add all the rows, or none."""
     from plainbayes.files import learning
 
-    rows = _labelled(model, X, y, weight)
+    rows = labelled(model, X, y, weight)
     learning.learn(model, rows, threads, declared=declared)
     _remark(rows)
 
@@ -67,7 +67,7 @@ def forget(model: Model, X: Any, y: Any, weight: Any, threads: int) -> None:
     """Subtract all the rows, or none."""
     from plainbayes.files import learning
 
-    rows = _labelled(model, X, y, weight)
+    rows = labelled(model, X, y, weight)
     learning.forget(model, rows, threads)
     _remark(rows)
 
@@ -89,7 +89,8 @@ def answer(
     return np.concatenate(answers)
 
 
-def _labelled(model: Model | None, X: Any, y: Any, weight: Any, families: Any = None) -> "Rows":
+def labelled(model: Model | None, X: Any, y: Any, weight: Any, families: Any = None) -> "Rows":
+    """The rows with their labels, read for `model`, or else for training."""
     from plainbayes.files.rows import QueryRows
 
     if not isinstance(y, str) or not isinstance(weight, str | None):

@@ -13,8 +13,8 @@ from plainbayes.families.lognormal import LogNormal
 from plainbayes.families.lookalikes import LOOKALIKES
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned_columns import TunedColumns
-from plainbayes.families.tuned_text import TunedCounts, TunedText
+from plainbayes.families.tuned.columns import TunedColumns
+from plainbayes.families.tuned.text import TunedCounts, TunedText
 
 IGNORE = "ignore"
 _CHOSEN_BY_NAME: list[type[Family]] = [

@@ -20,7 +20,7 @@ from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tallies.base import Changed
 from plainbayes.tallies.cells import Entries
 from plainbayes.tallies.counts import ColumnCounts
-from plainbayes.tallies.summing import add_tile, entries_of, sum_bags
+from plainbayes.tallies.summing import entries_of, sum_bags, sum_tile
 from plainbayes.threads import blocks, in_order
 
 _BLOCK_CELLS = 1 << 22
@@ -78,7 +78,7 @@ class Multinomial(Family):
                 block = self._dense(tile, frame.names, part.start, allowed)
                 for plane, amounts in zip(sums, block, strict=False):
                     if isinstance(amounts, np.ndarray):
-                        add_tile(frozen(amounts), *labels.at(part), plane)
+                        sum_tile(frozen(amounts), *labels.at(part), plane)
             return sums
 
         size = max(_BLOCK_CELLS // width, 16 * n_classes)

@@ -12,7 +12,7 @@ from plainbayes.files.progress import Progress
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import TIE
+from plainbayes.model.posterior import most_probable
 
 
 def predictions(
@@ -32,7 +32,7 @@ def predictions(
 
 def _results(model: Model, posteriors: Floats, loss: Loss | None) -> pl.DataFrame:
     # Of classes that tie, the first.
-    best = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+    best = most_probable(posteriors)
     columns = {"prediction": pl.Series(model.classes, strict=False).gather(best)}
     if loss:
         columns["decision"] = pl.Series([*map(str, loss.actions)]).gather(loss.best(posteriors))

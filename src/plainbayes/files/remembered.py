@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from plainbayes.families.levels import keys_by_group
-from plainbayes.families.tuned_columns import TunedColumns
+from plainbayes.families.tuned.columns import TunedColumns
 from plainbayes.files.batches import Typing
 from plainbayes.files.flags import Reading
 from plainbayes.files.kinds import Kind, kind_for

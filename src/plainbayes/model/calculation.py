@@ -8,7 +8,7 @@ from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label
 from plainbayes.families.working import Term, number
 
-MOST_CLASSES, MOST_WORDS = 4, 15
+_SHOWN_CLASSES, _SHOWN_WORDS = 4, 15
 
 
 def calculation(
@@ -16,7 +16,7 @@ def calculation(
 ) -> tuple[list[list[str]], list[str]]:
     """The table, headings first, and the lines under it."""
     log_joint = sum((term.log_evidence for term in terms), prior.log_evidence)
-    likeliest = np.lexsort((-log_joint, -posterior))[:MOST_CLASSES]
+    likeliest = np.lexsort((-log_joint, -posterior))[:_SHOWN_CLASSES]
     shown = sorted(likeliest.tolist())
     rows = [
         ["", "overall", *(str(classes[c]) for c in shown)],
@@ -84,7 +84,7 @@ def _factors(term: Term, shown: list[int]) -> list[str]:
 def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
     """With many words, those that most set the likeliest class apart; then the rest as one."""
     words = [term for term in terms if term.count is not None]
-    if len(words) <= MOST_WORDS + 1:
+    if len(words) <= _SHOWN_WORDS + 1:
         return terms
 
     def sway(term: Term) -> float:
@@ -92,8 +92,8 @@ def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
         return float(np.abs(logs - logs[0]).max())
 
     words.sort(key=sway, reverse=True)
-    rest = words[MOST_WORDS:]
+    rest = words[_SHOWN_WORDS:]
     pooled = Term((f"{len(rest):,} others",), None, np.sum([t.log_evidence for t in rest], axis=0))
     first = next(position for position, term in enumerate(terms) if term.count is not None)
     after = [term for term in terms[first:] if term.count is None]
-    return [*terms[:first], *words[:MOST_WORDS], pooled, *after]
+    return [*terms[:first], *words[:_SHOWN_WORDS], pooled, *after]

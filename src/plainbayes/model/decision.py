@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.adapters import is_instance
 from plainbayes.columns.labels import Label
 from plainbayes.columns.values import level_text
 from plainbayes.errors import SettingError
+from plainbayes.extras import is_instance
 from plainbayes.model.posterior import TIE
 
 UNSURE = "unsure"

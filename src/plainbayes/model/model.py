@@ -16,6 +16,7 @@ from plainbayes.columns.labels import Label, Labels, as_label, sorted_classes
 from plainbayes.errors import DataError, ForgetError, MergeError
 from plainbayes.families.base import Fitted
 from plainbayes.limits import MOST_LEVELS
+from plainbayes.model.choosing import extended, extended_for_row, merged
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
@@ -70,7 +71,7 @@ class Model:
     ) -> None:
         """Count these rows and add them."""
         with self.lock:
-            schema = self.schema.extended(frame, self.families)
+            schema = extended(self.schema, frame, self.families)
             parts = _counted(schema, frame, labels, threads)
             self._add(schema, parts, labels.classes, labels.totals, declared, owned=True)
 
@@ -85,7 +86,7 @@ class Model:
             else:
                 if type(row) is not str and (schema.is_open or schema.waiting):
                     row = schema.row_dict(row)
-                    schema = schema.extended_for_row(row, self.families)
+                    schema = extended_for_row(schema, row, self.families)
                 adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
             if position is None or schema is not self.schema:
                 if schema is not self.schema or label not in self._positions:
@@ -116,7 +117,7 @@ class Model:
             name = next(name for name in ours if ours[name] != theirs[name])
             raise MergeError(f"The models differ in {name}: {ours[name]!r} and {theirs[name]!r}.")
         with self.lock, other.lock:
-            schema = self.schema.merged(other.schema)
+            schema = merged(self.schema, other.schema)
             if check_only:
                 self._classes_with(other.classes)
                 return

@@ -1,21 +1,21 @@
 """Which columns a model has, the family of each, and how to find them in new rows."""
 
 from collections.abc import Hashable, Iterable, KeysView, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from types import NoneType
 from typing import Any, NamedTuple
 
-from plainbayes.columns.adapters import as_frame, is_instance
+from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.frame import Frame, Names, with_booleans
 from plainbayes.columns.guess import BOOLEANS, EMPTY
 from plainbayes.columns.values import as_boolean, is_token_list, shown
-from plainbayes.errors import DataError, MergeError, SettingError
-from plainbayes.families import IGNORE, as_family
+from plainbayes.errors import DataError
+from plainbayes.extras import is_instance
+from plainbayes.families import IGNORE
 from plainbayes.families.base import Family, RowAdder
 from plainbayes.families.text import Text
-from plainbayes.model.choosing import GIVEN, choose, expects_documents, guess_column
 
 
 class Group(NamedTuple):
@@ -39,44 +39,6 @@ class Schema:
     from_documents: bool = field(default=False, compare=False)
     from_token_lists: bool = field(default=False, compare=False)
     is_open: bool = field(default=False, compare=False)  # to new columns, having begun with a dict
-
-    @classmethod
-    def guessed(cls, frame: Frame, families: Any) -> "Schema":
-        """`families` is None, one family for every column, or {column: family}."""
-        if not len(frame.names):
-            raise DataError(
-                f"X has no columns: 0 feature(s) (shape=({frame.n_rows}, 0)) "
-                "while a minimum of 1 is required."
-            )
-        if isinstance(families, Mapping):
-            present = set(frame.names)
-            for name in families:
-                if name not in present:
-                    raise SettingError(
-                        f"families names the column {name!r}, which the rows do not have."
-                        + hint(name, frame.names)
-                    )
-        elif frame.is_uniform:  # it may be far too wide to go through
-            family = as_family(families or guess_column(frame, 0).family)
-            if family and not family.one_column_each and type(family).adapted is Family.adapted:
-                return cls(frame.names, (Group(family, frame.names),))
-        chosen = choose(frame, range(len(frame.names)), families)
-        schema = cls(frame.names, (), from_documents=frame.is_documents)._with(frame.names, chosen)
-        if schema.is_one_text and frame.column(frame.names.index(schema.used[0])).kind == "tokens":
-            return replace(schema, from_token_lists=True)
-        return schema
-
-    def _with(self, names: Names, chosen: dict[Hashable, tuple[Family | None, str]]) -> "Schema":
-        groups: dict[tuple[Family, Hashable], list[Hashable]] = {}
-        for name in names:
-            if family := chosen[name][0]:
-                groups.setdefault((family, family.one_column_each and (name,)), []).append(name)
-        return replace(
-            self,
-            names=names,
-            groups=tuple(Group(family, members) for (family, _), members in groups.items()),
-            reasons={name: reason for name, (_, reason) in chosen.items()},
-        )
 
     @cached_property
     def families(self) -> dict[Hashable, Family | None]:
@@ -120,57 +82,6 @@ class Schema:
     def is_one_text(self) -> bool:
         """Whether a row can be given as a bare document."""
         return len(self.groups) == len(self.used) == 1 and isinstance(self.groups[0].family, Text)
-
-    def extended(self, frame: Frame, families: Any) -> "Schema":
-        """With families for waiting columns that now have values, and perhaps for new columns."""
-        if not (self.waiting or self.is_open):
-            return self
-        open_ = [
-            position
-            for position, name in enumerate(frame.names)
-            if name in self.waiting or (self.is_open and name not in self.families)
-        ]
-        fresh = {
-            name: pair
-            for name, pair in choose(frame, open_, families).items()
-            if pair[1] != EMPTY.reason
-        }
-        if not fresh:
-            return self
-        if self._all_join_the_only_group(fresh):  # as most messages' new words do
-            names: Names = [*self.names, *fresh]
-            reasons = self.reasons | {name: reason for name, (_, reason) in fresh.items()}
-            group = Group(self.groups[0].family, names)
-            return replace(self, names=names, groups=(group,), reasons=reasons)
-        chosen = self._chosen() | fresh
-        names = self.names if len(chosen) == len(self.names) else list(chosen)
-        return self._with(names, chosen)
-
-    def extended_for_row(self, row: Mapping[Hashable, Any], families: Any) -> "Schema":
-        """`extended`, for one row."""
-        if not self.waiting and row.keys() <= self.families.keys():
-            return self
-        return self.extended(Frame.of_row(list(row), list(row.values())), families)
-
-    def merged(self, other: "Schema") -> "Schema":
-        """The schema of both models' rows together. Raises MergeError if there is none."""
-        if self == other:
-            return self
-        chosen, theirs = self._chosen(), other._chosen()
-        if self.is_open and other.is_open:  # either may not have met a column yet
-            theirs = chosen | theirs  # our columns first, then those that only they have
-            chosen = theirs | chosen
-        for name in {**chosen, **theirs}:
-            mine, yours = (c.get(name, (None, "absent")) for c in (chosen, theirs))
-            if mine[1] == EMPTY.reason and name in theirs:
-                chosen[name] = yours
-            elif mine[0] != yours[0] and not (yours[1] == EMPTY.reason and name in chosen):
-                one, another = (family or f"unused ({why})" for family, why in (mine, yours))
-                raise MergeError(
-                    f"Column {name!r} is {one} in one model and {another} in another. "
-                    "Fit every model on the same columns with the same `families`."
-                )
-        return self._with(self.names if len(chosen) == len(self.names) else list(chosen), chosen)
 
     def frame(self, X: Any) -> Frame:
         """X, read as this model's rows were."""
@@ -216,17 +127,16 @@ class Schema:
 
     def row_dict(self, row: Any) -> Mapping[Hashable, Any]:
         """One row by column name."""
-        usual = type(row) is dict and (self.is_open or not self.families.keys().isdisjoint(row))
-        values = row if usual else self._named(row)
+        values = self._named(row)
         if not self._booleans:
             return values
         odd = [name for name in self._booleans if type(values.get(name)) not in (bool, NoneType)]
         return {**values, **{name: as_boolean(values[name]) for name in odd}} if odd else values
 
     def _named(self, row: Any) -> Mapping[Hashable, Any]:
-        if is_instance(row, "pandas", "Series"):
+        if type(row) is not dict and is_instance(row, "pandas", "Series"):
             row = row.to_dict()
-        if isinstance(row, Mapping):
+        if type(row) is dict or isinstance(row, Mapping):
             if not row or self.is_open or not self.families.keys().isdisjoint(row):
                 return row
             nameless = isinstance(self.names, range) or self.from_documents
@@ -266,14 +176,12 @@ class Schema:
             )
         return False
 
-    def _all_join_the_only_group(self, fresh: dict[Hashable, tuple[Family | None, str]]) -> bool:
-        if [len(group.names) for group in self.groups] != [len(self.names)]:
-            return False
-        only = self.groups[0].family
-        return not only.one_column_each and all(family == only for family, _ in fresh.values())
 
-    def _chosen(self) -> dict[Hashable, tuple[Family | None, str]]:
-        return {name: (f, self.reasons.get(name, GIVEN)) for name, f in self.families.items()}
+def expects_documents(X: Any, wants_text: bool, surely: bool = False) -> bool:
+    """Whether lists of strings are token lists. Lists of one string each are a table's rows."""
+    if not wants_text or not isinstance(X, list | tuple):
+        return False
+    return surely or not all(is_token_list(row) and len(row) == 1 for row in X)
 
 
 def hint(name: Hashable, names: Iterable[Hashable]) -> str:

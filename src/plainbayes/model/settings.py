@@ -10,7 +10,7 @@ from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import SettingError
 from plainbayes.families.base import Smoothing, checked_number
-from plainbayes.families.design import class_marks
+from plainbayes.families.tuned.design import class_marks
 from plainbayes.families.working import fraction
 from plainbayes.storage import require
 

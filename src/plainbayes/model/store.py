@@ -1,4 +1,4 @@
-"""The safe ways to change a model file.
+"""The safe way to change a model file.
 
 Writers take turns, and each either renames a whole new file into place or appends one line to the
 journal. So a kill or a full disk leaves the old model or the new one, and reading needs no lock.
@@ -22,7 +22,7 @@ def updating(path: PathLike) -> Iterator[Model]:
 
     >>> import tempfile, plainbayes as pb
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     replace(pb.NaiveBayes().fit(["free prize"], ["spam"]).model_, f"{folder}/m")
+    ...     pb.NaiveBayes().fit(["free prize"], ["spam"]).save(f"{folder}/m")
     ...     with updating(f"{folder}/m") as model:
     ...         model.learn_row("see you at lunch", "ham")
     ...     file.load(f"{folder}/m").classes
@@ -33,8 +33,3 @@ def updating(path: PathLike) -> Iterator[Model]:
         model = file.load(path)
         yield model
         file.save_locked(model, path)
-
-
-def replace(model: Model, path: PathLike) -> None:
-    """Put this model in the place of whatever is at `path`, with any journal that it has."""
-    file.save(model, path)

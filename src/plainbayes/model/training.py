@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels, as_labels
 from plainbayes.errors import DataError
+from plainbayes.model.choosing import guessed
 from plainbayes.model.model import Model
-from plainbayes.model.schema import Schema, hint
+from plainbayes.model.schema import hint
 from plainbayes.model.settings import Settings
 
 
@@ -41,7 +42,7 @@ def new_model(first: Examples, families: Any, settings: Settings) -> Model:
         raise DataError("There are no rows to learn from: 0 sample(s) were given.")
     if not first.labels.totals.any():
         raise DataError("There are no rows to learn from: every weight is zero.")
-    model = Model(Schema.guessed(first.frame, families), settings, families)
+    model = Model(guessed(first.frame, families), settings, families)
     model.target = first.target
     return model
 

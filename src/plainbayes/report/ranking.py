@@ -10,7 +10,7 @@ from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned_columns import TunedColumns
+from plainbayes.families.tuned.columns import TunedColumns
 from plainbayes.model.model import Model
 from plainbayes.report import plain
 from plainbayes.report.profile import Classes, Profile

@@ -8,9 +8,9 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.base import Fitted
 from plainbayes.families.date import PARTS
-from plainbayes.families.design import LEVEL, MISSING_LEVEL, TIME, Combination, Reading
-from plainbayes.families.tuned_columns import TunedColumns
-from plainbayes.families.tuned_working import (
+from plainbayes.families.tuned.columns import TunedColumns
+from plainbayes.families.tuned.design import LEVEL, MISSING_LEVEL, TIME, Combination, Reading
+from plainbayes.families.tuned.working import (
     bins_name,
     cell_counts,
     slot_names,

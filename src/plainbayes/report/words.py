@@ -8,7 +8,7 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.families.base import Fitted
 from plainbayes.families.counts import Multinomial
 from plainbayes.families.text import Text
-from plainbayes.families.tuned_text import TunedCounts, TunedText
+from plainbayes.families.tuned.text import TunedCounts, TunedText
 from plainbayes.families.working import exact_logs
 from plainbayes.report.profile import (
     MOST_WORDS,

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 
 from plainbayes.columns.labels import as_labels
 from plainbayes.errors import CellError, DataError
-from plainbayes.families.design import MISSING_LEVEL
+from plainbayes.families.tuned.design import MISSING_LEVEL
 from plainbayes.files.remembered import known_levels
 from plainbayes.model import scoring
 from plainbayes.model.explanation import explain

@@ -13,7 +13,6 @@ from plainbayes.families.base import Family, Fitted
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.counts import Multinomial
 from plainbayes.families.date import PART_NAMES, PARTS, Date
-from plainbayes.families.design import MISSING_LEVEL, NUMBER, Atom, bin_slots
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
 from plainbayes.families.levels import keys_by_group
@@ -21,8 +20,9 @@ from plainbayes.families.lognormal import LogNormal
 from plainbayes.families.lookalikes.categorical import SklearnCategorical
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned_columns import TunedColumns
-from plainbayes.families.tuned_text import TunedCounts
+from plainbayes.families.tuned.columns import TunedColumns
+from plainbayes.families.tuned.design import MISSING_LEVEL, NUMBER, Atom, bin_slots
+from plainbayes.families.tuned.text import TunedCounts
 from plainbayes.sql.engines.base import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic

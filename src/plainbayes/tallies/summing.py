@@ -53,7 +53,7 @@ def sum_codes(codes: Ints, labels: Ints, weights: Floats, n_keys: int, n_classes
         amounts = np.tile(weights, len(codes)) if len(weights) > 1 else weights.copy()
         return Entries(codes.ravel(), np.tile(labels, len(codes)), amounts)
     sums = np.zeros((n_keys + 1, n_classes))
-    add_codes(codes, labels, weights, sums)
+    _sum_codes(codes, labels, weights, sums)
     return entries_of(sums[1:])
 
 
@@ -65,7 +65,7 @@ def entries_of(sums: Floats) -> Entries:
 
 
 @lean_kernel
-def add_codes(codes: Ints, labels: Ints, weights: Floats, sums: Floats) -> None:
+def _sum_codes(codes: Ints, labels: Ints, weights: Floats, sums: Floats) -> None:
     """Count (columns, rows) keys into `sums[key + 1, label]`; row 0 takes the missing."""
     step = np.uint64(len(weights) > 1)
     for column in range(len(codes)):
@@ -75,7 +75,7 @@ def add_codes(codes: Ints, labels: Ints, weights: Floats, sums: Floats) -> None:
 
 
 @lean_kernel
-def add_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
+def sum_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
     """Add each row of a tile to its class's row of `sums`."""
     step = np.int64(len(weights) > 1)
     for row in range(len(tile)):

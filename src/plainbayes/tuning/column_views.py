@@ -4,9 +4,16 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.vocabulary import first_sightings
-from plainbayes.families.design import LEVEL, Reading
-from plainbayes.families.ratios import BELL, bell_ratio, bin_powers, blurred, ratio, trust_in_gaps
-from plainbayes.tuning.rows import Rows
+from plainbayes.families.tuned.design import LEVEL, Reading
+from plainbayes.families.tuned.ratios import (
+    BELL,
+    bell_ratio,
+    bin_powers,
+    blurred,
+    ratio,
+    trust_in_gaps,
+)
+from plainbayes.tuning.rows import DistinctRows
 from plainbayes.tuning.weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
@@ -21,7 +28,7 @@ _LEAST_FOR_LEVELS = 0.03  # so that a level learned after tuning always counts f
 class LeftOut:
     """Counts cells, and takes each judged row out of the counts of its own cell."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: DistinctRows) -> None:
         self.rows, self.prior = rows, rows.prior.astype(np.float32)
         self._labels = rows.labels[rows.judged]
         # Rows in one cell with one label and weight share a line of the table. Rounding odd

@@ -11,8 +11,8 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import summing_kernel
-from plainbayes.families.design import MOST_CELLS, Atom, Reading
-from plainbayes.families.ratios import ratio, shares_given
+from plainbayes.families.tuned.design import MOST_CELLS, Atom, Reading
+from plainbayes.families.tuned.ratios import ratio, shares_given
 from plainbayes.threads import blocks, in_order, run_all
 from plainbayes.tuning.column_views import LeftOut, without
 from plainbayes.tuning.weights import View, Weights, margins_and_rivals, softplus, thinned

@@ -16,7 +16,7 @@ from plainbayes.columns.vocabulary import first_sightings
 _MOST_SCORES = 1_200_000  # rows × classes, in what the weights are fitted on
 
 
-class Rows(NamedTuple):
+class DistinctRows(NamedTuple):
     """Distinct rows. Weights are in units of one typical case."""
 
     positions: Ints  # in the sample
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
 def distinct_rows(
     values: list[Array], labels: Ints, weights: Floats, n_classes: int, seed: int, has_text: bool
-) -> Rows:
+) -> DistinctRows:
     """`values` has, for each column, a 64-bit hash of each row's value."""
     values, surely_copies = _without_stamps(values, labels)
     pattern = np.full(len(labels), seed, np.uint64)
@@ -61,7 +61,7 @@ def distinct_rows(
     # A class's only row can teach nothing about the weights.
     judged = np.flatnonzero(np.bincount(labels, total)[labels] > 1.001 * one_case)
     judged = judged[: (n_classes > 1) * max(_MOST_SCORES // n_classes, 2000)]
-    return Rows(positions, labels, total, one_case, float(unit), n_classes, judged)
+    return DistinctRows(positions, labels, total, one_case, float(unit), n_classes, judged)
 
 
 def stratified_folds(labels: Ints, n_folds: int) -> Ints:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.adapters import as_column, as_frame
+from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
+from plainbayes.columns.series import as_column
 from plainbayes.model.training import Examples, examples
 
 SAMPLE_ROWS = 70_000

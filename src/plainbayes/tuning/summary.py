@@ -7,7 +7,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Names
-from plainbayes.families.tuned_text import TunedText
+from plainbayes.families.tuned.text import TunedText
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, printable
 from plainbayes.tuning.weights import View, Weights, margins_and_rivals, softplus

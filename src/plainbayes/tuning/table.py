@@ -12,7 +12,8 @@ from plainbayes.columns.numbers import refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.date import PARTS
-from plainbayes.families.design import (
+from plainbayes.families.tuned.columns import TunedColumns
+from plainbayes.families.tuned.design import (
     LEVEL,
     MISSING_LEVEL,
     NUMBER,
@@ -24,11 +25,10 @@ from plainbayes.families.design import (
     level_marks,
     numbers_of,
 )
-from plainbayes.families.tuned_columns import TunedColumns
 from plainbayes.threads import in_order
 from plainbayes.tuning.column_views import LeftOut, binned, reading_views
 from plainbayes.tuning.combinations import SHRINKAGE, Search, bin_atoms, level_atom
-from plainbayes.tuning.rows import Rows
+from plainbayes.tuning.rows import DistinctRows
 from plainbayes.tuning.weights import View, Weights
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
@@ -63,7 +63,7 @@ class TableTuner:
         numbers = [np.fmin(values, np.inf).view(np.uint64) for values in self._numbers]
         return numbers + [marks.view(np.uint64)[codes] for codes, marks in self._levels]
 
-    def views(self, rows: Rows) -> list[View]:
+    def views(self, rows: DistinctRows) -> list[View]:
         """The views of single columns; of a very wide table, those that say most."""
         self._left_out, n_numbers = LeftOut(rows), len(self._numbers)
         masses = rows.weights / rows.prior[rows.labels]

@@ -11,8 +11,8 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
-from plainbayes.families.tuned_text import TunedText
-from plainbayes.families.word_ratios import (
+from plainbayes.families.tuned.text import TunedText
+from plainbayes.families.tuned.word_ratios import (
     N_BANDS,
     N_FREQUENCIES,
     STRENGTHS,
@@ -21,12 +21,12 @@ from plainbayes.families.word_ratios import (
     fill_gains,
     left_out_sums,
 )
-from plainbayes.families.word_weights import WordWeights
+from plainbayes.families.tuned.word_weights import WordWeights
 from plainbayes.tables.scaled import damping
 from plainbayes.tallies.cells import Cells
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.threads import blocks, run_all
-from plainbayes.tuning.rows import Rows, mixed
+from plainbayes.tuning.rows import DistinctRows, mixed
 from plainbayes.tuning.weights import View
 from plainbayes.tuning.word_weights import SCALINGS, Documents, cross_fitted
 
@@ -52,7 +52,7 @@ class TextTuner:
         _sum_hashes(self._bags.bounds, self._bags.keys, words, is_shared, hashes)
         return [hashes]
 
-    def views(self, rows: Rows) -> list[View]:
+    def views(self, rows: DistinctRows) -> list[View]:
         """One for each band and strength, and then those of the words' own weights."""
         n_words = self._vocabulary.size
         bags = _selected(self._bags, rows.positions, np.arange(n_words, dtype=np.int32))
@@ -87,7 +87,7 @@ class TextTuner:
         )
 
     def _left_out(
-        self, bags: Bags, cells: Cells, frequencies: Floats, rows: Rows
+        self, bags: Bags, cells: Cells, frequencies: Floats, rows: DistinctRows
     ) -> tuple[Array, Floats]:
         pairs, shares = are_pairs(self._vocabulary.strings()), class_shares(cells.totals[0])
         pool = cells.rows, cells.labels, cells.counts
@@ -115,7 +115,7 @@ class TextTuner:
         run_all(sum_share, blocks(len(judged), len(judged) // threads + 1), threads)
         return out, n_known
 
-    def _fit_word_weights(self, bags: Bags, rows: Rows) -> list[tuple[Array, Array]]:
+    def _fit_word_weights(self, bags: Bags, rows: DistinctRows) -> list[tuple[Array, Array]]:
         """For the words of two documents or more; a word of one has its counts to speak for it."""
         documents = np.bincount(bags.keys, minlength=self._vocabulary.size)
         shared = np.flatnonzero(documents > 1)

@@ -14,16 +14,16 @@ from plainbayes.arrays import Floats, Ints, frozen
 from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.errors import CellError, SettingError
-from plainbayes.families.design import class_marks
 from plainbayes.families.text import Text
-from plainbayes.families.tuned_text import TunedCounts, TunedText
+from plainbayes.families.tuned.design import class_marks
+from plainbayes.families.tuned.text import TunedCounts, TunedText
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.model.settings import Settings, Tuning
 from plainbayes.model.training import Examples, new_model
 from plainbayes.tuning import summary
-from plainbayes.tuning.rows import Rows, distinct_rows, stratified_folds
+from plainbayes.tuning.rows import DistinctRows, distinct_rows, stratified_folds
 from plainbayes.tuning.sampling import SAMPLE_BYTES, SAMPLE_ROWS, fair_sample
 from plainbayes.tuning.table import TableTuner
 from plainbayes.tuning.text import TextTuner
@@ -107,7 +107,9 @@ def _tell_nobody(stage: str, share: float) -> None:
     pass
 
 
-def _fitted_weights(tuners: list[Tuner], rows: Rows, threads: int, tell: Progress) -> Weights:
+def _fitted_weights(
+    tuners: list[Tuner], rows: DistinctRows, threads: int, tell: Progress
+) -> Weights:
     tell("weighing views", 0.1)
     fitted = Weights(rows, threads)
     fitted.start([view for tuner in tuners for view in tuner.views(rows)])

@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.threads import blocks, run_all
-from plainbayes.tuning.rows import Rows
+from plainbayes.tuning.rows import DistinctRows
 
 _MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart
 _BIAS_STIFFNESS, _LEAST_BIAS = 0.5, -40.0
@@ -37,7 +37,7 @@ class View:
 class Weights:
     """Keeps the views, their weights and the rows' scores in step."""
 
-    def __init__(self, rows: Rows, threads: int) -> None:
+    def __init__(self, rows: DistinctRows, threads: int) -> None:
         labels, log_prior, self._threads = rows.labels[rows.judged], np.log(rows.prior), threads
         self.labels, self.row_weights = labels, rows.weights[rows.judged]
         self.n_cases = float(self.row_weights.sum())

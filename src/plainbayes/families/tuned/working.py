@@ -11,7 +11,7 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import is_missing
 from plainbayes.families.base import Fitted, first_value
 from plainbayes.families.date import PART_NAMES, PARTS
-from plainbayes.families.design import (
+from plainbayes.families.tuned.design import (
     LEVEL,
     MISSING_LEVEL,
     TIME,

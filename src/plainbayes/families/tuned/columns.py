@@ -11,7 +11,6 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families import tuned_working
 from plainbayes.families.base import (
     Earlier,
     Family,
@@ -20,16 +19,17 @@ from plainbayes.families.base import (
     checked_number,
     counted_in_blocks,
 )
-from plainbayes.families.design import Combination, Layout, Reading, read_design
 from plainbayes.families.levels import keys_by_group
-from plainbayes.families.ratios import (
+from plainbayes.families.tuned import working
+from plainbayes.families.tuned.design import Combination, Layout, Reading, read_design
+from plainbayes.families.tuned.ratios import (
     BELL,
     bell_ratio,
     bin_powers,
     blurred,
-    pooled,
     ratio,
     shares_given,
+    summed_by_group,
     trust_in_gaps,
 )
 from plainbayes.families.working import Sheet, Term
@@ -176,10 +176,10 @@ class TunedColumns(Family):
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         codes = next(self.blocks(frame, slice(0, 1), fitted))[1]
-        return tuned_working.terms(self.layout, self.combinations, frame, codes, fitted)
+        return working.terms(self.layout, self.combinations, frame, codes, fitted)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        return tuned_working.sheets(self.layout, self.combinations, fitted, limit)
+        return working.sheets(self.layout, self.combinations, fitted, limit)
 
     @property
     def _n_terms(self) -> int:
@@ -212,7 +212,7 @@ def _combined(combination: Combination, cells: Ints, counts: Floats, prior: Floa
         evidence += joint * np.log(ratio(counts, prior, shrinkage))
     if interplay:
         left, right = (
-            pooled(counts, side)[side] for side in np.divmod(cells, combination.shape[-1])
+            summed_by_group(counts, side)[side] for side in np.divmod(cells, combination.shape[-1])
         )
         expected = shares_given(left, right, prior, shrinkage)
         evidence += interplay * np.log(ratio(counts, prior, shrinkage, expected))

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.arrays import ONES, Array, Floats, Ints, frozen
 from plainbayes.compiling import summing_kernel
-from plainbayes.tallies.summing import add_tile
+from plainbayes.tallies.summing import sum_tile
 
 BELL = -1.0  # in place of a blur, the view through a bell curve for each class
 _LEAST_RATIO = 0.003
@@ -64,10 +64,10 @@ def trust_in_gaps(n_missing: Any) -> Any:
     return n_missing**2 / (n_missing**2 + 15**2)
 
 
-def pooled(counts: Floats, groups: Ints) -> Floats:
+def summed_by_group(counts: Floats, groups: Ints) -> Floats:
     """(groups, classes): the counts of the cells in each group, summed."""
     sums = np.zeros((groups.max(initial=0) + 1, counts.shape[1]))
-    add_tile(frozen(counts), groups.astype(np.int32), ONES, sums)
+    sum_tile(frozen(counts), groups.astype(np.int32), ONES, sums)
     return sums
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.design import class_marks
+from plainbayes.families.tuned.design import class_marks
 from plainbayes.storage import require
 
 

@@ -16,8 +16,14 @@ from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
 from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.text import Text
-from plainbayes.families.word_ratios import N_BANDS, STRENGTHS, are_pairs, class_shares, fill_gains
-from plainbayes.families.word_weights import WordWeights
+from plainbayes.families.tuned.word_ratios import (
+    N_BANDS,
+    STRENGTHS,
+    are_pairs,
+    class_shares,
+    fill_gains,
+)
+from plainbayes.families.tuned.word_weights import WordWeights
 from plainbayes.families.working import Sheet, Term, and_more, fraction, number
 from plainbayes.storage import require
 from plainbayes.tables.base import Gains
