@@ -1,12 +1,14 @@
 """Which encoding a user's file is in."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from itertools import islice
 
 from plainbayes.errors import DataError, SettingError
 
 # Left to choose among all encodings, a detector misreads many short files.
-_LIKELY = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+_LIKELY = ["utf-8", "utf-16", "gb18030", "cp1252"]
 _BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a GBK character
 
 
@@ -22,18 +24,23 @@ def encoding_of(data: bytes, given: str | None = None) -> str:
         except LookupError:
             raise SettingError(f"There is no text encoding called {given!r}.") from None
         return given
-    if data.isascii():  # as chardet would say too, after a tenth of a second of loading
+    with suppress(UnicodeDecodeError):  # as chardet would say too, but it loads for 0.14 s
+        data.decode()
         return "utf-8"
     import chardet
 
-    # chardet weighs prose, and a table's numbers and repeats would drown the few words that tell.
-    lines = b" ".join(islice((line for line in data.split(b"\n") if not line.isascii()), 1000))
-    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
-    words = b"".join(word + b" " for word in distinct if not word.isascii())
+    sample = data if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else _telling_words(data)
     found = chardet.detect(
-        words, include_encodings=_LIKELY, compat_names=False, no_match_encoding=None
+        sample, include_encodings=_LIKELY, compat_names=False, no_match_encoding=None
     )
     return found["encoding"] or "utf-8"
+
+
+def _telling_words(data: bytes) -> bytes:
+    """chardet weighs prose, and a table's numbers and repeats would drown the words that tell."""
+    lines = b" ".join(islice((line for line in data.split(b"\n") if not line.isascii()), 1000))
+    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
+    return b"".join(word + b" " for word in distinct if not word.isascii())
 
 
 def undecodable(name: str, encoding: str, error: UnicodeError) -> DataError:

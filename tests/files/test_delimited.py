@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plainbayes import DataError, SettingError
+from plainbayes.encoding import encoding_of
 
 CLEAN = "city,size,y\nZürich,1.5,a\nSão Paulo,20,b\nMálaga,-3,a\n"
 ROWS = {"city": ["Zürich", "São Paulo", "Málaga"], "size": [1.5, 20, -3], "y": ["a", "b", "a"]}
@@ -39,6 +40,15 @@ SAVED = {
     "a line under the header": f"{HEADER}\n----,----,---\n{BODY}",
     "total": CLEAN + "Total,18.5,3\n",
 }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 40])
+def test_chinese_among_numbers_is_read_as_it_was_saved(encoding, n_rows):
+    titles = ["雅虎内部任命新首席技术专家(图)", "老布乐观面对处子秀 直言有独家秘诀", "沪铝期货大涨"]
+    text = "a,b\n" + "".join(f"{titles[row % 3]},{row}.25\n" for row in range(n_rows))
+    data = text.encode(encoding)
+    assert data.decode(encoding_of(data)).lstrip("\ufeff") == text
 
 
 @pytest.mark.parametrize("form", SAVED)
