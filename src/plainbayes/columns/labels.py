@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Hashable
+from contextlib import suppress
 from numbers import Integral, Real
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,14 +119,14 @@ def _coded(column: Column) -> tuple[list[Label], Ints]:
         codes, rank = np.empty(len(column), np.int32), np.zeros(1024, np.int32)
         if _rank_small(integers, rank, codes):
             return np.flatnonzero(rank >= 0).astype(column.source.dtype).tolist(), codes
-    if type(column) is Column and len(column) and type(column.source[0]) is not str:
+    if type(column) is Column and len(column) > 1:
         # The few distinct values of a list are quicker to find than the text of each.
-        try:
+        ids: dict[Any, int] = {}
+        with suppress(TypeError):
             ids = {value: code for code, value in enumerate(set(column.source))}
-        except TypeError:
-            ids = {}
         if ids:
-            codes = np.fromiter(map(ids.__getitem__, column.source), np.int32, len(column))
+            found = itemgetter(*column.source)(ids)
+            codes = np.frombuffer(bytes(found), np.uint8) if len(ids) <= 256 else np.array(found)
             return _ranked(column, codes, len(ids))
     seen, codes = Vocabulary(), np.empty(len(column), np.int32)
     for rows in blocks(len(column), 1 << 16):

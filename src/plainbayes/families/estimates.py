@@ -17,6 +17,8 @@ from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.cells import SIZE, START, Cells, Entries
 
+_SMALL_COUNTS = 256
+
 
 def categorical(
     cells: Cells, n_levels: Ints, alpha: float, all_known: bool,
@@ -124,16 +126,20 @@ def _seen(cells: Cells) -> Gains:
 def _gains(cells: Cells, alpha: float, per_key: Floats, earlier: Earlier | None) -> Gains:
     values = grown(NOTHING if earlier is None else earlier.table.gains.values, len(cells.counts))
     keys = cells.live_keys() if earlier is None else earlier.changed
-    _log_counts(keys, cells.rows, cells.counts, alpha, values, per_key)
+    _log_counts(keys, cells.rows, cells.counts, alpha, np.empty(_SMALL_COUNTS), values, per_key)
     return Gains(cells.rows, cells.labels, values)
 
 
 @lean_kernel
 def _log_counts(
-    keys: Ints, rows: Ints, counts: Floats, alpha: float, values: Floats, per_key: Floats
-) -> None:
+    keys: Ints, rows: Ints, counts: Floats, alpha: float,
+    known: Floats, values: Floats, per_key: Floats,
+) -> None:  # fmt: skip
     """Fill these keys' gains; those of the complement if there is a `per_key` to fill too."""
     log_alpha = math.log(alpha) if alpha else 0.0
+    n_known = min(len(known), len(keys) // 8 + 1)  # most counts are small, and logs are slow
+    for count in range(n_known):
+        known[count] = math.log(count + alpha) - log_alpha if count else 0.0
     for key in keys:
         if key < 0:
             continue
@@ -144,9 +150,10 @@ def _log_counts(
                 total += counts[cell]
             per_key[key] = -math.log(total + alpha)
         for cell in cells:
-            if counts[cell] == 0:
-                values[cell] = 0.0
-            elif len(per_key):
-                values[cell] = -per_key[key] - math.log(total - counts[cell] + alpha)
+            amount = counts[cell]
+            if len(per_key):
+                values[cell] = -per_key[key] - math.log(total - amount + alpha) if amount else 0.0
+            elif amount < n_known and amount == np.int64(amount):
+                values[cell] = known[np.uint64(np.int64(amount))]
             else:
-                values[cell] = math.log(counts[cell] + alpha) - log_alpha
+                values[cell] = math.log(amount + alpha) - log_alpha

@@ -26,7 +26,7 @@ from plainbayes.tallies.counts import WordCounts
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.threads import blocks, in_order
 
-_CHUNK_BYTES = 1 << 17  # tokenized at a time, so that the tokens stay in cache
+_CHUNK_BYTES = 1 << 18  # tokenized at a time, so that the tokens stay in cache
 _BATCH_BYTES = 1 << 26  # counted at a time, to bound memory
 LONGEST_NGRAM = 8
 
@@ -105,19 +105,19 @@ class Text(Family):
         Each thread numbers a run of rows for itself. Joined in order, their vocabularies give the
         very ids that one thread would.
         """
-        chunks = blocks(rows.stop, int(_CHUNK_BYTES / self.row_bytes(frame)), rows.start)
+        n_rows, chunk_rows = rows.stop - rows.start, int(_CHUNK_BYTES / self.row_bytes(frame))
+        shares = blocks(rows.stop, max(-(-n_rows // threads), chunk_rows), rows.start)
         missing = np.zeros(frame.n_rows, bool)
 
         def number(share: slice) -> tuple[Vocabulary, list[Bags]]:
-            words, pieces = vocabulary if share.start == 0 else Vocabulary(), []
-            for chunk in chunks[share]:
+            words, pieces = vocabulary if share.start == rows.start else Vocabulary(), []
+            for chunk in blocks(share.stop, chunk_rows, share.start):
                 tokens, absent = self.tokens_in(frame, chunk)
                 pieces.append(self._bags(tokens, words.add(tokens.strings)))
                 missing[chunk] = False if absent is None else absent
             return words, pieces
 
         every: list[Bags] = []
-        shares = blocks(len(chunks), max(-(-len(chunks) // threads), 2))
         for words, pieces in in_order(number, shares, threads):
             if words is not vocabulary:
                 ids = vocabulary.absorb(words)

@@ -79,7 +79,7 @@ class Cells:
 
     def live_keys(self) -> Ints:
         """The keys that have counts."""
-        return np.flatnonzero(self.rows[:, SIZE]).astype(np.int32)
+        return np.flatnonzero(self.rows[:, SIZE] != 0).astype(np.int32)
 
     def entries(self, keys: Ints) -> Entries:
         """The counts above zero of these keys, each key given as its position in `keys`."""
