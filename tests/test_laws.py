@@ -257,3 +257,37 @@ def test_a_failed_call_does_not_apply_new_settings():
     with pytest.raises(pb.CellError):
         model.set_params(alpha=50).partial_fit({"c": ["p"]}, [None])
     assert model.predict_proba_one({"c": "p"}) == before
+
+
+@pytest.mark.parametrize("family", ["multinomial", "bernoulli", "gaussian"])
+def test_dicts_that_keep_bringing_new_keys_give_one_fit(family):
+    rng = np.random.default_rng(0)
+    rows = [
+        {f"w{j}": int(rng.integers(4)) for j in rng.integers(1 + i, size=4)} for i in range(600)
+    ]
+    y, model = rng.integers(3, size=600).tolist(), pb.NaiveBayes(family)
+    for number, (row, label) in enumerate(zip(rows, y, strict=True)):
+        model.learn_one(row, label)
+        if number % 50 == 0:
+            model.predict_one(row)
+    expected = pb.NaiveBayes(family).fit(rows, y)
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(rows), atol=1e-9)
+    assert model.forget_one(rows[0], y[0]).class_count_.sum() == 599
+
+
+def test_a_row_that_is_changed_after_learning_stays_as_it_was_learned():
+    model, row = pb.NaiveBayes(), {}
+    for value in (1.0, 2.0, 6.0):
+        row["x"] = value
+        model.learn_one(row, "a")
+    assert model.explain(row).terms[0].working[0] == "normal(μ=3, σ=2.16)"  # √(14/3)
+
+
+def test_levels_met_in_several_blocks_are_counted_as_one():
+    rng = np.random.default_rng(0)
+    ids, y = rng.integers(90_000, size=200_000), rng.integers(2, size=200_000)
+    X, counts = {"code": [f"k{i}" for i in ids]}, np.zeros((90_000, 2))
+    np.add.at(counts, (ids, y), 1)
+    n_levels, rows = np.count_nonzero(counts.any(axis=1)), counts.sum(axis=0)
+    expected = np.log(rows / len(y) * (counts[ids] + 1) / (rows + n_levels))
+    assert_allclose(pb.NaiveBayes("categorical").fit(X, y).predict_joint_log_proba(X), expected)

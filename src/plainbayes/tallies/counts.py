@@ -132,6 +132,16 @@ class ColumnCounts(Counts):
     def groups(self) -> Ints:
         return self._groups
 
+    def add(self, other: Self, classes: Ints, columns: Ints) -> Changed:
+        changed = super().add(other, classes, columns)
+        if not self._once_a_row or len(columns) == self.n_columns:
+            return changed
+        # Their rows came before our other columns did, so those are missing in them, not absent.
+        gaps = np.delete(np.arange(self.n_columns, dtype=np.int32), columns) + self.n_columns
+        for label, weight in zip(classes[classes >= 0], other.documents[classes >= 0], strict=True):
+            self.count(Entries(gaps, np.array([label], np.int32), np.array([weight])))
+        return None
+
     def _keys_of(self, other: Self, keys: Ints, columns: Ints | None) -> Ints:
         if columns is None:
             return keys
