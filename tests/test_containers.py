@@ -198,3 +198,29 @@ def test_a_duration_is_seconds_in_any_unit():
 
 def test_a_short_first_message_is_still_text():
     assert pb.NaiveBayes().learn_one({"msg": "Hi"}, "ham").families_ == {"msg": "text"}
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_wide_table_is_guessed_and_read_column_by_column(container, mixed):
+    rng = np.random.default_rng(0)
+    matrix, names = rng.normal(size=(1003, 42)), ["id", "later", *map("x{}".format, range(40))]
+    matrix[:, 0], matrix[:, 1], matrix[5, 7] = np.arange(1003), np.nan, np.nan
+    X, y = pd.DataFrame(matrix, columns=names), rng.integers(3, size=1003)
+    if mixed:
+        X = X.astype({"x5": "f4", "x6": "f4"}).assign(x20=y)
+    model = pb.NaiveBayes().fit(container(X), y)
+    assert [*model.families_.values()] == ["ignore"] * 2 + ["gaussian"] * 40
+    numbers = np.ascontiguousarray(X.to_numpy(float)[:, 2:])
+    expected = pb.NaiveBayes().fit(numbers, y).predict_proba(numbers)
+    assert_allclose(model.predict_proba(container(X[names[::-1]])), expected, atol=1e-12)
+
+
+def test_dicts_of_equal_length_may_have_different_keys():
+    model = pb.NaiveBayes().fit([{"a": "p", "b": "q"}, {"a": "r", "c": "s"}], [0, 1])
+    assert model.families_ == dict.fromkeys("abc", "categorical")
+
+
+def test_dicts_that_are_really_bags_of_words_are_refused_before_they_fill_memory():
+    with pytest.raises(pb.DataError, match="token lists or a sparse matrix"):
+        pb.NaiveBayes().fit([{f"w{i}": 1} for i in range(20_000)], np.arange(20_000) % 2)

@@ -104,7 +104,7 @@ def test_labels_from_other_files_stay_with_their_rows(client, table, tmp_path, k
 
 
 def test_a_column_that_fills_late_gets_one_family(client, table, monkeypatch):
-    monkeypatch.setattr(frames, "_ROWS_TO_GUESS_FROM", 500)
+    monkeypatch.setattr(frames, "ROWS_TO_GUESS_FROM", 500)
     # Alone, the last partitions would take this column for categories.
     late = table.assign(
         note=table["note"].where(table["id"] >= 1000).mask(table["id"] > 2400, "w1")
@@ -271,7 +271,7 @@ def test_no_scheduler_gets_a_short_message(run, table, monkeypatch):
 
 
 def test_a_worker_killed_mid_fit_changes_nothing(client, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(frames, "_ROWS_TO_GUESS_FROM", 100)
+    monkeypatch.setattr(frames, "ROWS_TO_GUESS_FROM", 100)
     died, parent = tmp_path / "died", os.getpid()
 
     def kill_once(partition):

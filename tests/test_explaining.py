@@ -1,4 +1,7 @@
 import json
+import pickle
+
+import pytest
 
 import plainbayes as pb
 
@@ -32,3 +35,11 @@ def test_json_is_strict_even_with_a_factor_of_zero():
     model = pb.NaiveBayes(alpha=0).fit({"c": ["-Infinity", "q"]}, ["A", "B"])
     explanation = model.explain({"c": "-Infinity"})
     assert json.loads(explanation.to_json(), parse_constant=repr) == explanation.to_dict()
+
+
+@pytest.mark.parametrize("family", ["categorical", "gaussian", "poisson", "complement"])
+def test_an_explanation_stays_as_it_was_when_the_model_learns_on(family):
+    model = pb.NaiveBayes(family).fit({"x": [1, 2, 4, 9]}, list("aabb"))
+    expected, unread = model.explain({"x": 2}).to_dict(), model.explain({"x": 2})
+    model.learn_one({"x": 2}, "a").partial_fit({"x": [2]}, ["b"]).predict_one({"x": 2})
+    assert unread.to_dict() == pickle.loads(pickle.dumps(unread)).to_dict() == expected

@@ -7,9 +7,11 @@ from scipy import sparse
 
 from plainbayes.arrays import frozen
 from plainbayes.columns.adapters import as_frame
+from plainbayes.columns.bags import Bags
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.tables import products
+from plainbayes.tallies.summing import sum_bags
 
 
 @pytest.mark.parametrize("n_classes", [1, 4, 5, 8, 9, 13, 17, 24, 25, 50])
@@ -34,3 +36,16 @@ def test_a_late_large_integer_keeps_every_level_its_text(late):
     codes = level_codes(as_frame(X), slice(0, len(X)), seen, add=True)
     assert np.array(seen.texts(codes.ravel()), float).tolist() == X.T.ravel().tolist()
     assert (seen.groups[codes] == [[0], [1]]).all()
+
+
+@pytest.mark.parametrize(("n_rows", "n_keys"), [(900, 20), (30, 5000), (40_000, 300)])
+def test_bags_are_summed_by_class(n_rows, n_keys):
+    rng = np.random.default_rng(0)
+    keys = rng.integers(-1, n_keys, size=(n_rows, 15), dtype=np.int32)
+    amounts, weights = frozen(rng.random(keys.shape)), frozen(rng.random(n_rows))
+    y, expected = rng.integers(3, size=n_rows, dtype=np.int32), np.zeros((n_keys + 1, 3))
+    np.add.at(expected, (keys, y[:, None]), amounts * weights[:, None])
+    bags = Bags(np.arange(n_rows + 1) * 15, keys.ravel(), amounts.ravel())
+    entries, found = sum_bags(bags, y, weights, n_keys, 3, 2), np.zeros((n_keys, 3))
+    found[entries.keys, entries.labels] = entries.amounts
+    assert_allclose(found, expected[:-1])

@@ -277,6 +277,19 @@ def test_one_row_agrees_with_a_batch():
         model.predict_one({"x": np.inf})
 
 
+def test_a_very_wide_table_keeps_its_combinations_when_idle_columns_are_dropped(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(9000, 450))
+    y = np.where(X[:, 440] & X[:, 449], rng.random(9000) < 0.05, X[:, 440] | X[:, 449])
+    pb.TunedNaiveBayes().fit(X[:6000], y[:6000]).save(tmp_path / "wide")
+    model = pb.load(tmp_path / "wide")
+    assert len(model.model_.parts[0].family.readings) <= 400
+    assert model.score(X[6000:], y[6000:]) > 0.97
+    terms = model.explain(X[0]).terms
+    assert [term.columns for term in terms[:450]] == [(j,) for j in range(450)]
+    assert any({440, 449} <= set(term.columns) for term in terms)
+
+
 def test_wide_noise_stays_near_the_prior_and_says_so():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1300, 150)), rng.integers(2, size=1300)

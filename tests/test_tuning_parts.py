@@ -10,8 +10,10 @@ from scipy.special import logsumexp
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
 from plainbayes.families.base import Fitted, Smoothing
+from plainbayes.families.tuned.ratios import blurred
 from plainbayes.families.tuned.text import TunedText
-from plainbayes.tuning import sampling
+from plainbayes.tuning import combinations, sampling
+from plainbayes.tuning.column_views import binned
 from plainbayes.tuning.rows import DistinctRows
 from plainbayes.tuning.table import TableTuner
 from plainbayes.tuning.text import TextTuner
@@ -107,3 +109,44 @@ def test_a_stream_sorted_by_class_gives_a_bounded_and_even_sample(monkeypatch):
     assert np.bincount(labels.codes)[2] == 20
     assert_allclose(labels.totals, [60_000, 40_000, 20])
     assert frame.column(0).numbers()[labels.codes == 0].mean() == pytest.approx(30_000, rel=0.05)
+
+
+@pytest.mark.parametrize("n_distinct", [1, 2, 30, 5000])
+def test_binning_gives_each_row_the_bin_that_its_cuts_do(n_distinct):
+    rng = np.random.default_rng(0)
+    values = rng.choice(np.append(rng.normal(size=n_distinct), np.nan), 3000)
+    reading, bins = binned(0, "number", values, rng.random(3000) + 0.1)
+    expected = np.where(np.isnan(values), reading.n_bins - 1, np.searchsorted(reading.cuts, values))
+    assert bins.tolist() == expected.tolist()
+    assert min(n_distinct, 200) <= len(reading.positions) <= min(n_distinct, 300)
+
+
+def test_blurring_is_a_triweight_kernel_that_spares_the_gaps():
+    rng = np.random.default_rng(0)
+    counts, positions = rng.poisson(3, (41, 3)) * 1.0, np.sort(rng.random(40))
+    shares = np.maximum(1 - (np.subtract.outer(positions, positions) / 0.3) ** 2, 0) ** 3
+    assert_allclose(blurred(counts, positions, 0.1), [*shares @ counts[:-1], counts[-1]])
+
+
+def test_atoms_halve_the_heaviest_slot():
+    counts = np.array([[8.0], [1], [1], [1], [1], [4], [0]])  # the last bin is for gaps
+    atoms = combinations.bin_atoms(0, None, counts)
+    assert [atom.marks for atom in atoms] == [(1,), (1, 3, 5), (1, 2, 3, 4, 5)]
+
+
+@pytest.mark.parametrize("width", [2, 9, 90])
+def test_a_pairs_promise_is_what_each_entry_gains_from_the_rest_of_its_cell(width):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(width, size=(2, 700), dtype=np.int32)
+    labels = rng.integers(2, size=700, dtype=np.int32)
+    slopes, curvatures, own = rng.random((3, 700), np.float32)
+    slopes -= (cells[0] + cells[1]) % 2
+    where = (labels * width + cells[0]) * width + cells[1]
+    others = np.bincount(where, slopes)[where] - own * slopes
+    move = others / (np.bincount(where, curvatures)[where] - own * curvatures + 1)
+    gain, out = slopes @ move, np.empty((2, 2))
+    scratch = np.empty(700, "u4"), np.empty(700, "c8"), np.zeros(2 * width**2 + 700, "c8")
+    pairs = np.array([[0, 1, width, width**2]] * 2)
+    combinations._promise(cells, pairs, 2, labels, slopes, curvatures, own, *scratch, out)
+    saving = gain**2 / max(2 * curvatures @ move**2, gain)
+    assert_allclose(out, [[saving, gain / np.sqrt(2 * own @ (slopes * move) ** 2)]] * 2, 1e-4)

@@ -162,6 +162,22 @@ def load_address(context: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def load_across(context: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """From the addresses of four runs of four floats: all their firsts, their seconds and so on."""
+
+    def generate(context: Any, builder: Any, signature: Any, addresses: Any) -> Any:
+        def mixed(left: Any, right: Any, *places: int) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(_INDEX, LANES)(list(places)))
+
+        runs = [_load(builder, builder.inttoptr(at, _VECTOR.as_pointer())) for at in addresses]
+        pairs = [mixed(*runs[i : i + 2], j, j + 4, j + 2, j + 6) for i in (0, 2) for j in (0, 1)]
+        rows = [mixed(*pairs[j::2], i, i + 1, i + 4, i + 5) for i in (0, 2) for j in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(_lanes, LANES)(*[types.int64] * LANES), generate
+
+
+@intrinsic
 def in_all_lanes(context: Any, value: Any) -> Any:
     """One float, four times."""
 

@@ -8,11 +8,11 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
-from plainbayes.machine import load_address
+from plainbayes.machine import LANES, load_across, load_address, store_lanes
 from plainbayes.threads import blocks
 
 LARGEST = 1e100  # so that sums of squares stay finite
-_TILE_CELLS = 1 << 16
+_TILE_CELLS = 1 << 17
 _GATHERED = [np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")]
 
 
@@ -92,25 +92,20 @@ def _gather(layout: Ints, first_row: int, tile: Floats) -> None:
 
     Addresses let one compiled loop serve any number of columns in any mixture of types.
     """
-    done = 0
-    for column in range(len(layout)):
-        if column < done:
-            continue
+    width, whole, done = len(layout), len(tile) // LANES * LANES, 0
+    for column in range(width):
         stride, dtype = layout[column, 1], layout[column, 2]
         start, plain = layout[column, 0] + first_row * stride, 0
-        for next_one in range(column, min(column + 4, len(layout))):
+        for next_one in range(column, min(column + LANES, width) if column >= done else 0):
             plain += layout[next_one, 1] == 8 and layout[next_one, 2] == 0
-        if plain == 4:  # four columns of floats at once, for fewer passes over the tile
+        if plain == LANES:  # four columns of floats, four rows at a time
             b, c = layout[column + 1, 0] + 8 * first_row, layout[column + 2, 0] + 8 * first_row
-            d, j = layout[column + 3, 0] + 8 * first_row, np.uint64(column)
-            for row in range(len(tile)):
-                tile[row, j] = load_address(start + 8 * row, np.float64)
-                tile[row, j + np.uint64(1)] = load_address(b + 8 * row, np.float64)
-                tile[row, j + np.uint64(2)] = load_address(c + 8 * row, np.float64)
-                tile[row, j + np.uint64(3)] = load_address(d + 8 * row, np.float64)
-            done = column + 4
-            continue
-        for row in range(len(tile)):
+            d, done = layout[column + 3, 0] + 8 * first_row, column + LANES
+            for top in range(0, whole, LANES):
+                rows = load_across(start + 8 * top, b + 8 * top, c + 8 * top, d + 8 * top)
+                for row in range(LANES):
+                    store_lanes(tile, (top + row) * width + column, rows[row])
+        for row in range(whole if column < done else 0, len(tile)):
             address = start + row * stride
             if dtype == 0:
                 tile[row, column] = load_address(address, np.float64)

@@ -134,11 +134,19 @@ class TableTuner:
             for atoms, (joint, interplay) in self._combined.items()
             if joint.weight or interplay.weight
         ]
-        if (
-            len(readings) > _MOST_VIEWS
-        ):  # searching the idle columns' bins would be most of the work
-            in_use = {atom.reading for combination in combined for atom in combination.atoms}
-            for index, reading in enumerate(readings[: len(self._numbers)]):
-                if not (reading.views or index in in_use):
-                    readings[index] = reading._replace(cuts=(), positions=(0.5,))
+        if len(readings) > _MOST_VIEWS:
+            readings, combined = _without_idle(readings, combined)
         return TunedColumns(self._kinds, readings, combined, unit)
+
+
+def _without_idle(
+    readings: list[Reading], combined: list[Combination]
+) -> tuple[list[Reading], list[Combination]]:
+    """In a very wide table, readings with no weight would be most of the work. One always stays."""
+    in_use = {atom.reading for combination in combined for atom in combination.atoms}
+    kept = [i for i, reading in enumerate(readings) if reading.views or i in in_use] or [0]
+    renumbered = [
+        c._replace(atoms=tuple(a._replace(reading=kept.index(a.reading)) for a in c.atoms))
+        for c in combined
+    ]
+    return [readings[i] for i in kept], renumbered

@@ -210,15 +210,14 @@ class Weights:
 def thinned(sizes: Array, count: int) -> tuple[Ints, Floats]:
     """About `count` positions, spread evenly by size, with sizes that stand for those skipped."""
     step = sizes.sum() / count
-    kept = np.flatnonzero(
-        np.diff(np.cumsum(np.minimum(sizes / step, 1), dtype=np.float64) // 1, prepend=0)
-    )
+    reached = np.cumsum(np.minimum(sizes / step, 1), dtype=np.float64).astype(np.int32)
+    kept = np.flatnonzero(np.diff(reached, prepend=0) > 0)
     return kept, np.maximum(sizes[kept], step)
 
 
 def softplus(values: Array) -> Array:
     """log(1 + exp(x))."""
-    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
+    return np.maximum(values, 0) + np.log(1 + np.exp(-np.abs(values)))  # log1p is far slower
 
 
 def margins_and_rivals(scores: Array, labels: Ints) -> tuple[Array, Array]:
