@@ -1,19 +1,19 @@
 """Which encoding a user's file is in."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from contextlib import suppress
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from itertools import islice
 
 from plainbayes.errors import DataError, SettingError
 
 # Left to choose among all encodings, a detector misreads many short files.
-_LIKELY = ["utf-8", "utf-16", "gb18030", "cp1252"]
+_LIKELY = ["utf-8", "gb18030", "cp1252"]
 _BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a GBK character
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4,}")  # no Western word has so many accents in a row
 
 
 def encoding_of(data: bytes, given: str | None = None) -> str:
-    """The encoding that was given, or else chardet's choice from a file's first whole lines.
+    """The encoding that was given, or else chardet's choice from bytes that end with a character.
 
     >>> encoding_of("质量很好，味道很好".encode("gbk"))
     'gb18030'
@@ -24,23 +24,35 @@ def encoding_of(data: bytes, given: str | None = None) -> str:
         except LookupError:
             raise SettingError(f"There is no text encoding called {given!r}.") from None
         return given
-    with suppress(UnicodeDecodeError):  # as chardet would say too, but it loads for 0.14 s
-        data.decode()
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "utf-16"
+    if data.startswith(BOM_UTF8) or _is_utf8(data):  # chardet takes 0.14 s to load
         return "utf-8"
     import chardet
 
-    sample = data if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else _telling_words(data)
-    found = chardet.detect(
-        sample, include_encodings=_LIKELY, compat_names=False, no_match_encoding=None
-    )
-    return found["encoding"] or "utf-8"
+    words = _telling_words(data)
+    sample = b"".join(word + b" " for word in words)
+    found = chardet.detect(sample, include_encodings=_LIKELY, compat_names=False)["encoding"]
+    # Nearly any bytes decode as GBK or Windows-1252. To call them UTF-8 has them refused instead.
+    share_in_utf8 = sum(map(_is_utf8, words)) / len(words)
+    if found == "gb18030":
+        return found if share_in_utf8 < 0.8 else "utf-8"  # a short GBK word may pass for UTF-8
+    is_western = 2 * sum(map(len, _OTHER_SCRIPT.findall(sample))) < len(sample)
+    return "cp1252" if is_western and share_in_utf8 < 0.5 else "utf-8"
 
 
-def _telling_words(data: bytes) -> bytes:
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _telling_words(data: bytes) -> list[bytes]:
     """chardet weighs prose, and a table's numbers and repeats would drown the words that tell."""
-    lines = b" ".join(islice((line for line in data.split(b"\n") if not line.isascii()), 1000))
-    distinct = dict.fromkeys(_BETWEEN_WORDS.split(lines))
-    return b"".join(word + b" " for word in distinct if not word.isascii())
+    lines = b" ".join(islice((line for line in data.splitlines() if not line.isascii()), 1000))
+    return [word for word in dict.fromkeys(_BETWEEN_WORDS.split(lines)) if not word.isascii()]
 
 
 def undecodable(name: str, encoding: str, error: UnicodeError) -> DataError:

@@ -81,6 +81,7 @@ def test_the_encoding_may_show_only_far_down(read, small_pieces):
     ("cell", "encoding"),
     [
         *((cell, "cp1252") for cell in ("don’t", "I’m sure", "20°C", "Größe", "µg", "£5 off")),
+        *((cell, "cp1252") for cell in ("3 ± 1", "2 × 4", "Ü there")),
         *((cell, "gbk") for cell in ("北京", "男", "味道很好")),
     ],
 )
@@ -89,12 +90,39 @@ def test_one_cell_tells_the_encoding(read, cell, encoding):
     assert read(text.encode(encoding))["x"][300] == cell
 
 
-def test_bytes_that_do_not_fit_are_shown(read, monkeypatch):
+@pytest.mark.parametrize(("cell", "encoding"), [("Zürich", "cp1252"), ("北京", "gbk")])
+def test_the_encoding_may_show_only_past_the_sample(
+    read, train, small_pieces, monkeypatch, cell, encoding
+):
     monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 100)
-    content = ("x,y\n" + "Paris,a\n" * 300 + "Zürich,b\n").encode("cp1252")
-    with pytest.raises(DataError, match=r"not utf-8 text, near .*Z.rich.*--encoding"):
+    cells = [*(f"town {row}" for row in range(20_000)), cell, "Paris"]
+    content = "".join(f"{text},{'y' if text == 'x' else 'a'}\r\n" for text in ["x", *cells])
+    assert read(content.encode(encoding))["x"] == cells
+    assert train("data.csv", "--target", "y").err.count("Read data.csv as") == 1
+
+
+@pytest.mark.parametrize("sample", [20, 1 << 20])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("damage", [b"Z\xfcrich,b\n", b"Zurich,\xc3"])
+def test_damaged_utf8_is_refused_and_not_garbled(read, monkeypatch, sample, encoding, damage):
+    monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", sample)
+    content = ("x,y\n" + "café,a\ndon’t,b\n£5,a\n" * 9000).encode(encoding) + damage
+    with pytest.raises(DataError, match=r"not utf-8 text, near .*--encoding"):
         read(content)
-    assert read(content, encoding="cp1252")["x"][-1] == "Zürich"
+
+
+@pytest.mark.parametrize(
+    "cell", ["Москва привет мир как дела".encode("cp1251"), "味道很好，送餐很快".encode("gbk")[:-1]]
+)
+def test_other_scripts_are_not_taken_for_windows_1252(read, cell):
+    with pytest.raises(DataError, match="--encoding"):
+        read(b"y,x\na,%b\nb,Paris\n" % cell)
+
+
+def test_a_sample_is_cut_between_characters_whatever_the_line_ends(read, monkeypatch):
+    monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 9)
+    monkeypatch.setattr("plainbayes.files.streams.LONGEST_DOCUMENT", 20)
+    assert read("x,y\r" + "很好,a\r" * 20)["x"] == ["很好"] * 20
 
 
 def test_the_sample_does_not_end_inside_a_character(read, monkeypatch):

@@ -21,7 +21,6 @@ _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 def open_lines(file: Input, wanted: Wanted) -> Source:
     """A blank line is a row too, so that the results line up with the file."""
     name = wanted.document or DOCUMENTS
-    file.head()  # so that the encoding is settled, and remarked on, as for other formats
 
     def pieces() -> Iterator[Piece]:
         for block in file.blocks():

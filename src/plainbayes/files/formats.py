@@ -32,7 +32,9 @@ _ARFF_DATE = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$
 def open_source(file: Input, wanted: Wanted, reading: Reading) -> Source:
     """Any file, or a folder of documents."""
     opened = _open(file, wanted, reading)
-    opened.remarks[:0] = file.remarks
+    # One list, since the encoding may be settled only far into the file.
+    file.remarks.extend(opened.remarks)
+    opened.remarks = file.remarks
     return opened
 
 
