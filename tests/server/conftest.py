@@ -24,8 +24,10 @@ class Service:
             stderr=subprocess.PIPE,
             text=True,
         )
-        greeting = self.process.stderr.readline()
-        assert greeting.startswith("Serving"), greeting + self.process.stderr.read()
+        said = ""  # such as that it is compiling
+        while not (greeting := self.process.stderr.readline()).startswith("Serving"):
+            assert greeting, said
+            said += greeting
         self.url = greeting.split()[-1]
         self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
 

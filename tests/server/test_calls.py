@@ -179,6 +179,11 @@ def test_limits_hold_however_the_body_comes(service):
     for path, most in [("/predict", 100_000), ("/explain", 100)]:
         status, detail = refusal(service.post(path, rows=["a"] * (most + 1)))
         assert status == 413 and f"at most {most}" in detail
+    # Rows are counted before they are parsed, and what is inside one does not count.
+    rows = ['a, "b", [c], d\\', {"text": ["e", "f"]}] * 50_000
+    assert len(service.chances(*rows)) == 100_000
+    expected = (413, "100,001 rows are too many. Send at most 100,000.")
+    assert refusal(service.post("/predict", rows=[*rows, "a"])) == expected
     loss = dict.fromkeys(map(str, range(1000)), 1)
     assert "at most 200" in refusal(service.post("/predict", rows=["a"] * 10_000, loss=loss))[1]
 

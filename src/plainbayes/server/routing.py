@@ -5,17 +5,21 @@ from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+import numpy as np
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from pydantic_core import from_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from plainbayes.arrays import Array
+from plainbayes.compiling import lean_kernel
 from plainbayes.errors import ForgetError, PlainBayesError
-from plainbayes.server.messages import Body
+from plainbayes.server.messages import MOST_ROWS, Body
 
 TOKEN_VARIABLE = "PLAINBAYES_TOKEN"
 REFUSALS = (HTTPException, PlainBayesError)
+_SAFE_BYTES = 1 << 20
 Form = TypeVar("Form", bound=Body)
 
 
@@ -79,6 +83,12 @@ def require_token(request: Request, token: str | None) -> None:
 
 def _checked(data: bytearray, form: type[Form]) -> Form:
     """In two steps, since `model_validate_json` builds every row twice."""
+    # Once parsed, 32 MiB of small rows would take seconds and a gigabyte to refuse.
+    if (
+        len(data) > _SAFE_BYTES
+        and (count := _most_items(np.frombuffer(data, np.uint8))) > MOST_ROWS
+    ):
+        raise HTTPException(413, f"{count:,} rows are too many. Send at most {MOST_ROWS:,}.")
     try:
         content = from_json(data)
     except ValueError as error:
@@ -91,6 +101,29 @@ def _checked(data: bytearray, form: type[Form]) -> Form:
         raise _invalid(error) from None
 
 
+@lean_kernel
+def _most_items(json: Array) -> int:
+    """The length of the longest array that is a field of the body."""
+    depth = items = most = 0
+    in_string = is_escaped = in_array = False
+    for byte in json:
+        if in_string:
+            in_string = is_escaped or byte != ord('"')
+            is_escaped = not is_escaped and byte == ord("\\")
+        elif byte == ord('"'):
+            in_string = True
+        elif byte == ord("[") or byte == ord("{"):
+            depth += 1
+            if depth == 2:
+                in_array, items = byte == ord("["), 1
+        elif byte == ord("]") or byte == ord("}"):
+            depth -= 1
+        elif byte == ord(",") and depth == 2 and in_array:
+            items += 1
+            most = max(most, items)
+    return most
+
+
 def _invalid(error: ValidationError) -> HTTPException:
     problems = error.errors(include_input=False, include_url=False, include_context=False)
     first = problems[0]
@@ -99,6 +132,7 @@ def _invalid(error: ValidationError) -> HTTPException:
     # A value that may take several forms has a complaint for each.
     causes = [p["msg"] for p in problems[:6] if p["loc"][:2] == place]
     cause = ", or ".join(dict.fromkeys(c.removeprefix("Input should be ") for c in causes))
+    cause = cause.replace("a valid list", "an array").replace("a valid dictionary", "an object")
     lead = "expected " * first["msg"].startswith("Input should be ")
     status = 413 if first["type"] == "too_long" else 422
     return HTTPException(status, f"{where}: {lead}{cause[0].lower()}{cause[1:]}.")
