@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from gathered import whole
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
@@ -165,6 +166,18 @@ def test_mixed_types_and_periods_are_tuned_as_on_one_machine(client, table):
     assert_allclose(model.predict_proba(rows), expected.predict_proba(rows), atol=1e-6)
 
 
+def test_integers_beyond_64_bits_are_tuned_as_on_one_machine(client, table):
+    codes = [int(town[5:]) + 2**70 * (row > 1500) for row, town in enumerate(table["town"])]
+    rows = table[["kind"]].assign(
+        code=pd.Series(codes, dtype=object).mask(table["size"].isna()),
+        uuid=pd.Series([2**127 + row for row in range(len(table))], dtype=object),
+    )
+    with dask.config.set({"dataframe.convert-string": False}):
+        model = pb.TunedNaiveBayes().fit(dd.from_pandas(rows, 3), "kind")
+    expected = pb.TunedNaiveBayes().fit(rows, "kind")
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(rows), atol=1e-6)
+
+
 def test_a_large_table_is_tuned_on_a_bounded_sample_and_counted_whole(client):
     rng, n_rows, sizes = np.random.default_rng(0), 3 * sampling.SAMPLE_ROWS, []
     rows = pd.DataFrame(rng.integers(2, size=(n_rows, 2)))
@@ -213,7 +226,7 @@ def both_ways(client, run, monkeypatch):
         if expected:
             model = file.load("model")
             assert (model.notes, model.classes) == (expected.notes, expected.classes)
-            rows = pb.scan(arguments[0]).for_model(expected).whole().table
+            rows = whole(pb.scan(arguments[0]).for_model(expected)).table
             joints = scoring.log_joints(model, rows), scoring.log_joints(expected, rows)
             assert_allclose(*joints, rtol=0, atol=1e-9)
         return here

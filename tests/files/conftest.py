@@ -3,6 +3,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from gathered import whole
 
 from plainbayes.files import source
 from plainbayes.files.flags import Reading
@@ -36,7 +37,7 @@ def read(save):
 
     def read_file(content, name="data.csv", target="y", families=None, **flags):
         paths = [name if content is None else save(content, name)]
-        batch = Scan(paths, Reading(**flags)).for_training(target, families).whole()
+        batch = whole(Scan(paths, Reading(**flags)).for_training(target, families))
         return batch.table.with_columns(batch.labels).to_dict(as_series=False)
 
     return read_file

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import gathered
 import numpy as np
 import polars as pl
 import pytest
@@ -97,7 +98,7 @@ def test_pieces_can_be_read_elsewhere(table):
     ((_, opened, typing),) = rows.files()
     batches = [pickle.loads(pickle.dumps(partial(typing.read, p)))() for p in opened.pieces()]
     assert len(batches) > 5
-    assert Batch.joined(batches).table.equals(rows.whole().table)
+    assert Batch.joined(batches).table.equals(gathered.whole(rows).table)
 
 
 def test_learn_forget_and_merge_commands(table, run, train, predict):
@@ -107,6 +108,7 @@ def test_learn_forget_and_merge_commands(table, run, train, predict):
     for name in ("all.csv", "even.csv", "odd.parquet"):
         train(name, "--target", "y", output=name.split(".")[0])
     whole, half = (predict("all.csv", model=name)[:, 1:] for name in ("all", "even"))
+    assert "Cannot save to -." in run("merge", "even", "odd", "-o", "-").err
     assert run("merge", "even", "odd", "-o", "m").status == 0
     assert_allclose(predict("all.csv")[:, 1:], whole, atol=1e-9)
     assert "Forgot 600 rows" in run("forget", "m", "odd.jsonl").err

@@ -8,7 +8,7 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import numpy as np
-from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.dataframe.api import are_co_aligned
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame
 from plainbayes.columns.frame import Frame

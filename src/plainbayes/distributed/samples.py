@@ -58,8 +58,11 @@ def _for_polars(column: Any) -> pl.Series:
         texts = pl.Series([*_texts(column.cat.categories, column.name), None], dtype=pl.Categorical)
         return texts.gather(column.cat.codes.to_numpy(int))
     if not isinstance(column.dtype, pd.PeriodDtype):
-        with suppress(TypeError, ValueError):  # a mixture of types, which counts as strings
+        with suppress(TypeError, ValueError, OverflowError):  # a mixture counts as strings
             return pl.Series(pl.from_pandas(column))
+    if pd.api.types.infer_dtype(column.dropna()) == "integer":  # beyond 64 bits
+        with suppress(TypeError, OverflowError):
+            return pl.Series(column.where(column.notna(), None).tolist(), dtype=pl.Int128)
     return pl.Series(_texts(column, column.name), dtype=pl.String)
 
 

@@ -56,13 +56,6 @@ class Rows:
         """With the labels and weights."""
         return examples(self.frame(batch), batch.labels, self.weight)
 
-    def whole(self) -> Batch:
-        """Every row in one batch."""
-        batches = until_typed(lambda: list(self.batches()))
-        if not batches:
-            raise self.no_rows()
-        return Batch.joined(batches)
-
     def no_rows(self) -> DataError:
         """The error for when the last pass gave none."""
         if self.skipped[UNLABELLED]:
