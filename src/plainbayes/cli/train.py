@@ -14,8 +14,7 @@ from plainbayes.cli.options import (
     some,
 )
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
-from plainbayes.errors import SettingError
-from plainbayes.files.flags import STANDARD, Reading
+from plainbayes.files.flags import Reading
 
 
 @reading_flags
@@ -45,16 +44,14 @@ def train(
     from plainbayes.files.progress import progress_bar
     from plainbayes.files.remembered import remarks_on_levels
     from plainbayes.files.scan import Scan
-    from plainbayes.files.writing import refuse_to_overwrite
+    from plainbayes.files.writing import check_model_path
     from plainbayes.model import file
     from plainbayes.model.description import describe_columns
 
     families = pairs(family or [], "COL=NAME")
     trained = recipe(families, classic, alpha, prior_alpha, ddof, seed, cluster)
     files = Scan(data, reading)
-    refuse_to_overwrite(output, files.paths)
-    if output.is_dir() or not output.parent.is_dir() or output == STANDARD:
-        raise SettingError(f"Cannot save to {output}. Name a file in a folder that exists.")
+    check_model_path(output, files.paths)
     rows = files.for_training(target, families)
 
     with progress_bar() as progress:

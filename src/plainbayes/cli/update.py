@@ -31,10 +31,10 @@ def merge(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The new model.")],
 ) -> None:
     """Make one model of all the rows that these have learned."""
-    from plainbayes.files.writing import refuse_to_overwrite
+    from plainbayes.files.writing import check_model_path
     from plainbayes.model import file
 
-    refuse_to_overwrite(output, models)
+    check_model_path(output, models)
     merged = file.load(models[0])
     for path in models[1:]:
         try:

@@ -20,6 +20,13 @@ def refuse_to_overwrite(output: Path, inputs: Iterable[Path | None]) -> None:
             raise SettingError(f"The output would overwrite {path}. Choose another with -o.")
 
 
+def check_model_path(output: Path, inputs: Iterable[Path]) -> None:
+    """Raise SettingError, before the work is done, if a model may not be saved there."""
+    refuse_to_overwrite(output, inputs)
+    if output.is_dir() or not output.parent.is_dir() or output == STANDARD:
+        raise SettingError(f"Cannot save to {output}. Name a file in a folder that exists.")
+
+
 @contextmanager
 def writing(output: Path) -> Iterator[BinaryIO]:
     """Standard output, or a file that appears whole or not at all."""
