@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import lzma
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from plainbayes import DataError, SettingError
 from plainbayes.encoding import encoding_of
+from plainbayes.files.quoting import Quoting
 
 CLEAN = "city,size,y\nZürich,1.5,a\nSão Paulo,20,b\nMálaga,-3,a\n"
 ROWS = {"city": ["Zürich", "São Paulo", "Málaga"], "size": [1.5, 20, -3], "y": ["a", "b", "a"]}
@@ -168,6 +170,15 @@ def test_flags_override_the_guesses(read):
 def test_stray_quotation_marks_merge_no_rows(read, separator, cells):
     text = f"y{separator}x\n" + "".join(f"a{separator}{cell}\n" for cell in cells)
     assert read(text)["x"] == cells
+
+
+def test_quoting_every_cell_costs_no_memory():
+    text, quoting = '"abc","de",1.5,"q"\n' * 50_000, Quoting("a.csv", ",", 4, False)
+    tracemalloc.start()
+    mended = quoting.mended(text, 1, True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert mended == (text, "") and peak < 2 * len(text)
 
 
 def test_a_quoted_cell_that_looks_like_rows_needs_a_flag(read):

@@ -4,9 +4,6 @@ Left alone, one stray mark makes a reader swallow every row up to the next.
 """
 
 import re
-from typing import Any
-
-import regex
 
 from plainbayes.errors import DataError
 
@@ -24,7 +21,7 @@ class Quoting:
         # Beyond doubt are cells on one line, and those with a line that is no row.
         one_line = r'[^"\n]*+(?:""[^"\n]*+)*+'
         prose = rf'(?:{one_line}\n)+?[^"{ends}]*+\n{_INSIDE}'
-        self._tidy = regex.compile(  # which, unlike re, lets the counting threads run
+        self._tidy = re.compile(  # `regex` would keep some 170 bytes for each quoted cell
             rf'(?:[^"]*+(?<![^{ends}])"(?:{one_line}|{prose})"(?=[{ends}]))*+[^"]*+'
         )
         pad = "" if separator == " " else " *"
@@ -41,7 +38,7 @@ class Quoting:
         """
         parts: list[str] = []
         copied = at = 0
-        while (mark := _end(self._tidy.match(text, at, concurrent=True))) < len(text):
+        while (mark := _end(self._tidy, text, at)) < len(text):
             start = max(text.rfind(end, at, mark) for end in (self.separator, "\n")) + 1
             quoted = self._quoted.match(text, start)
             if quoted and (self.sure or not self._swallows_rows(text, start, quoted.end(), line)):
@@ -54,7 +51,7 @@ class Quoting:
                 row = _last_row_start(before)
                 return before[:row], before[row:] + text[start:]
             else:
-                at = _end(self._bare.match(text, start))
+                at = _end(self._bare, text, start)
                 cell = '"' + text[start:at].replace('"', '""') + '"'
             parts += [text[copied:start], cell]
             copied = at
@@ -92,9 +89,9 @@ class Quoting:
         )
 
 
-def _end(match: Any) -> int:
-    """For a pattern that always matches."""
-    return int(match.end())
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
 
 
 def _last_row_start(standard: str) -> int:
