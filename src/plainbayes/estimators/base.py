@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -104,9 +105,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def forget_one(self, row: Any, label: Any) -> Self:
         """Undo `learn_one`."""
-        schema = self._model.schema
-        values = schema.row_dict(row)
-        return self.forget(Frame.of_row(schema.names, [*map(values.get, schema.names)]), [label])
+        self._model.forget_row(row, label)
+        return self
 
     @cluster.by_partition
     def predict(self, X: Any) -> Array:
@@ -161,7 +161,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def decide(self, X: Any, loss: Any) -> Array:
         """Each row's action of least risk. A tie goes to the first in `loss`."""
         with self._model.lock:
-            return Loss.of(loss, self._model.classes).decide(self.predict_proba(X))
+            costs = Loss.of(loss, self._model.classes)
+            return as_array(costs.actions)[self._answer(partial(scoring.best_actions, costs), X)]
 
     def explain(self, row: Any) -> Explanation:
         """One row's calculation. Print it, show it in a notebook, or call `to_dict()`."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,18 +16,16 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number, first_value
-from plainbayes.families.gaussian import normals
+from plainbayes.families.densities import Observations, estimate
 from plainbayes.families.levels import LevelFamily, keys_by_group
 from plainbayes.families.working import Sheet, Term, number
 from plainbayes.tables.base import Gains
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.counts import LevelCounts
-from plainbayes.tallies.moments import Summary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.
 _DROPPED_BITS = 40
-_EVEN_POINTS, _RANKED_POINTS = 512, 256
 
 
 class Densities(Lookup):
@@ -35,13 +33,6 @@ class Densities(Lookup):
 
     bins: Bins
     bandwidths: Floats  # zero where a column is no evidence
-
-
-class _Sample(NamedTuple):
-    """One column's occupied cells, in rising order, with (cells, classes) weights."""
-
-    values: Floats
-    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -95,8 +86,9 @@ class Kernel(LevelFamily):
             cells = tally.vocabulary.strings(keys).to_integers()
             values = (cells << _DROPPED_BITS).view(np.float64)
             order = np.argsort(values)
-            sample = _Sample(values[order], np.asfortranarray(tally.cells.dense(keys[order])))
-            points, log_density, bandwidth = _estimate(sample, self.bandwidth, smoothing.ddof)
+            which, labels, weights = tally.cells.entries(keys[order])
+            seen = Observations(values[order][which], labels, weights, tally.cells.totals.shape[1])
+            points, log_density, bandwidth = estimate(seen, self.bandwidth, smoothing.ddof)
             cuts.append((points[1:] + points[:-1]) / 2 + (self.origin or 0.0))
             logs.append(log_density)
             bandwidths.append(bandwidth)
@@ -130,50 +122,3 @@ class Kernel(LevelFamily):
             for name, n, h in columns
         )
         return [Sheet((name,), self.name, rows) for name, rows in tables]
-
-
-def _estimate(sample: _Sample, given: float | None, ddof: float) -> tuple[Floats, Floats, Floats]:
-    """Points along the column, (points, classes) log densities there, and the bandwidths."""
-    values, weights = sample
-    if len(values) < 2:
-        return np.zeros(1), np.zeros((1, weights.shape[1])), np.zeros(weights.shape[1])
-    weights = np.where(weights.any(axis=0), weights, weights.sum(axis=1, keepdims=True))
-    sample = _Sample(values, weights)
-    bandwidths = _silverman(sample, ddof) if given is None else np.full(weights.shape[1], given)
-    margin = 4 * bandwidths.max()
-    even = np.linspace(values[0] - margin, values[-1] + margin, _EVEN_POINTS)
-    points = np.union1d(even, values[:: 1 + len(values) // _RANKED_POINTS])
-    logs = [_log_density(values, w, h, points) for w, h in zip(weights.T, bandwidths, strict=True)]
-    return points, np.column_stack(logs), bandwidths
-
-
-def _silverman(sample: _Sample, ddof: float) -> Floats:
-    """0.9 × min(deviation, interquartile range / 1.34) × n^(-1/5)."""
-    values, weights = sample
-    total = weights.sum(axis=0)
-    mean = np.einsum("i,ij->j", values, weights) / total
-    varies = np.count_nonzero(weights, axis=0) > 1
-    scatter = np.einsum("ij,ij->j", weights, (values[:, None] - mean) ** 2) * varies
-    summary = Summary(total[:, None], mean[:, None], scatter[:, None], np.zeros((len(total), 1)))
-    deviation = np.sqrt(normals(summary, ddof).variance[:, 0])
-    shares = np.cumsum(weights, axis=0) / total + 1e-9  # so that rounding cannot move a quartile
-    lower, upper = (values[(shares >= share).argmax(axis=0)] for share in (0.25, 0.75))
-    quartile_range = upper - lower
-    spread = np.where(quartile_range > 0, np.minimum(deviation, quartile_range / 1.34), deviation)
-    return 0.9 * spread * total**-0.2
-
-
-def _log_density(values: Floats, weights: Floats, bandwidth: float, points: Floats) -> Floats:
-    values, weights = values[weights > 0], weights[weights > 0]
-    if len(values) > _RANKED_POINTS:  # pool neighbours far closer than the bandwidth
-        starts = np.flatnonzero(np.diff(np.floor(values / (bandwidth / 6)), prepend=-np.inf))
-        pooled = np.add.reduceat(weights, starts)
-        values, weights = np.add.reduceat(weights * values, starts) / pooled, pooled
-    # Only the nearest values count: fifty pools each way reach 8 bandwidths.
-    reach = len(values) if len(values) <= _RANKED_POINTS else 50
-    first = np.clip(np.searchsorted(values, points) - reach, 0, max(len(values) - 2 * reach, 0))
-    near = first[:, None] + np.arange(min(2 * reach, len(values)))
-    logs = np.log(weights)[near] - 0.5 * ((points[:, None] - values[near]) / bandwidth) ** 2
-    top = logs.max(axis=1)
-    log_sum = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
-    return log_sum - math.log(weights.sum() * bandwidth * math.sqrt(2 * math.pi))

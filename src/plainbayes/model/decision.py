@@ -63,10 +63,11 @@ class Loss(NamedTuple):
 
     def best(self, posteriors: Floats) -> Ints:
         """Each row's action of least risk, by position; of several that tie, the first."""
-        risk, size = self.risk(posteriors), posteriors @ np.abs(self.costs).T
-        least = risk.argmin(axis=1)[:, None]
-        reach = np.take_along_axis(risk + TIE * size, least, axis=1)
-        return (risk <= reach).argmax(axis=1)
+        risk = self.risk(posteriors)
+        least = risk.argmin(axis=1)
+        size = np.einsum("ij,ij->i", posteriors, np.abs(self.costs.take(least, axis=0)))
+        reach = risk[np.arange(len(risk)), least] + TIE * size
+        return (risk <= reach[:, None]).argmax(axis=1)
 
     def decide(self, posteriors: Floats) -> Array:
         """Each row's action of least risk."""
@@ -84,13 +85,16 @@ def as_array(values: Sequence[Any]) -> Array:
 
 def _costs(action: Hashable, costs: Any, classes: Sequence[Label]) -> list[float]:
     if isinstance(costs, Mapping):
-        # JSON and CSV can only name the class 1 as "1".
-        by_text = {level_text(label, "loss", 0): cost for label, cost in costs.items()}
-        row = [costs.get(c, by_text.get(level_text(c, "loss", 0))) for c in classes]
+        row: list[Any] = [*map(costs.get, classes)]
+        if any(cost is None for cost in row):  # JSON and CSV can only name the class 1 as "1"
+            by_text = {level_text(label, "loss", 0): cost for label, cost in costs.items()}
+            row = [costs.get(c, by_text.get(level_text(c, "loss", 0))) for c in classes]
     elif isinstance(costs, list | tuple | np.ndarray) and len(costs) == len(classes):
         row = list(costs)
     else:
         row = [costs] * len(classes)
+    if set(map(type, row)) <= {int, float} and all(map(math.isfinite, row)):
+        return row  # a thousand classes have a million costs
     for label, cost in zip(classes, row, strict=True):
         if cost is None:
             raise SettingError(

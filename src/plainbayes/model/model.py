@@ -104,6 +104,14 @@ class Model:
                 _counted(self.schema, frame, labels, threads), labels.classes, labels.totals
             )
 
+    def forget_row(self, row: Any, label: Any) -> None:
+        """Subtract one row."""
+        with self.lock:
+            parts = [Part.empty(group, 1) for group in self.schema.groups]
+            for part, values in zip(parts, self.schema.row_values(row), strict=True):
+                part.family.row_adder(part.names, values)(part.tally, 0)
+            self._subtract(parts, [as_label(label)], np.ones(1))
+
     def add(self, other: "Model", check_only: bool = False) -> None:
         """Add another model's rows. Raises MergeError if it is not of the same kind."""
         if other.settings.tuning != self.settings.tuning:

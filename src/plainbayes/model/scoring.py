@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.part import add_evidence
 from plainbayes.model.posterior import (
@@ -37,6 +38,16 @@ def log_joints(model: Model, X: Any, threads: int = 1) -> Floats:
 def best_classes(model: Model, X: Any, threads: int = 1) -> Ints:
     """Each row's most probable class, by position. No (rows, classes) array is kept."""
     return _score(model, X, threads, first_best, choose=True)
+
+
+def best_actions(loss: Loss, model: Model, X: Any, threads: int = 1) -> Ints:
+    """Each row's action of least risk, by position. No (rows, classes) array is kept."""
+
+    def best(scores: Floats) -> Ints:
+        to_posterior(scores)
+        return loss.best(scores)
+
+    return _score(model, X, threads, best, choose=True)
 
 
 def row_scores(model: Model, row: Any) -> Floats:
@@ -73,13 +84,8 @@ def _score(
             for family, columns, fitted in parts:
                 for run, block in family.blocks(columns, rows, fitted):
                     here = slice(run.start - rows.start, run.stop - rows.start)
-                    add_evidence(
-                        fitted,
-                        block,
-                        run.start,
-                        scores[here],
-                        None if zeros is None else zeros[here],
-                    )
+                    own_zeros = None if zeros is None else zeros[here]
+                    add_evidence(fitted, block, run.start, scores[here], own_zeros)
                     if finish is None and (shared := family.shared_log(block, fitted)) is not None:
                         scores[here] += shared.sum(axis=1, keepdims=True)
             if zeros is not None and finish is None:

@@ -99,8 +99,10 @@ def sheets(
             found.append(Sheet(names, caption, _bin_rows(reading, mass, logs, limit)))
             continue
         if term < n_readings:
-            texts = fitted.tally.levels.vocabulary.texts(codes - layout.n_cells)
-            shown = sorted(range(len(texts)), key=lambda i: (-mass[i], texts[i]))[:limit]
+            levels = fitted.tally.levels.vocabulary.strings(codes - layout.n_cells)
+            shown = np.lexsort((level_marks(levels), -mass))[:limit].tolist()
+            texts = dict(zip(shown, levels.take(np.array(shown, int)).to_list(), strict=True))
+            shown.sort(key=lambda i: (-mass[i], texts[i]))
             headings = [_level_name(texts[i]) for i in shown]
         else:
             combination = combinations[term - n_readings]
