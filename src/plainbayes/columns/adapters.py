@@ -134,19 +134,21 @@ def _from_list(rows: list[Any] | tuple[Any, ...], expect_documents: bool) -> Fra
     if not is_token_list(first):
         return _from_array(np.zeros(len(rows)))  # for its advice on shapes
     lists = rows if row_types <= {list, tuple, np.ndarray} else [*filter(is_token_list, rows)]
+    width = len(first)
+    even = len(lists) == len(rows) and set(map(len, lists)) == {width}
+    if even and width:
+        with suppress(TypeError):  # which this method, that changes no float, raises for all else
+            floats = map(float.conjugate, chain.from_iterable(rows))
+            return _from_array(np.fromiter(floats, float, len(rows) * width).reshape(-1, width))
     cell_types = set(map(type, chain.from_iterable(lists)))
-    even = len(lists) == len(rows) and set(map(len, lists)) == {len(first)}
     if (expect_documents or not even) and all(issubclass(kind, str) for kind in cell_types):
         return _one_column(Column(DOCUMENTS, rows))
     if not even:
-        expected = f"a list of {len(first)} values, as the first row is"
-        _require_each(rows, lambda row: is_token_list(row) and len(row) == len(first), expected)
-    if cell_types in ({float}, {np.float64}):
-        cells = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(first))
-        return _from_array(cells.reshape(len(rows), -1))
+        expected = f"a list of {width} values, as the first row is"
+        _require_each(rows, lambda row: is_token_list(row) and len(row) == width, expected)
     if cell_types == {int} and (array := np.array(rows)).dtype.kind == "i":
         return _from_array(array)
-    return _named(range(len(first)), len(rows), lambda j: list(map(itemgetter(j), rows)))
+    return _named(range(width), len(rows), lambda j: list(map(itemgetter(j), rows)))
 
 
 def _from_dicts(rows: Sequence[Mapping[Hashable, Any]], all_plain: bool) -> Frame:
