@@ -21,7 +21,6 @@ from plainbayes.extras import is_instance
 from plainbayes.limits import MOST_COLUMNS, MOST_GAPS
 
 DOCUMENTS = "text"  # the column's name when X is a bare list of documents
-_MANY_COLUMNS = 30
 
 
 def as_frame(X: Any, expect_documents: bool = False) -> Frame:
@@ -57,27 +56,12 @@ def as_frame(X: Any, expect_documents: bool = False) -> Frame:
 
 
 def _from_pandas_frame(X: Any) -> Frame:
-    names = X.columns.tolist()
-    if len(names) > _MANY_COLUMNS and _is_one_matrix(X):
-        _check_names(names)
-        return MatrixFrame(names, X.to_numpy())
-    series = [column for _, column in X.items()]
-    return _named(names, len(X), series.__getitem__)
-
-
-def _is_one_matrix(X: Any) -> bool:
-    """Whether a pandas frame's numbers can be had without copying them."""
-    first = X.iloc[:1, 0].values
-    numeric = isinstance(first, np.ndarray) and first.dtype.kind in "iuf"
-    return numeric and np.shares_memory(X.iloc[:1].to_numpy(), first)
+    # A Series for each column takes ten times as long, but this method is not a public one.
+    each = getattr(X, "_iter_column_arrays", lambda: (column for _, column in X.items()))
+    return _named(X.columns.tolist(), len(X), list(each()).__getitem__)
 
 
 def _named(names: Names, n_rows: int, fetch: Callable[[int], Any]) -> Frame:
-    _check_names(names)
-    return Frame(names, n_rows, lambda position: as_column(names[position], fetch(position)))
-
-
-def _check_names(names: Names) -> None:
     if len(names) > MOST_COLUMNS:
         raise DataError(
             f"X has {len(names):,} columns; the limit is {MOST_COLUMNS:,}, except for an array of "
@@ -85,6 +69,7 @@ def _check_names(names: Names) -> None:
         )
     if len(set(names)) < len(names):
         raise DataError(f"Two columns are named {Counter(names).most_common(1)[0][0]!r}.")
+    return Frame(names, n_rows, lambda position: as_column(names[position], fetch(position)))
 
 
 def _one_column(column: Column) -> Frame:

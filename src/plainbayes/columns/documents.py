@@ -1,6 +1,6 @@
 """A column of documents, raw or already cut up, as tokens."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,21 @@ def tokens_of(
             refuse_long(documents, column.name, rows.start)
             missing = documents.spans[:, 0] < 0
             return tokenize(documents, ngrams, punctuation), missing if missing.any() else None
-    values = column.values(rows)
+    return tokens_of_values(column.values(rows), column.name, rows.start, ngrams, punctuation)
+
+
+def tokens_of_values(
+    values: Sequence[Any], name: Hashable, first_row: int, ngrams: int, punctuation: bool
+) -> tuple[Tokens, Array | None]:
+    """The same for Python values, which are mostly token lists."""
     if ngrams == 1 and set(map(type, values)) == {list}:
         try:
             return take_as_tokens(values), None
         except TypeError:
             pass
     lists = [
-        _token_list(value, column.name, row, ngrams, punctuation)
-        for row, value in enumerate(values, rows.start)
+        _token_list(value, name, row, ngrams, punctuation)
+        for row, value in enumerate(values, first_row)
     ]
     missing = np.array([tokens is None for tokens in lists])
     return take_as_tokens([tokens or () for tokens in lists]), missing if missing.any() else None

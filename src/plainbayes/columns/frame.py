@@ -100,7 +100,7 @@ class MatrixFrame(Frame):
 
     @property
     def is_uniform(self) -> bool:
-        return self.is_numeric and isinstance(self.names, range)
+        return self.is_numeric
 
 
 class SparseFrame(MatrixFrame):

@@ -25,10 +25,12 @@ def as_column(name: Hashable, values: Any) -> Column:
     """Any one-dimensional container."""
     if isinstance(values, list | tuple):
         return Column(name, values)
-    if is_instance(values, "pandas", "Series", "Index", "Categorical"):
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            return NumberColumn(name, values.values)
-        return _from_pandas(name, getattr(values, "array", values))
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind != "c":
+        return _from_numpy(name, values)
+    if is_instance(values, "pandas", "Series", "Index"):
+        return _from_pandas(name, values.array)
+    if is_instance(values, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(name, values)
     if is_instance(values, "polars", "Series"):
         return _from_polars(name, values)
     if is_instance(values, "pyarrow", "Array", "ChunkedArray"):

@@ -6,7 +6,7 @@ every n-gram is simply a longer span of the same buffer.
 """
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,7 @@ def _folded(documents: Strings) -> Strings:
 def take_as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:
     """Documents that the user has cut up. A token that is no string raises TypeError."""
     words = Strings.of(list(chain.from_iterable(documents)))
-    return Tokens(words, np.cumsum([0, *map(len, documents)]))
+    return Tokens(words, np.array([*accumulate(map(len, documents), initial=0)]))
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.bags import Bags, drop_repeats, joined
-from plainbayes.columns.documents import document_bytes, tokens_of
+from plainbayes.columns.documents import document_bytes, tokens_of, tokens_of_values
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.strings import Strings
@@ -197,6 +197,8 @@ class Text(Family):
     def _row_tokens(self, names: Names, values: Sequence[Any]) -> tuple[Tokens, Array | None]:
         if type(values[0]) is str and self.one_column_each:
             return tokenize(Strings.of(values), self.ngrams, self.punctuation), None
+        if type(values[0]) is list and self.one_column_each:
+            return tokens_of_values(values, names[0], 0, self.ngrams, self.punctuation)
         return self.tokens_in(Frame.of_row(names, values), slice(0, 1))
 
     def _known(self, tokens: Tokens, missing: Array | None, tally: WordCounts) -> Amounts:

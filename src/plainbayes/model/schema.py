@@ -110,7 +110,7 @@ class Schema:
 
     def row_values(self, row: Any) -> list[Sequence[Any]]:
         """Each group's values in one row: a dict, which may leave columns out, or a document."""
-        if type(row) is str and self.is_one_text:
+        if type(row) in (str, list) and self.is_one_text:
             return [[row]]
         if self.is_whole_row(row):
             return [[*row.values()]]
