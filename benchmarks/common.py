@@ -3,6 +3,7 @@
 import argparse
 import gc
 import time
+import tracemalloc
 from pathlib import Path
 
 import pandas as pd
@@ -35,6 +36,15 @@ def seconds(work, repeats=3, setup=lambda: None):
         work()
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def peak_bytes(work):
+    """Of Python and NumPy, beyond what was held before."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def duration(time_in_seconds):

@@ -5,7 +5,6 @@ Each is set against the fastest peer or, where there is none, against reading th
 
 import pickle
 import tempfile
-import tracemalloc
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-from common import arguments, duration, heading, ratio, read, row, seconds
+from common import arguments, duration, heading, peak_bytes, ratio, read, row, seconds
 from lightgbm import LGBMClassifier
 from river import naive_bayes as river
 from scipy.special import softmax
@@ -212,15 +211,6 @@ def time_calls(model, X, y, first, path):
         lambda: [model.learn_one(first, y[0]).predict_proba_one(first) for _ in range(10)],
     ]
     return [seconds(work) for work in works] + [seconds(work) / 10 for work in one]
-
-
-def peak_bytes(work):
-    """Of Python and NumPy, beyond what was held before."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def compare_growth():

@@ -7,14 +7,13 @@ import gc
 import tempfile
 import time
 import timeit
-import tracemalloc
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import arguments, duration, heading, ratio, read, row
+from common import arguments, duration, heading, peak_bytes, ratio, read, row
 from scipy.special import softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
@@ -26,14 +25,6 @@ from plainbayes.evaluation.evaluator import Evaluator
 def cpu_seconds(work, repeats=3):
     """The best of several runs."""
     return min(timeit.repeat(work, gc.enable, time.process_time, repeats, 1))
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def real(data, name, target, kind):

@@ -224,3 +224,5 @@ def test_dicts_of_equal_length_may_have_different_keys():
 def test_dicts_that_are_really_bags_of_words_are_refused_before_they_fill_memory():
     with pytest.raises(pb.DataError, match="token lists or a sparse matrix"):
         pb.NaiveBayes().fit([{f"w{i}": 1} for i in range(20_000)], np.arange(20_000) % 2)
+    model = pb.NaiveBayes().fit({"x": ["p", "q"]}, [0, 1])
+    assert model.predict([{"x": "q", f"stray{i}": 1} for i in range(20_000)]).all()

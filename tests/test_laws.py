@@ -291,3 +291,14 @@ def test_levels_met_in_several_blocks_are_counted_as_one():
     n_levels, rows = np.count_nonzero(counts.any(axis=1)), counts.sum(axis=0)
     expected = np.log(rows / len(y) * (counts[ids] + 1) / (rows + n_levels))
     assert_allclose(pb.NaiveBayes("categorical").fit(X, y).predict_joint_log_proba(X), expected)
+
+
+@every_family
+@given(data=st.data())
+def test_a_pickle_in_progress_is_untouched_by_learning(case, data):
+    rows = draw_rows(data, case)
+    model = learn(new(case), rows)
+    state = model.__getstate__()
+    before = pickle.dumps(state)
+    learn(model, rows)
+    assert pickle.dumps(state) == before

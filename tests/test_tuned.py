@@ -290,6 +290,12 @@ def test_a_very_wide_table_keeps_its_combinations_when_idle_columns_are_dropped(
     assert any({440, 449} <= set(term.columns) for term in terms)
 
 
+def test_a_pickle_names_no_inner_module():
+    X, y, _ = customers(600)
+    state = pickle.dumps(pb.TunedNaiveBayes().fit(X, y).__getstate__())
+    assert b"plainbayes." not in state
+
+
 def test_wide_noise_stays_near_the_prior_and_says_so():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1300, 150)), rng.integers(2, size=1300)

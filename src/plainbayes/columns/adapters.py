@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, count
 from operator import itemgetter
 from typing import Any
 
@@ -142,13 +142,21 @@ def _from_dicts(rows: Sequence[Mapping[Hashable, Any]], all_plain: bool) -> Fram
             columns = [list(map(itemgetter(name), rows)) for name in names]
             return _named(names, len(rows), columns.__getitem__)
     names = list(dict.fromkeys(chain.from_iterable(rows)))
-    if len(rows) * len(names) - sum(map(len, rows)) > MOST_GAPS:
-        raise DataError(
-            f"These {len(rows):,} dicts have {len(names):,} different keys, and each key is a "
-            f"column; the limit is {MOST_GAPS:,} empty cells. Give bags of words as token lists "
-            "or a sparse matrix."
-        )
-    return _named(names, len(rows), lambda j: [row.get(names[j]) for row in rows])
+    too_many_gaps, nearly_empty = len(rows) * len(names) - sum(map(len, rows)) > MOST_GAPS, count()
+
+    def fetch(position: int) -> list[Any]:
+        """The limit applies only once many of the empty columns are wanted, not to stray keys."""
+        cells = [row.get(names[position]) for row in rows]
+        mostly_gaps = too_many_gaps and sum(cell is None for cell in cells) > 0.9 * len(rows)
+        if mostly_gaps and next(nearly_empty) > 50:
+            raise DataError(
+                f"These {len(rows):,} dicts have {len(names):,} different keys, and each key is a "
+                f"column; the limit is {MOST_GAPS:,} empty cells. Give bags of words as token "
+                "lists or a sparse matrix."
+            )
+        return cells
+
+    return _named(names, len(rows), fetch)
 
 
 def _require_each(rows: Iterable[Any], is_right: Callable[[Any], bool], expected: str) -> None:

@@ -54,8 +54,7 @@ def save_locked(model: Model, path: PathLike) -> None:
 def write(model: Model, stream: BinaryIO) -> None:
     """The archive, with no journal."""
     try:
-        with model.lock:  # `content` shares arrays with the model
-            pack_archive(stream, KIND, VERSION, content(model))
+        pack_archive(stream, KIND, VERSION, content(model))
     except TypeError as error:
         raise ModelFileError(f"{error} Name the columns with strings or numbers.") from error
 
@@ -88,9 +87,8 @@ def content(model: Model) -> dict[str, Any]:
             "target": model.target,
             "settings": {
                 **vars(model.settings),
-                "priors": {"by_class": list(priors.items())}
-                if isinstance(priors, dict)
-                else priors,
+                "priors": {"by_class": [*priors.items()]} if isinstance(priors, dict) else priors,
+                "tuning": model.settings.tuning and tuple(model.settings.tuning),
             },
             "classes": list(model.classes),
             "declared": model.declared,

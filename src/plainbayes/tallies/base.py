@@ -36,7 +36,7 @@ class Tally(ABC):
 
     @abstractmethod
     def content(self) -> dict[str, Any]:
-        """Plain arrays, for saving."""
+        """Plain arrays, for saving, which later changes leave as they are."""
 
     @abstractmethod
     def load(self, content: dict[str, Any]) -> None:

@@ -104,7 +104,7 @@ class Counts(Tally):
             "sizes": np.bincount(which, minlength=len(keys)).astype(np.int32),
             "labels": labels,
             "counts": counts.astype(np.int32) if whole else counts,
-            "documents": self.documents,
+            "documents": self.documents.copy(),
             "peak": 0.0 if whole else self._peak,
         }
 

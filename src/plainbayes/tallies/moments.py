@@ -126,7 +126,7 @@ class Moments(Tally):
         return subtract
 
     def content(self) -> dict[str, Any]:
-        return {"sums": self.sums, "peak": self._peak}
+        return {"sums": self.sums.copy(), "peak": self._peak}
 
     def load(self, content: dict[str, Any]) -> None:
         sums = content["sums"]

@@ -79,6 +79,12 @@ class TunedColumns(Family):
         """Where each view's cells are."""
         return Layout(self.readings, self.combinations)
 
+    def options(self) -> dict[str, Any]:
+        return super().options() | {
+            "readings": [*map(tuple, self.readings)],
+            "combinations": [([*map(tuple, atoms)], *rest) for atoms, *rest in self.combinations],
+        }
+
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
 
