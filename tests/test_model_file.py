@@ -105,6 +105,32 @@ def test_a_tuned_column_of_no_known_kind_is_refused(path):
         pb.load(path)
 
 
+@pytest.mark.parametrize("byte", b"\0x-9")
+@pytest.mark.parametrize(
+    ("model", "X"),
+    [(pb.NaiveBayes(), {"d": [date(2020, 12, 1)]}), (pb.NaiveBayes("kernel"), [[1.5]])],
+)
+def test_a_level_that_its_family_never_counts_is_refused(path, model, X, byte):
+    def wild_levels(header, members):
+        member = str(header["content"]["parts"][0]["tally"]["text"]["$array"])
+        members[member] = bytes([byte]) * len(members[member])
+
+    model.fit(X, [0]).save(path)
+    rewrite(path, wild_levels)
+    with pytest.raises(pb.ModelFileError, match="bad level"):
+        pb.load(path)
+
+
+def test_tuned_text_without_its_word_weights_is_refused(path):
+    def no_weights(header, members):
+        header["content"]["parts"][-1]["family"]["options"]["word_weights"] = None
+
+    path.write_bytes((SAVED / "format1_tuned.pbayes").read_bytes())
+    rewrite(path, no_weights)
+    with pytest.raises(pb.ModelFileError, match="bad word weights"):
+        pb.load(path)
+
+
 def test_a_newer_file_asks_for_an_upgrade(path):
     rewrite(path, lambda header, _: header.update(version=99))
     with pytest.raises(pb.ModelFileError, match=r"newer plainbayes.*Upgrade"):

@@ -82,6 +82,9 @@ class Family(ABC):
     def table(self, tally: Any, smoothing: Smoothing, earlier: Earlier | None = None) -> Table:
         """The estimate. A family may mend the `earlier` one instead of starting afresh."""
 
+    def check_saved(self, tally: Any) -> None:  # noqa: B027
+        """Raise ValueError if a tally from a file holds what this family never counts."""
+
     def after_forgetting(self, tally: Any, changed: Changed) -> Self:
         """Without anything that its options hold about keys whose counts have reached zero."""
         return self

@@ -11,7 +11,9 @@ from plainbayes.columns.frame import Frame, MatrixFrame, Names
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.base import Family, Fitted, RowAdder
 from plainbayes.families.categorical import Categorical
+from plainbayes.families.levels import require_integers
 from plainbayes.families.working import Sheet, Term
+from plainbayes.tallies.counts import LevelCounts
 
 PARTS = ("month", "weekday", "hour")
 _MONTHS = "January February March April May June July August September October November December"
@@ -41,6 +43,9 @@ class Date(Categorical):
 
     def options(self) -> dict[str, Any]:
         return {}
+
+    def check_saved(self, tally: LevelCounts) -> None:
+        require_integers(tally, 0, np.resize([*map(len, PART_NAMES)], len(tally.cells.totals)))
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
         parts = np.hstack(

@@ -17,7 +17,7 @@ from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number, first_value
 from plainbayes.families.densities import Observations, estimate
-from plainbayes.families.levels import LevelFamily, keys_by_group
+from plainbayes.families.levels import LevelFamily, keys_by_group, require_integers
 from plainbayes.families.working import Sheet, Term, number
 from plainbayes.tables.base import Gains
 from plainbayes.tables.lookup import Lookup
@@ -65,6 +65,9 @@ class Kernel(LevelFamily):
             return replace(self, origin=0.0)
         step = 16.0 ** math.ceil(math.log(6 * (high - low), 16))  # coarse, so that shards agree
         return replace(self, origin=step * round(middle / step))
+
+    def check_saved(self, tally: LevelCounts) -> None:
+        require_integers(tally, -1 << 63 - _DROPPED_BITS, 1 << 63 - _DROPPED_BITS)
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
         width = len(frame.names)

@@ -10,8 +10,10 @@ from plainbayes.arrays import Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.levels import level_codes
+from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.base import Family, Fitted
+from plainbayes.storage import require
 from plainbayes.tallies.cells import Entries
 from plainbayes.tallies.counts import LevelCounts
 from plainbayes.tallies.summing import sum_codes
@@ -68,3 +70,13 @@ def keys_by_group(tally: LevelCounts, keys: Ints) -> list[Ints]:
     groups = tally.groups[keys]
     sizes = np.bincount(groups, minlength=len(tally.cells.totals))
     return np.split(keys[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
+
+
+def require_integers(tally: LevelCounts, least: int, stop: Ints | int) -> None:
+    """For `check_saved`: each level is an integer from `least` up to its group's `stop`."""
+    keys = tally.cells.live_keys()
+    levels = tally.vocabulary.strings(keys)
+    integers, stops = levels.to_integers(), np.broadcast_to(stop, len(tally.cells.totals))
+    require(((least <= integers) & (integers < stops[tally.groups[keys]])).all(), "level")
+    rewritten = Strings.from_integers(integers)
+    require(np.array_equal(rewritten.packed()[0], levels.packed()[0]), "level")

@@ -121,10 +121,11 @@ def from_content(saved: dict[str, Any]) -> Model:
     model = Model(schema, Settings.checked(**settings), _read_choice(saved["families"]))
     classes = [as_label(label) for label in saved["classes"]]
     require(classes == sorted_classes(classes), "classes")
-    parts = [Part.empty(group, len(classes)) for group in groups]
-    for part, saved_part in zip(parts, saved["parts"], strict=True):
-        require(len(part.names) == 1 or (part.names and not part.family.one_column_each), "columns")
-        part.tally.load(saved_part["tally"])
+    parts = []
+    for group, saved_part in zip(groups, saved["parts"], strict=True):
+        family, columns = group
+        require(len(columns) == 1 or (columns and not family.one_column_each), "columns")
+        parts.append(Part.loaded(group, len(classes), saved_part["tally"]))
     model.fill(classes, checked(saved["class_weights"], (len(classes),), np.float64).copy(), parts)
     model.adopt(model.settings)
     model.declared = [label for label in classes if label in saved["declared"]]

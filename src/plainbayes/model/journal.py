@@ -72,9 +72,8 @@ def _change(record: dict[str, Any], model: Model) -> Change:
     classes = [as_label(label) for label in record["classes"]]
     require(classes == sorted_classes(classes), "classes")
     counts = model.blank()
-    parts = [Part.empty(group, len(classes)) for group in model.schema.groups]
-    for part, tally in zip(parts, record["tallies"], strict=True):
-        part.tally.load(tally)
+    tallies = zip(model.schema.groups, record["tallies"], strict=True)
+    parts = [Part.loaded(group, len(classes), tally) for group, tally in tallies]
     counts.fill(classes, checked(record["class_weights"], (len(classes),), np.float64), parts)
     return Change(counts, bool(record["forgets"]))
 

@@ -28,6 +28,14 @@ class Part:
         """With nothing counted."""
         return cls(group, group.family.tally(len(group.names), n_classes))
 
+    @classmethod
+    def loaded(cls, group: Group, n_classes: int, content: dict[str, Any]) -> "Part":
+        """With a saved tally, checked."""
+        part = cls.empty(group, n_classes)
+        part.tally.load(content)
+        part.family.check_saved(part.tally)
+        return part
+
     def fitted(self, smoothing: Smoothing) -> Fitted:
         """With its table up to date."""
         old, changed = self._fitted, self._changed

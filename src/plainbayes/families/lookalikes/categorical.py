@@ -17,6 +17,7 @@ from plainbayes.errors import SettingError
 from plainbayes.families import estimates
 from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.categorical import Categorical
+from plainbayes.families.levels import require_integers
 from plainbayes.families.working import exact_logs
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.counts import LevelCounts
@@ -67,6 +68,9 @@ class SklearnCategorical(Categorical):
         tally = super().tally(n_columns, n_classes)
         tally.declare(Strings.of(["no rows"]), FIRST_GROUP)
         return tally
+
+    def check_saved(self, tally: LevelCounts) -> None:
+        require_integers(tally, 0, MOST_CATEGORIES + 1)
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
         codes = small_integer_codes(frame, rows, vocabulary, add)

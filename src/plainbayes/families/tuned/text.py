@@ -64,6 +64,9 @@ class TunedText(Text):
     def options(self) -> dict[str, Any]:
         return super().options() | {"word_weights": self.word_weights.content()}
 
+    def check_saved(self, tally: WordCounts) -> None:
+        require(isinstance(self.word_weights, WordWeights), "word weights")
+
     def after_forgetting(self, tally: WordCounts, changed: Changed) -> Self:
         assert changed is not None
         gone = tally.vocabulary.strings(changed[tally.cells.rows[changed, SIZE] == 0])
