@@ -50,7 +50,7 @@ def test_chinese_among_numbers_is_read_as_it_was_saved(encoding, n_rows):
     titles = ["雅虎内部任命新首席技术专家(图)", "老布乐观面对处子秀 直言有独家秘诀", "沪铝期货大涨"]
     text = "a,b\n" + "".join(f"{titles[row % 3]},{row}.25\n" for row in range(n_rows))
     data = text.encode(encoding)
-    assert data.decode(encoding_of(data)).lstrip("\ufeff") == text
+    assert data.decode(encoding_of([data])).lstrip("\ufeff") == text
 
 
 @pytest.mark.parametrize("form", SAVED)

@@ -95,7 +95,7 @@ def _text(path: Path) -> str:
 
 
 def _decode(data: bytes, name: str, given: str | None = None) -> tuple[str, str]:
-    encoding = encoding_of(data, given)
+    encoding = encoding_of([data], given)
     if encoding == "utf-16":  # which would write in this machine's byte order, not the file's
         encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
     try:

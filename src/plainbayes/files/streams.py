@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -24,7 +23,7 @@ _UNPACKERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     (b"\xfd7zXZ",): lzma.open,
 }
 _LEGACY_NAMES = {"gb18030": "GBK", "cp1252": "Windows-1252"}
-_SAMPLE_BYTES = 8 << 20  # from which the encoding is told
+_SAMPLE_BYTES = 1 << 20  # from which the encoding is told
 _LONGEST_RUN = 1 << 20  # of bytes beyond ASCII, at a sample's end
 
 
@@ -66,19 +65,22 @@ class Input:
 
     def blocks(self, size: int = 0) -> Iterator[Block]:
         """The text, with every kind of line end made \\n."""
-        encoding, n_blocks, is_ascii = self._encoding, 0, True
-        try:
+        line = 1
+        with self.opened() as (stream, done), io.TextIOWrapper(stream, self._encoding) as file:
             try:
-                for block in self._decoded(encoding, size):
-                    n_blocks, is_ascii = n_blocks + 1, is_ascii and block.text.isascii()
-                    yield block
-            except UnicodeError:
-                if not is_ascii or self._encoding_past_ascii == encoding:
-                    raise
-                encoding = self._encoding_past_ascii
-                yield from islice(self._decoded(encoding, size), n_blocks, None)
-        except UnicodeError as error:
-            raise undecodable(self.name, encoding, error) from None
+                while text := file.read(size or source.PIECE_BYTES):
+                    text += (rest := file.readline(LONGEST_DOCUMENT + 1))
+                    if len(rest) > LONGEST_DOCUMENT:
+                        line += text.count("\n")
+                        raise too_long(f"{self.name}, line {line},")
+                    if line == 1:
+                        refuse_binary(text, self.name)
+                        text = text.lstrip("\ufeff")
+                    text = text.replace("\0", "") if "\0" in text else text
+                    yield Block(text if text.endswith("\n") else text + "\n", line, done())
+                    line += text.count("\n")
+            except UnicodeError as error:
+                raise undecodable(self.name, self._encoding, error) from None
 
     def text(self) -> str:
         """All of it."""
@@ -95,39 +97,15 @@ class Input:
 
     @cached_property
     def _encoding(self) -> str:
-        with self.opened() as (stream, _):
-            return self._told_by(next(_samples(stream), b""))
-
-    @cached_property
-    def _encoding_past_ascii(self) -> str:
-        """ASCII fits any encoding, but to look past it at once would read most files twice."""
-        with self.opened() as (stream, _):
-            return self._told_by(next(filterfalse(bytes.isascii, _samples(stream)), b""))
-
-    def _told_by(self, sample: bytes) -> str:
         """A legacy encoding gets a remark, since a word or two may fit several."""
-        encoding = encoding_of(sample, self.given_encoding)
+        with self.opened() as (stream, _):
+            encoding = encoding_of(_pieces(stream), self.given_encoding)
         if not self.given_encoding and encoding in _LEGACY_NAMES:
             self.remarks.append(f"Read {self.name} as {_LEGACY_NAMES[encoding]}; see --encoding.")
         return encoding
 
-    def _decoded(self, encoding: str, size: int) -> Iterator[Block]:
-        line = 1
-        with self.opened() as (stream, done), io.TextIOWrapper(stream, encoding) as file:
-            while text := file.read(size or source.PIECE_BYTES):
-                text += (rest := file.readline(LONGEST_DOCUMENT + 1))
-                if len(rest) > LONGEST_DOCUMENT:
-                    line += text.count("\n")
-                    raise too_long(f"{self.name}, line {line},")
-                if line == 1:
-                    refuse_binary(text, self.name)
-                    text = text.lstrip("\ufeff")
-                text = text.replace("\0", "") if "\0" in text else text
-                yield Block(text if text.endswith("\n") else text + "\n", line, done())
-                line += text.count("\n")
 
-
-def _samples(stream: IO[bytes]) -> Iterator[bytes]:
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """Each ends with a character, as it does after any ASCII byte, whatever the line ends."""
     while sample := stream.read(_SAMPLE_BYTES):
         last, rest = sample[-1:], bytearray()
