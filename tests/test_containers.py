@@ -170,6 +170,14 @@ def test_zero_and_one_stand_for_a_columns_booleans():
         == ["A", "B"]
     )
     assert model.predict_one({"b": 0}) == "B"
+    assert model.predict({"b": ["True", 0, *[True] * 2000, 0]})[[1, -1]].tolist() == ["B", "B"]
+
+
+def test_a_long_integer_is_a_level_or_is_named():
+    model = pb.NaiveBayes("categorical").fit({"code": [10**400, 10**400 + 1]}, ["a", "b"])
+    assert model.predict_one({"code": 10**400 + 1}) == "b"
+    with pytest.raises(pb.CellError, match="too many digits"):
+        model.predict_one({"code": 10**5000})
 
 
 def test_one_row_finds_its_columns_as_a_batch_does():

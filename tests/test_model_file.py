@@ -121,6 +121,17 @@ def test_a_level_that_its_family_never_counts_is_refused(path, model, X, byte):
         pb.load(path)
 
 
+def test_tuned_counts_outside_the_grid_are_refused(path):
+    def mirrored(header, members):
+        member = str(header["content"]["parts"][0]["tally"]["grid"]["sizes"]["$array"])
+        members[member] = np.frombuffer(members[member], np.int32)[::-1].tobytes()
+
+    path.write_bytes((SAVED / "format1_tuned.pbayes").read_bytes())
+    rewrite(path, mirrored)
+    with pytest.raises(pb.ModelFileError, match="bad cells"):
+        pb.load(path)
+
+
 def test_tuned_text_without_its_word_weights_is_refused(path):
     def no_weights(header, members):
         header["content"]["parts"][-1]["family"]["options"]["word_weights"] = None

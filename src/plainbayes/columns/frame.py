@@ -8,7 +8,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.bags import has_repeats
-from plainbayes.columns.column import Column, NumberColumn
+from plainbayes.columns.column import Column, NumberColumn, ObjectColumn
 from plainbayes.columns.numbers import Numbers
 from plainbayes.columns.values import as_boolean
 
@@ -140,7 +140,10 @@ def with_booleans(frame: Frame, names: Container[Hashable]) -> Frame:
 
     def fetch(position: int) -> Column:
         column = frame.column(position)
-        if frame.names[position] not in names or column.kind not in ("integer", "float"):
+        may_mix = type(column) in (Column, ObjectColumn)
+        if frame.names[position] not in names or not (
+            may_mix or column.kind in ("integer", "float")
+        ):
             return column
         return Column(column.name, [*map(as_boolean, column.values(slice(0, len(column))))])
 

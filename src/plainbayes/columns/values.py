@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from numbers import Complex, Number, Real
+from numbers import Complex, Integral, Number, Real
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ def is_token_list(value: Any) -> bool:
 
 def as_boolean(value: Any) -> Any:
     """For a column of booleans: 0 and 1, which a numeric array makes of them, stand for them."""
+    if value is True or value is False:
+        return value
     return bool(value) if isinstance(value, Real) and value in (0, 1) else value
 
 
@@ -44,6 +46,8 @@ def level_text(value: Any, column: Hashable, row: int) -> str | None:
         return str(value)
     if isinstance(value, Number) and (isinstance(value, Real) or not isinstance(value, Complex)):
         number: Any = value
+        if isinstance(value, Integral):
+            return _integer_text(int(value), column, row)
         if math.isinf(number):
             raise CellError(column, row, f"{value} is infinite.")
         if math.isnan(number):
@@ -112,6 +116,13 @@ def shown(value: Any) -> str:
     """A value for a message, cut short if need be."""
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _integer_text(integer: int, column: Hashable, row: int) -> str:
+    try:
+        return str(integer)
+    except ValueError:  # Python writes at most 4,300 digits
+        raise CellError(column, row, "the number has too many digits.") from None
 
 
 def _wrong_type(value: Any, column: Hashable, row: int) -> CellError:

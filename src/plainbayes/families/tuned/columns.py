@@ -92,6 +92,9 @@ class TunedColumns(Family):
         require(n_columns == len(self.kinds), "number of columns")
         return GridCounts(*self._owners, n_classes)
 
+    def check_saved(self, tally: GridCounts) -> None:
+        require((tally.grid.cells.live_keys() < self.layout.n_cells).all(), "cells")
+
     def count(self, frame: Frame, labels: Labels, threads: int) -> GridCounts:
         layout, n_classes = self.layout, len(labels.classes)
         levelled = slice(len(layout.binned), len(self.readings))
