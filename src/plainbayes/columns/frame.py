@@ -140,10 +140,10 @@ def with_booleans(frame: Frame, names: Container[Hashable]) -> Frame:
 
     def fetch(position: int) -> Column:
         column = frame.column(position)
+        if frame.names[position] not in names:
+            return column
         may_mix = type(column) in (Column, ObjectColumn)
-        if frame.names[position] not in names or not (
-            may_mix or column.kind in ("integer", "float")
-        ):
+        if not (may_mix or column.kind in ("integer", "float")):
             return column
         return Column(column.name, [*map(as_boolean, column.values(slice(0, len(column))))])
 

@@ -176,7 +176,7 @@ class _Parser:
         if separator != self.separator:
             text = text.replace(self.separator, separator)
         table = pl.read_csv(
-            f"{header}\n{text}".encode(),
+            f"{header}\n".encode() + text.encode(),
             separator=separator,
             quote_char=None if self.reading.quotes is False else '"',
             infer_schema=False,
