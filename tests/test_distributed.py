@@ -102,6 +102,8 @@ def test_labels_from_other_files_stay_with_their_rows(client, table, tmp_path, k
         model.fit(rows, written(["kind"], 1)["kind"])
     with pytest.raises(pb.DataError, match="differ in length or index"):
         model.fit(rows, labels["kind"][labels["id"] != 2999])
+    with pytest.raises(pb.DataError, match="differ in length or index"):
+        model.fit(labels[labels["id"] % 2 == 0][["note"]].reset_index(drop=True), labels["kind"])
 
 
 def test_a_column_that_fills_late_gets_one_family(client, table, monkeypatch):

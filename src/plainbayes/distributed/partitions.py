@@ -8,7 +8,6 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import numpy as np
-from dask.dataframe.api import are_co_aligned
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame
 from plainbayes.columns.frame import Frame
@@ -83,9 +82,7 @@ def _with_column(table: Any, values: Any, role: str, spare_name: str) -> tuple[A
 
 
 def _beside(table: Any, series: Any, role: str, name: str) -> Any:
-    if are_co_aligned(table.expr, series.expr) or (
-        table.known_divisions and series.known_divisions
-    ):
+    if table.known_divisions and series.known_divisions:
         return table.assign(**{name: series})
     # Dask would join them by index, and each file's index starts again at 0.
     if table.npartitions != series.npartitions:
