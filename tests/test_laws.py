@@ -302,3 +302,13 @@ def test_a_pickle_in_progress_is_untouched_by_learning(case, data):
     before = pickle.dumps(state)
     learn(model, rows)
     assert pickle.dumps(state) == before
+
+
+@pytest.mark.parametrize("n_jobs", [2, 3, 7])
+def test_threads_share_out_uneven_documents_and_lose_none(n_jobs, monkeypatch):
+    monkeypatch.setattr("plainbayes.families.text._CHUNK_BYTES", 300)
+    monkeypatch.setattr("plainbayes.families.text._BATCH_BYTES", 9000)
+    texts = [f"w{i % 50} " * (1 + i**3 // 10**6) for i in range(500)] + ["long " * 5000, None]
+    y = np.arange(len(texts)) % 2
+    one, many = (pb.NaiveBayes(n_jobs=n).fit(texts, y) for n in (1, n_jobs))
+    assert np.array_equal(one.predict_joint_log_proba(texts), many.predict_joint_log_proba(texts))

@@ -56,16 +56,16 @@ def refuse_long(documents: Strings, name: Hashable, first_row: int) -> None:
             raise CellError(name, first_row + long[0], problem)
 
 
-def document_bytes(column: Column) -> float:
-    """Roughly how long a document is."""
-    values = column.values(slice(0, len(column), len(column) // 100 + 1))
+def document_sizes(column: Column) -> Array:
+    """Roughly how many bytes there are in some documents, evenly spaced along the column."""
+    values = column.values(slice(0, len(column), len(column) // 200 + 1))
     sizes = (
         len(value) * (1 if value.isascii() else 3) if isinstance(value, str)
         else 30 * len(value) if is_token_list(value)
         else 0
         for value in values
     )  # fmt: skip
-    return 16 + sum(sizes) / len(values)
+    return 16 + np.fromiter(sizes, np.int64, len(values))
 
 
 def _token_list(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.bags import Bags, drop_repeats, joined
-from plainbayes.columns.documents import document_bytes, tokens_of, tokens_of_values
+from plainbayes.columns.documents import document_sizes, tokens_of, tokens_of_values
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.strings import Strings
@@ -77,9 +78,15 @@ class Text(Family):
         """The tokens of these rows, and which rows have no document, if any."""
         return tokens_of(frame.column(0), rows, self.ngrams, self.punctuation)
 
+    def row_sizes(self, frame: Frame) -> Array:
+        """Roughly how many bytes there are in some rows, evenly spaced along the frame."""
+        if "row sizes" not in frame.memo:
+            frame.memo["row sizes"] = document_sizes(frame.column(0))
+        return frame.memo["row sizes"]
+
     def row_bytes(self, frame: Frame) -> float:
-        """Roughly how long a document is."""
-        return document_bytes(frame.column(0))
+        """Their mean."""
+        return float(self.row_sizes(frame).mean())
 
     def check(self, smoothing: Smoothing) -> None:
         check_alpha(self.event, smoothing.alpha)
@@ -105,8 +112,9 @@ class Text(Family):
         Each thread numbers a run of rows for itself. Joined in order, their vocabularies give the
         very ids that one thread would.
         """
-        n_rows, chunk_rows = rows.stop - rows.start, int(_CHUNK_BYTES / self.row_bytes(frame))
-        shares = blocks(rows.stop, max(-(-n_rows // threads), chunk_rows), rows.start)
+        chunk_rows = int(_CHUNK_BYTES / self.row_bytes(frame)) + 1
+        n_shares = min(threads, (rows.stop - rows.start) // chunk_rows + 1)
+        shares = _equal_shares(rows, self.row_sizes(frame), frame.n_rows, n_shares)
         missing = np.zeros(frame.n_rows, bool)
 
         def number(share: slice) -> tuple[Vocabulary, list[Bags]]:
@@ -209,3 +217,14 @@ class Text(Family):
         if self.once_a_document:
             drop_repeats(bags)
         return bags
+
+
+def _equal_shares(rows: slice, sizes: Array, n_rows: int, n_shares: int) -> list[slice]:
+    """Runs of rows with about equal bytes. Sorted by class, rows are often longer at one end."""
+    if n_shares == 1:
+        return [rows]
+    places, before = np.linspace(0, n_rows, len(sizes) + 1), np.append(0, np.cumsum(sizes))
+    first, last = np.interp([rows.start, rows.stop], places, before)
+    marks = np.linspace(first, last, n_shares + 1)
+    cuts = np.interp(marks, before, places).round().astype(int).tolist()
+    return [slice(start, stop) for start, stop in pairwise(cuts) if start < stop]

@@ -188,10 +188,10 @@ class TunedCounts(TunedText):
         columns = Strings.from_integers(matrix.indices, ~(np.abs(values) > 0))
         return Tokens(columns, matrix.indptr.astype(np.int64)), None
 
-    def row_bytes(self, frame: Frame) -> float:
+    def row_sizes(self, frame: Frame) -> Array:
         if isinstance(frame, SparseFrame):
-            return 16 + 6 * frame.matrix.indptr[-1] / frame.n_rows
-        return len(frame.numbers.names)
+            return np.array([16 + 6 * frame.matrix.indptr[-1] / frame.n_rows])
+        return np.array([len(frame.numbers.names)])
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
         terms = super().word_terms(fitted._replace(names=()), block, keys, counts)
