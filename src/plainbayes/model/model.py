@@ -76,7 +76,7 @@ class Model:
             self._add(schema, parts, labels.classes, labels.totals, declared, owned=True)
 
     def learn_row(self, row: Any, label: Any) -> None:
-        """Add one row, at a cost that depends on that row alone."""
+        """Add one row, at a cost that does not grow with the levels and words held."""
         with self.lock:
             position = self._positions.get(label) if type(label) in (str, int) else None
             label = as_label(label) if position is None else label
