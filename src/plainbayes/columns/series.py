@@ -90,7 +90,7 @@ def _from_polars(name: Hashable, series: Any) -> Column:
     import polars as pl
 
     dtype = series.dtype
-    if type(dtype) in (pl.Float64, pl.Float32):
+    if dtype.is_float():
         return NumberColumn(name, series.to_numpy())
     if dtype == pl.Datetime and dtype.time_zone:
         series = series.dt.replace_time_zone(None)
@@ -100,7 +100,7 @@ def _from_polars(name: Hashable, series: Any) -> Column:
         return CodedColumn(name, codes.to_numpy(), PolarsColumn(name, distinct))
     whole = (dtype.is_integer() or dtype == pl.Boolean) and dtype not in (pl.Int128, pl.UInt128)
     dated = dtype in (pl.Date, pl.Datetime, pl.Duration)
-    if dtype.is_float() or dated or (whole and not series.null_count()):
+    if dated or (whole and not series.null_count()):
         return _from_numpy(name, series.to_numpy())
     return PolarsColumn(name, series)
 

@@ -31,7 +31,6 @@ def predictions(
 
 
 def _results(model: Model, posteriors: Floats, loss: Loss | None) -> pl.DataFrame:
-    # Of classes that tie, the first.
     best = most_probable(posteriors)
     columns = {"prediction": pl.Series(model.classes, strict=False).gather(best)}
     if loss:

@@ -78,8 +78,8 @@ class Model:
     def learn_row(self, row: Any, label: Any) -> None:
         """Add one row, at a cost that does not grow with the levels and words held."""
         with self.lock:
-            position = self._positions.get(label) if type(label) in (str, int) else None
-            label = as_label(label) if position is None else label
+            if type(label) not in (str, int) or label not in self._positions:
+                label = as_label(label)
             schema = self.schema
             if schema.is_whole_row(row):
                 adders = [schema.groups[0].row_adder([*row.values()])]
@@ -88,10 +88,9 @@ class Model:
                     row = schema.row_dict(row)
                     schema = extended_for_row(schema, row, self.families)
                 adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
-            if position is None or schema is not self.schema:
-                if schema is not self.schema or label not in self._positions:
-                    self._rearrange(schema, self._classes_with([label]))
-                position = self._positions[label]
+            if schema is not self.schema or label not in self._positions:
+                self._rearrange(schema, self._classes_with([label]))
+            position = self._positions[label]
             for part, add in zip(self.parts, adders):  # noqa: B905, since `strict` slows it
                 part.note(add(part.tally, position))
             self.class_weights[position] += 1

@@ -83,15 +83,16 @@ class TunedText(Text):
     def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
         cells, n_classes = tally.cells, len(tally.documents)
         shares = class_shares(cells.totals[0])
-        old, changed = earlier or (None, None)
-        if old is None:
+        if earlier is None:
             weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
             values, per_key, rows = NOTHING, NOTHING, weights.rows[:0]
         else:
-            weights, rows = old.weighted.gains, old.weighted.gains.rows
-            values, per_key = old.counted.gains.values, old.counted.per_key
-        if changed is None or old is None or (shares != old.shares).any():
-            changed = np.arange(tally.vocabulary.size, dtype=np.int32)
+            weights, counted = earlier.table.weighted.gains, earlier.table.counted
+            values, per_key, rows = counted.gains.values, counted.per_key, weights.rows
+        if earlier is None or (shares != earlier.table.shares).any():
+            changed: Ints = np.arange(tally.vocabulary.size, dtype=np.int32)
+        else:
+            changed = earlier.changed
         changed, rows = changed[changed >= 0], grown(rows, len(cells.rows))
         values, per_key = grown(values, len(cells.counts)), grown(per_key, len(cells.rows))
         words = tally.vocabulary.strings(changed)
@@ -106,7 +107,7 @@ class TunedText(Text):
         nothing = np.zeros(n_classes)
         counted = Linear(Gains(cells.rows, cells.labels, values), nothing, per_key=per_key)
         weighted = Linear(weights._replace(rows=rows), nothing)
-        any_apart = bool(n_apart or (old and old.any_apart))
+        any_apart = bool(n_apart or (earlier and earlier.table.any_apart))
         return Scaled(counted, weighted, self.power, shares, any_apart)
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
