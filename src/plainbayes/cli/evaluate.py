@@ -13,13 +13,13 @@ from plainbayes.cli.options import (
     ModelPath,
     Target,
     Unsure,
-    listed,
     notice,
     pairs,
     reading_flags,
 )
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
 from plainbayes.files.flags import Reading
+from plainbayes.phrases import listed
 
 
 @reading_flags

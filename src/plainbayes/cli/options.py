@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -89,15 +89,6 @@ def some(count: float, one: str, many: str = "") -> str:
     ('1 row', '1,200 classes')
     """
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
-
-
-def listed(labels: Sequence[object]) -> str:
-    """The first ten.
-
-    >>> listed(["a", 2])
-    "'a', 2"
-    """
-    return ", ".join(map(repr, labels[:10])) + ", …" * (len(labels) > 10)
 
 
 def notice(*lines: str) -> None:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import DataPaths, ModelPath, Target, listed, notice, reading_flags, some
+from plainbayes.cli.options import DataPaths, ModelPath, Target, notice, reading_flags, some
 from plainbayes.errors import MergeError
 from plainbayes.files.flags import Reading
+from plainbayes.phrases import listed
 
 
 @reading_flags

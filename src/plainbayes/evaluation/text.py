@@ -4,6 +4,7 @@ from heapq import nlargest
 
 from plainbayes.evaluation.result import Calibration, Cost, Evaluation
 from plainbayes.model.printing import as_text, printable
+from plainbayes.phrases import listed
 
 _MOST_CLASSES_SHOWN = 50
 _WIDEST_MATRIX = 100
@@ -42,7 +43,7 @@ def _headline(result: Evaluation) -> str:
 
 def _unseen(result: Evaluation) -> str:
     rows = sum(score.rows for score in result.per_class[-len(result.unseen) :])
-    names = ", ".join(map(repr, result.unseen[:5])) + ", …" * (len(result.unseen) > 5)
+    names = listed(result.unseen, 5)
     counted = "1 row counts as a mistake" if rows == 1 else f"{rows:,} rows count as mistakes"
     return printable(f"{counted} because the model never saw the label: {names}.")
 

@@ -59,7 +59,7 @@ def guessed(frame: Frame, families: Any) -> Schema:
         if family and not family.one_column_each and type(family).adapted is Family.adapted:
             return Schema(frame.names, (Group(family, frame.names),))
     chosen = _choose(frame, range(len(frame.names)), families)
-    schema = _with(Schema(frame.names, (), from_documents=frame.is_documents), frame.names, chosen)
+    schema = _with(Schema(frame.names, (), from_documents=frame.is_documents), chosen)
     if schema.is_one_text and frame.column(frame.names.index(schema.used[0])).kind == "tokens":
         return replace(schema, from_token_lists=True)
     return schema
@@ -86,9 +86,7 @@ def extended(schema: Schema, frame: Frame, families: Any) -> Schema:
         reasons = schema.reasons | {name: reason for name, (_, reason) in fresh.items()}
         group = Group(schema.groups[0].family, names)
         return replace(schema, names=names, groups=(group,), reasons=reasons)
-    chosen = _chosen(schema) | fresh
-    names = schema.names if len(chosen) == len(schema.names) else list(chosen)
-    return _with(schema, names, chosen)
+    return _with(schema, _chosen(schema) | fresh)
 
 
 def extended_for_row(schema: Schema, row: Mapping[Hashable, Any], families: Any) -> Schema:
@@ -116,7 +114,7 @@ def merged(schema: Schema, other: Schema) -> Schema:
                 f"Column {name!r} is {one} in one model and {another} in another. "
                 "Fit every model on the same columns with the same `families`."
             )
-    return _with(schema, schema.names if len(chosen) == len(schema.names) else list(chosen), chosen)
+    return _with(schema, chosen)
 
 
 def _wants_text(families: Any) -> bool:
@@ -146,7 +144,8 @@ def _choose(frame: Frame, positions: Iterable[int], families: Any) -> Chosen:
     return chosen
 
 
-def _with(schema: Schema, names: Names, chosen: Chosen) -> Schema:
+def _with(schema: Schema, chosen: Chosen) -> Schema:
+    names = schema.names if len(chosen) == len(schema.names) else list(chosen)
     groups: dict[tuple[Family, Hashable], list[Hashable]] = {}
     for name in names:
         if family := chosen[name][0]:

@@ -16,6 +16,7 @@ from plainbayes.extras import is_instance
 from plainbayes.families import IGNORE
 from plainbayes.families.base import Family, RowAdder
 from plainbayes.families.text import Text
+from plainbayes.phrases import listed
 
 
 class Group(NamedTuple):
@@ -190,4 +191,4 @@ def hint(name: Hashable, names: Iterable[Hashable]) -> str:
     folded = {text.strip().casefold(): text for text in texts}
     if close := get_close_matches(str(name).casefold(), folded, 1, 0.8):
         return f" Did you mean {folded[close[0]]!r}?"
-    return f" The columns are {', '.join(map(repr, texts[:12]))}{', …' * (len(texts) > 12)}."
+    return f" The columns are {listed(texts, 12)}."

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from plainbayes.columns.values import shown
 from plainbayes.errors import ExportError
+from plainbayes.threads import blocks
 
 Sql = Any  # a node of sqlglot's tree
 NULL = exp.Null()
@@ -65,7 +66,7 @@ def total(terms: Sequence[Sql]) -> Sql:
 def in_groups(combine: Callable[[Sequence[Sql]], Sql], terms: Sequence[Sql]) -> Sql:
     """Combine any number of terms, a few at a time."""
     while len(terms) > 1:
-        groups = (terms[i : i + _MOST_ARGUMENTS] for i in range(0, len(terms), _MOST_ARGUMENTS))
+        groups = (terms[some] for some in blocks(len(terms), _MOST_ARGUMENTS))
         terms = [combine(group) if len(group) > 1 else group[0] for group in groups]
     return terms[0]
 
