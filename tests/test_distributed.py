@@ -20,7 +20,7 @@ from plainbayes.distributed import frames
 from plainbayes.files import source
 from plainbayes.model import file, scoring
 from plainbayes.sklearn import GaussianNB
-from plainbayes.tuning import sampling
+from plainbayes.tuned import sampling
 
 LOOPBACK = {
     "host": "127.0.0.1",

@@ -47,8 +47,8 @@ def recipe(
         if classic or (alpha, prior_alpha, ddof) != (None, None, None):
             blank_model, sampler = partial(new_model, settings=settings), None
         else:
-            from plainbayes.tuning.sampling import Sampler
-            from plainbayes.tuning.tuner import tune
+            from plainbayes.tuned.sampling import Sampler
+            from plainbayes.tuned.tuner import tune
 
             blank_model = partial(tune, random_state=seed, threads=threads, progress=progress)
             sampler = partial(Sampler, seed)

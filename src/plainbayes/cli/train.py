@@ -62,6 +62,6 @@ def train(
     classes = some(len(model.classes), "class", "classes")
     notice(f"Learned {some(rows.count, 'row')} in {classes}. Saved {output}.")
     if model.settings.tuning:
-        from plainbayes.tuning.summary import summary
+        from plainbayes.tuned.summary import summary
 
         print(f"\n{summary(model)}")

@@ -13,7 +13,7 @@ from plainbayes.columns.values import level_text
 from plainbayes.distributed.partitions import Roles, located
 from plainbayes.errors import DataError
 from plainbayes.model.training import Examples, examples
-from plainbayes.tuning.sampling import Sampler
+from plainbayes.tuned.sampling import Sampler
 
 
 def drawn(partition: Any, number: int, roles: Roles, seed: int) -> Sampler:

@@ -37,7 +37,7 @@ def first_model(
         return twin._blank_model(first)
 
     def new_sampler() -> Any:
-        from plainbayes.tuning.sampling import Sampler
+        from plainbayes.tuned.sampling import Sampler
 
         return Sampler(getattr(estimator, "random_state", 0))
 

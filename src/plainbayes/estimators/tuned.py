@@ -6,8 +6,8 @@ from plainbayes.columns.labels import Label
 from plainbayes.estimators.base import Estimator
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples
-from plainbayes.tuning.summary import summary
-from plainbayes.tuning.tuner import tune
+from plainbayes.tuned.summary import summary
+from plainbayes.tuned.tuner import tune
 
 
 class TunedNaiveBayes(Estimator):

@@ -1,5 +1,6 @@
 """One file for each family. A new one needs its file and a place in FAMILIES."""
 
+from importlib import import_module
 from typing import Any
 
 from plainbayes.errors import SettingError
@@ -13,8 +14,6 @@ from plainbayes.families.lognormal import LogNormal
 from plainbayes.families.lookalikes import LOOKALIKES
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.columns import TunedColumns
-from plainbayes.families.tuned.text import TunedCounts, TunedText
 
 IGNORE = "ignore"
 _CHOSEN_BY_NAME: list[type[Family]] = [
@@ -24,10 +23,16 @@ _CHOSEN_BY_NAME: list[type[Family]] = [
 FAMILIES = {family.name: family for family in _CHOSEN_BY_NAME}
 _BY_NAME = {**{name: family() for name, family in FAMILIES.items()}, IGNORE: None}
 # Every family that a model file may name, by its class.
-_TUNED: tuple[type[Family], ...] = (TunedColumns, TunedText, TunedCounts)
 SAVED_FAMILIES: dict[str, type[Family]] = {
-    family.__name__: family for family in (*_CHOSEN_BY_NAME, *LOOKALIKES, *_TUNED)
+    family.__name__: family for family in (*_CHOSEN_BY_NAME, *LOOKALIKES)
 }
+
+
+def saved_family(name: str) -> type[Family]:
+    """The family that a model file names."""
+    if name not in SAVED_FAMILIES:
+        import_module("plainbayes.tuned")  # which registers its own
+    return SAVED_FAMILIES[name]
 
 
 def as_family(choice: Any) -> Family | None:

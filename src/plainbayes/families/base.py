@@ -70,6 +70,11 @@ class Family(ABC):
         """What the constructor needs, as plain data."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        """The reverse of `options`."""
+        return cls(**options)
+
     @abstractmethod
     def tally(self, n_columns: int, n_classes: int) -> Tally:
         """An empty tally."""

@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from plainbayes.families.levels import keys_by_group
-from plainbayes.families.tuned.columns import TunedColumns
 from plainbayes.files.batches import Typing
 from plainbayes.files.flags import Reading
 from plainbayes.files.kinds import Kind, kind_for
@@ -17,6 +16,7 @@ from plainbayes.files.notation import Notation
 from plainbayes.model.model import Model
 from plainbayes.tallies.counts import LevelCounts
 from plainbayes.tallies.grid import GridCounts
+from plainbayes.tuned.table_family import TunedColumns
 
 NOTES = "files"  # our key in `Model.notes`
 
@@ -60,7 +60,7 @@ def known_levels(model: Model, most: float = math.inf) -> dict[str, Known]:
     for part in model.parts:
         family, tally = part.family, part.tally
         if isinstance(family, TunedColumns) and isinstance(tally, GridCounts):
-            levelled = family.readings[len(family.layout.binned) :]
+            levelled = family.features[len(family.layout.binned) :]
             tally, names = tally.levels, [part.names[reading.column] for reading in levelled]
         else:
             names = list(part.names)

@@ -11,7 +11,7 @@ import numpy as np
 from plainbayes.columns.frame import Names
 from plainbayes.columns.labels import as_label, sorted_classes
 from plainbayes.errors import ModelFileError
-from plainbayes.families import SAVED_FAMILIES, as_family
+from plainbayes.families import as_family, saved_family
 from plainbayes.families.base import Family
 from plainbayes.model import journal
 from plainbayes.model.locking import locked
@@ -168,4 +168,4 @@ def _read_choice(saved: Any) -> Any:
 
 
 def _family(saved: dict[str, Any]) -> Family:
-    return SAVED_FAMILIES[saved["class"]](**saved["options"])
+    return saved_family(saved["class"]).from_options(saved["options"])

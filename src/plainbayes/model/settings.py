@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats
+from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import SettingError
 from plainbayes.families.base import Smoothing, checked_number
-from plainbayes.families.tuned.design import class_marks
 from plainbayes.families.working import fraction
 from plainbayes.storage import require
 
@@ -22,13 +22,13 @@ class Tuning(NamedTuple):
 
     signature: int  # of everything that was fitted
     random_state: int
-    class_marks: tuple[int, ...]  # fingerprints, so that a forgotten class leaves no name behind
+    class_fingerprints: tuple[int, ...]
     biases: tuple[float, ...]
 
     def factors(self, classes: Sequence[Label]) -> Floats:
         """What each class's prior is multiplied by; 1 for a class that came later."""
-        known = dict(zip(self.class_marks, self.biases, strict=True))
-        return np.exp([known.get(mark, 0.0) for mark in class_marks(classes)])
+        known = dict(zip(self.class_fingerprints, self.biases, strict=True))
+        return np.exp([known.get(fingerprint, 0.0) for fingerprint in class_fingerprints(classes)])
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,11 @@ class Settings:
         return tuple(f"{text}, tuned" if self.tuning else text for text in counted)
 
 
-def _checked_tuning(signature: Any, random_state: Any, marks: Any, biases: Any) -> Tuning:
-    require(len(marks) == len(biases) and all(abs(bias) < 500 for bias in biases), "biases")
-    return Tuning(int(signature), int(random_state), (*map(int, marks),), (*map(float, biases),))
+def _checked_tuning(signature: Any, random_state: Any, fingerprints: Any, biases: Any) -> Tuning:
+    require(len(fingerprints) == len(biases) and all(abs(bias) < 500 for bias in biases), "biases")
+    return Tuning(
+        int(signature), int(random_state), (*map(int, fingerprints),), (*map(float, biases),)
+    )
 
 
 def _checked_priors(priors: Any) -> Priors:

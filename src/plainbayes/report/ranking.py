@@ -10,12 +10,12 @@ from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.columns import TunedColumns
 from plainbayes.model.model import Model
 from plainbayes.report import plain
 from plainbayes.report.profile import Classes, Profile
 from plainbayes.report.tuned import tuned_columns
 from plainbayes.report.words import words
+from plainbayes.tuned.table_family import TunedColumns
 
 _READERS: dict[type, Callable[[Any, Any, Classes], Iterator[Profile]]] = {
     Categorical: plain.categories,

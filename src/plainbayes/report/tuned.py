@@ -8,15 +8,6 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.base import Fitted
 from plainbayes.families.date import PARTS
-from plainbayes.families.tuned.columns import TunedColumns
-from plainbayes.families.tuned.design import LEVEL, MISSING_LEVEL, TIME, Combination, Reading
-from plainbayes.families.tuned.working import (
-    bins_name,
-    cell_counts,
-    slot_names,
-    term_cells,
-    term_columns,
-)
 from plainbayes.report.profile import (
     MOST_LEVELS,
     POINTS,
@@ -27,6 +18,15 @@ from plainbayes.report.profile import (
     commonest,
     in_pieces,
 )
+from plainbayes.tuned.table_design import LEVEL, MISSING_LEVEL, TIME, Combination, Feature
+from plainbayes.tuned.table_family import TunedColumns
+from plainbayes.tuned.table_terms import (
+    bins_name,
+    cell_counts,
+    slot_names,
+    term_cells,
+    term_columns,
+)
 
 MISSING = "(missing)"
 _FEW_BINS = 6  # so few are listed, not drawn
@@ -35,21 +35,21 @@ _BLUR /= _BLUR.sum(axis=0)
 
 
 def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
-    """One for each reading and each combination."""
-    views, n_readings = _Views(family, fitted, classes), len(family.readings)
+    """One for each feature and each combination."""
+    views, n_features = _Views(family, fitted, classes), len(family.features)
     for term, columns in enumerate(term_columns(family.layout, family.combinations)):
         codes = term_cells(family.layout, fitted, term)
         pieces = in_pieces(codes, len(classes.weights))
         rows = np.concatenate([views.counts(some).sum(axis=1) for some in pieces])
         names = [fitted.names[j] for j in columns]
         sway = classes.sway_of_keys(views.logs, codes, rows)
-        if term >= n_readings:
-            view = partial(views.cells, family.combinations[term - n_readings], codes, rows)
+        if term >= n_features:
+            view = partial(views.cells, family.combinations[term - n_features], codes, rows)
             yield Profile(names, "combination", sway, view, is_combination=True)
-        elif (reading := family.readings[term]).part == LEVEL:
+        elif (feature := family.features[term]).part == LEVEL:
             yield Profile(names, "category", sway, partial(views.levels, codes, rows))
         else:
-            yield Profile(names, reading.part, sway, partial(views.bins, reading, codes))
+            yield Profile(names, feature.part, sway, partial(views.bins, feature, codes))
 
 
 class _Views:
@@ -74,19 +74,19 @@ class _Views:
         fullest = commonest(rows, MOST_LEVELS)
         atoms = zip(combination.atoms, np.unravel_index(fullest, combination.shape), strict=True)
         parts = []
-        for atom, slots in sorted(atoms, key=lambda a: self.layout.readings[a[0].reading].column):
+        for atom, slots in sorted(atoms, key=lambda a: self.layout.features[a[0].feature].column):
             names = slot_names(self.layout, self.fitted, atom)
             parts.append([names[slot] for slot in slots])
         names = [" & ".join(own) for own in zip(*parts, strict=True)]
         return self._listed(names, codes[fullest], int(np.count_nonzero(rows)) - len(fullest))
 
-    def bins(self, reading: Reading, codes: Ints) -> Levels | Curve:
+    def bins(self, feature: Feature, codes: Ints) -> Levels | Curve:
         counts = self.counts(codes)
-        if reading.part in PARTS or len(codes) - 1 <= _FEW_BINS:
+        if feature.part in PARTS or len(codes) - 1 <= _FEW_BINS:
             held = np.flatnonzero(counts.any(axis=1))
-            names = [bins_name(reading, i, i + 1) for i in range(len(codes) - 1)] + [MISSING]
+            names = [bins_name(feature, i, i + 1) for i in range(len(codes) - 1)] + [MISSING]
             return self._listed([names[i] for i in held], codes[held])
-        cuts, shares = np.array(reading.cuts), counts[:-1, self.classes.shown]
+        cuts, shares = np.array(feature.cuts), counts[:-1, self.classes.shown]
         edges, places, to_scale = _axis(cuts, counts[:-1].sum(axis=1))
         below = np.pad(shares.cumsum(axis=0), ((1, 0), (0, 0)))
         below /= np.maximum(below[-1], 1e-300)
@@ -97,7 +97,7 @@ class _Views:
             _BLUR @ np.diff([np.interp(steps, places, own) for own in below.T]).T,
             self.classes.log_factors(self.logs(codes[np.searchsorted(cuts, values)])),
             "counted, and smoothed",
-            is_time=reading.part == TIME,
+            is_time=feature.part == TIME,
             cuts=None if to_scale else np.column_stack([places[1:-1], cuts]),
             missing=self._listed([MISSING], codes[-1:]) if counts[-1].any() else None,
         )

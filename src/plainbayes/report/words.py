@@ -8,7 +8,6 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.families.base import Fitted
 from plainbayes.families.counts import Multinomial
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.text import TunedCounts, TunedText
 from plainbayes.families.working import exact_logs
 from plainbayes.report.profile import (
     MOST_WORDS,
@@ -20,6 +19,7 @@ from plainbayes.report.profile import (
     in_pieces,
 )
 from plainbayes.tables.scaled import damping
+from plainbayes.tuned.text_family import TunedCounts, TunedText
 
 _MOST_CANDIDATES = 20_000  # a rarer word is seldom of use to a reader
 

@@ -6,7 +6,6 @@ from pydantic_core import to_json
 
 from plainbayes.columns.labels import as_labels
 from plainbayes.errors import CellError, DataError
-from plainbayes.families.tuned.design import MISSING_LEVEL
 from plainbayes.files.remembered import known_levels
 from plainbayes.model import scoring
 from plainbayes.model.explanation import explain
@@ -16,6 +15,7 @@ from plainbayes.model.posterior import to_posterior
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
 from plainbayes.server.reading import MOST_CELLS, frame_of, known_labels, named_rows
 from plainbayes.server.writing import written
+from plainbayes.tuned.table_design import MISSING_LEVEL
 
 _LEVELS_SHOWN = 100
 

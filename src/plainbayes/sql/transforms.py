@@ -20,15 +20,15 @@ from plainbayes.families.lognormal import LogNormal
 from plainbayes.families.lookalikes.categorical import SklearnCategorical
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.columns import TunedColumns
-from plainbayes.families.tuned.design import MISSING_LEVEL, NUMBER, Atom, bin_slots
-from plainbayes.families.tuned.text import TunedCounts
 from plainbayes.sql.engines.base import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.sql.tokens import tokens
 from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tuned.table_design import MISSING_LEVEL, NUMBER, Atom, bin_slots
+from plainbayes.tuned.table_family import TunedColumns
+from plainbayes.tuned.text_family import TunedCounts
 
 
 @singledispatch
@@ -146,27 +146,27 @@ def _tuned(family: TunedColumns, fitted: Fitted, query: Query) -> None:
         return query.let(part, query.engine.as_double(query.engine.date_part(clock(name), part)))
 
     codes, level_ids = [], []
-    for r, reading in enumerate(layout.binned):
-        x = number(fitted.names[reading.column], reading.part)
-        codes.append(query.bin(x, np.array(reading.cuts)))
+    for r, feature in enumerate(layout.binned):
+        x = number(fitted.names[feature.column], feature.part)
+        codes.append(query.bin(x, np.array(feature.cuts)))
         add_lookup(query, table, r, np.arange(*layout.first_bins[r : r + 2]), codes[r])
-    levelled = family.readings[len(layout.binned) :]
-    for reading, own in zip(levelled, _levels(query, fitted.tally.levels), strict=False):
+    levelled = family.features[len(layout.binned) :]
+    for feature, own in zip(levelled, _levels(query, fitted.tally.levels), strict=False):
         levels = dict(zip(*own, strict=True))
         missing = levels.pop(MISSING_LEVEL, UNKNOWN)
         level_ids.append(ids := np.array([*levels.values(), UNKNOWN, missing]))
-        codes.append(query.level(fitted.names[reading.column], [*levels]))
+        codes.append(query.level(fitted.names[feature.column], [*levels]))
         keys = np.where(ids >= 0, layout.n_cells + ids, UNKNOWN)
         add_lookup(query, table, len(codes) - 1, keys, codes[-1])
 
     @cache
     def slot(atom: Atom) -> Sql:
         """From 0; NULL where a value has none."""
-        if atom.reading < len(layout.binned):
-            slots = bin_slots(atom, family.readings[atom.reading])
+        if atom.feature < len(layout.binned):
+            slots = bin_slots(atom, family.features[atom.feature])
         else:
-            slots = _level_slots(fitted, level_ids[atom.reading - len(layout.binned)])
-        picked = query.pick(slots, codes[atom.reading])
+            slots = _level_slots(fitted, level_ids[atom.feature - len(layout.binned)])
+        picked = query.pick(slots, codes[atom.feature])
         return query.let("slot", query.sql("NULLIF(x, -1)", x=picked))
 
     for i, combination in enumerate(family.combinations):

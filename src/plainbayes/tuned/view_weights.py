@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.threads import blocks, run_all
-from plainbayes.tuning.rows import DistinctRows
+from plainbayes.tuned.distinct_rows import DistinctRows
 
 _MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart
 _BIAS_STIFFNESS, _LEAST_BIAS = 0.5, -40.0
@@ -115,7 +115,7 @@ class Weights:
             view.weight = max(view.weight * scale, view.least)
         return self.log_prior + scale * evidence
 
-    def sway(self, views: list[View]) -> float:
+    def influence(self, views: list[View]) -> float:
         """How far these views together move a typical row's scores."""
         if not any(view.weight for view in views):
             return 0.0

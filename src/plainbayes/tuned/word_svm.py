@@ -14,7 +14,7 @@ from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.threads import in_order
-from plainbayes.tuning.rows import stratified_folds
+from plainbayes.tuned.distinct_rows import stratified_folds
 
 _FOLDS, _PASSES = 4, 4
 _SMOOTHING = 0.25

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,9 +20,15 @@ from plainbayes.families.base import (
     counted_in_blocks,
 )
 from plainbayes.families.levels import keys_by_group
-from plainbayes.families.tuned import working
-from plainbayes.families.tuned.design import Combination, Layout, Reading, read_design
-from plainbayes.families.tuned.ratios import (
+from plainbayes.families.working import Sheet, Term
+from plainbayes.storage import require
+from plainbayes.tables.base import Gains
+from plainbayes.tables.lookup import Lookup
+from plainbayes.tallies.grid import GridCounts
+from plainbayes.tallies.summing import sum_codes
+from plainbayes.threads import blocks
+from plainbayes.tuned import table_terms
+from plainbayes.tuned.cell_ratios import (
     BELL,
     bell_ratio,
     bin_powers,
@@ -32,19 +38,13 @@ from plainbayes.families.tuned.ratios import (
     summed_by_group,
     trust_in_gaps,
 )
-from plainbayes.families.working import Sheet, Term
-from plainbayes.storage import require
-from plainbayes.tables.base import Gains
-from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.grid import GridCounts
-from plainbayes.tallies.summing import sum_codes
-from plainbayes.threads import blocks
+from plainbayes.tuned.table_design import CellLayout, Combination, Feature, read_design
 
 _BLOCK_CELLS = 1 << 21
 
 
 class Folded(Lookup):
-    """Each reading's views summed into one lookup. Level k is at `layout.n_cells + k`."""
+    """Each feature's views summed into one lookup. Level k is at `layout.n_cells + k`."""
 
     slot_maps: tuple[Ints, Ints]
 
@@ -55,16 +55,16 @@ class TunedColumns(Family):
 
     name: ClassVar[str] = "tuned"
     kinds: Sequence[str]
-    readings: Sequence[Reading]
+    features: Sequence[Feature]
     combinations: Sequence[Combination]
     unit: float
 
     def __post_init__(self) -> None:
-        design = read_design(len(self.kinds), self.readings, self.combinations)
+        design = read_design(len(self.kinds), self.features, self.combinations)
         require(all(isinstance(kind, str) for kind in self.kinds), "kinds")
         checked_number("unit", self.unit, positive=True)
         for name, value in zip(
-            ("kinds", "readings", "combinations"), (tuple(self.kinds), *design), strict=True
+            ("kinds", "features", "combinations"), (tuple(self.kinds), *design), strict=True
         ):
             object.__setattr__(self, name, value)
 
@@ -72,18 +72,24 @@ class TunedColumns(Family):
         return f"tuned, with {len(self.combinations)} combinations"
 
     def __hash__(self) -> int:
-        return hash((len(self.readings), len(self.combinations)))  # the fields are long
+        return hash((len(self.features), len(self.combinations)))  # the fields are long
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> CellLayout:
         """Where each view's cells are."""
-        return Layout(self.readings, self.combinations)
+        return CellLayout(self.features, self.combinations)
 
     def options(self) -> dict[str, Any]:
-        return super().options() | {
-            "readings": [*map(tuple, self.readings)],
+        return {
+            "kinds": self.kinds,
+            "unit": self.unit,
+            "readings": [*map(tuple, self.features)],  # as saved files name them
             "combinations": [([*map(tuple, atoms)], *rest) for atoms, *rest in self.combinations],
         }
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(options["kinds"], options["readings"], options["combinations"], options["unit"])
 
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
@@ -97,7 +103,7 @@ class TunedColumns(Family):
 
     def count(self, frame: Frame, labels: Labels, threads: int) -> GridCounts:
         layout, n_classes = self.layout, len(labels.classes)
-        levelled = slice(len(layout.binned), len(self.readings))
+        levelled = slice(len(layout.binned), len(self.features))
         layout.sources(frame)
 
         def count_block(rows: slice) -> GridCounts:
@@ -130,9 +136,9 @@ class TunedColumns(Family):
         )
         grid = tally.grid.cells.dense(cells) / self.unit
         evidence = np.empty((len(grid) + len(level_ids), len(prior)))
-        for reading, first in zip(layout.binned, layout.first_bins, strict=False):
-            bins = slice(first, first + reading.n_bins)
-            evidence[bins] = _folded(reading, grid[bins], prior)
+        for feature, first in zip(layout.binned, layout.first_bins, strict=False):
+            bins = slice(first, first + feature.n_bins)
+            evidence[bins] = _folded(feature, grid[bins], prior)
             evidence[bins][-1] *= trust_in_gaps(grid[bins][-1].sum())
         bounds = np.searchsorted(cells, layout.first_cells)
         for i, combination in enumerate(self.combinations):
@@ -142,9 +148,9 @@ class TunedColumns(Family):
             )
         levels = tally.levels.cells.dense(level_ids) / self.unit
         by_group = keys_by_group(tally.levels, level_ids)
-        for reading, ids in zip(self.readings[len(layout.binned) :], by_group, strict=False):
+        for feature, ids in zip(self.features[len(layout.binned) :], by_group, strict=False):
             at = np.searchsorted(level_ids, ids)
-            evidence[len(grid) + at] = _folded(reading, levels[at], prior)
+            evidence[len(grid) + at] = _folded(feature, levels[at], prior)
         gaps = np.flatnonzero(np.isin(level_ids, layout.missing_levels(vocabulary.find)))
         evidence[len(grid) + gaps] *= trust_in_gaps(levels[gaps].sum(axis=1, keepdims=True))
         gains = Gains.full(evidence)
@@ -164,7 +170,7 @@ class TunedColumns(Family):
         for part in blocks(rows.stop, max(_BLOCK_CELLS // self._n_terms, 500), rows.start):
             asked = Vocabulary()  # of its own, to tell a missing value from one never seen
             codes = layout.codes(frame, part, asked)
-            levels = codes[len(layout.binned) : len(self.readings)]
+            levels = codes[len(layout.binned) : len(self.features)]
             ids = fitted.tally.levels.vocabulary.find(asked.strings(), asked.groups[: asked.size])
             levels[:] = ids.take(levels)
             yield part, self._completed(codes, fitted)
@@ -179,34 +185,34 @@ class TunedColumns(Family):
         """With the combinations filled in, and the levels moved to their place in the table."""
         layout = self.layout
         layout.combine(codes, fitted.table.slot_maps)
-        levels = codes[len(layout.binned) : len(self.readings)]
+        levels = codes[len(layout.binned) : len(self.features)]
         levels += (levels >= 0) * np.int32(layout.n_cells)
         return codes
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         codes = next(self.blocks(frame, slice(0, 1), fitted))[1]
-        return working.terms(self.layout, self.combinations, frame, codes, fitted)
+        return table_terms.terms(self.layout, self.combinations, frame, codes, fitted)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        return working.sheets(self.layout, self.combinations, fitted, limit)
+        return table_terms.sheets(self.layout, self.combinations, fitted, limit)
 
     @property
     def _n_terms(self) -> int:
-        return len(self.readings) + len(self.combinations)
+        return len(self.features) + len(self.combinations)
 
     @cached_property
     def _owners(self) -> tuple[Ints, Ints]:
-        layout, columns = self.layout, np.array([reading.column for reading in self.readings], int)
-        firsts = [*range(len(layout.binned)), *(c.atoms[0].reading for c in self.combinations)]
+        layout, columns = self.layout, np.array([feature.column for feature in self.features], int)
+        firsts = [*range(len(layout.binned)), *(c.atoms[0].feature for c in self.combinations)]
         sizes = np.diff([*layout.first_bins, *layout.first_cells[1:]])
         return columns[firsts].repeat(sizes), columns[len(layout.binned) :]
 
 
-def _folded(reading: Reading, counts: Floats, prior: Floats) -> Floats:
-    evidence, positions = np.zeros(counts.shape), np.array(reading.positions)
-    for blur, shrinkage, weight in reading.views:
+def _folded(feature: Feature, counts: Floats, prior: Floats) -> Floats:
+    evidence, positions = np.zeros(counts.shape), np.array(feature.positions)
+    for blur, shrinkage, weight in feature.views:
         if blur == BELL:
-            powers = bin_powers(reading.cuts)
+            powers = bin_powers(feature.cuts)
             ratios = bell_ratio((powers @ counts)[..., None], powers, prior, shrinkage)
         else:
             ratios = ratio(blurred(counts, positions, blur), prior, shrinkage)

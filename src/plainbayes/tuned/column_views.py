@@ -4,8 +4,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.vocabulary import first_sightings
-from plainbayes.families.tuned.design import LEVEL, Reading
-from plainbayes.families.tuned.ratios import (
+from plainbayes.tuned.cell_ratios import (
     BELL,
     bell_ratio,
     bin_powers,
@@ -13,8 +12,9 @@ from plainbayes.families.tuned.ratios import (
     ratio,
     trust_in_gaps,
 )
-from plainbayes.tuning.rows import DistinctRows
-from plainbayes.tuning.weights import View
+from plainbayes.tuned.distinct_rows import DistinctRows
+from plainbayes.tuned.table_design import LEVEL, Feature
+from plainbayes.tuned.view_weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
 BIN_VIEWS = [(0.0, 2.0, 0.0), (0.03, 1.0, 0.2), (0.15, 1.0, 0.5), (BELL, 5.0, 0.3)]
@@ -59,7 +59,7 @@ def without(counts: Array, own: Array) -> Array:
     return np.maximum(np.subtract(counts, own, out=counts), 0, out=counts)
 
 
-def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Reading, Ints]:
+def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Feature, Ints]:
     """Cuts between the distinct values, all of them if they are few; and each row's bin.
 
     `masses` are the rows' weights, scaled so that every class weighs the same.
@@ -68,7 +68,7 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Read
     rising = values.take(order)
     starts = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1]]))
     if len(starts) < 2:
-        return Reading(column, part, (), (0.5,)), np.isnan(values).astype(np.int32)
+        return Feature(column, part, (), (0.5,)), np.isnan(values).astype(np.int32)
     # Bins go half by mass and half by rank. By plain weight a rare class, or the values of a
     # column that is mostly zero, would get hardly any.
     distinct, mass = rising.take(starts), np.add.reduceat(masses.take(order), starts)
@@ -90,18 +90,18 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Read
     bins = np.full(len(values), len(positions), np.int32)
     sizes = np.diff(np.concatenate([[0], starts[last + 1], [len(order)]]))
     bins[order] = np.arange(len(positions), dtype=np.int32).repeat(sizes)
-    return Reading(column, part, tuple(cuts.tolist()), tuple(positions.tolist())), bins
+    return Feature(column, part, tuple(cuts.tolist()), tuple(positions.tolist())), bins
 
 
-def reading_views(
-    reading: Reading, cells: Ints, gap: int, left_out: LeftOut, just_one: bool
+def feature_views(
+    feature: Feature, cells: Ints, gap: int, left_out: LeftOut, just_one: bool
 ) -> dict[tuple[float, float], View]:
     """By (blur, shrinkage). `cells` has each distinct row's bin or level, counted from 0;
     `gap` is that of the missing values.
     """
-    n_cells = int(cells.max()) + 1 if reading.part == LEVEL else reading.n_bins
+    n_cells = int(cells.max()) + 1 if feature.part == LEVEL else feature.n_bins
     counts = left_out.counts(cells, n_cells)
-    is_level, positions = reading.part == LEVEL, np.array(reading.positions)
+    is_level, positions = feature.part == LEVEL, np.array(feature.positions)
     if not is_level and cells.min() == cells.max():
         return {}
     choices = LEVEL_VIEWS[: 1 + (n_cells > _MANY_LEVELS)] if is_level else BIN_VIEWS
@@ -110,7 +110,7 @@ def reading_views(
     shares: dict[tuple[float, float], float] = {}
     closest = np.diff(positions).min(initial=1)
     for blur, shrinkage, share in choices:
-        idle = len(reading.cuts) < 3 if blur == BELL else blur < closest / 2.5
+        idle = len(feature.cuts) < 3 if blur == BELL else blur < closest / 2.5
         if idle and not is_level:  # too few bins for it to differ from the exact view
             blur, shrinkage = BIN_VIEWS[0][:2]
         shares[blur, shrinkage] = shares.get((blur, shrinkage), 0) + share
@@ -118,7 +118,7 @@ def reading_views(
     views = {}
     for (blur, shrinkage), share in shares.items():
         if blur == BELL:
-            powers = bin_powers(reading.cuts)
+            powers = bin_powers(feature.cuts)
             by_line = powers.take(line_cells, axis=1)
             sums = (powers @ counts)[..., None] - by_line[:, None] * own.T.copy()
             ratios = bell_ratio(sums, by_line, left_out.prior, shrinkage)

@@ -16,14 +16,6 @@ from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
 from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.word_ratios import (
-    N_BANDS,
-    STRENGTHS,
-    are_pairs,
-    class_shares,
-    fill_gains,
-)
-from plainbayes.families.tuned.word_weights import WordWeights
 from plainbayes.families.working import Sheet, Term, and_more, fraction, number
 from plainbayes.storage import require
 from plainbayes.tables.base import Gains
@@ -32,6 +24,14 @@ from plainbayes.tables.scaled import Scaled
 from plainbayes.tallies.base import Changed
 from plainbayes.tallies.cells import SIZE, START
 from plainbayes.tallies.counts import WordCounts
+from plainbayes.tuned.word_ratios import (
+    N_BANDS,
+    STRENGTHS,
+    are_pairs,
+    class_shares,
+    fill_gains,
+)
+from plainbayes.tuned.word_weights import WordWeights
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,7 +1,7 @@
 """The views that tuning chose for a table, and how a row finds its cell in each.
 
-A *reading* is one column taken as levels or as bins; a date has several readings. An *atom* is a
-reading made coarse. A *combination* crosses atoms, and has a cell for each mixture of their slots.
+A *feature* is one column taken as levels or as bins; a date has several features. An *atom* is a
+feature made coarse. A *combination* crosses atoms, and has a cell for each mixture of their slots.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.bins import Bins
+from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.numbers import LARGEST, Numbers, refuse_huge
@@ -29,7 +30,7 @@ MISSING_LEVEL = "\0"
 MOST_CELLS = 8192  # in one combination
 
 
-class Reading(NamedTuple):
+class Feature(NamedTuple):
     """`views` holds (blur, shrinkage, weight). `positions` places each bin, for blurring."""
 
     column: int
@@ -45,14 +46,14 @@ class Reading(NamedTuple):
 
 
 class Atom(NamedTuple):
-    """For bins, `marks` holds the first bin of each slot after the first.
+    """For bins, `keys` holds the first bin of each slot after the first.
 
     For levels it holds the fingerprint of each slot's level, so that a forgotten level's text does
     not linger here. With `spare`, one more slot takes the missing values, or the other levels.
     """
 
-    reading: int
-    marks: tuple[int, ...]
+    feature: int
+    keys: tuple[int, ...]
     spare: bool
     size: int
 
@@ -72,15 +73,15 @@ class Combination(NamedTuple):
 
 
 def read_design(
-    n_columns: int, readings: Sequence[Any], combinations: Sequence[Any]
-) -> tuple[tuple[Reading, ...], tuple[Combination, ...]]:
-    """From nested lists, checked, since they may come from a file. Readings of bins come first."""
+    n_columns: int, features: Sequence[Any], combinations: Sequence[Any]
+) -> tuple[tuple[Feature, ...], tuple[Combination, ...]]:
+    """From nested lists, checked, since they may come from a file. Features of bins come first."""
     read = []
-    for column, part, cuts, positions, views in readings:
+    for column, part, cuts, positions, views in features:
         views = tuple((float(blur), float(a), float(weight)) for blur, a, weight in views)
         cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
-        read.append(Reading(int(column), part, cuts, positions, views))
-        require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "reading")
+        read.append(Feature(int(column), part, cuts, positions, views))
+        require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "feature")
         require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
         require(part != LEVEL or not any(blur for blur, _, _ in views), "view")
         require(
@@ -88,52 +89,41 @@ def read_design(
         )
         require(len(cuts) > 2 or all(blur >= 0 for blur, _, _ in views), "view")
         require(all(map(le, cuts, cuts[1:])), "order of cuts")
-    require(read == sorted(read, key=lambda reading: reading.part == LEVEL), "order of readings")
+    require(read == sorted(read, key=lambda feature: feature.part == LEVEL), "order of features")
     combined = []
     for saved, *numbers in combinations:
         atoms = tuple(
             Atom(int(r), (*map(int, m),), bool(spare), int(n)) for r, m, spare, n in saved
         )
         combined.append(Combination(atoms, *map(float, numbers)))
-        for reading, marks, spare, size in atoms:
-            require(0 <= reading < len(read), "atom")
-            require(size == len(marks) + spare + (read[reading].part != LEVEL) > 0, "atom")
+        for feature, keys, spare, size in atoms:
+            require(0 <= feature < len(read), "atom")
+            require(size == len(keys) + spare + (read[feature].part != LEVEL) > 0, "atom")
         require(len(atoms) > 1 and math.prod(combined[-1].shape) <= MOST_CELLS, "combination")
         require(numbers[0] > 0 and math.isfinite(sum(numbers)), "combination")
     return tuple(read), tuple(combined)
 
 
-def level_marks(levels: Strings) -> Ints:
-    """Fingerprints short enough for any JSON reader."""
-    return (levels.fingerprints() >> np.uint64(12)).astype(np.int64)
-
-
-def class_marks(classes: Sequence[Any]) -> list[int]:
-    """A fingerprint for each label. As in a dict, 1, 1.0 and True are one label."""
-    texts = [label if isinstance(label, str) else str(int(label)) for label in classes]
-    return level_marks(Strings.of(texts)).tolist() if texts else []
-
-
-def bin_slots(atom: Atom, reading: Reading) -> Ints:
+def bin_slots(atom: Atom, feature: Feature) -> Ints:
     """The slot of each bin, or -1."""
-    slots = np.searchsorted(atom.marks, np.arange(reading.n_bins), "right")
+    slots = np.searchsorted(atom.keys, np.arange(feature.n_bins), "right")
     slots[-1] = atom.size - 1 if atom.spare else -1
     return slots
 
 
-def level_slots(atom: Atom, marks: Ints) -> Ints:
+def level_slots(atom: Atom, fingerprints: Ints) -> Ints:
     """The slot of each level, given by its fingerprint, or -1."""
-    slots = np.full(len(marks), atom.size - 1 if atom.spare else -1)
-    own = np.isin(marks, atom.marks)
-    order = np.argsort(atom.marks)
-    slots[own] = order[np.searchsorted(atom.marks, marks[own], sorter=order)]
+    slots = np.full(len(fingerprints), atom.size - 1 if atom.spare else -1)
+    own = np.isin(fingerprints, atom.keys)
+    order = np.argsort(atom.keys)
+    slots[own] = order[np.searchsorted(atom.keys, fingerprints[own], sorter=order)]
     return slots
 
 
-def numbers_of(frame: Frame, readings: Sequence[Reading]) -> list[Array]:
-    """The values that each of these readings cuts into bins."""
+def numbers_of(frame: Frame, features: Sequence[Feature]) -> list[Array]:
+    """The values that each of these features cuts into bins."""
     arrays = []
-    for column, part, *_ in readings:
+    for column, part, *_ in features:
         if part == NUMBER:
             arrays.append(frame.column(column).numbers())
             continue
@@ -145,15 +135,15 @@ def numbers_of(frame: Frame, readings: Sequence[Reading]) -> list[Array]:
     return arrays
 
 
-class Layout:
+class CellLayout:
     """Numbers the cells: all the bins, then the combinations' cells. Levels have their own ids."""
 
-    def __init__(self, readings: Sequence[Reading], combinations: Sequence[Combination]) -> None:
-        self.readings = readings
-        self.binned = [reading for reading in readings if reading.part != LEVEL]
-        self.n_levelled = len(readings) - len(self.binned)
+    def __init__(self, features: Sequence[Feature], combinations: Sequence[Combination]) -> None:
+        self.features = features
+        self.binned = [feature for feature in features if feature.part != LEVEL]
+        self.n_levelled = len(features) - len(self.binned)
         # An infinite last cut leaves a bin that no number reaches, for the missing values.
-        self.bins = Bins([(*reading.cuts, np.inf) for reading in self.binned] or [()])
+        self.bins = Bins([(*feature.cuts, np.inf) for feature in self.binned] or [()])
         sizes = [r.n_bins for r in self.binned] + [math.prod(c.shape) for c in combinations]
         starts = np.cumsum([0, *sizes])
         self.n_cells, self.first_bins = int(starts[-1]), starts[: len(self.binned) + 1]
@@ -166,8 +156,8 @@ class Layout:
     def sources(self, frame: Frame) -> tuple[Numbers | None, Frame]:
         """The frame's numbers and its categorical columns, converted once."""
         if self not in frame.memo:
-            names = [frame.names[reading.column] for reading in self.readings]
-            levelled = [reading.column for reading in self.readings[len(self.binned) :]]
+            names = [frame.names[feature.column] for feature in self.features]
+            levelled = [feature.column for feature in self.features[len(self.binned) :]]
             arrays = numbers_of(frame, self.binned)
             numbers = Numbers(names[: len(arrays)], arrays) if arrays else None
             # `frame.select` would refer back to the frame, and the cycle would keep batches alive.
@@ -177,17 +167,17 @@ class Layout:
         return frame.memo[self]
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary) -> Ints:
-        """(readings + combinations, rows), filled for the readings. Levels join `vocabulary`."""
+        """(features + combinations, rows), filled for the features. Levels join `vocabulary`."""
         numbers, categorical = self.sources(frame)
-        n_binned, n_readings = len(self.binned), len(self.readings)
-        codes = np.empty((n_readings + len(self.first_cells) - 1, rows.stop - rows.start), np.int32)
+        n_binned, n_features = len(self.binned), len(self.features)
+        codes = np.empty((n_features + len(self.first_cells) - 1, rows.stop - rows.start), np.int32)
         if numbers is not None:
             codes[:n_binned] = self.bins.codes(numbers, rows)
         missing = self.first_bins[1:] - 1
         if self.n_levelled:
-            codes[n_binned:n_readings] = level_codes(categorical, rows, vocabulary, add=True)
+            codes[n_binned:n_features] = level_codes(categorical, rows, vocabulary, add=True)
             missing = np.concatenate([missing, self.missing_levels(vocabulary.add)])
-        np.copyto(codes[:n_readings], missing[:, None], "unsafe", codes[:n_readings] < 0)
+        np.copyto(codes[:n_features], missing[:, None], "unsafe", codes[:n_features] < 0)
         return codes
 
     def missing_levels(self, number: Callable[[Strings, Ints], Ints]) -> Ints:
@@ -198,14 +188,14 @@ class Layout:
     def row_codes(self, values: Sequence[Any], names: Names, vocabulary: Vocabulary) -> Ints:
         """`codes` for one row of Python values, none a date. A level not in `vocabulary` is -1."""
         codes, texts = [], []
-        for reading, first in zip(self.binned, self.first_bins.tolist(), strict=False):
-            name = names[reading.column]
-            number = number_value(values[reading.column], name, 0)
+        for feature, first in zip(self.binned, self.first_bins.tolist(), strict=False):
+            name = names[feature.column]
+            number = number_value(values[feature.column], name, 0)
             if abs(number) > LARGEST:
                 refuse_huge(np.array([[number]]), [name], 0)
-            own = reading.n_bins - 1 if math.isnan(number) else bisect_left(reading.cuts, number)
+            own = feature.n_bins - 1 if math.isnan(number) else bisect_left(feature.cuts, number)
             codes.append(first + own)
-        for column, *_ in self.readings[len(codes) :]:
+        for column, *_ in self.features[len(codes) :]:
             texts.append(level_text(values[column], names[column], 0) or MISSING_LEVEL)
         if texts:
             groups = np.arange(len(texts), dtype=np.int32)
@@ -213,19 +203,19 @@ class Layout:
         return np.array(codes + [0] * (len(self.first_cells) - 1), np.int32)[:, None].copy()
 
     def slot_maps(self, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
-        """For `combine`: each atom's (reading, offset, size), and slots at offset + code."""
+        """For `combine`: each atom's (feature, offset, size), and slots at offset + code."""
         n_binned, maps, atoms = len(self.binned), [np.full(vocabulary.size, -1)], []
-        end, marks = vocabulary.size, level_marks(vocabulary.strings())
+        end, fingerprints = vocabulary.size, level_fingerprints(vocabulary.strings())
         groups = vocabulary.groups[: vocabulary.size]
         for atom in self._atoms:
-            if atom.reading < n_binned:
-                maps.append(bin_slots(atom, self.readings[atom.reading]))
-                atoms.append((atom.reading, end - self.first_bins[atom.reading], atom.size))
+            if atom.feature < n_binned:
+                maps.append(bin_slots(atom, self.features[atom.feature]))
+                atoms.append((atom.feature, end - self.first_bins[atom.feature], atom.size))
                 end += len(maps[-1])
             else:
-                ids = np.flatnonzero(groups == atom.reading - n_binned)
-                maps[0][ids] = level_slots(atom, marks[ids])
-                atoms.append((atom.reading, 0, atom.size))
+                ids = np.flatnonzero(groups == atom.feature - n_binned)
+                maps[0][ids] = level_slots(atom, fingerprints[ids])
+                atoms.append((atom.feature, 0, atom.size))
         return np.array(atoms, np.int64).reshape(-1, 3), np.concatenate(maps).astype(np.int32)
 
     def combine(self, codes: Ints, slot_maps: tuple[Ints, Ints]) -> None:
@@ -240,9 +230,9 @@ def _combine(
     members: Ints, bounds: Ints, first_cells: Ints, slots: Ints,
 ) -> None:  # fmt: skip
     for atom in range(len(atoms)):
-        reading, offset = atoms[atom, 0], atoms[atom, 1]
+        feature, offset = atoms[atom, 0], atoms[atom, 1]
         for row in range(codes.shape[1]):
-            code = codes[reading, row]
+            code = codes[feature, row]
             slots[atom, row] = maps[np.uint64(offset + code)] if code >= 0 else -1
     for combination in range(len(bounds) - 1):
         out = np.uint64(len(codes) - len(bounds) + 1 + combination)

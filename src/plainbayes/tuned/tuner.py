@@ -11,23 +11,23 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plainbayes.arrays import Floats, Ints, frozen
+from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.errors import CellError, SettingError
 from plainbayes.families.text import Text
-from plainbayes.families.tuned.design import class_marks
-from plainbayes.families.tuned.text import TunedCounts, TunedText
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.model.settings import Settings, Tuning
 from plainbayes.model.training import Examples, new_model
-from plainbayes.tuning import summary
-from plainbayes.tuning.rows import DistinctRows, distinct_rows, stratified_folds
-from plainbayes.tuning.sampling import SAMPLE_BYTES, SAMPLE_ROWS, fair_sample
-from plainbayes.tuning.table import TableTuner
-from plainbayes.tuning.text import TextTuner
-from plainbayes.tuning.weights import Weights
+from plainbayes.tuned import summary
+from plainbayes.tuned.distinct_rows import DistinctRows, distinct_rows, stratified_folds
+from plainbayes.tuned.sampling import SAMPLE_BYTES, SAMPLE_ROWS, fair_sample
+from plainbayes.tuned.table_tuner import TableTuner
+from plainbayes.tuned.text_family import TunedCounts, TunedText
+from plainbayes.tuned.text_tuner import TextTuner
+from plainbayes.tuned.view_weights import Weights
 
 Progress = Callable[[str, float], None]
 Tuner = TableTuner | TextTuner
@@ -75,7 +75,7 @@ def _tuned(
     for array in (*hashes, labels, fitted.parameters()):
         signature = zlib.crc32(np.ascontiguousarray(array).data, signature)
     biases = tuple((fitted.bias - fitted.bias.mean()).tolist())
-    settings = Settings(tuning=Tuning(signature, seed, tuple(class_marks(classes)), biases))
+    settings = Settings(tuning=Tuning(signature, seed, tuple(class_fingerprints(classes)), biases))
     model = Model(replace(schema, groups=(*untuned, *tuned)), settings)
     if check:
         views = [(tuner.views_by_column(), names) for tuner, names in pairs]

@@ -10,14 +10,14 @@ from scipy.special import logsumexp
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
 from plainbayes.families.base import Fitted, Smoothing
-from plainbayes.families.tuned.ratios import blurred
-from plainbayes.families.tuned.text import TunedText
-from plainbayes.tuning import combinations, sampling
-from plainbayes.tuning.column_views import binned
-from plainbayes.tuning.rows import DistinctRows
-from plainbayes.tuning.table import TableTuner
-from plainbayes.tuning.text import TextTuner
-from plainbayes.tuning.weights import View, Weights
+from plainbayes.tuned import combinations, sampling
+from plainbayes.tuned.cell_ratios import blurred
+from plainbayes.tuned.column_views import binned
+from plainbayes.tuned.distinct_rows import DistinctRows
+from plainbayes.tuned.table_tuner import TableTuner
+from plainbayes.tuned.text_family import TunedText
+from plainbayes.tuned.text_tuner import TextTuner
+from plainbayes.tuned.view_weights import View, Weights
 
 
 def all_distinct(y):
@@ -115,10 +115,10 @@ def test_a_stream_sorted_by_class_gives_a_bounded_and_even_sample(monkeypatch):
 def test_binning_gives_each_row_the_bin_that_its_cuts_do(n_distinct):
     rng = np.random.default_rng(0)
     values = rng.choice(np.append(rng.normal(size=n_distinct), np.nan), 3000)
-    reading, bins = binned(0, "number", values, rng.random(3000) + 0.1)
-    expected = np.where(np.isnan(values), reading.n_bins - 1, np.searchsorted(reading.cuts, values))
+    feature, bins = binned(0, "number", values, rng.random(3000) + 0.1)
+    expected = np.where(np.isnan(values), feature.n_bins - 1, np.searchsorted(feature.cuts, values))
     assert bins.tolist() == expected.tolist()
-    assert min(n_distinct, 200) <= len(reading.positions) <= min(n_distinct, 300)
+    assert min(n_distinct, 200) <= len(feature.positions) <= min(n_distinct, 300)
 
 
 def test_blurring_is_a_triweight_kernel_that_spares_the_gaps():
@@ -131,7 +131,7 @@ def test_blurring_is_a_triweight_kernel_that_spares_the_gaps():
 def test_atoms_halve_the_heaviest_slot():
     counts = np.array([[8.0], [1], [1], [1], [1], [4], [0]])  # the last bin is for gaps
     atoms = combinations.bin_atoms(0, None, counts)
-    assert [atom.marks for atom in atoms] == [(1,), (1, 3, 5), (1, 2, 3, 4, 5)]
+    assert [atom.keys for atom in atoms] == [(1,), (1, 3, 5), (1, 2, 3, 4, 5)]
 
 
 @pytest.mark.parametrize("width", [2, 9, 90])

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.tuned.design import class_marks
 from plainbayes.storage import require
 
 
@@ -17,8 +17,11 @@ class WordWeights:
     """Never changed in place, so copies of a model can share them."""
 
     def __init__(self, text: Array, lengths: Array, values: Array, marks: Sequence[int]) -> None:
-        """(words, classes) `values`, for packed words and for the classes with these marks."""
-        self._words, self._marks = Vocabulary(), [int(mark) for mark in marks]
+        """(words, classes) `values`, for packed words and for the classes.
+
+        `marks` holds the classes' fingerprints, under the name that saved files give them.
+        """
+        self._words, self._fingerprints = Vocabulary(), [*map(int, marks)]
         self._words.add(Strings.unpacked(text, lengths))
         require(values.shape == (self._words.size, len(marks)), "word weights")
         require(np.isfinite(values).all(), "word weights")
@@ -28,7 +31,7 @@ class WordWeights:
     def of(cls, words: Strings, values: Array, classes: Sequence[Any]) -> Self:
         """In an order that says nothing of the order of the rows."""
         order = np.argsort(words.fingerprints())
-        return cls(*words.take(order).packed(), values[order], class_marks(classes))
+        return cls(*words.take(order).packed(), values[order], class_fingerprints(classes))
 
     def content(self) -> dict[str, Any]:
         """The constructor's arguments, less the words that were erased."""
@@ -38,7 +41,7 @@ class WordWeights:
             "text": text,
             "lengths": lengths,
             "values": self._values[kept],
-            "marks": self._marks,
+            "marks": self._fingerprints,
         }
 
     def find(self, words: Strings) -> Ints:
@@ -49,12 +52,12 @@ class WordWeights:
 
     def for_classes(self, classes: Sequence[Any]) -> Floats:
         """(words, classes). A class that came after tuning has zeros, which is the average."""
-        marks = class_marks(classes)
-        if marks == self._marks:
+        fingerprints = class_fingerprints(classes)
+        if fingerprints == self._fingerprints:
             return self._values.astype(np.float64)
-        position = {mark: j for j, mark in enumerate(self._marks)}
+        position = {fingerprint: j for j, fingerprint in enumerate(self._fingerprints)}
         padded = np.hstack([self._values, np.zeros((len(self._values), 1))])
-        return padded.take([position.get(mark, -1) for mark in marks], axis=1)
+        return padded.take([position.get(fingerprint, -1) for fingerprint in fingerprints], axis=1)
 
     def with_those_of(self, other: Self, words: Strings) -> Self:
         """With the other's weights for any of these words that have none here."""

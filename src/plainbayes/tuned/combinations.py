@@ -11,11 +11,11 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import summing_kernel
-from plainbayes.families.tuned.design import MOST_CELLS, Atom, Reading
-from plainbayes.families.tuned.ratios import ratio, shares_given
 from plainbayes.threads import blocks, in_order, run_all
-from plainbayes.tuning.column_views import LeftOut, without
-from plainbayes.tuning.weights import View, Weights, margins_and_rivals, softplus, thinned
+from plainbayes.tuned.cell_ratios import ratio, shares_given
+from plainbayes.tuned.column_views import LeftOut, without
+from plainbayes.tuned.table_design import MOST_CELLS, Atom, Feature
+from plainbayes.tuned.view_weights import View, Weights, margins_and_rivals, softplus, thinned
 
 SHRINKAGE = 0.6
 _SLOT_COUNTS, _MOST_LEVEL_SLOTS = (2, 4, 8, 16), 40
@@ -27,39 +27,41 @@ _MOST_RESIDUALS, _WORK_EACH_ROUND = 12_000, 1.2e7  # the second is candidates ×
 Atoms = tuple[Atom, ...]
 
 
-def bin_atoms(index: int, reading: Reading, counts: Floats) -> list[Atom]:
+def bin_atoms(index: int, feature: Feature, counts: Floats) -> list[Atom]:
     """A number in a few slots of about equal weight, at several degrees of coarseness."""
     mass, spare = counts.sum(axis=1)[:-1], bool(counts[-1].any())
     halvings = _halvings(mass, max(_SLOT_COUNTS) - 1)
     every = dict.fromkeys(tuple(sorted(halvings[: n_slots - 1])) for n_slots in _SLOT_COUNTS)
-    return [Atom(index, marks, spare, len(marks) + 1 + spare) for marks in every if marks or spare]
+    return [
+        Atom(index, starts, spare, len(starts) + 1 + spare) for starts in every if starts or spare
+    ]
 
 
 def _halvings(mass: Floats, most: int) -> list[int]:
     """Where the heaviest run of bins that can be halved is halved, again and again."""
-    before, marks = [0.0, *np.cumsum(mass).tolist()], list[int]()
+    before, starts = [0.0, *np.cumsum(mass).tolist()], list[int]()
     runs = [(0.0, 0, len(mass))]  # a heap, by minus their weight
-    while runs and len(marks) < most:
+    while runs and len(starts) < most:
         _, first, stop = heappop(runs)
         if stop - first > 1:
             half = (before[first] + before[stop]) / 2
-            mark = bisect_left(before, half, first + 1, stop - 1)
-            mark -= mark > first + 1 and half - before[mark - 1] <= before[mark] - half
-            marks.append(mark)
-            heappush(runs, (before[first] - before[mark], first, mark))
-            heappush(runs, (before[mark] - before[stop], mark, stop))
-    return marks
+            start = bisect_left(before, half, first + 1, stop - 1)
+            start -= start > first + 1 and half - before[start - 1] <= before[start] - half
+            starts.append(start)
+            heappush(runs, (before[first] - before[start], first, start))
+            heappush(runs, (before[start] - before[stop], start, stop))
+    return starts
 
 
-def level_atom(index: int, marks: Ints, counts: Floats) -> tuple[Atom, Ints]:
+def level_atom(index: int, fingerprints: Ints, counts: Floats) -> tuple[Atom, Ints]:
     """The commonest levels, each in a slot of its own; and the slot of every level."""
     mass = counts.sum(axis=1)
-    common = np.lexsort((marks, -mass))[:_MOST_LEVEL_SLOTS]
+    common = np.lexsort((fingerprints, -mass))[:_MOST_LEVEL_SLOTS]
     common = common[mass[common] >= 3]
     spare = bool(len(common) < np.count_nonzero(mass))
-    slots = np.full(len(marks), len(common) if spare else -1)
+    slots = np.full(len(fingerprints), len(common) if spare else -1)
     slots[common] = np.arange(len(common))
-    return Atom(index, tuple(marks[common].tolist()), spare, len(common) + spare), slots
+    return Atom(index, tuple(fingerprints[common].tolist()), spare, len(common) + spare), slots
 
 
 class _Residuals(NamedTuple):
@@ -91,7 +93,7 @@ class Search:
         """`slots` gives each distinct row's slot in each atom, the most telling atoms first."""
         self._sides: list[Atoms] = [(atom,) for atom in slots if atom.size > 1]
         self._cells = [slots[atom] for (atom,) in self._sides]
-        self._readings = np.array([atom.reading for (atom,) in self._sides], int)
+        self._features = np.array([atom.feature for (atom,) in self._sides], int)
         self._left_out, self._threads = left_out, threads
         self.views: dict[Atoms, list[View]] = {}  # of the joint table, and of the interplay
         self._tried: set[frozenset[Atom]] = set()
@@ -99,7 +101,7 @@ class Search:
     def run(self, weights: Weights, cost: float, tick: Callable[[float], None]) -> None:
         """Add views to `weights` for as long as they pay."""
         fresh = np.column_stack(np.tril_indices(len(self._sides), -1))
-        fresh = fresh[self._readings[fresh[:, 0]] != self._readings[fresh[:, 1]]]
+        fresh = fresh[self._features[fresh[:, 0]] != self._features[fresh[:, 1]]]
         waiting = fresh[:0]
         for round_ in range(_MOST_ROUNDS):
             tick(round_ / _MOST_ROUNDS)
@@ -131,9 +133,9 @@ class Search:
     def _extensions(self, sides: list[int]) -> Ints:
         pairs = [
             (side, atom)
-            for atom, reading in enumerate(self._readings.tolist())
+            for atom, feature in enumerate(self._features.tolist())
             for side in sides
-            if not any(member.reading == reading for member in self._sides[side])
+            if not any(member.feature == feature for member in self._sides[side])
         ]
         return np.array(pairs, int).reshape(-1, 2)
 
@@ -149,7 +151,7 @@ class Search:
             if len(added) >= _ADDED_EACH_ROUND * (2 if gain > 0.004 * cost + 10 else 1):
                 break
             atoms = self._sides[side] + self._sides[atom]
-            columns = frozenset(member.reading for member in atoms)
+            columns = frozenset(member.feature for member in atoms)
             if (
                 frozenset(atoms) in self._tried
                 or columns in column_sets

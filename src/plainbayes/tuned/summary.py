@@ -7,10 +7,10 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Names
-from plainbayes.families.tuned.text import TunedText
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, printable
-from plainbayes.tuning.weights import View, Weights, margins_and_rivals, softplus
+from plainbayes.tuned.text_family import TunedText
+from plainbayes.tuned.view_weights import View, Weights, margins_and_rivals, softplus
 
 _FEWEST_ROWS = 30  # to estimate anything from
 _MOST_SHOWN = 8
@@ -27,19 +27,19 @@ def findings(
         return {"rows": round(fitted.n_cases)}
     weights = weights / weights.sum()
     baseline = float(np.bincount(labels, weights).max())
-    sway: dict[Hashable, float] = {}
+    influence: dict[Hashable, float] = {}
     leaks = []
     for by_columns, names in groups:
         for columns, views in by_columns.items():
-            share = fitted.sway(views)
+            share = fitted.influence(views)
             for name in [names[j] for j in columns] or ["the counts"]:
-                sway[name] = sway.get(name, 0) + share / max(len(columns), 1)
+                influence[name] = influence.get(name, 0) + share / max(len(columns), 1)
             if len(columns) == 1 and views and len(views[0].table) < 0.9 * fitted.n_cases:
                 alone = max(weights @ (fitted.choices(view) == labels) for view in views)
                 if 1 - alone < 0.05 * (1 - baseline):
                     leaks.append([names[columns[0]], float(alone)])
-    total = sum(sway.values()) or 1
-    ranked = sorted(sway.items(), key=lambda item: -item[1])[:_MOST_SHOWN]
+    total = sum(influence.values()) or 1
+    ranked = sorted(influence.items(), key=lambda item: -item[1])[:_MOST_SHOWN]
     return {
         "rows": round(fitted.n_cases),
         "accuracy": float(weights @ (unseen.argmax(axis=1) == labels)),

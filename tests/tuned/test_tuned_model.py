@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -166,7 +168,7 @@ def test_the_same_rows_give_the_same_file_on_any_number_of_threads(tmp_path):
 
 
 def test_a_tuned_file_of_format_1_opens_whole():
-    folder = Path(__file__).parent / "saved"
+    folder = Path(__file__).parents[1] / "saved"
     model = pb.load(folder / "format1_tuned.pbayes")
     assert isinstance(model, pb.TunedNaiveBayes)
     X = pl.read_csv(folder / "format1_tuned.csv", try_parse_dates=True)
@@ -283,7 +285,7 @@ def test_a_very_wide_table_keeps_its_combinations_when_idle_columns_are_dropped(
     y = np.where(X[:, 440] & X[:, 449], rng.random(9000) < 0.05, X[:, 440] | X[:, 449])
     pb.TunedNaiveBayes().fit(X[:6000], y[:6000]).save(tmp_path / "wide")
     model = pb.load(tmp_path / "wide")
-    assert len(model.model_.parts[0].family.readings) <= 400
+    assert len(model.model_.parts[0].family.features) <= 400
     assert model.score(X[6000:], y[6000:]) > 0.97
     terms = model.explain(X[0]).terms
     assert [term.columns for term in terms[:450]] == [(j,) for j in range(450)]
@@ -333,7 +335,7 @@ def test_word_weights_merge_in_either_order():
 
 
 def test_a_few_stray_gaps_are_little_evidence():
-    penguins = pl.read_csv(Path(__file__).parents[1] / "examples/data/penguins.csv")
+    penguins = pl.read_csv(Path(__file__).parents[2] / "examples/data/penguins.csv")
     model = pb.TunedNaiveBayes().fit(penguins, "species")
     assert model.predict_one({"island": "Dream", "bill_length_mm": 47}) == "Chinstrap"
 
@@ -344,3 +346,12 @@ def test_it_learns_exclusive_or_from_two_columns_alone(noise):
     X = rng.integers(2, size=(2000, 2))
     model = pb.TunedNaiveBayes().fit(X, X[:, 0] ^ X[:, 1] ^ (rng.random(2000) < noise))
     assert_allclose(model.predict_proba([[0, 0], [0, 1]])[:, 1], [noise, 1 - noise], atol=0.04)
+
+
+def test_predicting_from_the_command_line_does_not_import_the_tuner():
+    folder = Path(__file__).parents[1] / "saved"
+    arguments = [folder / "format1_tuned.pbayes", folder / "format1_tuned.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "plainbayes", "predict", *arguments]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "tuned.table_family" in imported
+    assert "tuned.tuner" not in imported and "scipy.optimize" not in imported

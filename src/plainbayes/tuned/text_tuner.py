@@ -11,8 +11,14 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
-from plainbayes.families.tuned.text import TunedText
-from plainbayes.families.tuned.word_ratios import (
+from plainbayes.tables.scaled import damping
+from plainbayes.tallies.cells import Cells
+from plainbayes.tallies.summing import sum_bags
+from plainbayes.threads import blocks, run_all
+from plainbayes.tuned.distinct_rows import DistinctRows, mixed
+from plainbayes.tuned.text_family import TunedText
+from plainbayes.tuned.view_weights import View
+from plainbayes.tuned.word_ratios import (
     N_BANDS,
     N_FREQUENCIES,
     STRENGTHS,
@@ -21,14 +27,8 @@ from plainbayes.families.tuned.word_ratios import (
     fill_gains,
     left_out_sums,
 )
-from plainbayes.families.tuned.word_weights import WordWeights
-from plainbayes.tables.scaled import damping
-from plainbayes.tallies.cells import Cells
-from plainbayes.tallies.summing import sum_bags
-from plainbayes.threads import blocks, run_all
-from plainbayes.tuning.rows import DistinctRows, mixed
-from plainbayes.tuning.weights import View
-from plainbayes.tuning.word_weights import SCALINGS, Documents, cross_fitted
+from plainbayes.tuned.word_svm import SCALINGS, Documents, cross_fitted
+from plainbayes.tuned.word_weights import WordWeights
 
 _MOST_WORD_WEIGHTS = 10_000_000  # words × classes; the commonest words get them
 _PLAIN_COUNTS, _PLAIN_WORD_WEIGHTS = 0.4, 0.75

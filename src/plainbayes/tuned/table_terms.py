@@ -7,25 +7,29 @@ from typing import Any
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import is_missing
 from plainbayes.families.base import Fitted, first_value
 from plainbayes.families.date import PART_NAMES, PARTS
-from plainbayes.families.tuned.design import (
+from plainbayes.families.working import Sheet, Term, and_more, fraction, number
+from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
     TIME,
     Atom,
+    CellLayout,
     Combination,
-    Layout,
-    Reading,
-    level_marks,
+    Feature,
 )
-from plainbayes.families.working import Sheet, Term, and_more, fraction, number
 
 
 def terms(
-    layout: Layout, combinations: Sequence[Combination], frame: Frame, codes: Ints, fitted: Fitted
+    layout: CellLayout,
+    combinations: Sequence[Combination],
+    frame: Frame,
+    codes: Ints,
+    fitted: Fitted,
 ) -> list[Term]:
     """One for each column, into which all its views fold, and one for each set combined."""
     logs, counts = fitted.table.terms(codes), cell_counts(layout, fitted, codes[:, 0])
@@ -54,14 +58,14 @@ def terms(
     return found
 
 
-def term_columns(layout: Layout, combinations: Sequence[Combination]) -> list[tuple[int, ...]]:
-    """The positions of the columns in each reading, and then in each combination."""
-    members = [[i] for i in range(len(layout.readings))]
-    members += [[atom.reading for atom in combination.atoms] for combination in combinations]
-    return [tuple(sorted({layout.readings[i].column for i in own})) for own in members]
+def term_columns(layout: CellLayout, combinations: Sequence[Combination]) -> list[tuple[int, ...]]:
+    """The positions of the columns in each feature, and then in each combination."""
+    members = [[i] for i in range(len(layout.features))]
+    members += [[atom.feature for atom in combination.atoms] for combination in combinations]
+    return [tuple(sorted({layout.features[i].column for i in own})) for own in members]
 
 
-def cell_counts(layout: Layout, fitted: Fitted, codes: Ints) -> Floats:
+def cell_counts(layout: CellLayout, fitted: Fitted, codes: Ints) -> Floats:
     """(codes, classes) counts, for codes as the table numbers them."""
     counts = np.zeros((len(codes), len(fitted.tally.grid.documents)))
     in_grid, is_level = (codes >= 0) & (codes < layout.n_cells), codes >= layout.n_cells
@@ -70,22 +74,22 @@ def cell_counts(layout: Layout, fitted: Fitted, codes: Ints) -> Floats:
     return counts
 
 
-def term_cells(layout: Layout, fitted: Fitted, term: int) -> Ints:
-    """Every code of a reading or a combination, numbered as in `term_columns`."""
-    n_binned, n_readings = len(layout.binned), len(layout.readings)
+def term_cells(layout: CellLayout, fitted: Fitted, term: int) -> Ints:
+    """Every code of a feature or a combination, numbered as in `term_columns`."""
+    n_binned, n_features = len(layout.binned), len(layout.features)
     if term < n_binned:
         return np.arange(*layout.first_bins[term : term + 2])
-    if term >= n_readings:
-        return np.arange(*layout.first_cells[term - n_readings : term - n_readings + 2])
+    if term >= n_features:
+        return np.arange(*layout.first_cells[term - n_features : term - n_features + 2])
     keys = fitted.tally.levels.cells.live_keys()
     return layout.n_cells + keys[fitted.tally.levels.groups[keys] == term - n_binned]
 
 
 def sheets(
-    layout: Layout, combinations: Sequence[Combination], fitted: Fitted, limit: int
+    layout: CellLayout, combinations: Sequence[Combination], fitted: Fitted, limit: int
 ) -> list[Sheet]:
     """The factor of each level, of runs of bins, and of each combination's fullest cells."""
-    found, n_readings = [], len(layout.readings)
+    found, n_features = [], len(layout.features)
     for term, columns in enumerate(term_columns(layout, combinations)):
         codes = term_cells(layout, fitted, term)
         logs = fitted.table.evidence(codes, np.zeros(len(codes), int))
@@ -94,18 +98,18 @@ def sheets(
             continue
         names: tuple[Hashable, ...] = tuple(fitted.names[j] for j in columns)
         if term < len(layout.binned):
-            reading = layout.readings[term]
-            caption = "factors" if reading.part == "number" else f"factors by {reading.part}"
-            found.append(Sheet(names, caption, _bin_rows(reading, mass, logs, limit)))
+            feature = layout.features[term]
+            caption = "factors" if feature.part == "number" else f"factors by {feature.part}"
+            found.append(Sheet(names, caption, _bin_rows(feature, mass, logs, limit)))
             continue
-        if term < n_readings:
+        if term < n_features:
             levels = fitted.tally.levels.vocabulary.strings(codes - layout.n_cells)
-            shown = np.lexsort((level_marks(levels), -mass))[:limit].tolist()
+            shown = np.lexsort((level_fingerprints(levels), -mass))[:limit].tolist()
             texts = dict(zip(shown, levels.take(np.array(shown, int)).to_list(), strict=True))
             shown.sort(key=lambda i: (-mass[i], texts[i]))
             headings = [_level_name(texts[i]) for i in shown]
         else:
-            combination = combinations[term - n_readings]
+            combination = combinations[term - n_features]
             shown = np.argsort(-mass, kind="stable")[: min(limit, np.count_nonzero(mass))].tolist()
             slots = [slot_names(layout, fitted, atom) for atom in combination.atoms]
             cells = zip(*np.unravel_index(np.array(shown, int), combination.shape), strict=True)
@@ -113,40 +117,40 @@ def sheets(
                 ", ".join(own[i] for own, i in zip(slots, cell, strict=True)) for cell in cells
             ]
             names = tuple(
-                fitted.names[layout.readings[a.reading].column] for a in combination.atoms
+                fitted.names[layout.features[a.feature].column] for a in combination.atoms
             )
         rows = [(heading, _factors(logs[i])) for heading, i in zip(headings, shown, strict=True)]
         found.append(Sheet(names, "factors", and_more(rows, int(np.count_nonzero(mass)))))
     return found
 
 
-def slot_names(layout: Layout, fitted: Fitted, atom: Atom) -> list[str]:
+def slot_names(layout: CellLayout, fitted: Fitted, atom: Atom) -> list[str]:
     """What each of an atom's slots holds."""
-    reading = layout.readings[atom.reading]
-    if reading.part != LEVEL:
-        bounds = [0, *atom.marks, reading.n_bins - 1]
-        names = [bins_name(reading, bounds[i], bounds[i + 1]) for i in range(len(bounds) - 1)]
+    feature = layout.features[atom.feature]
+    if feature.part != LEVEL:
+        bounds = [0, *atom.keys, feature.n_bins - 1]
+        names = [bins_name(feature, bounds[i], bounds[i + 1]) for i in range(len(bounds) - 1)]
         return names + ["(missing)"] * atom.spare
-    ids = term_cells(layout, fitted, atom.reading) - layout.n_cells
+    ids = term_cells(layout, fitted, atom.feature) - layout.n_cells
     levels = fitted.tally.levels.vocabulary.strings().take(ids)
-    marks = level_marks(levels)
-    own = np.isin(marks, atom.marks)
-    texts = dict(zip(marks[own].tolist(), levels.take(own).to_list(), strict=True))
-    names = [_level_name(texts.get(mark, "(gone)")) for mark in atom.marks]
+    fingerprints = level_fingerprints(levels)
+    own = np.isin(fingerprints, atom.keys)
+    texts = dict(zip(fingerprints[own].tolist(), levels.take(own).to_list(), strict=True))
+    names = [_level_name(texts.get(fingerprint, "(gone)")) for fingerprint in atom.keys]
     return names + ["(other)"] * atom.spare
 
 
-def bins_name(reading: Reading, first: int, stop: int) -> str:
+def bins_name(feature: Feature, first: int, stop: int) -> str:
     """The values in a run of bins, such as `2.5 < x ≤ 7`."""
-    low = reading.cuts[first - 1] if first > 0 else None
-    high = reading.cuts[stop - 1] if stop <= len(reading.cuts) else None
-    if reading.part in PARTS:
-        names = PART_NAMES[PARTS.index(reading.part)]
+    low = feature.cuts[first - 1] if first > 0 else None
+    high = feature.cuts[stop - 1] if stop <= len(feature.cuts) else None
+    if feature.part in PARTS:
+        names = PART_NAMES[PARTS.index(feature.part)]
         names = names[0 if low is None else int(low) + 1 : None if high is None else int(high) + 1]
         return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
     def written(value: float) -> Any:
-        return np.datetime64(int(value), "s") if reading.part == TIME else f"{value:.10g}"
+        return np.datetime64(int(value), "s") if feature.part == TIME else f"{value:.10g}"
 
     if low is None:
         return "any" if high is None else f"≤ {written(high)}"
@@ -154,13 +158,13 @@ def bins_name(reading: Reading, first: int, stop: int) -> str:
 
 
 def _bin_rows(
-    reading: Reading, mass: Floats, logs: Floats, limit: int
+    feature: Feature, mass: Floats, logs: Floats, limit: int
 ) -> list[tuple[str, list[str]]]:
     """Where there are too many bins, neighbours are pooled and their evidence averaged."""
-    n_bins = reading.n_bins - 1
+    n_bins = feature.n_bins - 1
     bounds = np.unique(np.linspace(0, n_bins, min(limit, n_bins) + 1).round().astype(int)).tolist()
     rows = [
-        (bins_name(reading, a, b), _factors(np.average(logs[a:b], 0, mass[a:b] + 1e-12)))
+        (bins_name(feature, a, b), _factors(np.average(logs[a:b], 0, mass[a:b] + 1e-12)))
         for a, b in pairwise(bounds)
     ]
     return [*rows, ("(missing)", _factors(logs[-1]))] if mass[-1] else rows

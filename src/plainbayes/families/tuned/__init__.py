@@ -1,1 +1,0 @@
-"""The families that tuning makes: what it chose, and how their counts become evidence."""

@@ -1,1 +1,0 @@
-"""Choosing a tuned model's views and weights. docs/tuning.md gives the method."""
