@@ -1,4 +1,6 @@
+import json
 import math
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +8,7 @@ import plainbayes as pb
 from plainbayes.errors import ModelFileError
 from plainbayes.storage import write_archive
 
+SAVED = Path(__file__).parent / "saved"
 # Format 1, which every later release must read.
 CONTENT = {
     "counts": {"clear": 1.0, "dean": 1.0},
@@ -22,6 +25,20 @@ def test_a_loaded_speller_answers_alike_and_goes_on_learning(tmp_path):
     for speller in (saved, loaded):
         speller.learn_errors([("bam", "barn")])
     assert loaded.explain("dear") == saved.explain("dear")
+
+
+@pytest.mark.parametrize("name", ["english", "own"])
+def test_a_speller_saved_by_the_first_release_gives_its_answers(name, tmp_path):
+    answers = json.loads((SAVED / "format1_answers.json").read_text("utf-8"))[name]
+    loaded = pb.Speller.load(SAVED / f"format1_{name}.speller")
+    loaded.save(tmp_path / "again")
+    for speller in (loaded, pb.Speller.load(tmp_path / "again")):
+        assert repr(speller) == answers["repr"]
+        assert {text: speller.correct(text) for text in answers["texts"]} == answers["texts"]
+        for word, answer in answers["words"].items():
+            assert speller.correct_words([word]) == [answer["correction"]]
+            for found, then in zip(speller.explain(word, 2), answer["candidates"], strict=True):
+                assert list(found[:4]) == pytest.approx(then)
 
 
 def test_format_1_loads(tmp_path):
