@@ -15,9 +15,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import plainbayes as pb
+from plainbayes import limits
 from plainbayes.distributed import files as cluster_files
 from plainbayes.distributed import frames
-from plainbayes.files import source
 from plainbayes.model import file, scoring
 from plainbayes.sklearn import GaussianNB
 from plainbayes.tuned import sampling
@@ -218,7 +218,7 @@ def test_mistakes_are_named_and_change_nothing(client, table):
 @pytest.fixture
 def both_ways(client, run, monkeypatch):
     """Train on the cluster and on one machine, in small pieces, and require the same outcome."""
-    monkeypatch.setattr(source, "PIECE_BYTES", 1 << 14)
+    monkeypatch.setattr(limits, "PIECE_BYTES", 1 << 14)
 
     def train(*arguments):
         here = run("train", *arguments, "-o", "model")

@@ -1,5 +1,7 @@
 """Sizes past which input is refused. Each lies well above real use."""
 
+PIECE_BYTES = 8 << 20  # not a refusal: how much of a file is read at a time
+
 MOST_COLUMNS = 100_000  # with names; an array or a sparse matrix may be wider
 MOST_GAPS = 200_000_000  # the cells that a list of dicts leaves out
 MOST_CLASSES = 20_000

@@ -11,10 +11,10 @@ from sklearn import metrics
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import plainbayes as pb
+from plainbayes import limits
 from plainbayes.cli import folds as folded_rows
 from plainbayes.columns.labels import as_labels
 from plainbayes.evaluation.folds import Folds
-from plainbayes.files import source
 
 DATA = Path(__file__).resolve().parents[2] / "examples" / "data"
 PENGUINS = pl.read_csv(DATA / "penguins.csv", null_values="NA")
@@ -115,7 +115,7 @@ def test_crossval_equals_scikit_learns_on_the_same_folds(run, options, model):
 def test_a_file_too_large_to_keep_gives_the_same_result(run, monkeypatch):
     whole = figures(run(*CROSSVAL, "--classic"))
     monkeypatch.setattr(folded_rows, "MOST_KEPT_BYTES", 3000)
-    monkeypatch.setattr(source, "PIECE_BYTES", 4000)
+    monkeypatch.setattr(limits, "PIECE_BYTES", 4000)
     streamed = figures(run(*CROSSVAL, "--classic"))
     assert streamed["confusion"] == whole["confusion"]
     assert_allclose(streamed["log_loss"], whole["log_loss"])

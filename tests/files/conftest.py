@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from gathered import whole
 
-from plainbayes.files import source
-from plainbayes.files.flags import Reading
+from plainbayes import limits
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.scan import Scan
 
 
@@ -18,7 +18,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """So that a file of a few kilobytes streams as a large one does."""
-    monkeypatch.setattr(source, "PIECE_BYTES", 1500)
+    monkeypatch.setattr(limits, "PIECE_BYTES", 1500)
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def read(save):
 
     def read_file(content, name="data.csv", target="y", families=None, **flags):
         paths = [name if content is None else save(content, name)]
-        batch = whole(Scan(paths, Reading(**flags)).for_training(target, families))
+        batch = whole(Scan(paths, ReadOptions(**flags)).for_training(target, families))
         return batch.table.with_columns(batch.labels).to_dict(as_series=False)
 
     return read_file

@@ -18,7 +18,7 @@ from plainbayes.cli.options import (
     reading_flags,
 )
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
 
 
@@ -31,7 +31,7 @@ def evaluate(
     unsure: Unsure = None,
     as_json: AsJson = False,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
     from plainbayes.evaluation.evaluator import Evaluator
@@ -79,7 +79,7 @@ def crossval(
     unsure: Unsure = None,
     as_json: AsJson = False,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Estimate how well train's model would do on new rows.
 

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from plainbayes.cli.options import AsJson, ModelPath, pairs
 from plainbayes.errors import CellError, DataError
-from plainbayes.files.flags import DateOrder, DecimalMark, Reading
+from plainbayes.files.flags import DateOrder, DecimalMark, ReadOptions
 
 
 def explain(
@@ -38,7 +38,7 @@ def explain(
             raise DataError(f"The model has no column {unknown[0]!r}." + hint(unknown[0], names))
         texts = {found[name]: text for name, text in given.items() if found[name] in names}
     try:
-        row = typed_row(model, texts, Reading(decimal=decimal, dates=dates))
+        row = typed_row(model, texts, ReadOptions(decimal=decimal, dates=dates))
         explained = explanation.explain(model, {names[name]: row[name] for name in row})
     except CellError as error:
         problem = error.problem.partition(" Correct it")[0]  # that advice is for files

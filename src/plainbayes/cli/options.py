@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from plainbayes.errors import SettingError
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 DataPaths = Annotated[
@@ -50,20 +50,20 @@ _READING_FLAGS = {
 
 
 def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of its keyword argument `reading: Reading`."""
-    types = {**Reading.__annotations__, "missing": list[str]}  # Typer takes no Sequence
+    """Give a command a flag for each field of its keyword argument `reading: ReadOptions`."""
+    types = {**ReadOptions.__annotations__, "missing": list[str]}  # Typer takes no Sequence
     flags = [
         field.replace(
             kind=field.KEYWORD_ONLY,
             annotation=Annotated[types[name], _READING_FLAGS[name]],
         )
-        for name, field in inspect.signature(Reading).parameters.items()
+        for name, field in inspect.signature(ReadOptions).parameters.items()
     ]
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        reading = Reading(**{flag.name: arguments.pop(flag.name) for flag in flags})
+        reading = ReadOptions(**{flag.name: arguments.pop(flag.name) for flag in flags})
         command(**arguments, reading=reading)
 
     with_flags.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from plainbayes.cli.options import (
     notice,
     reading_flags,
 )
-from plainbayes.files.flags import STANDARD, Reading
+from plainbayes.files.flags import STANDARD, ReadOptions
 
 
 @reading_flags
@@ -31,7 +31,7 @@ def predict(
     loss: LossFile = None,
     unsure: Unsure = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Write each row's prediction and the probability of each class."""
     from plainbayes.files.loss import chosen_loss

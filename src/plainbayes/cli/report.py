@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from plainbayes.cli.options import ModelPath, Target, notice, reading_flags
-from plainbayes.files.flags import STANDARD, Reading
+from plainbayes.files.flags import STANDARD, ReadOptions
 
 
 @reading_flags
@@ -25,7 +25,7 @@ def report(
         int, Option(metavar="N", help="How many wrong rows to show; 0 quotes no row.")
     ] = 10,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Write a web page of what a model has learned, and how it does."""
     from plainbayes.report import require_libraries

@@ -14,7 +14,7 @@ from plainbayes.cli.options import (
     some,
 )
 from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 
 
 @reading_flags
@@ -35,7 +35,7 @@ def train(
         Option(metavar="ADDRESS", help="A running Dask scheduler, whose workers parse and count."),
     ] = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Learn a model from labelled rows and save it.
 

@@ -7,13 +7,13 @@ from typer import Argument, Option
 
 from plainbayes.cli.options import DataPaths, ModelPath, Target, notice, reading_flags, some
 from plainbayes.errors import MergeError
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
 
 
 @reading_flags
 def learn(
-    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: Reading
+    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
 ) -> None:
     """Add labelled rows to a saved model."""
     _update(model_path, data, target, reading, adding=True)
@@ -21,7 +21,7 @@ def learn(
 
 @reading_flags
 def forget(
-    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: Reading
+    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
 ) -> None:
     """Take rows that were learned out of a saved model."""
     _update(model_path, data, target, reading, adding=False)
@@ -49,7 +49,7 @@ def merge(
 
 
 def _update(
-    model_path: Path, data: list[Path], target: str | None, reading: Reading, adding: bool
+    model_path: Path, data: list[Path], target: str | None, reading: ReadOptions, adding: bool
 ) -> None:
     from plainbayes.files import learning
     from plainbayes.files.batches import UNLABELLED

@@ -19,11 +19,11 @@ from distributed import Client, KilledWorker
 from plainbayes.distributed.parcels import for_shards, packed, unpacked
 from plainbayes.errors import PlainBayesError, SettingError
 from plainbayes.files.batches import Batch, Typing
+from plainbayes.files.cells import OpenFile, Piece
 from plainbayes.files.learning import Sampler, trained
 from plainbayes.files.notation import Notation
 from plainbayes.files.progress import Progress, no_progress
 from plainbayes.files.rows import FileRows, Rows, settled_batch, until_typed
-from plainbayes.files.source import Piece, Source
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples
 
@@ -83,7 +83,7 @@ class _Report(NamedTuple):
 
 
 class _Job(NamedTuple):
-    opened: Source
+    opened: OpenFile
     typing: Typing
     piece: Piece
     done: float

@@ -10,12 +10,12 @@ import polars as pl
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.values import shown
 from plainbayes.errors import CellError, DataError
+from plainbayes.files.cells import Cells, Columns, Piece, place
 from plainbayes.files.kinds import LEVEL, Kind, Misguessed, first_codes, guess_kind
 from plainbayes.files.labels import LabelTyping
 from plainbayes.files.levels import Known, respelled, tidied
 from plainbayes.files.notation import Ambiguous, Notation
 from plainbayes.files.numbers import filled
-from plainbayes.files.source import Cells, Columns, Piece, place
 from plainbayes.model.training import Examples, examples
 
 UNLABELLED = "unlabelled"

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from plainbayes import limits
 from plainbayes.errors import DataError
-from plainbayes.files import source
-from plainbayes.files.flags import Reading
+from plainbayes.files.cells import Cells, OpenFile, Piece
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
 from plainbayes.files.names import (
     HEAD_ROWS,
@@ -26,7 +27,6 @@ from plainbayes.files.names import (
     usual_width,
 )
 from plainbayes.files.quoting import Quoting
-from plainbayes.files.source import Cells, Piece, Source
 from plainbayes.files.streams import Block, Input
 from plainbayes.limits import LONGEST_DOCUMENT
 
@@ -37,7 +37,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 _COMMENTS = ("#", "```")
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     """One way to read a file's head. `evenness` is the share of rows as wide as the header."""
 
     separator: str
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
     evenness: float
 
 
-def find_layout(file: Input, wanted: Wanted, reading: Reading) -> Layout:
+def find_layout(file: Input, wanted: Wanted, reading: ReadOptions) -> TextLayout:
     """The separator and the header that fit best."""
     head = file.head()
     if not head.strip():
@@ -68,13 +68,13 @@ def find_layout(file: Input, wanted: Wanted, reading: Reading) -> Layout:
     )
 
 
-def open_delimited(file: Input, layout: Layout, reading: Reading) -> Source:
+def open_delimited(file: Input, layout: TextLayout, reading: ReadOptions) -> OpenFile:
     """The file, read as `layout` says."""
     header, separator = layout.header, layout.separator
     columns, repeated = distinct(header.names, file.name)
     parser = _Parser(file.name, columns, header.cells, layout.lines, separator, reading)
     # Each column costs a few calls for each piece, so a wide file has larger pieces.
-    size = min(max(source.PIECE_BYTES, len(columns) << 13), 5 * source.PIECE_BYTES)
+    size = min(max(limits.PIECE_BYTES, len(columns) << 13), 5 * limits.PIECE_BYTES)
 
     def pieces() -> Iterator[Piece]:
         blocks = _after(file.blocks(size), layout.lines)
@@ -83,13 +83,13 @@ def open_delimited(file: Input, layout: Layout, reading: Reading) -> Source:
             blocks = _whole_rows(blocks, quoting)
         return (Piece(partial(parser.cells, b.text, b.line), b.done) for b in blocks if b.text)
 
-    opened = Source(file.name, columns, pieces, separator, bool(header.rows), repeated=repeated)
+    opened = OpenFile(file.name, columns, pieces, separator, bool(header.rows), repeated=repeated)
     if header.rows > 1 and not reading.header_row:
         opened.remarks.append(f"The header of {file.name} is on line {layout.lines}.")
     return opened
 
 
-def _reader(text: str, separator: str, reading: Reading) -> Any:
+def _reader(text: str, separator: str, reading: ReadOptions) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_DOCUMENT))
     return csv.reader(
         io.StringIO(text),
@@ -99,7 +99,7 @@ def _reader(text: str, separator: str, reading: Reading) -> Any:
     )
 
 
-def _layout(head: str, separator: str, wanted: Wanted, reading: Reading) -> Layout | None:
+def _layout(head: str, separator: str, wanted: Wanted, reading: ReadOptions) -> TextLayout | None:
     reader, rows, ends = _reader(head, separator, reading), [], [0]
     cells = 0
     for row in islice(reader, HEAD_ROWS + (reading.header_row or 0)):
@@ -114,10 +114,10 @@ def _layout(head: str, separator: str, wanted: Wanted, reading: Reading) -> Layo
     if body and header.cells and usual_width(body) == len(header.names) + 1:
         body = [row if row[-1].strip() else row[:-1] for row in body]  # a trailing separator
     even = [len(row) == len(header.names) for row in body] or [True]
-    return Layout(separator, header, ends[min(header.rows, len(rows))], sum(even) / len(even))
+    return TextLayout(separator, header, ends[min(header.rows, len(rows))], sum(even) / len(even))
 
 
-def _is_plausible(layout: Layout, wanted: Wanted) -> bool:
+def _is_plausible(layout: TextLayout, wanted: Wanted) -> bool:
     """Whether this is a table, and not one column of prose with the separator in it."""
     if len(layout.header.names) == 1:
         return False
@@ -152,7 +152,7 @@ class _Parser:
     header: list[str]
     header_line: int
     separator: str
-    reading: Reading
+    reading: ReadOptions
 
     def cells(self, text: str, line: int) -> Cells:
         """Standard CSV, of which the first line has this number."""

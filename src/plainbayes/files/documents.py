@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from plainbayes import limits
 from plainbayes.columns.adapters import DOCUMENTS
 from plainbayes.errors import DataError
-from plainbayes.files import source
+from plainbayes.files.cells import Cells, OpenFile, Piece
 from plainbayes.files.names import Wanted
-from plainbayes.files.source import Cells, Piece, Source
 from plainbayes.files.streams import Input, too_long
 from plainbayes.limits import LONGEST_DOCUMENT
 
@@ -18,7 +18,7 @@ FILE, LABEL = "file", "label"
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
-def open_lines(file: Input, wanted: Wanted) -> Source:
+def open_lines(file: Input, wanted: Wanted) -> OpenFile:
     """A blank line is a row too, so that the results line up with the file."""
     name = wanted.document or DOCUMENTS
 
@@ -26,7 +26,7 @@ def open_lines(file: Input, wanted: Wanted) -> Source:
         for block in file.blocks():
             yield Piece(partial(_lines, name, block.text, file.name, block.line), block.done)
 
-    return Source(file.name, [name], pieces, declares_types=True)
+    return OpenFile(file.name, [name], pieces, declares_types=True)
 
 
 def _lines(name: str, text: str, file: str, first: int) -> Cells:
@@ -43,7 +43,7 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def open_folder(folder: Path, wanted: Wanted, encoding: str | None) -> Source:
+def open_folder(folder: Path, wanted: Wanted, encoding: str | None) -> OpenFile:
     """The subfolder that a file is in is its label."""
     paths = files_in(folder)
     if not paths:
@@ -58,12 +58,12 @@ def open_folder(folder: Path, wanted: Wanted, encoding: str | None) -> Source:
             size += (length := path.stat().st_size)
             if length > LONGEST_DOCUMENT:
                 raise too_long(str(path))
-            if size >= source.PIECE_BYTES or stop == len(paths):
+            if size >= limits.PIECE_BYTES or stop == len(paths):
                 read = partial(_documents, folder, paths[start:stop], columns, encoding)
                 yield Piece(read, stop / len(paths))
                 start, size = stop, 0
 
-    opened = Source(str(folder), columns, pieces, declares_types=True, extras=(FILE,))
+    opened = OpenFile(str(folder), columns, pieces, declares_types=True, extras=(FILE,))
     opened.documents = columns[1]
     return opened
 

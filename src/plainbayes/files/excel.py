@@ -5,14 +5,14 @@ from typing import Any
 import polars as pl
 
 from plainbayes.errors import DataError
-from plainbayes.files.flags import Reading
+from plainbayes.files.cells import Cells, OpenFile
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
 from plainbayes.files.names import HEAD_ROWS, Header, Wanted, distinct, find_header
-from plainbayes.files.source import Cells, Source
 from plainbayes.files.streams import Input
 
 
-def open_workbook(file: Input, wanted: Wanted, reading: Reading) -> Source:
+def open_workbook(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     """The sheet that was named, or else the first that has most of the wanted columns."""
     import fastexcel
 
@@ -39,7 +39,7 @@ def open_workbook(file: Input, wanted: Wanted, reading: Reading) -> Source:
     table.columns, repeated = distinct(header.names, file.name)
     prefix = f"{file.name}, sheet {sheet!r}, row "
     cells = data_rows(Cells.numbered(table, prefix, header.rows + 1), header.cells, True)
-    opened = Source.of(file.name, cells)
+    opened = OpenFile.of(file.name, cells)
     opened.has_header, opened.repeated = bool(header.rows), repeated
     if others := [n for n, (h, _) in sheets.items() if n != sheet and h.found == header.found]:
         opened.remarks.append(
@@ -55,7 +55,7 @@ def _load(book: Any, sheet: str, dtype: str) -> Any:
 
 
 def _filled_sheets(
-    book: Any, wanted: Wanted, reading: Reading
+    book: Any, wanted: Wanted, reading: ReadOptions
 ) -> dict[str, tuple[Header, pl.DataFrame]]:
     sheets = {}
     for name in book.sheet_names if reading.sheet is None else [reading.sheet]:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 
 from plainbayes.errors import DataError
+from plainbayes.files.cells import OpenFile
 from plainbayes.files.names import Wanted, matched
-from plainbayes.files.source import Source
 from plainbayes.model.schema import hint
 
-Opener = Callable[[Wanted], Sequence[Callable[[], Source]]]
+Opener = Callable[[Wanted], Sequence[Callable[[], OpenFile]]]
 
 
 def find_columns(
-    opened: Source, needed: Sequence[str], optional: Sequence[str], why: str
+    opened: OpenFile, needed: Sequence[str], optional: Sequence[str], why: str
 ) -> dict[str, str]:
     """The file's name for each column. Raises DataError if a needed one is absent."""
     names = matched(dict.fromkeys([*needed, *optional]), opened.columns, opened.name)
@@ -28,7 +28,7 @@ def find_columns(
     return names
 
 
-def column_in(opened: Source, name: str, role: str) -> str:
+def column_in(opened: OpenFile, name: str, role: str) -> str:
     """By name, or else by number, or as "first" or "last"."""
     columns = opened.columns
     if found := matched([name], columns, opened.name):

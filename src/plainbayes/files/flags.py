@@ -16,7 +16,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """Each field is a flag of the commands and an argument of `plainbayes.scan`."""
 
     format: Format | None = None

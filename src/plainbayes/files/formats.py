@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from plainbayes import limits
 from plainbayes.errors import DataError
-from plainbayes.files import source
-from plainbayes.files.delimited import Layout, find_layout, open_delimited
+from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
+from plainbayes.files.delimited import TextLayout, find_layout, open_delimited
 from plainbayes.files.documents import open_folder, open_lines
 from plainbayes.files.excel import open_workbook
-from plainbayes.files.flags import Format, Reading
+from plainbayes.files.flags import Format, ReadOptions
 from plainbayes.files.names import Wanted, distinct
 from plainbayes.files.records import open_records
-from plainbayes.files.source import Cells, Piece, Source, flattened
 from plainbayes.files.streams import Input
 
 SUFFIXES: dict[str, Format] = {
@@ -29,7 +29,7 @@ _ARFF_START = re.compile(r"(?i)(\s*+%.*+)*+\s*@relation\s")
 _ARFF_DATE = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$""")
 
 
-def open_source(file: Input, wanted: Wanted, reading: Reading) -> Source:
+def open_file(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     """Any file, or a folder of documents."""
     opened = _open(file, wanted, reading)
     # One list, since the encoding may be settled only far into the file.
@@ -38,7 +38,7 @@ def open_source(file: Input, wanted: Wanted, reading: Reading) -> Source:
     return opened
 
 
-def _open(file: Input, wanted: Wanted, reading: Reading) -> Source:
+def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     if file.path.is_dir():
         return open_folder(file.path, wanted, reading.encoding)
     match reading.format or _format(file):
@@ -64,7 +64,7 @@ def lazy_pieces(frame: pl.LazyFrame, prefix: str, first: int, rows: int = 0) -> 
     """A query's result in pieces of about the usual size. `rows` is its length, if known."""
     head = frame.head(1000).collect()
     row_bytes = head.estimated_size() / max(head.height, 1) + 8 * head.width
-    size = max(int(4 * source.PIECE_BYTES / max(row_bytes, 1)), 1)
+    size = max(int(4 * limits.PIECE_BYTES / max(row_bytes, 1)), 1)
     done = 0
     for table in [head] if head.height < 1000 else frame.collect_batches(chunk_size=size):
         cells = Cells.numbered(table, prefix, first + done)
@@ -87,7 +87,7 @@ def _format(file: Input) -> Format:
     return "jsonl" if _JSON_START.match(head) else "arff" if _ARFF_START.match(head) else "csv"
 
 
-def _holds_lines(file: Input, layout: Layout, wanted: Wanted, reading: Reading) -> bool:
+def _holds_lines(file: Input, layout: TextLayout, wanted: Wanted, reading: ReadOptions) -> bool:
     """Whether a file for a model of one text is bare documents rather than a table."""
     says_table = reading.format or reading.separator or reading.header or reading.header_row
     if not wanted.document or wanted.target or says_table or file.suffix in SUFFIXES:
@@ -100,7 +100,7 @@ def _holds_lines(file: Input, layout: Layout, wanted: Wanted, reading: Reading) 
     return not (wanted.document in header.names and layout.separator == "\t")
 
 
-def _open_parquet(file: Input) -> Source:
+def _open_parquet(file: Input) -> OpenFile:
     def damaged(error: Exception) -> DataError:
         return DataError(f"{file.name} is not Parquet, or is damaged ({error}).")
 
@@ -121,10 +121,10 @@ def _open_parquet(file: Input) -> Source:
 
     index = tuple(name for name in columns if name.startswith("__index_level_"))  # pandas's
     columns = distinct(columns, file.name)[0]
-    return Source(file.name, columns, pieces, declares_types=True, extras=index)
+    return OpenFile(file.name, columns, pieces, declares_types=True, extras=index)
 
 
-def _open_arff(file: Input) -> Source:
+def _open_arff(file: Input) -> OpenFile:
     import arff
 
     # The library has no date type, so dates are read as strings and typed like any others.
@@ -138,6 +138,6 @@ def _open_arff(file: Input) -> Source:
         for name, kind in content["attributes"]
     }
     table = pl.DataFrame(content["data"], schema, orient="row", strict=False)
-    opened = Source.of(file.name, Cells.numbered(table, f"{file.name}, data row ", 1))
+    opened = OpenFile.of(file.name, Cells.numbered(table, f"{file.name}, data row ", 1))
     opened.declares_types = True
     return opened

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from plainbayes.files import numbers
-from plainbayes.files.source import Cells
+from plainbayes.files.cells import Cells
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计)\s*[:：]?")
 _RULE, _NUMBER = re.compile("-{3,}"), re.compile(r"\W*\d")

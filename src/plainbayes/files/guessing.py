@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import polars as pl
 
-from plainbayes.files import source
+from plainbayes import limits
 from plainbayes.files.batches import Typing
-from plainbayes.files.flags import Reading
+from plainbayes.files.cells import Columns, OpenFile
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.kinds import EMPTY, LEVEL, NUMBER, Kind, first_codes, guess_kind
 from plainbayes.files.labels import label_texts
-from plainbayes.files.source import Columns, Source
 
 
 def heads(
-    sources: Sequence[Callable[[], Source]],
-    typing_for: Callable[[Source], Typing],
+    sources: Sequence[Callable[[], OpenFile]],
+    typing_for: Callable[[OpenFile], Typing],
     names: Sequence[str],
     target: str | None,
 ) -> Iterator[Columns]:
@@ -32,7 +32,7 @@ def heads(
                 table = table.filter(labels.is_not_null()) if labels.has_nulls() else table
             waiting.append(table)
             size += table.estimated_size() + 20_000
-            if size > source.PIECE_BYTES / 4 and any(table.height for table in waiting):
+            if size > limits.PIECE_BYTES / 4 and any(table.height for table in waiting):
                 yield _joined(waiting)
                 waiting, size = [], 0
     if waiting:
@@ -40,7 +40,7 @@ def heads(
 
 
 def guess_kinds(
-    names: Iterable[str], heads: Iterable[Columns], reading: Reading, declared: bool
+    names: Iterable[str], heads: Iterable[Columns], reading: ReadOptions, declared: bool
 ) -> dict[str, Kind]:
     """Reads on only while some column has had no values."""
     kinds = dict.fromkeys(names, EMPTY)

@@ -8,8 +8,8 @@ import polars as pl
 
 from plainbayes.errors import CellError
 from plainbayes.files import dates, numbers
-from plainbayes.files.flags import Reading
-from plainbayes.files.source import first_matches
+from plainbayes.files.cells import first_matches
+from plainbayes.files.flags import ReadOptions
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2.
 KindName = Literal["number", "date", "level", "numeral", "boolean", "text", "empty"]
@@ -44,12 +44,12 @@ def kind_for(family: str) -> Kind:
     return Kind(_KINDS_OF_FAMILIES.get(family, "number"))
 
 
-def guess_kind(column: pl.Series, reading: Reading, declared: bool = False) -> Kind:
+def guess_kind(column: pl.Series, reading: ReadOptions, declared: bool = False) -> Kind:
     """A column with a few odd cells is still numbers or dates, so that those get reported.
 
     If its type was `declared`, strings are never numbers.
 
-    >>> [guess_kind(pl.Series(cells), Reading()).name for cells in (
+    >>> [guess_kind(pl.Series(cells), ReadOptions()).name for cells in (
     ...     ["1,5", "NA"], ["00501", "NA"], ["NA", "US"], ["4 Mar 2024"], ["?"])]
     ['number', 'level', 'level', 'date', 'empty']
     """

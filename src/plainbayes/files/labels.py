@@ -10,7 +10,7 @@ from plainbayes.columns.labels import Label, too_many_classes
 from plainbayes.columns.values import shown
 from plainbayes.errors import CellError, DataError
 from plainbayes.files import numbers
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.kinds import CODE_PATTERN, Misguessed
 from plainbayes.files.levels import Known, case_key, tidied
 from plainbayes.limits import MOST_CLASSES
@@ -25,19 +25,19 @@ class LabelTyping:
 
     name: str
     type: type
-    reading: Reading
+    reading: ReadOptions
     known: Known = field(default_factory=lambda: Known(()))
     guessed: bool = False
     spellings: dict[str, str] = field(default_factory=dict)  # the first of each, by `case_key`
 
     @classmethod
-    def of_classes(cls, name: str, classes: Sequence[Label], reading: Reading) -> "LabelTyping":
+    def of_classes(cls, name: str, classes: Sequence[Label], reading: ReadOptions) -> "LabelTyping":
         """Labels typed like these classes, of which there is at least one."""
         known = [] if reading.label_case == "keep" else map(str, classes)
         return cls(name, type(classes[0]), reading, Known(known))
 
     @classmethod
-    def guess(cls, column: pl.Series, reading: Reading, trusted: bool) -> "LabelTyping":
+    def guess(cls, column: pl.Series, reading: ReadOptions, trusted: bool) -> "LabelTyping":
         """From the first labels. Unless `trusted`, a column that looks like none is refused."""
         texts = label_texts(column, reading)
         values = _numbers(numbers.filled(texts).drop_nulls())
@@ -104,7 +104,7 @@ class LabelTyping:
         return first
 
 
-def label_texts(column: pl.Series, reading: Reading) -> pl.Series:
+def label_texts(column: pl.Series, reading: ReadOptions) -> pl.Series:
     """Any column as tidy strings."""
     if column.dtype.is_nested():
         raise DataError(f"Column {column.name!r} is no class label: a row has a list of values.")

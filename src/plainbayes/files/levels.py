@@ -8,7 +8,7 @@ from itertools import filterfalse
 
 import polars as pl
 
-from plainbayes.files.source import Columns, first_matches
+from plainbayes.files.cells import Columns, first_matches
 
 NO_LEVEL = ["", "?", "#N/A"]  # NA, none and null are real values somewhere
 _ZERO_PADDED = re.compile(r"0[0-9]+$")

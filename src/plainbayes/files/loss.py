@@ -8,8 +8,8 @@ import polars as pl
 from plainbayes.columns.labels import Label
 from plainbayes.errors import SettingError
 from plainbayes.files.batches import located
-from plainbayes.files.flags import Reading
-from plainbayes.files.formats import open_source
+from plainbayes.files.flags import ReadOptions
+from plainbayes.files.formats import open_file
 from plainbayes.files.levels import Known
 from plainbayes.files.names import Wanted
 from plainbayes.files.notation import Notation
@@ -21,20 +21,22 @@ def chosen_loss(
     path: Path | None,
     unsure: float | None,
     classes: Sequence[Label],
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
 ) -> Loss | None:
     """The loss that `--loss` and `--unsure` ask for, if either is given."""
     if path is None and unsure is None:
         return None
     # The other flags describe the data, which may have been saved quite differently.
-    own = Reading(decimal=reading.decimal if reading else None)
+    own = ReadOptions(decimal=reading.decimal if reading else None)
     loss = Loss.zero_one(classes) if path is None else Loss.of(_read(path, classes, own), classes)
     return loss if unsure is None else loss.with_unsure(unsure)
 
 
-def _read(path: Path, classes: Sequence[Label], reading: Reading) -> dict[str, dict[Label, float]]:
+def _read(
+    path: Path, classes: Sequence[Label], reading: ReadOptions
+) -> dict[str, dict[Label, float]]:
     names, files = [str(label) for label in classes], Scan([path], reading)
-    opened = open_source(files.inputs[0], Wanted(names), reading)
+    opened = open_file(files.inputs[0], Wanted(names), reading)
     pieces = [piece.read() for piece in opened.pieces()]
     if not any(cells.table.height for cells in pieces):
         raise SettingError(f"{path} needs a row for each action, below a row of the classes.")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import DataError
 from plainbayes.files.batches import Batch, Typing
+from plainbayes.files.cells import OpenFile
 from plainbayes.files.finding import Opener, column_in, find_columns
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.guessing import guess_kinds, heads
 from plainbayes.files.kinds import NUMBER
 from plainbayes.files.labels import LabelTyping
@@ -14,7 +15,6 @@ from plainbayes.files.names import Wanted, matched, usable
 from plainbayes.files.notation import Notation
 from plainbayes.files.remembered import kinds_of, known_levels, notes_of, reading_for
 from plainbayes.files.rows import FileRows
-from plainbayes.files.source import Source
 from plainbayes.model.model import Model
 
 
@@ -22,7 +22,7 @@ class ModelRows(FileRows):
     """For a model that exists. With a `target`, rows come with labels like its classes."""
 
     def __init__(
-        self, opener: Opener, reading: Reading, model: Model, target: str | None,
+        self, opener: Opener, reading: ReadOptions, model: Model, target: str | None,
         keep: Sequence[str] = (), weight: str | None = None,
     ) -> None:  # fmt: skip
         schema, notes = model.schema, notes_of(model)
@@ -62,7 +62,7 @@ class ModelRows(FileRows):
         frame, names = super().frame(batch), {str(n): n for n in self._model.schema.names}
         return frame.select(range(len(frame.names)), [names.get(str(n), n) for n in frame.names])
 
-    def _typing(self, opened: Source) -> Typing:
+    def _typing(self, opened: OpenFile) -> Typing:
         schema, needed = self._model.schema, self._needed
         others = [name for name in opened.columns if name not in (self.target, *opened.extras)]
         alone = schema.from_documents and len(others) == 1  # whatever it is called

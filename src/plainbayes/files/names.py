@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from plainbayes.errors import DataError
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.limits import MOST_COLUMNS
 
 HEAD_ROWS = 100  # the header is looked for among this many
@@ -74,7 +74,7 @@ def matched(wanted: Iterable[str], names: Sequence[str], file: str) -> dict[str,
     return found
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Wanted, reading: Reading) -> Header:
+def find_header(rows: Sequence[Sequence[str]], wanted: Wanted, reading: ReadOptions) -> Header:
     """The header among a file's first rows, at least one of which has something in it."""
     filled = [sum(1 for cell in row if cell.strip()) for row in rows]
     found = [wanted.found_in(row) for row in rows]

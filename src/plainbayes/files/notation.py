@@ -9,9 +9,9 @@ import polars as pl
 from plainbayes.columns.values import shown
 from plainbayes.errors import CellError
 from plainbayes.files import dates, numbers
-from plainbayes.files.flags import Reading
+from plainbayes.files.cells import Columns
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.numbers import COMMA, POINT
-from plainbayes.files.source import Columns
 
 
 class Ambiguous(CellError):
@@ -22,7 +22,7 @@ class Ambiguous(CellError):
 class Notation:
     """`remembered` is `notes()` of the file that the model was trained on."""
 
-    reading: Reading
+    reading: ReadOptions
     separator: str | None
     remembered: Mapping[str, str | None]
     decimal: str | None = None

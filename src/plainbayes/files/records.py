@@ -9,21 +9,21 @@ from typing import Any
 import polars as pl
 
 from plainbayes.errors import DataError
+from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
 from plainbayes.files.names import distinct, name_key, usable
-from plainbayes.files.source import Cells, Piece, Source, flattened
 from plainbayes.files.streams import Input
 
 _MOST_KEPT_PIECES = 16  # a longer file is parsed again for each pass
 
 
-def open_records(file: Input) -> Source:
+def open_records(file: Input) -> OpenFile:
     """Keys are gathered from the whole file first, since any row may bring a new one."""
     if file.head().lstrip().startswith("["):
         rows = _loaded(file.text(), file.name, 1)
         table = _from_objects(enumerate(rows, 1), f"{file.name}, item ")
         if not table.width:
             raise DataError(f"{file.name} is empty.")
-        opened = Source.of(file.name, Cells.numbered(table, f"{file.name}, item ", 1))
+        opened = OpenFile.of(file.name, Cells.numbered(table, f"{file.name}, item ", 1))
         return replace(opened, omits_empty=True)
     keys: dict[str, None] = {}
     kept: list[Piece] = []
@@ -38,7 +38,7 @@ def open_records(file: Input) -> Source:
         unread = (Piece(partial(_cells, file.name, b.text, b.line), b.done) for b in file.blocks())
         return iter(kept or unread)
 
-    return Source(file.name, distinct(list(keys), file.name)[0], pieces, omits_empty=True)
+    return OpenFile(file.name, distinct(list(keys), file.name)[0], pieces, omits_empty=True)
 
 
 def _cells(file: str, text: str, first: int) -> Cells:

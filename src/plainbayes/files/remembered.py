@@ -9,7 +9,7 @@ import polars as pl
 
 from plainbayes.families.levels import keys_by_group
 from plainbayes.files.batches import Typing
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.kinds import Kind, kind_for
 from plainbayes.files.levels import Known, case_key
 from plainbayes.files.notation import Notation
@@ -21,7 +21,7 @@ from plainbayes.tuned.table_family import TunedColumns
 NOTES = "files"  # our key in `Model.notes`
 
 
-def typed_row(model: Model, texts: Mapping[str, str], reading: Reading) -> dict[str, Any]:
+def typed_row(model: Model, texts: Mapping[str, str], reading: ReadOptions) -> dict[str, Any]:
     """Values that the user typed, as they would be read from a file like the model's."""
     remembered, kinds = notes_of(model).get("notation", {}), kinds_of(model)
     notation = Notation(reading_for(model, reading), None, remembered)
@@ -35,7 +35,7 @@ def notes_of(model: Model) -> dict[str, Any]:
     return model.notes.get(NOTES, {})
 
 
-def reading_for(model: Model, reading: Reading) -> Reading:
+def reading_for(model: Model, reading: ReadOptions) -> ReadOptions:
     """The flags, with those that still apply from the model's training."""
     notes = notes_of(model)
     missing = [*notes.get("missing", ()), *reading.missing]

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from plainbayes import limits
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import DataError
-from plainbayes.files import source
 from plainbayes.files.batches import UNLABELLED, AmbiguityError, Batch, RetypeError, Typing
+from plainbayes.files.cells import OpenFile, Piece
 from plainbayes.files.formats import lazy_pieces
 from plainbayes.files.progress import Progress, no_progress
-from plainbayes.files.source import Piece, Source
 from plainbayes.model.schema import hint
 from plainbayes.model.training import Examples, examples
 
@@ -91,7 +91,7 @@ class Rows:
                 yield Batch.joined(waiting), done
                 waiting, size = [], 0
             waiting.append(batch)
-            if (size := size + batch.table.estimated_size() + 1000) > source.PIECE_BYTES / 4:
+            if (size := size + batch.table.estimated_size() + 1000) > limits.PIECE_BYTES / 4:
                 yield Batch.joined(waiting), done
                 waiting, size = [], 0
         if waiting:
@@ -102,7 +102,7 @@ class FileRows(Rows):
     """`typing_for` matches an opened file's columns with the model's."""
 
     def __init__(
-        self, sources: Sequence[Callable[[], Source]], typing_for: Callable[[Source], Typing]
+        self, sources: Sequence[Callable[[], OpenFile]], typing_for: Callable[[OpenFile], Typing]
     ) -> None:
         super().__init__()
         self.sources, self._typing_for = sources, typing_for
@@ -111,7 +111,7 @@ class FileRows(Rows):
     def remarks(self) -> list[str]:
         return [*self._remarks, *super().remarks()]
 
-    def files(self) -> Iterator[tuple[int, Source, Typing]]:
+    def files(self) -> Iterator[tuple[int, OpenFile, Typing]]:
         """Each file in turn: its number, its source, and how its cells are typed."""
         for number, open_ in enumerate(self.sources):
             opened = open_()
@@ -154,7 +154,7 @@ def until_typed(work: Callable[[], Result]) -> Result:
             continue
 
 
-def settled_batch(opened: Source, typing: Typing, piece: Piece) -> Batch:
+def settled_batch(opened: OpenFile, typing: Typing, piece: Piece) -> Batch:
     """Read a piece, looking through the whole file if need be for a cell that tells how."""
     try:
         return typing.read(piece)

@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from plainbayes import limits
 from plainbayes.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError
-from plainbayes.files import source
 from plainbayes.limits import LONGEST_DOCUMENT
 
 _UNPACKERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
@@ -43,6 +43,12 @@ class Input:
     name: str
     given_encoding: str | None = None
     remarks: list[str] = field(default_factory=list, compare=False)
+    pipe: Path | None = None  # what `path` is a copy of
+
+    @property
+    def found_at(self) -> Path:
+        """The path that the user knows it by."""
+        return self.pipe or self.path
 
     @property
     def suffix(self) -> str:
@@ -68,7 +74,7 @@ class Input:
         line = 1
         with self.opened() as (stream, done), io.TextIOWrapper(stream, self._encoding) as file:
             try:
-                while text := file.read(size or source.PIECE_BYTES):
+                while text := file.read(size or limits.PIECE_BYTES):
                     text += (rest := file.readline(LONGEST_DOCUMENT + 1))
                     if len(rest) > LONGEST_DOCUMENT:
                         line += text.count("\n")

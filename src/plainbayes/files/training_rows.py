@@ -10,9 +10,10 @@ import polars as pl
 from plainbayes.errors import DataError, SettingError
 from plainbayes.families import IGNORE, as_family
 from plainbayes.files.batches import Typing
+from plainbayes.files.cells import Columns, OpenFile
 from plainbayes.files.documents import LABEL
 from plainbayes.files.finding import Opener, column_in, find_columns
-from plainbayes.files.flags import Reading
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.guessing import guess_kinds, heads
 from plainbayes.files.kinds import EMPTY, NUMBER, TEXT, Kind, as_given
 from plainbayes.files.labels import LabelTyping
@@ -20,7 +21,6 @@ from plainbayes.files.names import UNNAMED, Wanted
 from plainbayes.files.notation import Notation
 from plainbayes.files.remembered import NOTES
 from plainbayes.files.rows import FileRows
-from plainbayes.files.source import Columns, Source
 from plainbayes.model.schema import hint
 
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]+|.{40,}")
@@ -30,7 +30,12 @@ class TrainingRows(FileRows):
     """For a new model. The first file says which columns there are."""
 
     def __init__(
-        self, opener: Opener, reading: Reading, target: str | None, given: Any, weight: str | None
+        self,
+        opener: Opener,
+        reading: ReadOptions,
+        target: str | None,
+        given: Any,
+        weight: str | None,
     ) -> None:
         sources = opener(Wanted([] if target is None else [target], target=target))
         super().__init__(sources, self._typing)
@@ -125,7 +130,7 @@ class TrainingRows(FileRows):
         choice = self._given.get(name) if isinstance(self._given, Mapping) else self._given
         return None if choice is None else getattr(as_family(choice), "name", IGNORE)
 
-    def _typing(self, opened: Source) -> Typing:
+    def _typing(self, opened: OpenFile) -> Typing:
         needed = [str(self.target), *(n for n in self._kinds if not n.startswith(UNNAMED))]
         names = find_columns(opened, needed, list(self._kinds), f"which {self._first.name} has")
         taken = {*names.values(), *opened.extras}
@@ -138,7 +143,7 @@ class TrainingRows(FileRows):
         return Typing(self._kinds, names, notation, self._label, guessed=guessed)
 
 
-def _refuse_row_as_header(opened: Source, head: Columns, target: str) -> None:
+def _refuse_row_as_header(opened: OpenFile, head: Columns, target: str) -> None:
     def recurs(name: str) -> bool:
         column = head[name].head(1000)
         return column.dtype == pl.String and (column.str.strip_chars() == name).any()
@@ -151,7 +156,7 @@ def _refuse_row_as_header(opened: Source, head: Columns, target: str) -> None:
         )
 
 
-def _target_in(opened: Source, target: str | None) -> str:
+def _target_in(opened: OpenFile, target: str | None) -> str:
     if target is None and not opened.documents:
         raise SettingError("Name the column to predict with --target." + hint("", opened.columns))
     return column_in(opened, LABEL if target is None else target, "label column")

@@ -61,8 +61,8 @@ class Trial:
         cls, model: Model, rows: "Rows", limit: int, threads: int, progress: "Progress"
     ) -> "Trial":
         """From rows that come in batches."""
+        from plainbayes.files.cells import place
         from plainbayes.files.rows import until_typed
-        from plainbayes.files.source import place
 
         def tried() -> Trial:
             trial = cls(model, limit, threads)

@@ -13,7 +13,6 @@ import polars as pl
 
 from plainbayes.files.names import distinct, usable
 
-PIECE_BYTES = 8 << 20
 Columns = dict[str, pl.Series]
 
 
@@ -60,7 +59,7 @@ class Piece(NamedTuple):
 
 
 @dataclass
-class Source:
+class OpenFile:
     """An opened file. `pieces()` may be called any number of times."""
 
     name: str
@@ -76,7 +75,7 @@ class Source:
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, cells: Cells) -> "Source":
+    def of(cls, name: str, cells: Cells) -> "OpenFile":
         """For a file that has been read whole."""
         columns = distinct(cells.table.columns, name)[0]
         return cls(name, columns, lambda: iter([Piece.of(cells)]))
