@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.families import FAMILIES
+from plainbayes.families import named_families
 
 numbers = st.integers(-40, 40).map(lambda n: n / 10)
 counts = st.integers(0, 4)
@@ -64,7 +64,7 @@ def assert_same(model, expected, rows):
 
 
 def test_every_family_is_put_through_the_laws():
-    assert {getattr(family, "name", family) for family, _ in CASES.values()} == set(FAMILIES)
+    assert {getattr(family, "name", family) for family, _ in CASES.values()} == {*named_families()}
 
 
 @every_family

@@ -1,38 +1,42 @@
-"""One file for each family. A new one needs its file and a place in FAMILIES."""
+"""One file for each family. A family enters the registry when its file is imported."""
 
 from importlib import import_module
 from typing import Any
 
-from plainbayes.errors import SettingError
-from plainbayes.families.base import Family
-from plainbayes.families.categorical import Categorical
-from plainbayes.families.counts import Bernoulli, Complement, Multinomial
-from plainbayes.families.date import Date
-from plainbayes.families.gaussian import Gaussian
-from plainbayes.families.kernel import Kernel
-from plainbayes.families.lognormal import LogNormal
-from plainbayes.families.lookalikes import LOOKALIKES
-from plainbayes.families.poisson import Poisson
-from plainbayes.families.text import Text
+from plainbayes.errors import ModelFileError, SettingError
+from plainbayes.families import (  # noqa: F401
+    categorical,
+    counts,
+    date,
+    gaussian,
+    kernel,
+    lognormal,
+    poisson,
+    text,
+)  # fmt: skip
+from plainbayes.families.base import REGISTRY, Family
 
 IGNORE = "ignore"
-_CHOSEN_BY_NAME: list[type[Family]] = [
-    Categorical, Gaussian, LogNormal, Poisson, Kernel,
-    Bernoulli, Multinomial, Complement, Text, Date,
-]  # fmt: skip
-FAMILIES = {family.name: family for family in _CHOSEN_BY_NAME}
-_BY_NAME = {**{name: family() for name, family in FAMILIES.items()}, IGNORE: None}
-# Every family that a model file may name, by its class.
-SAVED_FAMILIES: dict[str, type[Family]] = {
-    family.__name__: family for family in (*_CHOSEN_BY_NAME, *LOOKALIKES)
-}
+# Where the families whose identifiers begin "tuned." or "sklearn." are defined. A model file
+# chooses only among these, so opening one imports nothing else.
+_FEATURES = {"tuned": "plainbayes.tuned", "sklearn": "plainbayes.families.lookalikes"}
 
 
-def saved_family(name: str) -> type[Family]:
+def named_families() -> dict[str, type[Family]]:
+    """The families that users choose by name."""
+    return {name: family for name, family in REGISTRY.items() if family.name == name}
+
+
+def saved_family(identifier: str) -> type[Family]:
     """The family that a model file names."""
-    if name not in SAVED_FAMILIES:
-        import_module("plainbayes.tuned")  # which registers its own
-    return SAVED_FAMILIES[name]
+    if identifier not in REGISTRY and (module := _FEATURES.get(identifier.partition(".")[0])):
+        import_module(module)
+    if identifier not in REGISTRY:
+        raise ModelFileError(
+            f"The model uses the family {identifier!r}, which is not defined here. "
+            "Import the module that defines it first."
+        )
+    return REGISTRY[identifier]
 
 
 def as_family(choice: Any) -> Family | None:
@@ -41,6 +45,10 @@ def as_family(choice: Any) -> Family | None:
         return choice
     if isinstance(choice, type) and issubclass(choice, Family):
         return choice()
-    if not isinstance(choice, str) or choice not in _BY_NAME:
-        raise SettingError(f"{choice!r} is no family. Choose from {', '.join(_BY_NAME)}.")
-    return _BY_NAME[choice]
+    if isinstance(choice, str):
+        if choice == IGNORE:
+            return None
+        if choice in REGISTRY and REGISTRY[choice].name == choice:
+            return REGISTRY[choice]()
+    names = ", ".join([*named_families(), IGNORE])
+    raise SettingError(f"{choice!r} is no family. Choose from {names}.")

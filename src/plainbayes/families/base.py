@@ -19,6 +19,7 @@ from plainbayes.tables.base import Table
 from plainbayes.tallies.base import Changed, Tally
 from plainbayes.threads import blocks, in_order
 
+REGISTRY: dict[str, type["Family"]] = {}  # by identifier
 SomeTally = TypeVar("SomeTally", bound=Tally)
 # Adds one checked row to a tally, under the class at this position.
 RowAdder = Callable[[Any, int], Changed]
@@ -52,8 +53,18 @@ class Fitted(NamedTuple):
 class Family(ABC):
     """A family's fields are its options. Columns with equal families are worked on together."""
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # what users choose it by, and see
+    identifier: ClassVar[str | None]  # what files know it by: its name, unless it gives another
     one_column_each: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        """Register the family. An identifier is never inherited: it would load as the parent."""
+        cls.identifier = vars(cls).get("identifier", vars(cls).get("name"))
+        if cls.identifier is not None:
+            holder = REGISTRY.get(cls.identifier, cls)
+            if repr(holder) != repr(cls):  # a notebook may define the same class again
+                raise SettingError(f"{cls.identifier!r} is taken by the family {holder.__name__}.")
+            REGISTRY[cls.identifier] = cls
 
     def adapted(self, column: Callable[[], Column]) -> Self:
         """With any option that depends on the data settled, at the first fit."""

@@ -15,6 +15,7 @@ from plainbayes.families import as_family, saved_family
 from plainbayes.families.base import Family
 from plainbayes.model import journal
 from plainbayes.model.locking import locked
+from plainbayes.model.migration import VERSION, migrated
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
@@ -29,7 +30,7 @@ from plainbayes.storage import (
 )
 from plainbayes.tallies.base import checked
 
-KIND, VERSION = "plainbayes model", 1
+KIND = "plainbayes model"
 _SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open")
 _MOST_COLUMNS = 1 << 28
 
@@ -80,6 +81,7 @@ def content(model: Model) -> dict[str, Any]:
     with model.lock:
         schema, priors = model.schema, model.settings.priors
         return {
+            "format": VERSION,
             "columns": _names(schema.names),
             "reasons": list(schema.reasons.items()),
             **{flag: getattr(schema, flag) for flag in _SCHEMA_FLAGS},
@@ -108,6 +110,7 @@ def content(model: Model) -> dict[str, Any]:
 
 def from_content(saved: dict[str, Any]) -> Model:
     """The reverse of `content`. Everything is checked, since kernels trust what they are given."""
+    saved = migrated(saved)
     groups = [Group(_family(p["family"]), _read_names(p["columns"])) for p in saved["parts"]]
     reasons = {_name(name): str(reason) for name, reason in saved["reasons"]}
     names = _read_names(saved["columns"])
@@ -158,7 +161,9 @@ def _choice(choice: Any) -> Any:
     if choice is None or isinstance(choice, str):
         return choice
     family = as_family(choice)
-    return family and {"class": type(family).__name__, "options": family.options()}
+    if family and family.identifier is None:
+        raise ModelFileError(f"To be saved, the family {type(family).__name__} needs its own name.")
+    return family and {"identifier": family.identifier, "options": family.options()}
 
 
 def _read_choice(saved: Any) -> Any:
@@ -168,4 +173,4 @@ def _read_choice(saved: Any) -> Any:
 
 
 def _family(saved: dict[str, Any]) -> Family:
-    return saved_family(saved["class"]).from_options(saved["options"])
+    return saved_family(saved["identifier"]).from_options(saved["options"])

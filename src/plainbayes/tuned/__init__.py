@@ -4,8 +4,4 @@ Importing this package registers the families and loads none of the tuner. docs/
 method.
 """
 
-from plainbayes.families import SAVED_FAMILIES
-from plainbayes.tuned.table_family import TunedColumns
-from plainbayes.tuned.text_family import TunedCounts, TunedText
-
-SAVED_FAMILIES.update({f.__name__: f for f in (TunedColumns, TunedText, TunedCounts)})
+from plainbayes.tuned import table_family, text_family  # noqa: F401

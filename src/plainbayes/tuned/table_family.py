@@ -54,6 +54,7 @@ class TunedColumns(Family):
     """`kinds` names each column's plain family. `unit` is the weight of one typical case."""
 
     name: ClassVar[str] = "tuned"
+    identifier: ClassVar[str] = "tuned.table"
     kinds: Sequence[str]
     features: Sequence[Feature]
     combinations: Sequence[Combination]

@@ -38,6 +38,7 @@ from plainbayes.tuned.word_weights import WordWeights
 class TunedText(Text):
     """`views` has a weight for each band and strength. `unit` is the weight of a typical case."""
 
+    identifier: ClassVar[str] = "tuned.text"
     ngrams: int = 2
     punctuation: bool = True
     views: Sequence[float] = (0.0,) * (N_BANDS * len(STRENGTHS))
@@ -169,6 +170,7 @@ class TunedCounts(TunedText):
     """A wide sparse matrix, read as text: a row's words are the numbers of its nonzero columns."""
 
     name: ClassVar[str] = "multinomial"
+    identifier: ClassVar[str] = "tuned.counts"
     one_column_each: ClassVar[bool] = False
 
     def tokens_in(self, frame: Frame, rows: slice) -> tuple[Tokens, None]:

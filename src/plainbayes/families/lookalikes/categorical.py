@@ -46,6 +46,7 @@ class SklearnCategorical(Categorical):
     That is one number, or one for each column. A code's fraction is dropped.
     """
 
+    identifier = "sklearn.categorical"
     levels: None = field(default=None, repr=False)
     min_categories: int | Sequence[int] = 0
 

@@ -92,6 +92,7 @@ class _AlphaForEach(Multinomial):
 class SklearnMultinomial(_AlphaForEach):
     """(count + the column's alpha) / (the class's total + every alpha)."""
 
+    identifier: ClassVar[str] = "sklearn.multinomial"
     _estimator: ClassVar[str] = "MultinomialNB"
 
     def _full_table(
@@ -104,6 +105,7 @@ class SklearnMultinomial(_AlphaForEach):
 class SklearnComplement(_AlphaForEach, Complement):
     """`norm` scales each class's weights to sum to 1 (Rennie and others, 2003)."""
 
+    identifier: ClassVar[str] = "sklearn.complement"
     _estimator: ClassVar[str] = "ComplementNB"
     norm: bool = False
 
@@ -137,6 +139,7 @@ class SklearnComplement(_AlphaForEach, Complement):
 class SklearnBernoulli(_AlphaForEach, Bernoulli):
     """A value above `threshold` is present. With None, a value is how far it is present."""
 
+    identifier: ClassVar[str] = "sklearn.bernoulli"
     _estimator: ClassVar[str] = "BernoulliNB"
     threshold: float | None = 0.0
 

@@ -17,6 +17,7 @@ class SklearnGaussian(Gaussian):
     A class with no spread has only that. It borrows one, as in `Gaussian`, if that is zero too.
     """
 
+    identifier = "sklearn.gaussian"
     var_smoothing: float = 1e-9
 
     def __post_init__(self) -> None:
