@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from plainbayes.errors import ModelFileError as ModelFileError
     from plainbayes.errors import PlainBayesError as PlainBayesError
     from plainbayes.errors import SettingError as SettingError
-    from plainbayes.estimators.combining import load as load
     from plainbayes.estimators.combining import merge as merge
     from plainbayes.estimators.plain import NaiveBayes as NaiveBayes
     from plainbayes.estimators.tuned import TunedNaiveBayes as TunedNaiveBayes
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from plainbayes.families.kernel import Kernel as Kernel
     from plainbayes.families.text import Text as Text
     from plainbayes.files.scan import scan as scan
+    from plainbayes.loading import load as load
     from plainbayes.model.explanation import Explanation as Explanation
     from plainbayes.spelling.speller import Speller as Speller
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "TunedNaiveBayes": "estimators.tuned",
     "NaiveBayes": "estimators.plain",
-    "load": "estimators.combining",
+    "load": "loading",
     "merge": "estimators.combining",
     "scan": "files.scan",
     "Categorical": "families.categorical",

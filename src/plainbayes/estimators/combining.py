@@ -1,4 +1,4 @@
-"""Estimators that come from a file, or from other estimators."""
+"""Estimators that come from other estimators."""
 
 from collections.abc import Iterable
 
@@ -6,25 +6,12 @@ from sklearn.base import clone
 
 from plainbayes.errors import MergeError
 from plainbayes.estimators.base import Estimator
-from plainbayes.estimators.plain import NaiveBayes
-from plainbayes.estimators.tuned import TunedNaiveBayes
-from plainbayes.model import file
-from plainbayes.storage import PathLike
-
-
-def load(path: PathLike) -> Estimator:
-    """Open a saved model. Loading runs no code from the file."""
-    from plainbayes import sklearn as lookalikes  # which import this package
-
-    model = file.load(path)
-    if model.settings.tuning:
-        return TunedNaiveBayes.around(model)
-    return lookalikes.around(model) or NaiveBayes.around(model)
 
 
 def merge(models: Iterable[Estimator]) -> Estimator:
     """A new model of all the rows that these have learned. They stay as they are.
 
+    >>> from plainbayes import NaiveBayes
     >>> monday = NaiveBayes().fit(["free prize"], ["spam"])
     >>> tuesday = NaiveBayes().fit(["see you at lunch"], ["ham"])
     >>> merge([monday, tuesday]).predict_one("lunch?")

@@ -19,7 +19,7 @@ from plainbayes.families.base import REGISTRY, Family
 IGNORE = "ignore"
 # Where the families whose identifiers begin "tuned." or "sklearn." are defined. A model file
 # chooses only among these, so opening one imports nothing else.
-_FEATURES = {"tuned": "plainbayes.tuned", "sklearn": "plainbayes.families.lookalikes"}
+_FEATURES = {"tuned": "plainbayes.tuned", "sklearn": "plainbayes.sklearn"}
 
 
 def named_families() -> dict[str, type[Family]]:

@@ -5,25 +5,37 @@
 >>> model.predict_proba([[2]]).round(4)
 array([[0.9047, 0.0953]])
 
-docs/scikit-learn.md lists each difference.
+docs/scikit-learn.md lists each difference. Importing this package registers its families. The
+classes load on first use, so a saved look-alike predicts without scikit-learn.
 """
 
-from plainbayes.estimators.base import Estimator
-from plainbayes.model.model import Model
-from plainbayes.sklearn.base import NOTE
-from plainbayes.sklearn.categorical import CategoricalNB
-from plainbayes.sklearn.counts import BernoulliNB, ComplementNB, MultinomialNB
-from plainbayes.sklearn.gaussian import GaussianNB
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"]
+from plainbayes.sklearn import code_family, count_families, gaussian_family  # noqa: F401
+
+if TYPE_CHECKING:
+    from plainbayes.sklearn.categorical_nb import CategoricalNB as CategoricalNB
+    from plainbayes.sklearn.count_nb import BernoulliNB as BernoulliNB
+    from plainbayes.sklearn.count_nb import ComplementNB as ComplementNB
+    from plainbayes.sklearn.count_nb import MultinomialNB as MultinomialNB
+    from plainbayes.sklearn.gaussian_nb import GaussianNB as GaussianNB
+
+_HOMES = {
+    "BernoulliNB": "count_nb",
+    "CategoricalNB": "categorical_nb",
+    "ComplementNB": "count_nb",
+    "GaussianNB": "gaussian_nb",
+    "MultinomialNB": "count_nb",
+}
+__all__ = list(_HOMES)
 
 
-def around(model: Model) -> Estimator | None:
-    """The look-alike that saved this model, if one did."""
-    note = model.notes.get(NOTE)
-    for kind in (BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB):
-        if isinstance(note, dict) and note.get("class") == kind.__name__:
-            estimator = kind(**note["parameters"])
-            estimator.model_ = model
-            return estimator
-    return None
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,9 +17,9 @@ from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
 from plainbayes.families.levels import keys_by_group
 from plainbayes.families.lognormal import LogNormal
-from plainbayes.families.lookalikes.categorical import SklearnCategorical
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
+from plainbayes.sklearn.code_family import SklearnCategorical
 from plainbayes.sql.engines.base import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval
 from plainbayes.arrays import Floats
 from plainbayes.families.base import Family, Fitted
 from plainbayes.model.settings import Priors, Settings
-from plainbayes.sklearn.base import NOTE, Lookalike, derived, given_priors
+from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors
 
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 _LEAST_ALPHA = 1e-10

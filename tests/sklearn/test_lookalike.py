@@ -110,10 +110,11 @@ class TestAsModelsOfOurs:
         assert_allclose(model.predict_proba([[None] * 4])[0], prior)
 
 
-def test_the_command_line_predicts_alike_without_scikit_learn(tmp_path):
+def test_the_command_line_predicts_alike_without_scikit_learn_or_pandas(tmp_path):
     table = pd.DataFrame(IRIS, columns=list("abcd"))
     table.to_csv(tmp_path / "rows.csv", index=False)
-    program = "import sys; sys.modules['sklearn'] = None; from plainbayes.cli import main; main()"
+    without = "import sys; sys.modules['sklearn'] = sys.modules['pandas'] = None"
+    program = f"{without}; from plainbayes.cli import main; main()"
     for blank in (WITH_OPTIONS[0], WITH_OPTIONS[3], WITH_OPTIONS[6]):
         model = clone(blank).fit(table, SPECIES)
         model.save(tmp_path / "model")

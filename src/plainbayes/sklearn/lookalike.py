@@ -24,7 +24,7 @@ from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
 from plainbayes.model.training import Examples
-from plainbayes.sklearn.inputs import feature_names, numeric_frame, renamed
+from plainbayes.sklearn.numeric_input import feature_names, numeric_frame, renamed
 from plainbayes.tables.base import Table
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
@@ -58,6 +58,13 @@ class Lookalike(Estimator):
     _accepts_sparse: ClassVar[bool] = False
     _is_lazy_with_dask = False  # scikit-learn answers with arrays
     families = None
+
+    @classmethod
+    def around(cls, model: Model) -> Self:
+        """An estimator for a model that this class saved."""
+        estimator = cls(**model.notes[NOTE]["parameters"])
+        estimator.model_ = model
+        return estimator
 
     def _choices(self, n_classes: int) -> tuple[Family, Settings]:
         raise NotImplementedError

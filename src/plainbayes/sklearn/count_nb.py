@@ -6,15 +6,15 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.families.base import Family, Fitted
-from plainbayes.families.lookalikes.counts import (
+from plainbayes.model.model import Model
+from plainbayes.model.settings import Priors
+from plainbayes.sklearn.count_families import (
     SklearnBernoulli,
     SklearnComplement,
     SklearnMultinomial,
 )
-from plainbayes.model.model import Model
-from plainbayes.model.settings import Priors
-from plainbayes.sklearn.base import derived
-from plainbayes.sklearn.discrete import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.discrete_nb import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.lookalike import derived
 
 
 class _CountColumns(Discrete):

@@ -8,9 +8,9 @@ from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats
 from plainbayes.families.base import Fitted
-from plainbayes.families.lookalikes.gaussian import SklearnGaussian
 from plainbayes.model.settings import Settings
-from plainbayes.sklearn.base import Lookalike, derived, given_priors
+from plainbayes.sklearn.gaussian_family import SklearnGaussian
+from plainbayes.sklearn.lookalike import Lookalike, derived, given_priors
 
 
 class GaussianNB(Lookalike):

@@ -7,13 +7,13 @@ from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.base import Family, Fitted
-from plainbayes.families.lookalikes.categorical import (
+from plainbayes.sklearn.code_family import (
     SklearnCategorical,
     category_counts,
     log_likelihoods,
 )
-from plainbayes.sklearn.base import derived
-from plainbayes.sklearn.discrete import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.discrete_nb import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.lookalike import derived
 
 
 class CategoricalNB(Discrete):
