@@ -10,8 +10,8 @@ from scipy import sparse
 
 import plainbayes as pb
 from plainbayes.report import drawing, profile
+from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import Classes
-from plainbayes.report.ranking import ranked
 
 
 def ranking(model):
@@ -145,12 +145,12 @@ def test_factors_keep_a_tiny_rest_and_survive_zeros():
     assert_allclose(classes.log_factors(logs), expected)
 
 
-def test_sway_equals_its_plain_twin():
+def test_influence_equals_its_plain_twin():
     classes = Classes(pb.NaiveBayes().fit({"x": list("abcab")}, [0, 1, 2, 0, 1]).model_)
     logs = np.array([[-1, -2, -4], [-1e9, -1e9 - 1, -1e9 - 50], [-3, -np.inf, -3]])
     behind = (logs.max(axis=1, keepdims=True) - logs).clip(max=10)
     rows = np.array([1.0, 2, 2])
-    assert classes.sway(logs, rows) == pytest.approx(rows @ behind.std(axis=1) / 5)
+    assert classes.influence(logs, rows) == pytest.approx(rows @ behind.std(axis=1) / 5)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

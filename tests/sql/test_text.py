@@ -9,7 +9,7 @@ from sqlglot import exp
 
 import plainbayes as pb
 from plainbayes.sql.engines import engine_for
-from plainbayes.sql.engines.base import ROW
+from plainbayes.sql.engines.engine import ROW
 from plainbayes.sql.query import Query
 from plainbayes.sql.tokens import tokens
 

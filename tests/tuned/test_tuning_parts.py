@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
-from plainbayes.families.base import Fitted, Smoothing
+from plainbayes.families.family import Fitted, Smoothing
 from plainbayes.tuned import combinations, sampling
 from plainbayes.tuned.cell_ratios import blurred
 from plainbayes.tuned.column_views import binned

@@ -6,15 +6,15 @@ from typing import Any
 from plainbayes.errors import ModelFileError, SettingError
 from plainbayes.families import (  # noqa: F401
     categorical,
-    counts,
     date,
     gaussian,
     kernel,
     lognormal,
+    multinomial,
     poisson,
     text,
 )  # fmt: skip
-from plainbayes.families.base import REGISTRY, Family
+from plainbayes.families.family import REGISTRY, Family
 
 IGNORE = "ignore"
 # Where the families whose identifiers begin "tuned." or "sklearn." are defined. A model file

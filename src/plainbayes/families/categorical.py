@@ -13,13 +13,13 @@ from plainbayes.columns.values import is_missing, level_text, shown
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError, SettingError
 from plainbayes.families import estimates
-from plainbayes.families.base import Earlier, Fitted, RowAdder, Smoothing, first_value
-from plainbayes.families.levels import LevelFamily, keys_by_group
-from plainbayes.families.working import Sheet, Term, and_more, exact_logs, fraction, fractions
+from plainbayes.families.family import Earlier, Fitted, RowAdder, Smoothing, first_value
+from plainbayes.families.level_family import LevelFamily, keys_by_group
+from plainbayes.families.terms import Sheet, Term, and_more, exact_logs, fraction, fractions
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.base import Changed
-from plainbayes.tallies.cells import Entries
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tallies.key_counts import LevelCounts
+from plainbayes.tallies.tally import Changed
 
 
 @dataclass(frozen=True)

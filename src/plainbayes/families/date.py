@@ -9,11 +9,11 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame, MatrixFrame, Names
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.base import Family, Fitted, RowAdder
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.levels import require_integers
-from plainbayes.families.working import Sheet, Term
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.families.family import Family, Fitted, RowAdder
+from plainbayes.families.level_family import require_integers
+from plainbayes.families.terms import Sheet, Term
+from plainbayes.tallies.key_counts import LevelCounts
 
 PARTS = ("month", "weekday", "hour")
 _MONTHS = "January February March April May June July August September October November December"

@@ -11,17 +11,17 @@ import numpy as np
 
 from plainbayes.arrays import NOTHING, Floats, Ints, grown
 from plainbayes.compiling import lean_kernel
-from plainbayes.families.base import Earlier
-from plainbayes.tables.base import Gains, SmoothedLog, smoothed_log, vanishes, with_zeros
+from plainbayes.families.family import Earlier
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.cells import SIZE, START, Cells, Entries
+from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes, with_zeros
+from plainbayes.tallies.count_matrix import SIZE, START, CountMatrix, Entries
 
 _SMALL_COUNTS = 256
 
 
 def categorical(
-    cells: Cells, n_levels: Ints, alpha: float, all_known: bool,
+    cells: CountMatrix, n_levels: Ints, alpha: float, all_known: bool,
     earlier: Earlier | None = None,
 ) -> Lookup:  # fmt: skip
     """P(level | class) = (count + alpha) / (the column's total + levels × alpha)."""
@@ -33,7 +33,7 @@ def categorical(
 
 
 def multinomial(
-    cells: Cells, n_keys: int | None, alpha: float, total_alpha: float | None = None,
+    cells: CountMatrix, n_keys: int | None, alpha: float, total_alpha: float | None = None,
     earlier: Earlier | None = None,
 ) -> Linear:  # fmt: skip
     """P(word | class) = (count + alpha) / (the class's total + words × alpha)."""
@@ -50,7 +50,7 @@ def multinomial(
 
 
 def complement(
-    cells: Cells, n_keys: int | None, alpha: float,
+    cells: CountMatrix, n_keys: int | None, alpha: float,
     earlier: Earlier | None = None,
 ) -> Linear:  # fmt: skip
     """The evidence is 1 / P(word | every other class) (Rennie and others, 2003)."""
@@ -62,7 +62,7 @@ def complement(
     return Linear(_gains(cells, alpha, per_key, earlier), per_token, n_keys, per_key)
 
 
-def bernoulli(cells: Cells, documents: Floats, n_keys: int | None, alpha: float) -> Linear:
+def bernoulli(cells: CountMatrix, documents: Floats, n_keys: int | None, alpha: float) -> Linear:
     """P(present | class) = (count + alpha) / (rows + 2 × alpha), and absence is evidence too.
 
     The bias is that of a row with every key absent; a key that is present swaps its factor.
@@ -105,11 +105,11 @@ def absences(present: Floats, rows: Floats) -> Floats:
     return absent
 
 
-def _with_gaps(cells: Cells, n_keys: int) -> Cells:
+def _with_gaps(cells: CountMatrix, n_keys: int) -> CountMatrix:
     """A cell wherever a column was present or missing."""
     keys = cells.live_keys()
     which, labels, amounts = cells.entries(keys)
-    union = Cells(n_keys, cells.totals.shape[1])
+    union = CountMatrix(n_keys, cells.totals.shape[1])
     union.add(Entries(keys[which] % np.int32(n_keys), labels, amounts), np.zeros(n_keys, np.int32))
     return union
 
@@ -119,11 +119,11 @@ def _unseen(totals: Floats, n_keys: Ints | int, alpha: float) -> Floats:
     return math.log(alpha or 1) - smoothed_log(alpha)(totals, n_keys)
 
 
-def _seen(cells: Cells) -> Gains:
+def _seen(cells: CountMatrix) -> Gains:
     return Gains(cells.rows, cells.labels, vanishes(cells.counts, 1) - 1)
 
 
-def _gains(cells: Cells, alpha: float, per_key: Floats, earlier: Earlier | None) -> Gains:
+def _gains(cells: CountMatrix, alpha: float, per_key: Floats, earlier: Earlier | None) -> Gains:
     values = grown(NOTHING if earlier is None else earlier.table.gains.values, len(cells.counts))
     keys = cells.live_keys() if earlier is None else earlier.changed
     _log_counts(keys, cells.rows, cells.counts, alpha, np.empty(_SMALL_COUNTS), values, per_key)

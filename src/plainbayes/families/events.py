@@ -8,11 +8,11 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
-from plainbayes.families.base import Earlier
-from plainbayes.families.working import Working, and_more, exact_logs, fraction, fractions
-from plainbayes.tables.base import smoothed_log, vanishes
+from plainbayes.families.family import Earlier
+from plainbayes.families.terms import Formulas, and_more, exact_logs, fraction, fractions
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.counts import Counts
+from plainbayes.tables.table import smoothed_log, vanishes
+from plainbayes.tallies.key_counts import Counts
 
 EVENTS = ("multinomial", "bernoulli", "complement")
 
@@ -36,13 +36,13 @@ class Events:
     alpha: float | Floats
     total_alpha: float | None = None
 
-    def workings(self, keys: Ints) -> list[Working]:
+    def formulas(self, keys: Ints) -> list[Formulas]:
         """Each key's likelihood in each class, as a fraction."""
         each = zip(*self._fractions(keys), strict=True)
         if self.event != "complement":
             return [fractions(*parts) for parts in each]
         return [
-            Working("1/({})".format, fractions(c.sum() - c, t.sum() - t, alpha, added))
+            Formulas("1/({})".format, fractions(c.sum() - c, t.sum() - t, alpha, added))
             for c, t, alpha, added in each
         ]
 
@@ -82,7 +82,7 @@ class Events:
             expected = cells.key_totals(keys)[which] * shares[labels]
             departure = np.bincount(which, counts * np.log(counts / expected), total)
             keys = keys[np.argsort(-departure, kind="stable")[:limit]]
-        return and_more([*zip(headings(keys), map(list, self.workings(keys)), strict=True)], total)
+        return and_more([*zip(headings(keys), map(list, self.formulas(keys)), strict=True)], total)
 
     def _log_present(self, keys: Ints, finite_part: bool) -> Floats:
         counts, totals, alphas, added = self._fractions(keys)

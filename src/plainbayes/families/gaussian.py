@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.families.base import Earlier, Fitted, Smoothing
-from plainbayes.families.moments import MomentFamily
-from plainbayes.families.working import Sheet, Working, number
+from plainbayes.families.family import Earlier, Fitted, Smoothing
+from plainbayes.families.moment_family import MomentFamily
+from plainbayes.families.terms import Formulas, Sheet, number
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.moments import Moments, Summary
 
@@ -78,10 +78,10 @@ class Gaussian(MomentFamily):
         half = np.where(varies, -0.5, 0)
         return Quadratic(mean, half * np.log(2 * math.pi * variance), 0 * mean, half / variance)
 
-    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
+    def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
         curve = f"{self._curve_name}(μ={{}}, σ={{}})".format
         columns = zip(*self._written(fitted), strict=True)
-        return [Working(curve, *written) if used else () for *written, used in columns]
+        return [Formulas(curve, *written) if used else () for *written, used in columns]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         weights = fitted.tally.summary().weight.T
@@ -98,13 +98,13 @@ class Gaussian(MomentFamily):
             sheets.append(Sheet((name,), caption, rows if used else rows[:2]))
         return sheets
 
-    def _written(self, fitted: Fitted) -> tuple[list[Working], list[Working], Array]:
+    def _written(self, fitted: Fitted) -> tuple[list[Formulas], list[Formulas], Array]:
         """Each column's means and deviations, a mean with enough digits to show its deviation."""
         mean, variance, borrowed, varies = self.normals(fitted.tally, fitted.smoothing)
         deviation = np.sqrt(variance)
         extra = np.log10(np.maximum(np.abs(mean) / deviation, 1)).clip(1, 12).astype(int)
-        means = [*map(partial(Working, number), mean.T.copy(), 3 + extra.T)]
-        return means, [*map(partial(Working, _deviation), deviation.T, borrowed.T)], varies
+        means = [*map(partial(Formulas, number), mean.T.copy(), 3 + extra.T)]
+        return means, [*map(partial(Formulas, _deviation), deviation.T, borrowed.T)], varies
 
 
 def _deviation(deviation: float, borrowed: bool) -> str:

@@ -15,13 +15,13 @@ from plainbayes.columns.numbers import LARGEST, refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number, first_value
 from plainbayes.families.densities import Observations, estimate
-from plainbayes.families.levels import LevelFamily, keys_by_group, require_integers
-from plainbayes.families.working import Sheet, Term, number
-from plainbayes.tables.base import Gains
+from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, first_value
+from plainbayes.families.level_family import LevelFamily, keys_by_group, require_integers
+from plainbayes.families.terms import Sheet, Term, number
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tables.table import Gains
+from plainbayes.tallies.key_counts import LevelCounts
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.

@@ -8,7 +8,7 @@ import numpy as np
 from plainbayes.arrays import Floats, frozen
 from plainbayes.columns.frame import Names
 from plainbayes.columns.numbers import refuse_cells, refuse_huge
-from plainbayes.families.base import Fitted
+from plainbayes.families.family import Fitted
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.tables.quadratic import CURVE
 

@@ -9,11 +9,11 @@ import numpy as np
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Names
 from plainbayes.columns.numbers import refuse_cells
-from plainbayes.families.base import Earlier, Fitted, Smoothing
-from plainbayes.families.moments import MomentFamily
-from plainbayes.families.working import Sheet, Working, number
-from plainbayes.tables.base import smoothed_log, vanishes
+from plainbayes.families.family import Earlier, Fitted, Smoothing
+from plainbayes.families.moment_family import MomentFamily
+from plainbayes.families.terms import Formulas, Sheet, number
 from plainbayes.tables.quadratic import Quadratic
+from plainbayes.tables.table import smoothed_log, vanishes
 from plainbayes.tallies.moments import Moments
 
 
@@ -44,9 +44,9 @@ class Poisson(MomentFamily):
 
         return -gammaln(np.nan_to_num(block) + 1)
 
-    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
+    def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
         events, rows = _events_and_rows(fitted.tally, fitted.smoothing)
-        return [Working(_poisson, rates) for rates in (events / rows).T]
+        return [Formulas(_poisson, rates) for rates in (events / rows).T]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         events, rows = _events_and_rows(fitted.tally, fitted.smoothing)

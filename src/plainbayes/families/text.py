@@ -17,14 +17,14 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens, tokenize
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing, checked_number
 from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
-from plainbayes.families.working import Sheet, Term
+from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing, checked_number
+from plainbayes.families.terms import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.base import Changed
-from plainbayes.tallies.cells import Entries
-from plainbayes.tallies.counts import WordCounts
+from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tallies.key_counts import WordCounts
 from plainbayes.tallies.summing import sum_bags
+from plainbayes.tallies.tally import Changed
 from plainbayes.threads import blocks, in_order
 
 _CHUNK_BYTES = 1 << 18  # tokenized at a time, so that the tokens stay in cache
@@ -183,7 +183,7 @@ class Text(Family):
         logs = events.logs(fitted.table, block, keys, counts)
         words = fitted.tally.vocabulary.texts(keys)
         details = zip(
-            words, logs, events.workings(keys), events.overall(keys), counts, strict=False
+            words, logs, events.formulas(keys), events.overall(keys), counts, strict=False
         )
         terms = [
             Term(columns, word, log, working, "", overall, float(count))

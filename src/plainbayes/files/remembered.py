@@ -7,15 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.families.levels import keys_by_group
+from plainbayes.families.level_family import keys_by_group
 from plainbayes.files.batches import Typing
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.kinds import Kind, kind_for
 from plainbayes.files.levels import Known, case_key
 from plainbayes.files.notation import Notation
 from plainbayes.model.model import Model
-from plainbayes.tallies.counts import LevelCounts
-from plainbayes.tallies.grid import GridCounts
+from plainbayes.tallies.grid_counts import GridCounts
+from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tuned.table_family import TunedColumns
 
 NOTES = "files"  # our key in `Model.notes`

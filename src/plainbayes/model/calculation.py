@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label
-from plainbayes.families.working import Term, number
+from plainbayes.families.terms import Term, number
 
 _SHOWN_CLASSES, _SHOWN_WORDS = 4, 15
 

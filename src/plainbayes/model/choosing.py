@@ -11,7 +11,7 @@ from plainbayes.columns.guess import EMPTY, NUMBERS, Guess, guess
 from plainbayes.errors import DataError, MergeError, SettingError
 from plainbayes.extras import is_instance
 from plainbayes.families import as_family
-from plainbayes.families.base import Family
+from plainbayes.families.family import Family
 from plainbayes.families.text import Text
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
 

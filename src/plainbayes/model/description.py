@@ -1,6 +1,6 @@
 """A model's columns and tables, for people to read."""
 
-from plainbayes.families.working import Sheet, number
+from plainbayes.families.terms import Sheet, number
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, printable
 

@@ -11,7 +11,7 @@ import numpy as np
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame, MatrixFrame, Names
 from plainbayes.columns.labels import Label
-from plainbayes.families.working import Term
+from plainbayes.families.terms import Term
 from plainbayes.model import printing
 from plainbayes.model.calculation import calculation
 from plainbayes.model.chart import chart

@@ -12,7 +12,7 @@ from plainbayes.columns.frame import Names
 from plainbayes.columns.labels import as_label, sorted_classes
 from plainbayes.errors import ModelFileError
 from plainbayes.families import as_family, saved_family
-from plainbayes.families.base import Family
+from plainbayes.families.family import Family
 from plainbayes.model import journal
 from plainbayes.model.locking import locked
 from plainbayes.model.migration import VERSION, migrated
@@ -28,7 +28,7 @@ from plainbayes.storage import (
     require,
     unpack_archive,
 )
-from plainbayes.tallies.base import checked
+from plainbayes.tallies.tally import checked
 
 KIND = "plainbayes model"
 _SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open")

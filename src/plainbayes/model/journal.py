@@ -16,7 +16,7 @@ from plainbayes.columns.labels import as_label, sorted_classes
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.storage import ARRAY_TYPES, require
-from plainbayes.tallies.base import checked
+from plainbayes.tallies.tally import checked
 
 _ARCHIVE_END, _END_SIZE = b"PK\x05\x06", 22  # zip's last record; JSON cannot hold these bytes
 

@@ -14,13 +14,13 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, Labels, as_label, sorted_classes
 from plainbayes.errors import DataError, ForgetError, MergeError
-from plainbayes.families.base import Fitted
+from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_LEVELS
 from plainbayes.model.choosing import extended, extended_for_row, merged
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.tallies.base import NotHeld, difference
+from plainbayes.tallies.tally import NotHeld, difference
 
 
 class Model:

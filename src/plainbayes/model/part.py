@@ -6,10 +6,10 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import refuse_huge
-from plainbayes.families.base import Earlier, Fitted, Smoothing
+from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.model.schema import Group
 from plainbayes.tables.quadratic import HugeValue
-from plainbayes.tallies.base import Changed, Tally
+from plainbayes.tallies.tally import Changed, Tally
 
 _MOST_PENDING_CHANGES = 256
 

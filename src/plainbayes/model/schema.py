@@ -14,7 +14,7 @@ from plainbayes.columns.values import as_boolean, is_token_list, shown
 from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
 from plainbayes.families import IGNORE
-from plainbayes.families.base import Family, RowAdder
+from plainbayes.families.family import Family, RowAdder
 from plainbayes.families.text import Text
 from plainbayes.phrases import listed
 

@@ -10,8 +10,8 @@ from plainbayes.arrays import Floats
 from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Smoothing, checked_number
-from plainbayes.families.working import fraction
+from plainbayes.families.family import Smoothing, checked_number
+from plainbayes.families.terms import fraction
 from plainbayes.storage import require
 
 Priors = str | list[float] | dict[Label, float] | None

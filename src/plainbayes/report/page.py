@@ -14,8 +14,8 @@ from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.model import Model
 from plainbayes.model.printing import printable
 from plainbayes.report import drawing
+from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import MOST_SHOWN, Classes, commonest
-from plainbayes.report.ranking import ranked
 from plainbayes.report.trial import Trial, WrongRow
 
 _LONGEST_EXCERPT = 400

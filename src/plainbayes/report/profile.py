@@ -12,7 +12,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.compiling import lean_kernel
-from plainbayes.families.working import Sheet
+from plainbayes.families.terms import Sheet
 from plainbayes.model.model import Model
 from plainbayes.threads import blocks
 
@@ -73,7 +73,7 @@ class Profile:
 
     columns: Sequence[Hashable]
     caption: str
-    sway: float
+    influence: float
     view: Callable[[], Levels | Curve | Words] = field(repr=False)
     is_combination: bool = False
 
@@ -94,21 +94,21 @@ class Classes:
             factors = self._log_odds(self.log_prior + logs) - self._prior_log_odds
         return np.where(np.isnan(factors), 0, factors)
 
-    def sway(self, logs: Floats, rows: Floats) -> float:
+    def influence(self, logs: Floats, rows: Floats) -> float:
         """How far the classes' log evidence is spread, on average over all the model's rows."""
         spreads = np.empty(len(logs))
         _spreads(np.ascontiguousarray(logs), spreads)
         return float(rows @ spreads) / self._rows
 
-    def sway_of_keys(self, logs: Callable[[Ints], Floats], keys: Ints, rows: Floats) -> float:
-        """`sway`, where `rows` have each key. Very many keys are judged by a sample of rows."""
+    def influence_of_keys(self, logs: Callable[[Ints], Floats], keys: Ints, rows: Floats) -> float:
+        """`influence`, where `rows` have each key. Very many keys are judged by a sample."""
         if len(keys) > _MOST_DRAWS:
             order = np.argsort(rows, kind="stable")  # so that no pattern keeps step with the draws
             ends = rows[order].cumsum()
             step = ends[-1] / _MOST_DRAWS
             keys, rows = keys[order], step * np.diff(np.rint(ends / step), prepend=0)
         pieces = in_pieces(np.flatnonzero(rows), len(self.weights))
-        return sum(self.sway(logs(keys[some]), rows[some]) for some in pieces)
+        return sum(self.influence(logs(keys[some]), rows[some]) for some in pieces)
 
     def levels(
         self, names: list[str], counts: Floats, totals: Floats, logs: Floats, left_out: int = 0

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.families.base import Family, Fitted
+from plainbayes.families.family import Family, Fitted
 from plainbayes.sklearn.code_family import (
     SklearnCategorical,
     category_counts,

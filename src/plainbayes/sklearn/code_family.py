@@ -15,12 +15,12 @@ from plainbayes.columns.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
-from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.levels import require_integers
-from plainbayes.families.working import exact_logs
+from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
+from plainbayes.families.level_family import require_integers
+from plainbayes.families.terms import exact_logs
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tallies.key_counts import LevelCounts
 
 MOST_CATEGORIES = 100_000_000
 _NO_ROWS = 0  # the key that stands for any category that no row has had

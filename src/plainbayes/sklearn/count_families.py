@@ -16,14 +16,14 @@ from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.numbers import LARGEST, all_within
 from plainbayes.errors import SettingError
-from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
-from plainbayes.families.counts import Allowed, Bernoulli, Complement, Multinomial
 from plainbayes.families.estimates import absences
 from plainbayes.families.events import Events
-from plainbayes.families.working import Term
-from plainbayes.tables.base import Gains, SmoothedLog, smoothed_log, vanishes
+from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.multinomial import Allowed, Bernoulli, Complement, Multinomial
+from plainbayes.families.terms import Term
 from plainbayes.tables.linear import Linear
-from plainbayes.tallies.counts import ColumnCounts
+from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes
+from plainbayes.tallies.key_counts import ColumnCounts
 
 _ANY_NUMBER = Allowed(-LARGEST, LARGEST)
 _BINARY = Allowed(0.0, 1.0, "is not between 0 and 1, as binarize=None requires. Set a threshold.")

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plainbayes.arrays import Floats
-from plainbayes.families.base import Family, Fitted
+from plainbayes.families.family import Family, Fitted
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Priors
 from plainbayes.sklearn.count_families import (

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats
-from plainbayes.families.base import Family, Fitted
+from plainbayes.families.family import Family, Fitted
 from plainbayes.model.settings import Priors, Settings
 from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.arrays import Floats
-from plainbayes.families.base import Smoothing, checked_number
+from plainbayes.families.family import Smoothing, checked_number
 from plainbayes.families.gaussian import Gaussian, Normals, normals, pooled
 from plainbayes.tallies.moments import Moments
 

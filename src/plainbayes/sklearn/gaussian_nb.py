@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats
-from plainbayes.families.base import Fitted
+from plainbayes.families.family import Fitted
 from plainbayes.model.settings import Settings
 from plainbayes.sklearn.gaussian_family import SklearnGaussian
 from plainbayes.sklearn.lookalike import Lookalike, derived, given_priors

@@ -17,7 +17,7 @@ from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Label, as_label, as_labels, sorted_classes
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.base import Estimator
-from plainbayes.families.base import Family, Fitted
+from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import as_array
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
@@ -25,7 +25,7 @@ from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
 from plainbayes.model.training import Examples
 from plainbayes.sklearn.numeric_input import feature_names, numeric_frame, renamed
-from plainbayes.tables.base import Table
+from plainbayes.tables.table import Table
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
 _DERIVED: WeakKeyDictionary[Table, dict[str, Any]] = WeakKeyDictionary()

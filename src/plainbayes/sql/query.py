@@ -8,7 +8,7 @@ from sqlglot import exp
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.numbers import LARGEST
 from plainbayes.errors import ExportError
-from plainbayes.sql.engines.base import ROW, Engine, Step
+from plainbayes.sql.engines.engine import ROW, Engine, Step
 from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import Sql, name
 from plainbayes.sql.templates import names_read

@@ -9,7 +9,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import LARGEST
-from plainbayes.sql.engines.base import ListEngine
+from plainbayes.sql.engines.engine import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.tables.linear import Linear

@@ -12,7 +12,7 @@ from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
 from plainbayes.sql import ColumnNames
 from plainbayes.sql.engines import engine_for
-from plainbayes.sql.engines.base import ROW, Engine
+from plainbayes.sql.engines.engine import ROW, Engine
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, case, name, total
 from plainbayes.sql.transforms import add_family

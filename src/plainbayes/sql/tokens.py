@@ -24,7 +24,7 @@ from plainbayes.columns.characters import (
     fold,
     kind_of,
 )
-from plainbayes.sql.engines.base import ListEngine
+from plainbayes.sql.engines.engine import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, call
 

@@ -9,23 +9,23 @@ import numpy as np
 from plainbayes.arrays import Ints
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.errors import ExportError
-from plainbayes.families.base import Family, Fitted
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.counts import Multinomial
 from plainbayes.families.date import PART_NAMES, PARTS, Date
+from plainbayes.families.family import Family, Fitted
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
-from plainbayes.families.levels import keys_by_group
+from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.lognormal import LogNormal
+from plainbayes.families.multinomial import Multinomial
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
 from plainbayes.sklearn.code_family import SklearnCategorical
-from plainbayes.sql.engines.base import ListEngine
+from plainbayes.sql.engines.engine import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.sql.tokens import tokens
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tuned.table_design import MISSING_LEVEL, NUMBER, Atom, bin_slots
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuned.text_family import TunedCounts

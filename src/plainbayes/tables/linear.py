@@ -10,7 +10,7 @@ from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tables import products
-from plainbayes.tables.base import Gains, Table, add_gains
+from plainbayes.tables.table import Gains, Table, add_gains
 
 _CELLS_A_TOKEN = 2  # a dense table of up to this size repays its building within the batch
 

@@ -6,7 +6,7 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bins import Bins
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
-from plainbayes.tables.base import Gains, Table, add_gains
+from plainbayes.tables.table import Gains, Table, add_gains
 
 
 class Lookup(Table):

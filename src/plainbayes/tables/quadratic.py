@@ -8,7 +8,7 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import LARGEST
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes, zero_for_nan
-from plainbayes.tables.base import Table
+from plainbayes.tables.table import Table
 
 CENTRE, CONSTANT, SLOPE, CURVE = range(4)
 

@@ -5,8 +5,8 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
-from plainbayes.tables.base import Table
 from plainbayes.tables.linear import Amounts, Linear
+from plainbayes.tables.table import Table
 
 
 def damping(n_known: Floats, power: float) -> Floats:

@@ -12,7 +12,6 @@ from plainbayes.columns.numbers import LARGEST
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes, zero_for_nan
 from plainbayes.storage import require
-from plainbayes.tallies.base import Changed, NotHeld, Tally, refuse_excess, rounding
 from plainbayes.tallies.double_double import (
     EPSILON,
     FIRST,
@@ -24,6 +23,7 @@ from plainbayes.tallies.double_double import (
     centred,
     combine,
 )
+from plainbayes.tallies.tally import Changed, NotHeld, Tally, refuse_excess, rounding
 
 _CELLS_SUMMED_EXACTLY = 2048  # above this, plain floats about a shift are much faster
 

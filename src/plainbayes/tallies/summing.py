@@ -8,7 +8,7 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
-from plainbayes.tallies.cells import Entries
+from plainbayes.tallies.count_matrix import Entries
 from plainbayes.threads import in_order
 
 _DENSE_CELLS = 1 << 20

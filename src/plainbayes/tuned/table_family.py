@@ -11,7 +11,7 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.base import (
+from plainbayes.families.family import (
     Earlier,
     Family,
     Fitted,
@@ -19,12 +19,12 @@ from plainbayes.families.base import (
     checked_number,
     counted_in_blocks,
 )
-from plainbayes.families.levels import keys_by_group
-from plainbayes.families.working import Sheet, Term
+from plainbayes.families.level_family import keys_by_group
+from plainbayes.families.terms import Sheet, Term
 from plainbayes.storage import require
-from plainbayes.tables.base import Gains
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.grid import GridCounts
+from plainbayes.tables.table import Gains
+from plainbayes.tallies.grid_counts import GridCounts
 from plainbayes.tallies.summing import sum_codes
 from plainbayes.threads import blocks
 from plainbayes.tuned import table_terms

@@ -10,9 +10,9 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import is_missing
-from plainbayes.families.base import Fitted, first_value
 from plainbayes.families.date import PART_NAMES, PARTS
-from plainbayes.families.working import Sheet, Term, and_more, fraction, number
+from plainbayes.families.family import Fitted, first_value
+from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,

@@ -14,16 +14,16 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
-from plainbayes.families.base import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
 from plainbayes.families.text import Text
-from plainbayes.families.working import Sheet, Term, and_more, fraction, number
 from plainbayes.storage import require
-from plainbayes.tables.base import Gains
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.scaled import Scaled
-from plainbayes.tallies.base import Changed
-from plainbayes.tallies.cells import SIZE, START
-from plainbayes.tallies.counts import WordCounts
+from plainbayes.tables.table import Gains
+from plainbayes.tallies.count_matrix import SIZE, START
+from plainbayes.tallies.key_counts import WordCounts
+from plainbayes.tallies.tally import Changed
 from plainbayes.tuned.word_ratios import (
     N_BANDS,
     STRENGTHS,

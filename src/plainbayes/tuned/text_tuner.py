@@ -12,7 +12,7 @@ from plainbayes.columns.labels import Label
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.scaled import damping
-from plainbayes.tallies.cells import Cells
+from plainbayes.tallies.count_matrix import CountMatrix
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.threads import blocks, run_all
 from plainbayes.tuned.distinct_rows import DistinctRows, mixed
@@ -56,7 +56,7 @@ class TextTuner:
         """One for each band and strength, and then those of the words' own weights."""
         n_words = self._vocabulary.size
         bags = _selected(self._bags, rows.positions, np.arange(n_words, dtype=np.int32))
-        cells, weights = Cells(n_words + 1, rows.n_classes), frozen(rows.weights)
+        cells, weights = CountMatrix(n_words + 1, rows.n_classes), frozen(rows.weights)
         entries = sum_bags(bags, rows.labels, weights, n_words, rows.n_classes, self._threads)
         cells.add(entries, np.zeros(n_words + 1, np.int32))
         frequencies = np.bincount(entries.keys, entries.amounts, n_words).astype(np.float64)
@@ -87,7 +87,7 @@ class TextTuner:
         )
 
     def _left_out(
-        self, bags: Bags, cells: Cells, frequencies: Floats, rows: DistinctRows
+        self, bags: Bags, cells: CountMatrix, frequencies: Floats, rows: DistinctRows
     ) -> tuple[Array, Floats]:
         pairs, shares = are_pairs(self._vocabulary.strings()), class_shares(cells.totals[0])
         pool = cells.rows, cells.labels, cells.counts

@@ -13,8 +13,8 @@ import numpy as np
 from plainbayes.arrays import Array, Bytes, Floats, Ints
 from plainbayes.columns.strings import Strings
 from plainbayes.compiling import lean_kernel
-from plainbayes.tables.base import add_gains
-from plainbayes.tallies.cells import SIZE, START
+from plainbayes.tables.table import add_gains
+from plainbayes.tallies.count_matrix import SIZE, START
 
 STRENGTHS = (1.0, 16.0)
 _FREQUENCY_LIMITS = (1.5, 8.5, 60.5)

@@ -1,8 +1,8 @@
 """One file for each database."""
 
 from plainbayes.errors import SettingError
-from plainbayes.sql.engines.base import Engine
 from plainbayes.sql.engines.duckdb import DuckDB
+from plainbayes.sql.engines.engine import Engine
 from plainbayes.sql.engines.postgres import PostgreSQL
 from plainbayes.sql.engines.sqlite import SQLite
 

@@ -7,7 +7,7 @@ from itertools import chain, count, islice
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.base import (
+from plainbayes.sql.engines.engine import (
     ListEngine,
     Step,
     aliased,

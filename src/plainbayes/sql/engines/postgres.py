@@ -7,7 +7,7 @@ import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.base import ListEngine, Step, named, row_and
+from plainbayes.sql.engines.engine import ListEngine, Step, named, row_and
 from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import Sql, call, checked_text, name
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.sql.engines.base import Engine, Step, row_and
+from plainbayes.sql.engines.engine import Engine, Step, row_and
 from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, in_groups, search, verbatim
 from plainbayes.threads import blocks

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats
-from plainbayes.tables.base import Table
+from plainbayes.tables.table import Table
 
 
-class Working(Sequence[str]):
+class Formulas(Sequence[str]):
     """`write` of each class's numbers, put off because few of them are ever read."""
 
     def __init__(self, write: Callable[..., str], *numbers: Any) -> None:
@@ -76,9 +76,9 @@ def fraction(count: float, total: float, alpha: float = 0, added: float = 0) -> 
     return f"{top}/{bottom}"
 
 
-def fractions(counts: Floats, totals: Floats, alpha: float = 0, added: float = 0) -> Working:
+def fractions(counts: Floats, totals: Floats, alpha: float = 0, added: float = 0) -> Formulas:
     """A fraction for each class. The numbers are copied, since the model may learn on."""
-    return Working(partial(fraction, alpha=alpha, added=added), np.array(counts), np.array(totals))
+    return Formulas(partial(fraction, alpha=alpha, added=added), np.array(counts), np.array(totals))
 
 
 def exact_logs(table: Table, read: Callable[[Any], Floats]) -> Floats:

@@ -13,8 +13,8 @@ from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, refuse_huge
 from plainbayes.columns.values import number_row
-from plainbayes.families.base import Family, Fitted, RowAdder, counted_in_blocks, first_value
-from plainbayes.families.working import Term, exact_logs
+from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, first_value
+from plainbayes.families.terms import Term, exact_logs
 from plainbayes.tallies.moments import Moments
 
 _BLOCK_CELLS = 1 << 22
@@ -29,7 +29,7 @@ class MomentFamily(Family):
         return tile
 
     @abstractmethod
-    def workings(self, fitted: Fitted) -> list[Sequence[str]]:
+    def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
         """For each column, each class's distribution; nothing if the column is no evidence."""
 
     def tally(self, n_columns: int, n_classes: int) -> Moments:
@@ -71,7 +71,7 @@ class MomentFamily(Family):
         if (shared := self.shared_log(tile, fitted)) is not None:
             logs += shared.T
         terms = []
-        for j, (name, working) in enumerate(zip(fitted.names, self.workings(fitted), strict=True)):
+        for j, (name, working) in enumerate(zip(fitted.names, self.formulas(fitted), strict=True)):
             if np.isnan(tile[0, j]):
                 terms.append(Term((name,), None, logs[j], note="missing"))
             else:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.families.base import Fitted
-from plainbayes.families.counts import Multinomial
+from plainbayes.families.family import Fitted
+from plainbayes.families.multinomial import Multinomial
+from plainbayes.families.terms import exact_logs
 from plainbayes.families.text import Text
-from plainbayes.families.working import exact_logs
 from plainbayes.report.profile import (
     MOST_WORDS,
     Classes,
@@ -25,7 +25,7 @@ _MOST_CANDIDATES = 20_000  # a rarer word is seldom of use to a reader
 
 
 def words(family: Text | Multinomial, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
-    """One for the whole bag. Its sway is that of an average document of each class."""
+    """One for the whole bag. Its influence is that of an average document of each class."""
     tally, table, shown = fitted.tally, fitted.table, classes.shown
     cells, keys = tally.cells, tally.cells.live_keys()
     if isinstance(family, Multinomial):
@@ -71,5 +71,5 @@ def words(family: Text | Multinomial, fitted: Fitted, classes: Classes) -> Itera
     if getattr(table, "bias", None) is not None:
         average += table.bias
     rows = tally.documents[shown]
-    sway = classes.sway(average, rows * tally.documents.sum() / max(rows.sum(), 1e-300))
-    yield Profile(fitted.names, family.name, sway, view)
+    influence = classes.influence(average, rows * tally.documents.sum() / max(rows.sum(), 1e-300))
+    yield Profile(fitted.names, family.name, influence, view)

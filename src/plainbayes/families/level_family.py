@@ -12,10 +12,10 @@ from plainbayes.columns.labels import Labels
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.base import Family, Fitted
+from plainbayes.families.family import Family, Fitted
 from plainbayes.storage import require
-from plainbayes.tallies.cells import Entries
-from plainbayes.tallies.counts import LevelCounts
+from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.summing import sum_codes
 from plainbayes.threads import blocks, in_order
 

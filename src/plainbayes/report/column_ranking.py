@@ -5,28 +5,28 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.counts import Multinomial
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
+from plainbayes.families.multinomial import Multinomial
 from plainbayes.families.poisson import Poisson
 from plainbayes.families.text import Text
 from plainbayes.model.model import Model
-from plainbayes.report import plain
+from plainbayes.report import plain_profiles
 from plainbayes.report.profile import Classes, Profile
-from plainbayes.report.tuned import tuned_columns
-from plainbayes.report.words import words
+from plainbayes.report.tuned_profiles import tuned_columns
+from plainbayes.report.word_profiles import words
 from plainbayes.tuned.table_family import TunedColumns
 
 _READERS: dict[type, Callable[[Any, Any, Classes], Iterator[Profile]]] = {
-    Categorical: plain.categories,
-    Gaussian: plain.moments,
-    Poisson: plain.moments,
-    Kernel: plain.kernels,
+    Categorical: plain_profiles.categories,
+    Gaussian: plain_profiles.moments,
+    Poisson: plain_profiles.moments,
+    Kernel: plain_profiles.kernels,
     Text: words,
     Multinomial: words,
     TunedColumns: tuned_columns,
 }
-_NO_SWAY = 1e-9
+_NO_INFLUENCE = 1e-9
 
 
 @dataclass
@@ -66,13 +66,13 @@ def ranked(model: Model, classes: Classes) -> Ranking:
     profiles = []
     for part, fitted in zip(model.parts, model.fitted(), strict=True):
         read = next(_READERS[kind] for kind in type(part.family).__mro__ if kind in _READERS)
-        profiles += [p for p in read(part.family, fitted, classes) if p.sway > _NO_SWAY]
-    profiles.sort(key=lambda profile: -profile.sway)
-    total = sum(profile.sway for profile in profiles)
+        profiles += [p for p in read(part.family, fitted, classes) if p.influence > _NO_INFLUENCE]
+    profiles.sort(key=lambda profile: -profile.influence)
+    total = sum(profile.influence for profile in profiles)
     entries: dict[Hashable, Entry] = {}
     combinations, active = [], set[Hashable]()
     for profile in profiles:
-        columns, share = profile.columns, profile.sway / total
+        columns, share = profile.columns, profile.influence / total
         active.update(columns)
         if profile.is_combination:
             combinations.append((profile, share))

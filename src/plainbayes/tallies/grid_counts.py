@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.tallies.base import Changed, NotHeld, Tally
-from plainbayes.tallies.counts import ColumnCounts, LevelCounts
+from plainbayes.tallies.key_counts import ColumnCounts, LevelCounts
+from plainbayes.tallies.tally import Changed, NotHeld, Tally
 
 
 class GridCounts(Tally):

@@ -10,15 +10,15 @@ from plainbayes.arrays import Floats, Ints, grown
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.storage import require
-from plainbayes.tallies.base import Changed, NotHeld, Tally, checked, difference, refuse_excess
-from plainbayes.tallies.cells import Cells, Entries
+from plainbayes.tallies.count_matrix import CountMatrix, Entries
+from plainbayes.tallies.tally import Changed, NotHeld, Tally, checked, difference, refuse_excess
 
 
 class Counts(Tally):
     """Counts by key and class. Subclasses say what a key is."""
 
     def __init__(self, n_keys: int, n_classes: int, n_groups: int, once_a_row: bool) -> None:
-        self.cells = Cells(n_keys, n_classes, n_groups)
+        self.cells = CountMatrix(n_keys, n_classes, n_groups)
         self.documents = np.zeros(n_classes)  # the weight of the rows that were counted
         self._once_a_row = once_a_row
         self._peak = 0.0

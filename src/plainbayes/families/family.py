@@ -14,9 +14,9 @@ from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.errors import SettingError
-from plainbayes.families.working import Sheet, Term
-from plainbayes.tables.base import Table
-from plainbayes.tallies.base import Changed, Tally
+from plainbayes.families.terms import Sheet, Term
+from plainbayes.tables.table import Table
+from plainbayes.tallies.tally import Changed, Tally
 from plainbayes.threads import blocks, in_order
 
 REGISTRY: dict[str, type["Family"]] = {}  # by identifier

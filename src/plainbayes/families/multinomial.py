@@ -13,14 +13,14 @@ from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
-from plainbayes.families.base import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.events import Events, check_alpha, event_table
-from plainbayes.families.working import Sheet, Term
+from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
+from plainbayes.families.terms import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.base import Changed
-from plainbayes.tallies.cells import Entries
-from plainbayes.tallies.counts import ColumnCounts
+from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tallies.key_counts import ColumnCounts
 from plainbayes.tallies.summing import entries_of, sum_bags, sum_tile
+from plainbayes.tallies.tally import Changed
 from plainbayes.threads import blocks, in_order
 
 _BLOCK_CELLS = 1 << 22
@@ -127,7 +127,7 @@ class Multinomial(Family):
         keys, events = np.flatnonzero(amounts), self.events(fitted)
         logs = events.logs(fitted.table, block, keys, amounts[keys])
         details = zip(
-            keys.tolist(), logs, events.workings(keys), events.overall(keys), strict=False
+            keys.tolist(), logs, events.formulas(keys), events.overall(keys), strict=False
         )
         terms = [
             Term((fitted.names[j],), float(values[j]), log, working, "", overall, float(amounts[j]))

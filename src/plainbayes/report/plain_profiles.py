@@ -8,15 +8,15 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints, frozen
 from plainbayes.columns.numbers import LARGEST
-from plainbayes.families.base import Fitted
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.date import PARTS, Date
+from plainbayes.families.family import Fitted
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.kernel import Kernel
-from plainbayes.families.levels import keys_by_group
+from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.lognormal import LogNormal
 from plainbayes.families.poisson import Poisson
-from plainbayes.families.working import exact_logs
+from plainbayes.families.terms import exact_logs
 from plainbayes.report.profile import (
     MOST_LEVELS,
     POINTS,
@@ -51,9 +51,11 @@ def categories(family: Categorical, fitted: Fitted, classes: Classes) -> Iterato
     for group, keys in enumerate(keys_by_group(fitted.tally, cells.live_keys())):
         if len(keys) > 1:
             column, part = divmod(group, family.groups_per_column)
-            sway = classes.sway_of_keys(partial(logs, group=group), keys, cells.key_totals(keys))
+            influence = classes.influence_of_keys(
+                partial(logs, group=group), keys, cells.key_totals(keys)
+            )
             caption = PARTS[part] if is_date else family.name
-            yield Profile([fitted.names[column]], caption, sway, partial(view, group, keys))
+            yield Profile([fitted.names[column]], caption, influence, partial(view, group, keys))
 
 
 def moments(family: Gaussian | Poisson, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
@@ -95,8 +97,10 @@ def moments(family: Gaussian | Poisson, fitted: Fitted, classes: Classes) -> Ite
         typical = (means[:, column] + _TYPICAL * deviations[:, column]).ravel()
         if isinstance(family, Poisson):
             typical = typical.round().clip(0)
-        sway = classes.sway(logs(typical, column), np.tile(rows[:, column], len(_TYPICAL)))
-        yield Profile([name], family.name, sway, partial(view, column))
+        influence = classes.influence(
+            logs(typical, column), np.tile(rows[:, column], len(_TYPICAL))
+        )
+        yield Profile([name], family.name, influence, partial(view, column))
 
 
 def _column_evidence(table: Quadratic, values: Floats, column: int) -> Floats:
@@ -136,5 +140,5 @@ def kernels(family: Kernel, fitted: Fitted, classes: Classes) -> Iterator[Profil
     for column, (name, cuts) in enumerate(zip(fitted.names, bins.cuts, strict=True)):
         if len(cuts) > 1:
             log_density, shares = between_cuts(column)
-            sway = classes.sway(log_density, shares @ fitted.tally.cells.totals[column])
-            yield Profile([name], family.name, sway, partial(view, column))
+            influence = classes.influence(log_density, shares @ fitted.tally.cells.totals[column])
+            yield Profile([name], family.name, influence, partial(view, column))

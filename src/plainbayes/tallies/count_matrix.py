@@ -30,7 +30,7 @@ class Entries(NamedTuple):
         return cls(keys, np.array([label], np.int32), _ONE)
 
 
-class Cells:
+class CountMatrix:
     """A key whose row has size 0 has no counts. Totals are kept for each group of keys."""
 
     def __init__(self, n_keys: int, n_classes: int, n_groups: int = 1) -> None:

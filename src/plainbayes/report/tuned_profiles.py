@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.families.base import Fitted
 from plainbayes.families.date import PARTS
+from plainbayes.families.family import Fitted
 from plainbayes.report.profile import (
     MOST_LEVELS,
     POINTS,
@@ -42,14 +42,14 @@ def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Ite
         pieces = in_pieces(codes, len(classes.weights))
         rows = np.concatenate([views.counts(some).sum(axis=1) for some in pieces])
         names = [fitted.names[j] for j in columns]
-        sway = classes.sway_of_keys(views.logs, codes, rows)
+        influence = classes.influence_of_keys(views.logs, codes, rows)
         if term >= n_features:
             view = partial(views.cells, family.combinations[term - n_features], codes, rows)
-            yield Profile(names, "combination", sway, view, is_combination=True)
+            yield Profile(names, "combination", influence, view, is_combination=True)
         elif (feature := family.features[term]).part == LEVEL:
-            yield Profile(names, "category", sway, partial(views.levels, codes, rows))
+            yield Profile(names, "category", influence, partial(views.levels, codes, rows))
         else:
-            yield Profile(names, feature.part, sway, partial(views.bins, feature, codes))
+            yield Profile(names, feature.part, influence, partial(views.bins, feature, codes))
 
 
 class _Views:
