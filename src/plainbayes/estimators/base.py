@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -54,7 +55,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
             self.model_ = streaming.first_model(self, X, y, sample_weight)
             return self
         first = examples(first_rows(X, self.families), y, sample_weight)
-        self.model_ = self._first_model(first, [])
+        # scikit-learn's ensembles count on a column for every class in y, whatever its weight.
+        weightless = compress(first.labels.classes, first.labels.totals == 0)
+        self.model_ = self._first_model(first, [*weightless])
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -223,12 +226,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return len(self._model.schema.names)
 
     @property
-    def feature_names_in_(self) -> Array:
+    def feature_names_in_(self) -> Array | None:
         """The columns' names, if they had any."""
+        if self._model.notes.get("names_hidden"):
+            return None
         schema = self._model.schema
         if schema.from_documents or not all(isinstance(name, str) for name in schema.names):
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(schema.names, object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """shap sets it to None, to pass bare arrays without a warning."""
+        if names is not None:
+            raise AttributeError("The columns cannot be renamed. Fit on a table with those names.")
+        self._model.notes = self._model.notes | {"names_hidden": True}
 
     @property
     def _model(self) -> Model:

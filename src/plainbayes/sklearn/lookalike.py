@@ -180,8 +180,8 @@ class Lookalike(Estimator):
         if isinstance(X, Frame):
             return X
         names = self._model.schema.names
-        checked = feature_names(X) == (None if isinstance(names, range) else names)
-        if not checked:  # for scikit-learn's own warning or error
+        if feature_names(X) != (None if isinstance(names, range) else names):
+            # For scikit-learn's own warning or error.
             validate_data(self, X, reset=False, skip_check_array=True)
         frame = numeric_frame(X, self, self._accepts_sparse)
         if len(frame.names) != len(names):
