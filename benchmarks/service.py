@@ -2,7 +2,8 @@
 
 Both servers run on the same uvicorn, one process each. The load is single messages over eight
 connections that are kept alive. Runs alternate between the servers, and the best of each counts.
-Batches come one at a time, and are measured in the server's processor time.
+Batches come one at a time, and are measured in the server's processor time, as is the last column
+for single messages.
 """
 
 import asyncio
@@ -109,7 +110,8 @@ def ours(path):
     environment = os.environ | {"PLAINBAYES_TOKEN": TOKEN}
     process = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
     with stopped_afterwards(process):
-        yield int(process.stderr.readline().rpartition(":")[2]), process
+        greeting = next(line for line in process.stderr if line.startswith("Serving"))
+        yield int(greeting.rpartition(":")[2]), process
 
 
 def request(path, **body):
@@ -154,18 +156,22 @@ def throughput(data, folder, posts, seconds):
     questions = [request("/predict", rows=[{"text": text}]) for text, _ in pairs]
     updates = [request("/learn", rows=[{"text": text}], labels=[y]) for text, y in pairs[:500]]
     with ExitStack() as stack:
-        cases = {"FastAPI + scikit-learn": (stack.enter_context(peer(data))[0], [])}
+        cases = {"FastAPI + scikit-learn": (stack.enter_context(peer(data)), [])}
         for name, kind in models():
             kind().fit(posts[["text"]], posts.label).save(folder / name)
-            port, _ = stack.enter_context(ours(folder / name))
-            cases |= {name: (port, []), f"{name}, {UPDATES_A_SECOND} updates/s": (port, updates)}
-        for port, _ in cases.values():
+            server = stack.enter_context(ours(folder / name))
+            cases[name] = server, []
+            cases[f"{name}, {UPDATES_A_SECOND} updates/s"] = server, updates
+        for (port, _), _ in cases.values():
             asyncio.run(client(port, questions, 0.1))
-        runs = {name: [] for name in cases}
+        runs, costs = {name: [] for name in cases}, {name: [] for name in cases}
         for _ in range(3):
-            for name, (port, sent) in cases.items():
+            for name, ((port, process), sent) in cases.items():
+                before = seconds_used(process)
                 runs[name].append(asyncio.run(load(port, questions, sent, seconds)))
-    heading("single messages", "requests/s", "median", "99th", "errors", "against (target 3×)")
+                costs[name].append((seconds_used(process) - before) / len(runs[name][-1][0]))
+    columns = "requests/s", "median", "99th", "errors", "against (target 3×)", "by processor time"
+    heading("single messages", *columns)
     theirs = None
     for name, some in runs.items():
         times = [taken for taken, _ in max((asked for asked, _ in some), key=len)]
@@ -175,19 +181,23 @@ def throughput(data, folder, posts, seconds):
         if theirs:
             verdict = f"{len(times) / theirs:.1f}×" + " MISSED" * (len(times) < 3 * theirs)
         theirs = theirs or len(times)
+        cost = ratio(min(costs["FastAPI + scikit-learn"]), min(costs[name]))
         rate = f"{len(times) / seconds:,.0f}"
-        row(name, rate, duration(centiles[49]), duration(centiles[98]), errors, verdict)
+        row(name, rate, duration(centiles[49]), duration(centiles[98]), errors, verdict, cost)
+
+
+def seconds_used(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
 def processor_time(server, question):
     """For one request: the best of three runs, each long enough for a clock that ticks slowly."""
-    port, process = server
-    clock, times = psutil.Process(process.pid).cpu_times, []
+    (port, process), times = server, []
     for _ in range(3):
-        before = sum(clock()[:2])
+        before = seconds_used(process)
         results = asyncio.run(client(port, [question], 0.3))
         assert all(fine for _, fine in results)
-        times.append((sum(clock()[:2]) - before) / len(results))
+        times.append((seconds_used(process) - before) / len(results))
     return min(times)
 
 
@@ -208,6 +218,35 @@ def batches(data, folder):
                         ratio(processor_time(theirs, same), times[-1], 1),
                         f"{times[-1] / times[-2]:.1f}×" if n_rows == sizes[-1] else "",
                     )
+
+
+def waits(data, folder, posts):
+    """The longest that a small request waits while one of 100,000 rows is answered."""
+    heading("during 100,000 rows (target 200 ms)", "body", "takes", "/health", "/predict", "/learn")
+    adult = read(data, "adult")
+    for name, table in (("messages", posts[["text", "label"]]), ("adult", adult)):
+        X, labels = table.iloc[:, :-1], table.iloc[:, -1].tolist()
+        pb.TunedNaiveBayes().fit(X, labels).save(folder / "waits")
+        rows = (X.astype(object).where(X.notna(), None).to_dict("records") * 20)[:100_000]
+        small = [
+            b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n",
+            request("/predict", rows=rows[:1]),
+            request("/learn", rows=rows[:1], labels=labels[:1]),
+        ]
+
+        async def together(port, large, small):
+            others = (client(port, [one], 4, 0.02) for one in small)
+            return await asyncio.gather(client(port, [large], 0.001), *others)
+
+        with ours(folder / "waits") as (port, _):
+            for call, large in {
+                "/predict": request("/predict", rows=rows),
+                "/learn": request("/learn", rows=rows, labels=(labels * 20)[:100_000]),
+            }.items():
+                results = asyncio.run(together(port, large, small))
+                assert all(fine for some in results for _, fine in some)
+                longest = [duration(max(some)[0]) for some in results]
+                row(f"{call}, {name}", f"{len(large) / 1e6:.0f} MB", *longest)
 
 
 def update_cost(folder, posts):
@@ -273,6 +312,8 @@ def main():
             throughput(options.data, Path(name), posts, options.seconds)
         if options.only in "batches":
             batches(options.data, Path(name))
+        if options.only in "waits":
+            waits(options.data, Path(name), posts)
         if options.only in "updates":
             update_cost(Path(name), posts)
         if options.only in "kills":

@@ -34,7 +34,8 @@ def test_users_text_stays_text():
 def test_json_is_strict_even_with_a_factor_of_zero():
     model = pb.NaiveBayes(alpha=0).fit({"c": ["-Infinity", "q"]}, ["A", "B"])
     explanation = model.explain({"c": "-Infinity"})
-    assert json.loads(explanation.to_json(), parse_constant=repr) == explanation.to_dict()
+    finite = json.dumps(explanation.to_dict()).replace(" -Infinity", " -1e308")
+    assert json.loads(explanation.to_json()) == json.loads(finite.replace("[-Infinity", "[-1e308"))
 
 
 @pytest.mark.parametrize("family", ["categorical", "gaussian", "poisson", "complement"])

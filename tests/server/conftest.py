@@ -9,6 +9,7 @@ import pytest
 import plainbayes as pb
 
 TOKEN = "a token for tests"
+MAIN = "from plainbayes.cli import main; main()"
 POSTS = ["win a free prize", "free money now", "see you at lunch", "lunch is at noon", "你好"]
 LABELS = ["spam", "spam", "ham", "ham", "ham"]
 
@@ -16,10 +17,11 @@ LABELS = ["spam", "spam", "ham", "ham", "ham"]
 class Service:
     """`plainbayes serve` in a process of its own, on a free port of the loopback."""
 
-    def __init__(self, path, *options, token=TOKEN):
+    def __init__(self, path, *options, token=TOKEN, first="pass"):
+        """`first` is Python code that the process runs before it starts to serve."""
         self.path, self.token = path, token
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "plainbayes", "serve", path, "--port", "0", *options],
+            [sys.executable, "-c", f"{first}\n{MAIN}", "serve", path, "--port", "0", *options],
             env=os.environ | {"PLAINBAYES_TOKEN": token},
             stderr=subprocess.PIPE,
             text=True,
@@ -77,8 +79,8 @@ def start(tmp_path, posts):
     posts.save(tmp_path / "model.pbayes")
     with ExitStack() as stack:
 
-        def start_service(**options):
-            service = Service(tmp_path / "model.pbayes", **options)
+        def start_service(*flags, **options):
+            service = Service(tmp_path / "model.pbayes", *flags, **options)
             stack.callback(service.close)
             return service
 

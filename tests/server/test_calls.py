@@ -1,8 +1,10 @@
+import gzip
 import json
 import sys
 from pathlib import Path
 
 import numpy as np
+import orjson
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -112,8 +114,47 @@ def test_explanations_are_the_librarys_even_with_factors_of_zero(service):
     model = pb.NaiveBayes(alpha=0).fit(["free prize", "at lunch"], ["spam", "ham"])
     model.save(service.path)
     response = service.post("/explain", rows=["free beer", "at"])
-    explained = json.loads(response.text, parse_constant=pytest.fail)["explanations"]
-    assert explained == [model.explain(text).to_dict() for text in ("free beer", "at")]
+    explained = orjson.loads(response.content)["explanations"]
+    assert explained == [json.loads(model.explain(t).to_json()) for t in ("free beer", "at")]
+    assert explained[0]["terms"][0]["log_evidence"] == [-1e308, np.log(1 / 2)]
+
+
+def test_half_an_emoji_is_answered_in_json_that_strict_readers_take(service):
+    pb.NaiveBayes().fit({"mood": ["up", "down"]}, [0, 1]).save(service.path)
+    headers = JSON | {"Authorization": f"Bearer {service.token}"}
+    for path, body, status in [
+        ("/learn", {"rows": [{"mood": "\ud83d"}], "labels": [0]}, 200),
+        ("/learn", {"rows": [{"mood": "up"}], "labels": ["\ud83d"]}, 422),
+        ("/explain", {"rows": [{"mood": "\ud83d"}]}, 200),
+        ("/predict", {"rows": [{"\ud83d": "up"}]}, 422),
+        ("/predict", {"rows": [], "\ud83d": 1}, 422),
+        ("/predict", {"rows": [{"mood": "\ud83d"}], "loss": {"\ud83d": 1}}, 422),
+    ]:
+        response = service.client.post(path, content=json.dumps(body), headers=headers)
+        assert response.status_code == status and orjson.loads(response.content)
+    assert "?" in orjson.loads(service.client.get("/columns").content)["columns"][0]["levels"]
+
+
+def test_a_compressed_body_is_refused_as_such(service):
+    packed, headers = gzip.compress(b'{"rows": ["hi"]}'), JSON | {"Content-Encoding": "gzip"}
+    status, detail = refusal(service.client.post("/predict", content=packed, headers=headers))
+    assert status == 415 and "uncompressed" in detail
+
+
+def test_a_bad_value_in_a_long_request_is_named_by_its_row(service):
+    of_every_family().save(service.path)
+    rows = [{"size": 1}] * 20_000 + [{"size": "big"}]
+    assert "'size', row 20000" in refusal(service.post("/predict", rows=rows))[1]
+
+
+def test_it_works_under_a_prefix_whether_or_not_the_proxy_strips_it(start):
+    service = start("--root-path", "filters/spam/")
+    for prefix in ("", "/filters/spam"):
+        assert service.post(f"{prefix}/predict", rows=["hi"]).status_code == 200
+        link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+        assert service.client.get(f"{prefix}/", headers=link).status_code == 200
+        servers = service.client.get(f"{prefix}/openapi.json").json()["servers"]
+        assert servers[0] == {"url": "/filters/spam"}
 
 
 @pytest.mark.parametrize(
@@ -136,7 +177,6 @@ def test_columns_and_classes_that_are_not_strings(service, labels, keys):
         (b'{"rows": [', 400, "Invalid JSON"),
         (b"", 400, "Invalid JSON"),
         (b'{"rows": ["\xff"]}', 400, "Invalid JSON"),
-        (b'{"rows": ["\\ud800"]}', 400, "Invalid JSON"),
         (b'{"rows": ' + b"[" * 5000, 400, "recursion"),
         (b"[]", 422, "The body must be an object"),
         (b"{}", 422, "rows: field required"),
@@ -178,12 +218,13 @@ def test_limits_hold_however_the_body_comes(service):
     assert len(service.chances("a " * 2_000_000)) == 1
     for path, most in [("/predict", 100_000), ("/explain", 100)]:
         status, detail = refusal(service.post(path, rows=["a"] * (most + 1)))
-        assert status == 413 and f"at most {most}" in detail
-    # Rows are counted before they are parsed, and what is inside one does not count.
+        assert status == 413 and f"at most {most:,}" in detail
     rows = ['a, "b", [c], d\\', {"text": ["e", "f"]}] * 50_000
     assert len(service.chances(*rows)) == 100_000
     expected = (413, "100,001 rows are too many. Send at most 100,000.")
     assert refusal(service.post("/predict", rows=[*rows, "a"])) == expected
+    endless = b'{"rows": [' + b"{}," * 5_000_000  # refused before its end is reached
+    assert service.client.post("/predict", content=endless, headers=JSON).status_code == 413
     loss = dict.fromkeys(map(str, range(1000)), 1)
     assert "at most 200" in refusal(service.post("/predict", rows=["a"] * 10_000, loss=loss))[1]
 

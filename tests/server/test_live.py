@@ -93,3 +93,13 @@ def test_an_update_writes_the_same_bytes_to_any_size_of_model(live, posts, tmp_p
         learn(one)
         added.append(one.path.read_bytes().removeprefix(before))
     assert added[0] == added[1]
+
+
+@pytest.mark.parametrize("by_another", [False, True])
+def test_an_update_leaves_a_model_that_is_lent_as_it_was(live, by_another):
+    with live.unchanging() as lent:
+        learn(LiveModel(live.path) if by_another else live)
+        assert rows_held(live) == (6, 6) and lent.class_weights.sum() == 5
+    model = live.model
+    learn(live)
+    assert live.model is model and rows_held(live) == (7, 7)

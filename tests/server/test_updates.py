@@ -167,3 +167,14 @@ def test_a_write_that_does_not_fit_is_refused_whole(service):
     assert response.status_code == 503 and "was not made: File too large" in response.text
     assert (service.path.read_bytes(), service.health()["model_rows"]) == (before, 5)
     assert service.update("/learn", ["hi"], ["ham"]).json()["model_rows"] == 6
+
+
+def test_a_long_request_sees_one_model_and_lets_others_through(service):
+    body, served = {"rows": ["free prize at lunch " * 10] * 100_000}, 0
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(service.post, "/predict", **body)
+        while not long.done():
+            service.update("/learn", ["free"], ["ham"]).raise_for_status()
+            served += bool(service.health() and service.chances("hi"))
+    answers = long.result().json()["predictions"]
+    assert answers == answers[:1] * 100_000 and service.health()["model_rows"] == 5 + served

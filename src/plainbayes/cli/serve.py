@@ -16,6 +16,9 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", help="A name, other than localhost, that clients know it by."),
     ] = None,
+    root_path: Annotated[
+        str, Option(metavar="PREFIX", help="The path under which a proxy passes requests on.")
+    ] = "",
 ) -> None:
     """Answer predictions over HTTP.
 
@@ -24,4 +27,4 @@ def serve(
     require_extra("serve", "The service", "fastapi", "uvicorn")
     from plainbayes.server.running import run
 
-    run(model_path, host, port, allow_host or [], notice)
+    run(model_path, host, port, allow_host or [], root_path, notice)

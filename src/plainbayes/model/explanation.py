@@ -48,10 +48,10 @@ class Explanation:
         }
 
     def to_json(self) -> str:
-        """As JSON, which has no word for minus infinity but reads -1e999 as it."""
+        """As JSON, which has no infinity: the log of zero is written -1e308."""
         text = json.dumps(self.to_dict(), ensure_ascii=False, default=str)
         token = r'"(?:[^"\\]|\\.)*"|-Infinity'
-        return re.sub(token, lambda found: found[0] if found[0][0] == '"' else "-1e999", text)
+        return re.sub(token, lambda found: found[0] if found[0][0] == '"' else "-1e308", text)
 
     def __repr__(self) -> str:
         return printing.as_text(*self._calculation())

@@ -1,59 +1,81 @@
 """What each call does with the model, once its body has been read."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from heapq import nsmallest
+from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
-from plainbayes.columns.labels import as_labels
+from plainbayes.arrays import Floats
+from plainbayes.columns.labels import Label, as_labels
 from plainbayes.errors import CellError, DataError
 from plainbayes.files.remembered import known_levels
 from plainbayes.model import scoring
+from plainbayes.model.decision import Loss
 from plainbayes.model.explanation import explain
 from plainbayes.model.journal import Change
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import to_posterior
+from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
-from plainbayes.server.reading import MOST_CELLS, frame_of, known_labels, named_rows
-from plainbayes.server.writing import written
+from plainbayes.server.reading import (
+    MOST_CELLS,
+    Values,
+    frame_of,
+    known_labels,
+    label_key,
+    named_rows,
+    refuse_past_limit,
+    row_width,
+)
+from plainbayes.threads import blocks
 from plainbayes.tuned.table_design import MISSING_LEVEL
 
 _LEVELS_SHOWN = 100
+_BLOCK_CELLS, _BLOCK_BYTES = 30_000, 1 << 19  # some 20 ms of work, which others may wait for
 
 
-def predictions(model: Model, request: PredictRequest) -> bytes:
-    """A `Predictions`, all from one state of the model."""
-    return predictions_together(model, [request])[0]
+def row_blocks(model: Model, n_rows: int, n_bytes: int) -> list[slice]:
+    """The runs of a request's rows that are scored at a time."""
+    return blocks(n_rows, min(_BLOCK_CELLS // row_width(model), n_rows * _BLOCK_BYTES // n_bytes))
+
+
+def predictions(model: Model, request: PredictRequest, runs: list[slice]) -> bytes:
+    """A `Predictions`. The model is held for one run of rows at a time."""
+    rows, written, loss = named_rows(model, request.rows), [], None
+    for run in runs or [slice(0, 0)]:
+        with model.lock, _rows_from(run.start):
+            classes, posteriors = model.classes, _posteriors(model, rows[run])
+        loss = loss or _loss(request, classes)
+        written.append(to_json(_answers(classes, posteriors, loss))[1:-1])
+    return b'{"predictions":[%b]}' % b",".join(written)
 
 
 def predictions_together(model: Model, requests: list[PredictRequest]) -> list[bytes]:
-    """`predictions` for each request."""
-    rows = [row for request in requests for row in request.rows]
-    with model.lock:
-        classes = model.classes
-        if len(rows) == 1:
-            posteriors = scoring.row_scores(model, named_rows(model, rows)[0])
-            to_posterior(posteriors)
-        else:
-            posteriors = scoring.posteriors(model, frame_of(model, rows))
-    return written(requests, classes, posteriors)
+    """A `Predictions` for each of several small requests. The caller holds the model."""
+    rows = named_rows(model, [row for request in requests for row in request.rows])
+    posteriors, bodies, stop = _posteriors(model, rows), [], 0
+    for request in requests:
+        start, stop = stop, stop + len(request.rows)
+        answers = _answers(model.classes, posteriors[start:stop], _loss(request, model.classes))
+        bodies.append(to_json({"predictions": answers}))
+    return bodies
 
 
 def explanations(model: Model, request: ExplainRequest) -> bytes:
     """An `Explanations`. The model is held for one row at a time, so predictions go on."""
     explained = []
     for number, row in enumerate(named_rows(model, request.rows)):
-        try:
-            with model.lock:
-                explanation = explain(model, row)
-        except CellError as error:
-            raise CellError(error.column, number, error.problem) from None
-        explained.append(explanation.to_json().encode())
+        with _rows_from(number):
+            explained.append(explain(model, row).to_json().encode(errors="replace"))
     return b'{"explanations":[%b]}' % b",".join(explained)
 
 
 def change(model: Model, request: UpdateRequest, forgets: bool) -> Change:
     """The rows, counted apart from the model."""
-    frame = frame_of(model, request.rows)
+    frame = frame_of(model, named_rows(model, request.rows))
     if len(request.labels) != frame.n_rows:
         raise DataError(f"There are {frame.n_rows:,} rows but {len(request.labels):,} labels.")
     counts = model.blank()
@@ -76,7 +98,7 @@ def columns(model: Model) -> bytes:
         }
         for name in schema.used
     ]
-    return to_json({"columns": listed})
+    return json.dumps({"columns": listed}, ensure_ascii=False).encode(errors="replace")
 
 
 def warm_up(model: Model) -> None:
@@ -85,9 +107,56 @@ def warm_up(model: Model) -> None:
     row = {str(n): "warm up" if families[n] == "text" else None for n in model.schema.used}
     if not (model.classes and row) or 2 * len(row) > MOST_CELLS:
         return
-    for rows in ([row], [row, row]):
-        predictions(model, PredictRequest(rows=[*rows]))
+    predictions(model, PredictRequest(rows=[row]), [slice(0, 1)])
+    scoring.posteriors(model, frame_of(model, named_rows(model, [row, row])))
     explanations(model, ExplainRequest(rows=[row]))
     counts = change(model, UpdateRequest(rows=[row], labels=model.classes[:1]), False).counts
     Change(counts).line()
     counts.copy().subtract(counts)
+
+
+def _posteriors(model: Model, rows: list[Values]) -> Floats:
+    """Each column of a frame has a cost of its own, which a few rows do not repay."""
+    if not 0 < len(rows) <= max(len(model.schema.used), 1):
+        return scoring.posteriors(model, frame_of(model, rows))
+    scores = np.empty((len(rows), len(model.classes)))
+    for number, row in enumerate(rows):
+        with _rows_from(number):
+            scores[number] = scoring.row_scores(model, row)
+    to_posterior(scores)
+    return scores
+
+
+def _answers(classes: list[Label], posteriors: Floats, loss: Loss | None) -> list[Any]:
+    keys = [*map(label_key, classes)]
+    answers: list[dict[str, Any]] = [
+        {"prediction": classes[best], "probabilities": dict(zip(keys, own, strict=True))}
+        for best, own in zip(most_probable(posteriors).tolist(), posteriors.tolist(), strict=True)
+    ]
+    if loss:
+        decisions, risks = loss.decide(posteriors), loss.risk(posteriors).min(axis=1)
+        for answer, decision, risk in zip(answers, decisions, risks.tolist(), strict=True):
+            answer.update(decision=decision, risk=risk)
+    return answers
+
+
+def _loss(request: PredictRequest, classes: list[Label]) -> Loss | None:
+    if request.loss is None:
+        return None
+    refuse_past_limit(len(request.loss), "actions", max(len(request.rows), len(classes)))
+    return Loss.of({act: _costs(costs, classes) for act, costs in request.loss.items()}, classes)
+
+
+def _costs(costs: float | dict[str, float], classes: list[Label]) -> Any:
+    if not isinstance(costs, dict):
+        return costs
+    return {c: costs.get(label_key(c), costs.get(str(c))) for c in classes}
+
+
+@contextmanager
+def _rows_from(first: int) -> Iterator[None]:
+    """A bad value is reported by its row in the request."""
+    try:
+        yield
+    except CellError as error:
+        raise CellError(error.column, first + error.row, error.problem) from None

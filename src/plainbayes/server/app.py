@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from importlib import metadata, resources
@@ -13,19 +13,17 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
-from plainbayes.errors import ModelFileError
+from plainbayes.errors import ModelFileError, PlainBayesError
 from plainbayes.model.model import Model
 from plainbayes.server import answers, messages
+from plainbayes.server.bodies import QUICK_BYTES, read_body, refusal, require_token
 from plainbayes.server.folding import folding
 from plainbayes.server.gathering import Gatherer
-from plainbayes.server.guard import Guard
 from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
-from plainbayes.server.routing import REFUSALS, read_body, refusal, require_token, with_shortcut
 
 MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10
 PATIENCE = 30.0  # seconds that an update waits for another process to finish with the file
-_QUICK_BYTES = 8192  # answered on the event loop, since a thread would cost more than the work
 _SCHEMAS = "#/components/schemas/{model}"
 _PAGE = {"": "text/html", "page.js": "text/javascript", "page.css": "text/css"}
 _PAGE_HEADERS = {
@@ -34,8 +32,8 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(live: LiveModel, token: str | None, hosts: Iterable[str] = ()) -> Guard:
-    """Without a token the service never writes. `hosts` are its names other than localhost."""
+def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastAPI:
+    """Without a token the service never writes. `root_path` is the prefix that a proxy gives it."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -46,12 +44,13 @@ def create_app(live: LiveModel, token: str | None, hosts: Iterable[str] = ()) ->
         title="plainbayes",
         version=metadata.version("plainbayes"),
         lifespan=lifespan,
+        root_path=root_path,
+        servers=[{"url": "."}],  # beside the OpenAPI document, whatever its prefix
         docs_url=None,  # these two pages would load scripts from other sites
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for kind in REFUSALS:
-        app.add_exception_handler(kind, refusal)
+    app.add_exception_handler(PlainBayesError, refusal)
     gatherer = Gatherer()
     turn = asyncio.Lock()  # updates queue here, and not on the threads that predictions need
 
@@ -83,9 +82,12 @@ def create_app(live: LiveModel, token: str | None, hosts: Iterable[str] = ()) ->
         """Each row's most probable class and probabilities; with a loss, the best action."""
         body, size = await read_body(request, PredictRequest, MOST_BYTES)
         model = await current()
-        quick = size <= _QUICK_BYTES and len(body.rows) <= 16
-        answer = await gatherer.answer(model, body) if quick else None
-        return _json(answer or await asyncio.to_thread(answers.predictions, model, body))
+        is_small = size <= QUICK_BYTES and len(body.rows) <= 16
+        if is_small and (answer := await gatherer.answer(model, body)):
+            return _json(answer)
+        runs = answers.row_blocks(model, len(body.rows), size)
+        with live.unchanging() if len(runs) > 1 else nullcontext(model) as model:
+            return _json(await asyncio.to_thread(answers.predictions, model, body, runs))
 
     @app.post("/explain", **_described(messages.Explanations, ExplainRequest))
     async def explain(request: Request) -> Response:
@@ -118,7 +120,7 @@ def create_app(live: LiveModel, token: str | None, hosts: Iterable[str] = ()) ->
     for name, media_type in _PAGE.items():
         app.add_route(f"/{name}", _page(name or "index.html", media_type), include_in_schema=False)
     _describe_requests(app.openapi())
-    return Guard(with_shortcut(app, "/predict", predict), hosts)
+    return app
 
 
 def _json(body: bytes) -> Response:

@@ -37,7 +37,8 @@ class Guard:
             )
         foreign = b"origin" in headers and headers[b"origin"].partition(b"://")[2] != host
         if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
-            follows_a_link = headers.get(b"sec-fetch-dest") == b"document" and scope["path"] == "/"
+            is_the_page = scope["path"].endswith("/")
+            follows_a_link = headers.get(b"sec-fetch-dest") == b"document" and is_the_page
             foreign = foreign or not follows_a_link
         return "A page on another origin cannot use this service." if foreign else None
 

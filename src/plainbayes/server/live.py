@@ -41,6 +41,7 @@ class LiveModel:
         self._start = self._end = 0  # of the journal's whole lines, in the file
         self._tail = b""
         self._loads = 0
+        self._lent: list[Model] = []
         self._catch_up()
 
     @property
@@ -52,6 +53,15 @@ class LiveModel:
     def has_journal(self) -> bool:
         """Whether there is anything to fold."""
         return self._end > self._start
+
+    @contextmanager
+    def unchanging(self) -> Iterator[Model]:
+        """The model as it is now. An update does not wait for the block, but is made on a copy."""
+        self._lent.append(model := self.model)
+        try:
+            yield model
+        finally:
+            self._lent.remove(model)
 
     def refresh(self) -> None:
         """Take in others' changes. If the file is gone or damaged, keep the model that we have."""
@@ -70,8 +80,8 @@ class LiveModel:
             change = count(self.model)
             change.apply(self.model, check_only=True)
             if change.counts.schema == self.model.schema:
-                with self._appended(change.line()):
-                    change.apply(self.model)
+                with self._appended(change.line()), self._changing() as model:
+                    change.apply(model)
             else:  # a column has its first values, and a journal cannot hold its new family
                 grown = self.model.copy()
                 change.apply(grown)
@@ -120,6 +130,13 @@ class LiveModel:
             finally:
                 self._writing = False
 
+    @contextmanager
+    def _changing(self) -> Iterator[Model]:
+        with self.model.lock:
+            model = self.model.copy() if self.model in self._lent else self.model
+            yield model
+            self.model = model
+
     def _catch_up(self) -> None:
         with self.path.open("rb") as source:
             status = os.fstat(source.fileno())
@@ -143,7 +160,10 @@ class LiveModel:
             return None
         self._tail = b""  # if the replay stops halfway, only a whole load can be trusted
         try:
-            return self._end + journal.replay(source.read(), self.model)
+            if not (lines := source.read()):
+                return self._end
+            with self._changing() as model:
+                return self._end + journal.replay(lines, model)
         except (ValueError, LookupError, TypeError):
             return None
 

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, SkipValidation
 
 MOST_ROWS, MOST_EXPLAINED_ROWS = 100_000, 100
 
-AnyLabel = str | bool | int | FiniteFloat
+Name = Annotated[str, Field(min_length=0)]  # any constraint also refuses half an emoji
+AnyLabel = Name | bool | int | FiniteFloat
 Row = Annotated[
     dict[str, Any] | str,
     SkipValidation,  # which would copy each row; `reading` checks them against the model
@@ -28,7 +29,7 @@ class PredictRequest(Body):
     """Rows to classify."""
 
     rows: list[Row] = Field(max_length=MOST_ROWS)
-    loss: dict[str, FiniteFloat | dict[str, FiniteFloat]] | None = Field(
+    loss: dict[Name, FiniteFloat | dict[str, FiniteFloat]] | None = Field(
         default=None,
         description="{action: {true class: cost}}; one number stands for every class.",
         examples=[{"publish": {"ham": 0, "spam": 5}, "hide": {"ham": 10, "spam": 0}, "ask": 1}],
@@ -73,7 +74,7 @@ class Term(BaseModel):
 
 
 class Explanation(BaseModel):
-    """Each list of numbers follows `classes`. The log of zero is written -1e999."""
+    """Each list of numbers follows `classes`. The log of zero is written -1e308."""
 
     classes: list[AnyLabel]
     log_prior: list[float]

@@ -3,25 +3,22 @@
 from collections.abc import Hashable
 from typing import Any
 
-from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame, MatrixFrame
+from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
 from plainbayes.columns.values import level_text, shown
 from plainbayes.errors import DataError
-from plainbayes.limits import MOST_COLUMNS
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 
 MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
-_MANY_CELLS = 5000  # from here, it pays to see whether all the rows are alike
 Values = dict[Hashable, Any]
 
 
 def named_rows(model: Model, given: list[Any]) -> list[Values]:
     """Each row under the model's names, which need not be strings as JSON's are."""
     schema = model.schema
-    _refuse_too_many_rows(model, given)
+    refuse_past_limit(len(given), "rows", row_width(model))
     families, by_text, rows = schema.families, None, []
     for number, row in enumerate(given):
         if isinstance(row, str) and schema.is_one_text:
@@ -42,13 +39,15 @@ def named_rows(model: Model, given: list[Any]) -> list[Values]:
     return rows
 
 
-def frame_of(model: Model, given: list[Any]) -> Frame:
+def frame_of(model: Model, rows: list[Values]) -> Frame:
     """All the model's columns, with None for what a row leaves out."""
     names = model.schema.names
-    if len(given) * len(names) >= _MANY_CELLS and (frame := _frame_if_alike(model, given)):
-        return frame
-    rows = named_rows(model, given)
     return Frame(names, len(rows), lambda j: Column(names[j], [row.get(names[j]) for row in rows]))
+
+
+def row_width(model: Model) -> int:
+    """The cells that one row takes up, going in or coming out."""
+    return max(len(model.schema.used), len(model.classes), 1)
 
 
 def known_labels(model: Model, given: list[Any]) -> list[Label]:
@@ -78,29 +77,3 @@ def refuse_past_limit(count: int, what: str, width: int) -> None:
     if count * width > MOST_CELLS:
         most = max(MOST_CELLS // width, 1)
         raise DataError(f"{count:,} {what} are too many for this model. Send at most {most:,}.")
-
-
-def _refuse_too_many_rows(model: Model, given: list[Any]) -> None:
-    refuse_past_limit(len(given), "rows", max(len(model.schema.used), len(model.classes)))
-
-
-def _frame_if_alike(model: Model, given: list[Any]) -> Frame | None:
-    """If the rows list the same columns in the same order, no value need be looked up."""
-    _refuse_too_many_rows(model, given)
-    keys = list(given[0]) if isinstance(given[0], dict) else []
-    alike = (isinstance(row, dict) and list(row) == keys for row in given)
-    if not (0 < len(keys) <= MOST_COLUMNS and all(alike)):
-        return None
-    (position,) = named_rows(model, [{key: j for j, key in enumerate(keys)}])
-    names, cells = model.schema.names, as_frame([tuple(row.values()) for row in given])
-    if isinstance(cells, MatrixFrame) and len(keys) == len(names) and [*position] == [*names]:
-        return cells.select(range(len(names)), names)
-
-    def fetch(j: int) -> Column:
-        if names[j] not in position:
-            return Column(names[j], [None] * len(given))
-        column = cells.column(position[names[j]])
-        column.name = names[j]  # guesses and messages go by it
-        return column
-
-    return Frame(names, len(given), fetch)

@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import os
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,13 +13,16 @@ import uvicorn
 from plainbayes.errors import SettingError
 from plainbayes.server.answers import warm_up
 from plainbayes.server.app import create_app
+from plainbayes.server.bodies import TOKEN_VARIABLE
+from plainbayes.server.connections import Connection
+from plainbayes.server.guard import Guard
 from plainbayes.server.live import LiveModel
-from plainbayes.server.routing import TOKEN_VARIABLE
 
 
 def run(
-    path: Path, host: str, port: int, names: Sequence[str], notice: Callable[[str], None]
-) -> None:
+    path: Path, host: str, port: int, names: Sequence[str], root_path: str,
+    notice: Callable[[str], None],
+) -> None:  # fmt: skip
     """Serve until interrupted. Port 0 takes any that is free."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
     live = LiveModel(path)
@@ -30,7 +34,8 @@ def run(
     with _listener(host, port) as listener:
         warm_up(live.model)
         config = uvicorn.Config(
-            create_app(live, token, [host, *names]),
+            Guard(create_app(live, token, f"/{root_path.strip('/')}".rstrip("/")), [host, *names]),
+            http=Connection,
             log_level="warning",
             access_log=False,
             proxy_headers=False,
@@ -38,6 +43,8 @@ def run(
             ws="none",
             timeout_graceful_shutdown=10,
         )
+        # A small request gives up the GIL at every kernel and write, and a large one then keeps it.
+        sys.setswitchinterval(0.0005)
         gc.freeze()  # a full collection of numba's objects would hold up requests
         address, port = listener.getsockname()[:2]
         notice(f"Serving {path} at http://{f'[{address}]' if ':' in address else address}:{port}")

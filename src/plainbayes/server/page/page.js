@@ -11,7 +11,7 @@ function element(tag, properties, ...children) {
 async function call(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   const response = await fetch(path, body && { ...post, body: JSON.stringify(body) });
-  const answer = await response.json();
+  const answer = JSON.parse(await response.text(), (_, x) => (x === -1e308 ? -Infinity : x));
   if (!response.ok) throw new Error(answer.detail);
   return answer;
 }

@@ -1,51 +1,27 @@
 """How a request becomes a checked body, and a mistake becomes a status with its cause."""
 
+import asyncio
 import hmac
-from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+import json
+from itertools import count
+from typing import Any, TypeVar
 
-import numpy as np
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
-from pydantic_core import from_json
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from plainbayes.arrays import Array
-from plainbayes.compiling import lean_kernel
-from plainbayes.errors import ForgetError, PlainBayesError
+from plainbayes.errors import ForgetError
 from plainbayes.server.messages import MOST_ROWS, Body
 
 TOKEN_VARIABLE = "PLAINBAYES_TOKEN"
-REFUSALS = (HTTPException, PlainBayesError)
-_SAFE_BYTES = 1 << 20
+QUICK_BYTES = 8192  # handled on the event loop, since a thread would cost more than the work
 Form = TypeVar("Form", bound=Body)
 
 
-def with_shortcut(
-    app: ASGIApp, path: str, endpoint: Callable[[Request], Awaitable[Response]]
-) -> ASGIApp:
-    """POSTs to `path` skip FastAPI's layers, which take longer than a prediction does."""
-
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != path or scope.get("method") != "POST":
-            return await app(scope, receive, send)
-        request = Request(scope, receive)
-        try:
-            response = await endpoint(request)
-        except REFUSALS as error:
-            response = await refusal(request, error)
-        await response(scope, receive, send)
-
-    return route
-
-
 async def refusal(request: Request, error: Exception) -> Response:
-    """The answer to one of `REFUSALS`."""
-    if isinstance(error, HTTPException):
-        return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"detail": str(error)}, 409 if isinstance(error, ForgetError) else 422)
+    """The answer to a `PlainBayesError`."""
+    cause = str(error).encode(errors="replace").decode()
+    return JSONResponse({"detail": cause}, 409 if isinstance(error, ForgetError) else 422)
 
 
 async def read_body(request: Request, form: type[Form], most_bytes: int) -> tuple[Form, int]:
@@ -53,6 +29,9 @@ async def read_body(request: Request, form: type[Form], most_bytes: int) -> tupl
     headers = dict(request.scope["headers"])
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
         raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
+    if headers.get(b"content-encoding", b"").lower() not in (b"", b"identity"):
+        plain = {"Accept-Encoding": "identity"}
+        raise HTTPException(415, "Send the body uncompressed, with no Content-Encoding.", plain)
     data, declared, more = bytearray(), int(headers.get(b"content-length", 0)), True
     while max(declared, len(data)) <= most_bytes and more:
         message = await request.receive()
@@ -62,7 +41,9 @@ async def read_body(request: Request, form: type[Form], most_bytes: int) -> tupl
         more = message.get("more_body", False)
     if max(declared, len(data)) > most_bytes:
         raise HTTPException(413, f"The body is larger than the limit of {most_bytes:,} bytes.")
-    return _checked(data.removeprefix(BOM_UTF8), form), len(data)
+    if len(data) <= QUICK_BYTES:
+        return _checked(data, form), len(data)
+    return await asyncio.to_thread(_checked, data, form), len(data)
 
 
 def require_token(request: Request, token: str | None) -> None:
@@ -82,16 +63,17 @@ def require_token(request: Request, token: str | None) -> None:
 
 
 def _checked(data: bytearray, form: type[Form]) -> Form:
-    """In two steps, since `model_validate_json` builds every row twice."""
-    # Once parsed, 32 MiB of small rows would take seconds and a gigabyte to refuse.
-    if (
-        len(data) > _SAFE_BYTES
-        and (count := _most_items(np.frombuffer(data, np.uint8))) > MOST_ROWS
-    ):
-        raise HTTPException(413, f"{count:,} rows are too many. Send at most {MOST_ROWS:,}.")
+    objects = count()
+
+    def counted(one: dict[str, Any]) -> dict[str, Any]:
+        """Being Python code, this also lets other threads run while a long body is parsed."""
+        if next(objects) > 2 * MOST_ROWS:  # 32 MiB of small rows would take a gigabyte
+            raise HTTPException(413, f"There are too many rows. Send at most {MOST_ROWS:,}.")
+        return one
+
     try:
-        content = from_json(data)
-    except ValueError as error:
+        content = json.loads(data, object_hook=counted if len(data) > QUICK_BYTES else None)
+    except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"Invalid JSON: {error}.") from None
     if not isinstance(content, dict):
         raise HTTPException(422, 'The body must be an object, such as {"rows": [...]}.')
@@ -101,32 +83,13 @@ def _checked(data: bytearray, form: type[Form]) -> Form:
         raise _invalid(error) from None
 
 
-@lean_kernel
-def _most_items(json: Array) -> int:
-    """The length of the longest array that is a field of the body."""
-    depth = items = most = 0
-    in_string = is_escaped = in_array = False
-    for byte in json:
-        if in_string:
-            in_string = is_escaped or byte != ord('"')
-            is_escaped = not is_escaped and byte == ord("\\")
-        elif byte == ord('"'):
-            in_string = True
-        elif byte == ord("[") or byte == ord("{"):
-            depth += 1
-            if depth == 2:
-                in_array, items = byte == ord("["), 1
-        elif byte == ord("]") or byte == ord("}"):
-            depth -= 1
-        elif byte == ord(",") and depth == 2 and in_array:
-            items += 1
-            most = max(most, items)
-    return most
-
-
 def _invalid(error: ValidationError) -> HTTPException:
-    problems = error.errors(include_input=False, include_url=False, include_context=False)
+    problems = error.errors(include_input=False, include_url=False)
     first = problems[0]
+    if first["type"] == "too_long":
+        field, sizes = first["loc"][0], first["ctx"]
+        too_many = f"{sizes['actual_length']:,} {field} are too many."
+        return HTTPException(413, f"{too_many} Send at most {sizes['max_length']:,}.")
     place = first["loc"][:2]
     where = "".join(f"[{step!r}]" if j else str(step) for j, step in enumerate(place))[:200]
     # A value that may take several forms has a complaint for each.
@@ -134,5 +97,4 @@ def _invalid(error: ValidationError) -> HTTPException:
     cause = ", or ".join(dict.fromkeys(c.removeprefix("Input should be ") for c in causes))
     cause = cause.replace("a valid list", "an array").replace("a valid dictionary", "an object")
     lead = "expected " * first["msg"].startswith("Input should be ")
-    status = 413 if first["type"] == "too_long" else 422
-    return HTTPException(status, f"{where}: {lead}{cause[0].lower()}{cause[1:]}.")
+    return HTTPException(422, f"{where}: {lead}{cause[0].lower()}{cause[1:]}.")
