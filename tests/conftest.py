@@ -65,3 +65,15 @@ def page(browser):
     yield page
     assert not errors
     page.close()
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+def database(request):
+    """An empty database of each kind."""
+    from databases import connect
+
+    database = connect(request.param)
+    if database is None:
+        pytest.skip("PLAINBAYES_TEST_POSTGRES names no server")
+    yield database
+    database.connection.close()

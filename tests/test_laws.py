@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from new_families import examples
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
@@ -33,7 +34,9 @@ CASES = {
     "complement text": (pb.Text(event="complement"), documents),
     "token lists": ("text", st.lists(st.sampled_from(["A", "b c", "很好"]), max_size=3)),
 }
-every_family = pytest.mark.parametrize("case", CASES)
+for name in named_families().keys() - CASES.keys():
+    CASES[name] = name, st.sampled_from(examples(name))
+every_family = pytest.mark.parametrize("case", sorted(CASES))
 
 
 def draw_rows(data, case, weights=(1, 1, 2, 0.1, 0.7), **sizes):
@@ -61,10 +64,6 @@ def assert_same(model, expected, rows):
     assert_allclose(
         model.predict_joint_log_proba(X), expected.predict_joint_log_proba(X), 1e-6, 1e-8
     )
-
-
-def test_every_family_is_put_through_the_laws():
-    assert {getattr(family, "name", family) for family, _ in CASES.values()} == {*named_families()}
 
 
 @every_family

@@ -69,7 +69,7 @@ def test_a_tuned_model(database, tuned):
 
 def test_a_tuned_model_on_and_beside_its_cuts(database, tuned):
     (part,) = tuned.model_.parts
-    for reading in part.family.readings:
+    for reading in part.family.features:
         if part.names[reading.column] == "speed":
             cuts = np.array(reading.cuts)
     values = np.concatenate([cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf)])

@@ -122,7 +122,7 @@ def test_dates_in_text_keep_their_own_clock(database):
         ("gaussian", 1.0, "12 kg", "12 kg"),
         ("kernel", 1.0, -1e101, "Column x: .* too large"),
         ("lognormal", 1.0, 0.0, "Column x: 0.* has no logarithm"),
-        ("poisson", 1, -1, "Column x: -1.* is no count"),
+        ("poisson", 1, -1, "Column x: -1.* no Poisson count"),
         ("multinomial", 1, -1, "Column x: -1.* is no count"),
         ("date", "2024-01-01", "03/04/2024", "Column x: 03/04/2024 is not a date"),
         ("date", "2024-01-01", "2024-13-01", "2024-13-01"),

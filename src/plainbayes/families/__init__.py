@@ -14,7 +14,8 @@ from plainbayes.families import (  # noqa: F401
     poisson,
     text,
 )  # fmt: skip
-from plainbayes.families.family import REGISTRY, Family
+from plainbayes.families.family import REGISTRY as REGISTRY
+from plainbayes.families.family import Family
 
 IGNORE = "ignore"
 # Where the families whose identifiers begin "tuned." or "sklearn." are defined. A model file

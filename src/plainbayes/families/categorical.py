@@ -14,6 +14,7 @@ from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError, SettingError
 from plainbayes.families import estimates
 from plainbayes.families.family import Earlier, Fitted, RowAdder, Smoothing, first_value
+from plainbayes.families.inputs import Input, Level
 from plainbayes.families.level_family import LevelFamily, keys_by_group
 from plainbayes.families.terms import Sheet, Term, and_more, exact_logs, fraction, fractions
 from plainbayes.tables.lookup import Lookup
@@ -71,6 +72,17 @@ class Categorical(LevelFamily):
         distinct = tally.cells.distinct
         return distinct if self.levels is None else np.full_like(distinct, len(self.levels))
 
+    def inputs(self, fitted: Fitted) -> Sequence[Input]:
+        columns = zip(fitted.names, self._known(fitted.tally), strict=True)
+        return [Level(name, keys, fitted.tally.vocabulary.texts) for name, keys in columns]
+
+    def _known(self, tally: LevelCounts) -> list[Ints]:
+        """Each group's keys: of the levels that were listed, or else those that have counts."""
+        listed = self.levels is not None
+        return keys_by_group(
+            tally, np.arange(tally.n_levels) if listed else tally.cells.live_keys()
+        )
+
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
         return fitted.tally.vocabulary.find(*_row_levels(fitted.names, values)).reshape(-1, 1)
 
@@ -115,10 +127,8 @@ class Categorical(LevelFamily):
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         tally, alpha = fitted.tally, fitted.smoothing.alpha
-        listed = self.levels is not None
-        every = np.arange(tally.vocabulary.size) if listed else tally.cells.live_keys()
         sheets, n_levels = [], self.n_levels(tally)
-        for group, keys in enumerate(keys_by_group(tally, every)):
+        for group, keys in enumerate(self._known(tally)):
             commonest = keys[np.argsort(-tally.cells.key_totals(keys), kind="stable")[:limit]]
             texts, totals = tally.vocabulary.texts(commonest), tally.cells.totals[group]
             counts, headings = tally.cells.dense(commonest), self.headings(group, texts)

@@ -1,16 +1,19 @@
 """Dates and times, as the parts that come round again."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, MatrixFrame, Names
+from plainbayes.columns.frame import Frame, MatrixFrame
+from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.family import Family, Fitted, RowAdder
+from plainbayes.families.family import Fitted
+from plainbayes.families.inputs import Coded
 from plainbayes.families.level_family import require_integers
 from plainbayes.families.terms import Sheet, Term
 from plainbayes.tallies.key_counts import LevelCounts
@@ -38,6 +41,7 @@ class Date(Categorical):
     """The month, the weekday and the hour, each a category. Dates without times have one hour."""
 
     name: ClassVar[str] = "date"
+    kind = "date"
     groups_per_column: ClassVar[int] = len(PARTS)
     levels: None = field(default=None, init=False, repr=False)
 
@@ -54,11 +58,13 @@ class Date(Categorical):
         derived = MatrixFrame(range(parts.shape[1]), parts)
         return super().codes(derived, slice(0, len(parts)), vocabulary, add)
 
-    def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
-        return Family.row_block(self, values, fitted)
-
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
-        return Family.row_adder(self, names, values)
+    def inputs(self, fitted: Fitted) -> list[Coded]:
+        inputs = []
+        for group, (column, part) in enumerate(product(fitted.names, range(len(PARTS)))):
+            codes = Strings.from_integers(np.arange(len(PART_NAMES[part])))
+            keys = fitted.tally.vocabulary.find(codes, np.array([group], np.int32))
+            inputs.append(Coded(column, keys, PARTS[part], PART_NAMES[part]))
+        return inputs
 
     def asked(self, frame: Frame, group: int) -> tuple[tuple[Hashable, ...], Any]:
         column, part = divmod(group, len(PARTS))

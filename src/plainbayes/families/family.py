@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
-from plainbayes.errors import SettingError
+from plainbayes.errors import ExportError, SettingError
+from plainbayes.families.inputs import Input
 from plainbayes.families.terms import Sheet, Term
 from plainbayes.tables.table import Table
 from plainbayes.tallies.tally import Changed, Tally
@@ -23,6 +24,10 @@ REGISTRY: dict[str, type["Family"]] = {}  # by identifier
 SomeTally = TypeVar("SomeTally", bound=Tally)
 # Adds one checked row to a tally, under the class at this position.
 RowAdder = Callable[[Any, int], Changed]
+Kind = Literal["number", "level", "date", "text"]
+# The methods by which a family reads values, and those that restate how it does.
+_READERS = {"count", "blocks", "codes", "transformed", "amounts", "tokens_in"}
+_RESTATEMENTS = ("inputs", "row_block", "row_adder")
 
 
 class Smoothing(NamedTuple):
@@ -55,10 +60,19 @@ class Family(ABC):
 
     name: ClassVar[str]  # what users choose it by, and see
     identifier: ClassVar[str | None]  # what files know it by: its name, unless it gives another
+    kind: ClassVar[Kind] = "number"  # of the values in its columns
     one_column_each: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        """Register the family. An identifier is never inherited: it would load as the parent."""
+        """Register the family, and keep it from inheriting what would be untrue of it.
+
+        With its parent's identifier it would load as the parent. If it reads values in a way of its
+        own, the parent's inputs and one-row shortcuts would read them in another.
+        """
+        for method in _RESTATEMENTS:
+            nearest = next(vars(c) for c in cls.__mro__ if vars(c).keys() & {method, *_READERS})
+            if method not in nearest:
+                setattr(cls, method, vars(Family)[method])
         cls.identifier = vars(cls).get("identifier", vars(cls).get("name"))
         if cls.identifier is not None:
             holder = REGISTRY.get(cls.identifier, cls)
@@ -121,12 +135,19 @@ class Family(ABC):
         """(rows, columns): any part of the log likelihood that is the same in every class."""
         return None
 
+    def inputs(self, fitted: Fitted) -> Sequence[Input]:
+        """What `blocks` reads, as data, for SQL and the report."""
+        raise ExportError(
+            f"The family {self.name!r} ({type(self).__name__}) reads its values in a way that it "
+            "does not declare, so it has no SQL and no report. Give it `inputs`, or a `transform`."
+        )
+
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Any:
-        """`blocks` for one row of Python values. Families override it for speed alone."""
+        """`blocks` for one row of Python values. A family may opt into a shortcut."""
         return next(self.blocks(Frame.of_row(fitted.names, values), slice(0, 1), fitted))[1]
 
     def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
-        """`count` for one row, checked now and added later. Overridden for speed alone."""
+        """`count` for one row, checked now and added later. Likewise."""
         labels = Labels([0], np.zeros(1, np.int32), ONES, np.ones(1))
         counted = self.count(Frame.of_row(names, values), labels, 1)
         columns = np.arange(len(names), dtype=np.int32)

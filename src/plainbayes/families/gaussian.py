@@ -65,11 +65,14 @@ class Gaussian(MomentFamily):
     """The normal density with each class's mean and variance."""
 
     name: ClassVar[str] = "gaussian"
-    _curve_name: ClassVar[str] = "normal"
+    distribution = "normal"
 
     def normals(self, tally: Moments, smoothing: Smoothing) -> Normals:
         """The curve of each class in each column."""
         return normals(tally.summary(), smoothing.ddof)
+
+    def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:
+        return self.normals(fitted.tally, fitted.smoothing)[:2]
 
     def table(
         self, tally: Moments, smoothing: Smoothing, earlier: Earlier | None = None
@@ -79,7 +82,8 @@ class Gaussian(MomentFamily):
         return Quadratic(mean, half * np.log(2 * math.pi * variance), 0 * mean, half / variance)
 
     def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
-        curve = f"{self._curve_name}(μ={{}}, σ={{}})".format
+        name = "normal" if self.transform.formula == "x" else self.name
+        curve = f"{name}(μ={{}}, σ={{}})".format
         columns = zip(*self._written(fitted), strict=True)
         return [Formulas(curve, *written) if used else () for *written, used in columns]
 

@@ -17,6 +17,7 @@ from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families.densities import Observations, estimate
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, first_value
+from plainbayes.families.inputs import Binned
 from plainbayes.families.level_family import LevelFamily, keys_by_group, require_integers
 from plainbayes.families.terms import Sheet, Term, number
 from plainbayes.tables.lookup import Lookup
@@ -44,6 +45,7 @@ class Kernel(LevelFamily):
     """
 
     name: ClassVar[str] = "kernel"
+    kind = "number"
     bandwidth: float | None = None
     origin: float | None = None
 
@@ -104,6 +106,13 @@ class Kernel(LevelFamily):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
         yield rows, fitted.table.bins.codes(frame.numbers, rows)
+
+    def inputs(self, fitted: Fitted) -> list[Binned]:
+        bins = fitted.table.bins
+        return [
+            Binned(name, np.arange(*bins.first_bins[j : j + 2]), bins.cuts[j], is_density=True)
+            for j, name in enumerate(fitted.names)
+        ]
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         codes = fitted.table.bins.codes(frame.numbers, slice(0, 1))

@@ -12,7 +12,7 @@ from plainbayes.columns.labels import Labels
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families.family import Family, Fitted
+from plainbayes.families.family import Family, Fitted, Kind
 from plainbayes.storage import require
 from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import LevelCounts
@@ -26,6 +26,7 @@ _BLOCK_ROWS, _BLOCK_CELLS = 62_500, 1 << 23
 class LevelFamily(Family):
     """A subclass says how values become levels, and makes the table."""
 
+    kind: ClassVar[Kind] = "level"
     groups_per_column: ClassVar[int] = 1
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:

@@ -4,17 +4,20 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from plainbayes.arrays import Floats, frozen
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
-from plainbayes.columns.numbers import LARGEST, refuse_huge
+from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
 from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, first_value
+from plainbayes.families.inputs import Measure
 from plainbayes.families.terms import Term, exact_logs
+from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.tallies.moments import Moments
 
 _BLOCK_CELLS = 1 << 22
@@ -22,11 +25,40 @@ _BLOCK_CELLS = 1 << 22
 
 @dataclass(frozen=True)
 class MomentFamily(Family):
-    """A subclass gives the transform, the table and the words of the working."""
+    """A subclass gives the table and the words of the working, and may declare a transform."""
+
+    allowed: ClassVar[Allowed] = ANY_NUMBER
+    transform: ClassVar[Transform] = Transform()
+    distribution: ClassVar[Literal["normal", "poisson", "other"]] = "other"  # for the report
 
     def transformed(self, tile: Floats, names: Names, first_row: int) -> Floats:
         """The numbers whose moments are taken. Raises CellError for one out of range."""
-        return tile
+        if self._takes_numbers_as_they_are:
+            return tile  # the kernels look for huge values as they go
+        self.allowed.refuse_others(tile, names, first_row)
+        changed = frozen(evaluated(self.transform.formula, tile))
+        if changed is not tile and not all_within(changed.ravel(), -LARGEST, LARGEST):
+            wrong = ~((np.abs(changed) <= LARGEST) | np.isnan(tile))
+            refuse_cells(wrong, tile, names, first_row, self.transform.problem)
+        return changed
+
+    @cached_property
+    def _takes_numbers_as_they_are(self) -> bool:
+        return self.allowed == ANY_NUMBER and self.transform.formula == "x"
+
+    def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:
+        """(classes, columns) means and variances."""
+        weight, mean, scatter, _ = fitted.tally.summary()
+        return mean, np.maximum(scatter / np.maximum(weight, 1e-300), 1e-300)
+
+    def inputs(self, fitted: Fitted) -> list[Measure]:
+        means, variances = self.spreads(fitted)
+        return [
+            Measure(name, self.allowed, self.transform, mean, deviation, self.distribution)
+            for name, mean, deviation in zip(
+                fitted.names, means.T, np.sqrt(variances).T, strict=True
+            )
+        ]
 
     @abstractmethod
     def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
@@ -36,12 +68,13 @@ class MomentFamily(Family):
         return Moments(n_columns, n_classes)
 
     def count(self, frame: Frame, labels: Labels, threads: int) -> Moments:
-        numbers, width, n_classes = frame.numbers, len(frame.names), len(labels.classes)
+        width, n_classes = len(frame.names), len(labels.classes)
+        self.row_cost(frame)
 
         def count_block(rows: slice) -> Moments:
             moments = self.tally(width, n_classes)
             if not moments.count(self._tiles(frame, rows), labels, rows.stop - rows.start):
-                for part, tile in numbers.tiles(rows):
+                for part, tile in self._tiles(frame, rows):
                     refuse_huge(tile, frame.names, part.start)
             return moments
 
@@ -59,7 +92,7 @@ class MomentFamily(Family):
 
     def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
         row = number_row(values, names)
-        if type(self).transformed is not MomentFamily.transformed:
+        if not self._takes_numbers_as_they_are:
             row = self._row_tile(names, row)[0].tolist()
         if not math.hypot(*row) <= LARGEST:
             refuse_huge(np.array([row]), names, 0)

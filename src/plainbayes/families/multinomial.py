@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from plainbayes.arrays import Array, Floats, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
-from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
+from plainbayes.columns.numbers import LARGEST, all_within
 from plainbayes.columns.values import number_row
 from plainbayes.families.events import Events, check_alpha, event_table
 from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
+from plainbayes.families.inputs import Counted
 from plainbayes.families.terms import Sheet, Term
+from plainbayes.families.transform import Allowed
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import ColumnCounts
@@ -25,21 +27,6 @@ from plainbayes.threads import blocks, in_order
 
 _BLOCK_CELLS = 1 << 22
 _READ_AS_THEY_ARE = (np.float64, np.float32, np.int64)  # each costs a compilation, but no copy
-
-
-class Allowed(NamedTuple):
-    """The values that a column may hold, and what is said of any other."""
-
-    least: float
-    most: float
-    problem: str = ""
-
-    def refuse_others(self, tile: Floats, names: Names, first_row: int) -> None:
-        """Raise CellError for a value out of range. A missing one passes."""
-        refuse_huge(tile, names, first_row)
-        refuse_cells((tile < self.least) | (tile > self.most), tile, names, first_row, self.problem)
-
-
 _COUNTS = Allowed(0.0, LARGEST, "is no count: Negative values in data need the 'gaussian' family.")
 
 
@@ -104,6 +91,10 @@ class Multinomial(Family):
         else:
             for part, tile in frame.numbers.tiles(rows):
                 yield part, self._dense(tile, frame.names, part.start, allowed)
+
+    def inputs(self, fitted: Fitted) -> list[Counted]:
+        keys, allowed = np.arange(len(fitted.names)), self.allowed(learning=False)
+        return [Counted(fitted.names, keys, allowed, self.present_above())]
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
         return self._row(fitted.names, values, learning=False)

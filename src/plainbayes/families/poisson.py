@@ -1,5 +1,6 @@
 """Counts of events, such as claims in a year."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,14 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from plainbayes.arrays import Floats
-from plainbayes.columns.frame import Names
-from plainbayes.columns.numbers import refuse_cells
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Formulas, Sheet, number
+from plainbayes.families.transform import Allowed
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tables.table import smoothed_log, vanishes
 from plainbayes.tallies.moments import Moments
+
+_PROBLEM = "is negative, so no Poisson count. Use the 'gaussian' family for such values."
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,12 @@ class Poisson(MomentFamily):
     """λˣ·exp(-λ)/x!, where λ is the class's mean. A class with no events is granted alpha."""
 
     name: ClassVar[str] = "poisson"
+    allowed: ClassVar[Allowed] = Allowed(0.0, math.inf, _PROBLEM)
+    distribution = "poisson"
 
-    def transformed(self, tile: Floats, names: Names, first_row: int) -> Floats:
-        problem = "is negative, so no Poisson count. Use the 'gaussian' family for such values."
-        refuse_cells(tile < 0, tile, names, first_row, problem)
-        return tile
+    def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:
+        rates = np.maximum(fitted.tally.summary().mean, 0)
+        return rates, rates
 
     def table(
         self, tally: Moments, smoothing: Smoothing, earlier: Earlier | None = None

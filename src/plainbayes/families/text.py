@@ -18,7 +18,16 @@ from plainbayes.columns.tokenizer import Tokens, tokenize
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
-from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing, checked_number
+from plainbayes.families.family import (
+    Earlier,
+    Family,
+    Fitted,
+    Kind,
+    RowAdder,
+    Smoothing,
+    checked_number,
+)
+from plainbayes.families.inputs import Document, Input
 from plainbayes.families.terms import Sheet, Term
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tallies.count_matrix import Entries
@@ -45,6 +54,7 @@ class Text(Family):
     """
 
     name: ClassVar[str] = "text"
+    kind: ClassVar[Kind] = "text"
     one_column_each: ClassVar[bool] = True
     ngrams: int = 1
     event: str = "multinomial"
@@ -72,7 +82,9 @@ class Text(Family):
 
     def tokens(self, document: str) -> list[str]:
         """What this family counts in a document."""
-        return self._row_tokens([self.name], [document])[0].strings.to_list()
+        return self.tokens_in(Frame.of_row([self.name], [document]), slice(0, 1))[
+            0
+        ].strings.to_list()
 
     def tokens_in(self, frame: Frame, rows: slice) -> tuple[Tokens, Array | None]:
         """The tokens of these rows, and which rows have no document, if any."""
@@ -145,6 +157,12 @@ class Text(Family):
         tokens, missing = self.tokens_in(frame, rows)
         yield rows, self._known(tokens, missing, fitted.tally)
 
+    def inputs(self, fitted: Fitted) -> Sequence[Input]:
+        words = fitted.tally.cells.live_keys(), fitted.tally.vocabulary.texts
+        return [
+            Document(fitted.names[0], *words, self.ngrams, self.punctuation, self.once_a_document)
+        ]
+
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
         return self._known(*self._row_tokens(fitted.names, values), fitted.tally)
 
@@ -203,11 +221,9 @@ class Text(Family):
         return Events(self.event, fitted.tally, None, fitted.smoothing.alpha, self.total_alpha)
 
     def _row_tokens(self, names: Names, values: Sequence[Any]) -> tuple[Tokens, Array | None]:
-        if type(values[0]) is str and self.one_column_each:
+        if type(values[0]) is str:
             return tokenize(Strings.of(values), self.ngrams, self.punctuation), None
-        if type(values[0]) is list and self.one_column_each:
-            return tokens_of_values(values, names[0], 0, self.ngrams, self.punctuation)
-        return self.tokens_in(Frame.of_row(names, values), slice(0, 1))
+        return tokens_of_values(values, names[0], 0, self.ngrams, self.punctuation)
 
     def _known(self, tokens: Tokens, missing: Array | None, tally: WordCounts) -> Amounts:
         return Amounts(self._bags(tokens, tally.vocabulary.find(tokens.strings)), None, missing)

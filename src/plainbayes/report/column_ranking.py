@@ -1,31 +1,15 @@
 """A model's columns, from the one that matters most to the one that matters least."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from plainbayes.families.categorical import Categorical
-from plainbayes.families.gaussian import Gaussian
-from plainbayes.families.kernel import Kernel
-from plainbayes.families.multinomial import Multinomial
-from plainbayes.families.poisson import Poisson
-from plainbayes.families.text import Text
 from plainbayes.model.model import Model
 from plainbayes.report import plain_profiles
 from plainbayes.report.profile import Classes, Profile
 from plainbayes.report.tuned_profiles import tuned_columns
-from plainbayes.report.word_profiles import words
 from plainbayes.tuned.table_family import TunedColumns
 
-_READERS: dict[type, Callable[[Any, Any, Classes], Iterator[Profile]]] = {
-    Categorical: plain_profiles.categories,
-    Gaussian: plain_profiles.moments,
-    Poisson: plain_profiles.moments,
-    Kernel: plain_profiles.kernels,
-    Text: words,
-    Multinomial: words,
-    TunedColumns: tuned_columns,
-}
 _NO_INFLUENCE = 1e-9
 
 
@@ -65,7 +49,9 @@ def ranked(model: Model, classes: Classes) -> Ranking:
     """
     profiles = []
     for part, fitted in zip(model.parts, model.fitted(), strict=True):
-        read = next(_READERS[kind] for kind in type(part.family).__mro__ if kind in _READERS)
+        read: Any = (
+            tuned_columns if isinstance(part.family, TunedColumns) else plain_profiles.profiles
+        )
         profiles += [p for p in read(part.family, fitted, classes) if p.influence > _NO_INFLUENCE]
     profiles.sort(key=lambda profile: -profile.influence)
     total = sum(profile.influence for profile in profiles)

@@ -8,7 +8,6 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plainbayes.evaluation.result import Evaluation
-from plainbayes.families.text import Text
 from plainbayes.model.chart import chart, factor, percent, shortened
 from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.model import Model
@@ -63,7 +62,7 @@ def _explained(model: Model, row: WrongRow) -> ExplainedRow:
     texts = [
         " ".join(text[: 2 * _LONGEST_EXCERPT].split())
         for family, names in model.schema.groups
-        if isinstance(family, Text) and isinstance(text := row.values[names[0]], str)
+        if family.kind == "text" and isinstance(text := row.values[names[0]], str)
     ]
     excerpts = [t[:_LONGEST_EXCERPT] + "…" * (len(t) > _LONGEST_EXCERPT) for t in texts if t]
     return ExplainedRow(row, explain(model, row.values), [*map(printable, excerpts)])

@@ -1,75 +1,58 @@
 """Profiles of text, and of columns of counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.family import Fitted
-from plainbayes.families.multinomial import Multinomial
+from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
-from plainbayes.families.text import Text
-from plainbayes.report.profile import (
-    MOST_WORDS,
-    Classes,
-    Profile,
-    Word,
-    Words,
-    commonest,
-    in_pieces,
-)
-from plainbayes.tables.scaled import damping
-from plainbayes.tuned.text_family import TunedCounts, TunedText
+from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest, in_pieces
+from plainbayes.tables.scaled import Scaled, damping
 
 _MOST_CANDIDATES = 20_000  # a rarer word is seldom of use to a reader
 
 
-def words(family: Text | Multinomial, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
-    """One for the whole bag. Its influence is that of an average document of each class."""
+def words(
+    own: Counted | Document, fitted: Fitted, classes: Classes
+) -> tuple[float, Callable[[], Words]]:
+    """The influence of an average document of each class, and the view of the whole bag."""
     tally, table, shown = fitted.tally, fitted.table, classes.shown
-    cells, keys = tally.cells, tally.cells.live_keys()
-    if isinstance(family, Multinomial):
-        keys = keys[keys < len(fitted.names)]  # the others count missing values
-    scale, meaning = 1.0, "each time it occurs"
-    if isinstance(family, TunedText):
+    cells, bias = tally.cells, getattr(table, "bias", None)
+    keys = np.intersect1d(own.keys, cells.live_keys(), assume_unique=True)
+    scale, meaning = 1.0, "each time it occurs" if bias is None else "by being present"
+    if isinstance(table, Scaled):
         usual = cells.totals.sum() / max(tally.documents.sum(), 1e-300)
-        scale, meaning = float(damping(usual, family.power)), "in a document of usual length"
-    elif table.bias is not None:
-        meaning = "by being present"
+        scale, meaning = float(damping(usual, table.power)), "in a document of usual length"
 
     def logs(some: Ints) -> Floats:
         return exact_logs(table, lambda twin: twin.evidence(some)) * scale
 
     def names(some: Ints) -> list[str]:
-        if isinstance(family, Multinomial):
-            return [str(fitted.names[key]) for key in some]
-        texts = tally.vocabulary.texts(some)
-        return [str(fitted.names[int(t)]) for t in texts] if type(family) is TunedCounts else texts
-
-    def telling() -> list[Ints]:
-        if isinstance(family, TunedText):
-            by_class = family.telling_words(fitted, MOST_WORDS)
-            return [by_class[c] for c in shown]
-        most = min(_MOST_CANDIDATES, 4_000_000 // len(classes.weights))
-        some = keys[commonest(cells.key_totals(keys), most)]
-        lifts = classes.log_factors(logs(some)).clip(0, 8)
-        worth = lifts * np.log1p(cells.dense(some)[:, shown]) * (lifts > 1e-9)
-        return [some[commonest(own, MOST_WORDS)] for own in worth.T]
+        if isinstance(own, Document):
+            return own.texts(some)
+        return [str(own.columns[at]) for at in np.searchsorted(own.keys, some)]
 
     def view() -> Words:
+        most = min(_MOST_CANDIDATES, 4_000_000 // len(classes.weights))
+        some = keys[commonest(cells.key_totals(keys), most)]
+        factors, times = classes.log_factors(logs(some)), cells.dense(some)[:, shown]
+        worth = factors.clip(0, 8) * np.log1p(times) * (factors > 1e-9)
         by_class = []
-        for place, own in enumerate(telling()):
-            factors = classes.log_factors(logs(own))[:, place].tolist()
-            found = map(Word, names(own), cells.dense(own)[:, shown[place]].tolist(), factors)
+        for place in range(len(shown)):
+            best = commonest(worth[:, place], MOST_WORDS)
+            found = map(Word, names(some[best]), times[best, place], factors[best, place])
             by_class.append(sorted(found, key=lambda word: -word.log_factor))
-        return Words(by_class, len(keys), "word" if family.one_column_each else "column", meaning)
+        return Words(
+            by_class, len(keys), "word" if isinstance(own, Document) else "column", meaning
+        )
 
     average = np.zeros((len(shown), len(classes.weights)))
     for some in in_pieces(keys, len(classes.weights)):
         average += cells.dense(some)[:, shown].T @ logs(some).clip(-50, 50)
     average /= np.maximum(tally.documents[shown, None], 1e-300)
-    if getattr(table, "bias", None) is not None:
-        average += table.bias
+    if bias is not None:
+        average += bias
     rows = tally.documents[shown]
-    influence = classes.influence(average, rows * tally.documents.sum() / max(rows.sum(), 1e-300))
-    yield Profile(fitted.names, family.name, influence, view)
+    return classes.influence(average, rows * tally.documents.sum() / max(rows.sum(), 1e-300)), view

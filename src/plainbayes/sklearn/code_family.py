@@ -1,29 +1,33 @@
 """Categories that come as the codes 0, 1, 2, … of an ordinal encoder."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, MatrixFrame, Names
+from plainbayes.columns.frame import Frame, MatrixFrame
 from plainbayes.columns.levels import level_codes, small_integer_codes
-from plainbayes.columns.numbers import refuse_cells, refuse_huge
+from plainbayes.columns.numbers import refuse_cells
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
 from plainbayes.families.categorical import Categorical
-from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
+from plainbayes.families.family import Earlier, Fitted, Smoothing
+from plainbayes.families.inputs import Coded
 from plainbayes.families.level_family import require_integers
 from plainbayes.families.terms import exact_logs
+from plainbayes.families.transform import Allowed
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.key_counts import LevelCounts
 
 MOST_CATEGORIES = 100_000_000
 _NO_ROWS = 0  # the key that stands for any category that no row has had
+_PROBLEM = "is no code. Negative values in data passed to CategoricalNB (input X)."
+_CODES = Allowed(math.nextafter(-1, 0), math.inf, _PROBLEM)
 
 
 class CodeLookup(Lookup):
@@ -79,7 +83,7 @@ class SklearnCategorical(Categorical):
             return codes
         whole = np.empty((rows.stop - rows.start, len(frame.names)))
         for part, tile in frame.numbers.tiles(rows):
-            _refuse_wrong(tile, frame.names, part.start)
+            _CODES.refuse_others(tile, frame.names, part.start)
             problem = f"is too large for a category's code; the limit is {MOST_CATEGORIES:,}."
             refuse_cells(tile > MOST_CATEGORIES, tile, frame.names, part.start, problem)
             np.trunc(tile, whole[part.start - rows.start : part.stop - rows.start])
@@ -109,14 +113,12 @@ class SklearnCategorical(Categorical):
         for part, tile in frame.numbers.tiles(rows, keep_integers=True):
             keys = np.empty(tile.shape[::-1], np.int32)
             if not _find_keys(tile, table.n_categories, table.starts, table.keys, keys):
-                _refuse_wrong(tile, frame.names, part.start)
+                _CODES.refuse_others(tile, frame.names, part.start)
             yield part, keys
 
-    def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
-        return Family.row_block(self, values, fitted)
-
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
-        return Family.row_adder(self, names, values)
+    def inputs(self, fitted: Fitted) -> list[Coded]:
+        keys_in = fitted.table.keys_in
+        return [Coded(name, keys_in(j), allowed=_CODES) for j, name in enumerate(fitted.names)]
 
 
 def category_counts(fitted: Fitted, column: int) -> Floats:
@@ -137,12 +139,6 @@ def _held(tally: LevelCounts) -> tuple[Ints, Ints, Ints]:
     sizes = np.zeros(len(tally.cells.totals), np.int64)
     np.maximum.at(sizes, tally.groups[keys], codes + 1)
     return keys, codes, sizes
-
-
-def _refuse_wrong(tile: Floats, names: Names, first_row: int) -> None:
-    refuse_huge(tile, names, first_row)
-    problem = "is no code. Negative values in data passed to CategoricalNB (input X)."
-    refuse_cells(tile <= -1, tile, names, first_row, problem)
 
 
 @lean_kernel

@@ -19,13 +19,13 @@ from plainbayes.errors import SettingError
 from plainbayes.families.estimates import absences
 from plainbayes.families.events import Events
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
-from plainbayes.families.multinomial import Allowed, Bernoulli, Complement, Multinomial
+from plainbayes.families.multinomial import Bernoulli, Complement, Multinomial
 from plainbayes.families.terms import Term
+from plainbayes.families.transform import ANY_NUMBER, Allowed
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes
 from plainbayes.tallies.key_counts import ColumnCounts
 
-_ANY_NUMBER = Allowed(-LARGEST, LARGEST)
 _BINARY = Allowed(0.0, 1.0, "is not between 0 and 1, as binarize=None requires. Set a threshold.")
 
 
@@ -58,7 +58,7 @@ class _AlphaForEach(Multinomial):
     def allowed(self, learning: bool) -> Allowed:
         # A scaler fitted on other rows may put a new row a little below zero.
         problem = f"is no count. Negative values in data passed to {self._estimator} (input X)."
-        return Allowed(0.0, LARGEST, problem) if learning else _ANY_NUMBER
+        return Allowed(0.0, LARGEST, problem) if learning else ANY_NUMBER
 
     def table(
         self, tally: ColumnCounts, smoothing: Smoothing, earlier: Earlier | None = None
@@ -149,7 +149,7 @@ class SklearnBernoulli(_AlphaForEach, Bernoulli):
             object.__setattr__(self, "threshold", checked_number("binarize", self.threshold))
 
     def allowed(self, learning: bool) -> Allowed:
-        return _BINARY if learning and self.threshold is None else _ANY_NUMBER
+        return _BINARY if learning and self.threshold is None else ANY_NUMBER
 
     def present_above(self) -> float | None:
         return self.threshold

@@ -1,6 +1,6 @@
 """A model as one SELECT.
 
-`transforms` has what each family does to its columns, `shapes` what each shape of table adds to the
+`evidence` reads the inputs that families declare, `shapes` has what each shape of table adds to the
 scores, and `statement` Bayes' rule. What differs between databases is in `engines`.
 """
 

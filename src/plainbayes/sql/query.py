@@ -8,10 +8,18 @@ from sqlglot import exp
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.numbers import LARGEST
 from plainbayes.errors import ExportError
+from plainbayes.families.inputs import NUMBER
+from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.sql.engines.engine import ROW, Engine, Step
 from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import Sql, name
 from plainbayes.sql.templates import names_read
+
+_OPERATIONS = {
+    "add": "a + b", "subtract": "a - b", "multiply": "a * b", "divide": "a / b",
+    "negative": "0 - a", "power": "POWER(a, b)",
+    "log": "LN(a)", "exp": "EXP(a)", "sqrt": "SQRT(a)", "absolute": "ABS(a)",
+}  # fmt: skip
 
 
 class Query:
@@ -24,11 +32,14 @@ class Query:
         self._added: list[dict[str, Sql]] = []
         self._made: dict[str, int] = {}  # each value's step
         self._last_read: dict[str, int] = {}
-        self._columns: dict[Hashable, Sql] = {}
+        self._named: dict[object, Sql] = {}  # values, by their text if they are written already
         self._spent: dict[str, int] = {}
 
     def let(self, role: str, value: Sql) -> Sql:
         """A name for a value, so that it is worked out once."""
+        text = (type(value), value.name) if isinstance(value, exp.Var | exp.Column) else object()
+        if text in self._named:
+            return self._named[text]
         needs = self._needs(value)
         step = 1 + max((self._made[key] for key in needs), default=-1)
         for key in needs:
@@ -38,7 +49,7 @@ class Query:
         key = f"_pb_{role}_{len(self._made) + 1}"
         self._added[step][key] = value
         self._made[key] = self._last_read[key] = step
-        return exp.Var(this=key, reads={key})
+        return self._named.setdefault(text, exp.Var(this=key, reads={key}))
 
     def steps(self, results: Sequence[Sql]) -> list[Step]:
         """The steps that lead to these results."""
@@ -66,11 +77,9 @@ class Query:
 
     def column(self, column: Hashable) -> Sql:
         """As the table has it."""
-        if column not in self._columns:
-            # Qualified, or SQLite would take a name that the table lacks for a string.
-            source = exp.Column(this=name(self.names[column]), table=exp.to_identifier(ROW))
-            self._columns[column] = self.let("column", source)
-        return self._columns[column]
+        # Qualified, or SQLite would take a name that the table lacks for a string.
+        source = exp.Column(this=name(self.names[column]), table=exp.to_identifier(ROW))
+        return self.let("column", source)
 
     def refusal(self, column: Hashable, value: Sql, problem: str) -> Sql:
         """Stops the query at a value that `predict` too would refuse."""
@@ -80,19 +89,37 @@ class Query:
         )  # fmt: skip
         return self.engine.fail(message)
 
-    def number(self, column: Hashable, least: float = -LARGEST, problem: str = "") -> Sql:
-        """A double, or NULL. A value below `least` has this problem."""
+    def number(
+        self, column: Hashable, allowed: Allowed = ANY_NUMBER, transform: Transform | None = None
+    ) -> Sql:
+        """A double, or NULL."""
         source = self.column(column)
         wrong = self.refusal(column, source, "is not a number.")
         x = self.let("number", self.engine.number(source, wrong))
         checked = self.sql(
             "CASE WHEN ABS(x) > most THEN huge"
-            + " WHEN x < lowest THEN low" * (least > -LARGEST)
+            + " WHEN x < lowest THEN outside" * (allowed.least > -LARGEST)
+            + " WHEN x > highest THEN outside" * (allowed.most < LARGEST)
             + " ELSE x END",
-            x=x, most=LARGEST, lowest=least, low=self.refusal(column, x, problem),
+            x=x, most=LARGEST, lowest=allowed.least, highest=allowed.most,
+            outside=self.refusal(column, x, allowed.problem),
             huge=self.refusal(column, x, "is infinite or too large."),
         )  # fmt: skip
-        return self.let("number", checked)
+        x = self.let("number", checked)
+        if transform is None or transform.formula == "x":
+            return x
+        y = self.let("changed", evaluated(transform.formula, x, self._operation))
+        template = "CASE WHEN ABS(y) <= most THEN y WHEN x IS NOT NULL THEN wrong END"
+        wrong = self.refusal(column, x, transform.problem)
+        return self.let("number", self.sql(template, x=x, y=y, most=LARGEST, wrong=wrong))
+
+    def part(self, column: Hashable, part: str, allowed: Allowed = ANY_NUMBER) -> Sql:
+        """A number, or a part of a date, as a double."""
+        if part == NUMBER:
+            return self.number(column, allowed)
+        return self.let(
+            part, self.engine.as_double(self.engine.date_part(self.clock(column), part))
+        )
 
     def level(self, column: Hashable, levels: Sequence[str]) -> Sql:
         """A position in the sorted `levels`; one past them if unseen, and two past if missing."""
@@ -129,6 +156,9 @@ class Query:
         """One of these values."""
         self.spend(constants=len(values))
         return self.engine.pick(np.asarray(values), position)
+
+    def _operation(self, operation: np.ufunc, a: Sql, b: Sql = None) -> Sql:
+        return self.sql(_OPERATIONS[operation.__name__], a=a, **({} if b is None else {"b": b}))
 
     def _needs(self, value: Sql) -> set[str]:
         return self._made.keys() & names_read([value])

@@ -13,9 +13,9 @@ from plainbayes.model.schema import Schema, hint
 from plainbayes.sql import ColumnNames
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
+from plainbayes.sql.evidence import add_evidence
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, case, name, total
-from plainbayes.sql.transforms import add_family
 
 
 def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> str:
@@ -29,7 +29,7 @@ def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> s
     for terms, log in zip(query.scores, log_prior, strict=True):
         terms.append(engine.as_double(engine.value(log)))
     for part, fitted in zip(model.parts, model.fitted(), strict=True):
-        add_family(part.family, fitted, query)
+        add_evidence(query, part.family.inputs(fitted), fitted.table)
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
         scores = _keep_fewest_zeros(query, scores)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.families.family import (
     Earlier,
     Family,
@@ -19,6 +19,7 @@ from plainbayes.families.family import (
     checked_number,
     counted_in_blocks,
 )
+from plainbayes.families.inputs import Binned, Crossed, Input, Level, Slots
 from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.terms import Sheet, Term
 from plainbayes.storage import require
@@ -38,7 +39,14 @@ from plainbayes.tuned.cell_ratios import (
     summed_by_group,
     trust_in_gaps,
 )
-from plainbayes.tuned.table_design import CellLayout, Combination, Feature, read_design
+from plainbayes.tuned.table_design import (
+    Atom,
+    CellLayout,
+    Combination,
+    Feature,
+    bin_slots,
+    read_design,
+)
 
 _BLOCK_CELLS = 1 << 21
 
@@ -175,6 +183,34 @@ class TunedColumns(Family):
             ids = fitted.tally.levels.vocabulary.find(asked.strings(), asked.groups[: asked.size])
             levels[:] = ids.take(levels)
             yield part, self._completed(codes, fitted)
+
+    def inputs(self, fitted: Fitted) -> list[Input]:
+        layout, levels, first = self.layout, fitted.tally.levels, self.layout.n_cells
+        inputs: list[Input] = []
+        for feature, start in zip(layout.binned, layout.first_bins, strict=False):
+            keys, name = start + np.arange(feature.n_bins), fitted.names[feature.column]
+            inputs.append(Binned(name, keys[:-1], np.array(feature.cuts), feature.part, keys[-1]))
+        for feature, ids, gap in zip(
+            self.features[len(inputs) :], keys_by_group(levels, levels.cells.live_keys()),
+            layout.missing_levels(levels.vocabulary.find), strict=False,
+        ):  # fmt: skip
+            inputs.append(Level(
+                fitted.names[feature.column], first + ids[ids != gap],
+                lambda keys: levels.vocabulary.texts(keys - first),
+                first + gap if gap in ids else UNKNOWN,
+            ))  # fmt: skip
+
+        @cache
+        def coarse(atom: Atom) -> Slots:
+            if atom.feature >= len(layout.binned):  # the map of slots begins with those of levels
+                return Slots(atom.feature, first, fitted.table.slot_maps[1], atom.size)
+            slots = bin_slots(atom, self.features[atom.feature])
+            return Slots(atom.feature, layout.first_bins[atom.feature], slots, atom.size)
+
+        return inputs + [
+            Crossed(np.arange(*layout.first_cells[i : i + 2]), [*map(coarse, c.atoms)])
+            for i, c in enumerate(self.combinations)
+        ]
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
         if "date" in self.kinds:

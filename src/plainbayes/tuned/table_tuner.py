@@ -12,6 +12,7 @@ from plainbayes.columns.levels import level_codes
 from plainbayes.columns.numbers import refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
 from plainbayes.threads import in_order
 from plainbayes.tuned.column_views import LeftOut, binned, feature_views
@@ -39,6 +40,8 @@ class TableTuner:
     """`frame` holds only the sampled rows; `kinds` names each column's plain family."""
 
     def __init__(self, frame: Frame, kinds: list[str], threads: int) -> None:
+        plain = {"level": "categorical", "date": "date"}  # whatever a user's own family is called
+        kinds = [plain.get(REGISTRY[name].kind, name) for name in kinds]
         self._kinds, self._threads = kinds, threads
         parts = {"date": (*PARTS, TIME), "categorical": ()}
         drafts = [

@@ -15,8 +15,10 @@ from plainbayes.columns.tokenizer import Tokens
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.inputs import Counted
 from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
 from plainbayes.families.text import Text
+from plainbayes.families.transform import Transform
 from plainbayes.storage import require
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.scaled import Scaled
@@ -171,6 +173,7 @@ class TunedCounts(TunedText):
 
     name: ClassVar[str] = "multinomial"
     identifier: ClassVar[str] = "tuned.counts"
+    kind = "number"
     one_column_each: ClassVar[bool] = False
 
     def tokens_in(self, frame: Frame, rows: slice) -> tuple[Tokens, None]:
@@ -190,6 +193,11 @@ class TunedCounts(TunedText):
             raise CellError(frame.names[matrix.indices[error.row]], row, error.problem) from None
         columns = Strings.from_integers(matrix.indices, ~(np.abs(values) > 0))
         return Tokens(columns, matrix.indptr.astype(np.int64)), None
+
+    def inputs(self, fitted: Fitted) -> list[Counted]:
+        keys = fitted.tally.cells.live_keys()
+        columns = [fitted.names[int(j)] for j in fitted.tally.vocabulary.texts(keys)]
+        return [Counted(columns, keys, above=0.0, transform=Transform("abs(x)"))]
 
     def row_sizes(self, frame: Frame) -> Array:
         if isinstance(frame, SparseFrame):

@@ -1,0 +1,114 @@
+"""The evidence of the inputs that a family declares: `Family.blocks`, in SQL."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from plainbayes.arrays import Ints
+from plainbayes.columns.vocabulary import UNKNOWN
+from plainbayes.errors import ExportError
+from plainbayes.families.inputs import (
+    Binned,
+    Coded,
+    Counted,
+    Crossed,
+    Document,
+    Input,
+    Level,
+    Measure,
+    Slots,
+    Texts,
+)  # fmt: skip
+from plainbayes.sql.engines.engine import ListEngine
+from plainbayes.sql.query import Query
+from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
+from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.tokens import tokens
+
+Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
+
+
+def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> None:
+    """Add a table's evidence to the query's scores."""
+    found: dict[int, Found] = {}
+
+    @cache
+    def slot(member: Slots) -> Sql:
+        """From 0; NULL where a value has none."""
+        keys, code = found[member.position]
+        slots = np.append(member.slots, -1)[np.where(keys >= 0, keys - member.first_key, -1)]
+        return query.let("slot", query.sql("NULLIF(x, -1)", x=query.pick(slots, code)))
+
+    for position, own in enumerate(inputs):
+        if isinstance(own, Measure):
+            x = query.number(own.column, own.allowed, own.transform)
+            add_quadratic(query, table, position, x)
+        elif isinstance(own, Counted):
+            add_linear(query, table, own.keys, [_amount(query, own, name) for name in own.columns])
+        elif isinstance(own, Document):
+            _add_document(query, own, table)
+        else:
+            found[position] = _found(query, own, slot)
+            add_lookup(query, table, position, *found[position])
+
+
+def _found(
+    query: Query, own: Level | Coded | Binned | Crossed, slot: Callable[[Slots], Sql]
+) -> Found:
+    if isinstance(own, Level):
+        levels, keys = _in_order(query, own.texts, own.keys)
+        return np.append(keys, [UNKNOWN, own.missing]), query.level(own.column, levels)
+    if isinstance(own, Binned):
+        return np.append(own.keys, own.missing), query.bin(
+            query.part(own.column, own.part), own.cuts
+        )
+    if isinstance(own, Coded):
+        query.spend(constants=len(own.keys))
+        x = query.part(own.column, own.part, own.allowed)
+        code = (
+            "CASE WHEN x < 1 THEN 1 WHEN x < size THEN CAST(FLOOR(x) AS INT) + 1 ELSE size + 1 END"
+        )
+    else:
+        query.spend(terms=len(query.scores))
+        sizes = [member.size for member in own.members]
+        x = total([
+            query.sql("x * stride", x=slot(member), stride=math.prod(sizes[at:]))
+            for at, member in enumerate(own.members, 1)
+        ])  # fmt: skip
+        code = "COALESCE(x, size) + 1"
+    return np.append(own.keys, UNKNOWN), query.let("code", query.sql(code, x=x, size=len(own.keys)))
+
+
+def _amount(query: Query, own: Counted, column: Hashable) -> Sql:
+    x = query.number(column, own.allowed, own.transform)
+    if own.above is None:
+        return x
+    present = query.sql("CAST(x > above AS INT)", x=x, above=own.above)
+    return query.let("present", query.engine.as_double(present))
+
+
+def _add_document(query: Query, own: Document, table: Any) -> None:
+    engine = query.engine
+    if not isinstance(engine, ListEngine):
+        raise ExportError(
+            f"Column {own.column!r} is text, and {engine.title} cannot cut text into words as "
+            "plainbayes does: it has no Unicode normalisation or regular expressions. Export for "
+            "duckdb or postgres, or give the column the family 'ignore'."
+        )
+    words, keys = _in_order(query, own.texts, own.keys)
+    document = query.column(own.column)
+    if words:
+        found = tokens(query, document, own.ngrams, own.punctuation)
+        bag = engine.each(found, lambda token: engine.position(token, words))
+        bag = query.let("bag", query.sql(engine.distinct, x=bag) if own.once else bag)
+        add_bag(query, table, keys, bag, document)
+
+
+def _in_order(query: Query, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:
+    query.spend(levels=len(keys))
+    texts = texts_of(keys)
+    keys = keys[sorted(range(len(texts)), key=texts.__getitem__)]
+    return texts_of(keys), keys  # afresh, since strings made in order are read sooner
