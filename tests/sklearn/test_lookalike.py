@@ -125,6 +125,18 @@ def test_the_command_line_predicts_alike_without_scikit_learn_or_pandas(tmp_path
         )
 
 
+@pytest.mark.parametrize(
+    ("module", "kind"),
+    [("gaussian", GaussianNB), ("counts", BernoulliNB), ("categorical", CategoricalNB)],
+)
+def test_a_pickle_finds_its_class_where_the_first_release_had_it(module, kind):
+    model = kind().fit(IRIS, SPECIES)
+    pickled = pickle.dumps(model, 0).replace(
+        kind.__module__.encode(), f"plainbayes.sklearn.{module}".encode()
+    )
+    assert_allclose(pickle.loads(pickled).predict_proba(IRIS), model.predict_proba(IRIS))
+
+
 def test_a_sparse_row_is_explained_with_its_own_alpha():
     X = sparse.csr_array([[3, 0, 1], [0, 2, 2]])
     (term,) = MultinomialNB(alpha=[2, 1, 1]).fit(X, [0, 1]).explain(X[:1] * [1, 0, 0]).terms
@@ -137,19 +149,33 @@ def test_models_with_other_options_do_not_merge():
         pb.merge([BernoulliNB(binarize=at).fit(IRIS, SPECIES) for at in (1, 2)])
 
 
-def test_one_column_s_units_never_touch_another():
-    for other, asked in (([1e6, 2e6, 3e6] * 2, 2e6), ([7] * 6, 10007)):
-        model = GaussianNB().fit(np.c_[BASE, other], AB)
-        assert model.predict_proba([[2, asked]])[0, 0] == pytest.approx(1 / (1 + np.exp(-2.25)))
+def test_a_constant_column_cannot_round_the_others_away():
+    model = GaussianNB().fit(np.c_[BASE, [7] * 6], AB)
+    assert model.predict_proba([[2, 10007]])[0, 0] == pytest.approx(1 / (1 + np.exp(-2.25)))
 
 
-def test_var_smoothing_is_a_share_of_each_column_s_own_variance():
-    X = np.c_[BASE, [0, 0, 0, 10, 20, 30]]
+def test_a_class_s_floor_is_the_mean_of_its_rows_batches():
     model = GaussianNB(var_smoothing=0.5)
-    for row, label in zip(X, AB, strict=True):
-        model.partial_fit([row], [label], classes=["A", "B"])
-    assert_allclose(model.epsilon_, 0.5 * X.var(axis=0))
-    assert_allclose(model.var_ - model.epsilon_, [[2 / 3, 0], [2 / 3, 200 / 3]], atol=1e-12)
+    model.partial_fit([[0, 1], [4, 1]], ["A", "B"], classes=["A", "B"])  # 0.5 × 4
+    model.partial_fit([[0, 1], [0, 9]], ["A", "A"], sample_weight=[3, 0])  # 0.5 × 16
+    assert model.epsilon_ == pytest.approx(8)
+    assert_allclose(model.var_, [[(1 * 2 + 3 * 8) / 4] * 2, [2, 2]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.partial_fit([[90.0]], ["A"]).forget([[90.0], [0.0]], ["A", "A"]),
+        lambda model: pb.merge([model, clone(model).fit(BASE[:2], AB[:2])]),
+        lambda model: model.learn_one([1.0], "B"),
+    ],
+)
+def test_after_other_changes_all_the_rows_are_one_batch(change):
+    model = GaussianNB(var_smoothing=0.5).fit(BASE[:4], AB[:4]).partial_fit(BASE[4:], AB[4:])
+    model = change(model)
+    shares, means = model.class_prior_, model.theta_[:, 0]
+    variance = shares @ (model.var_[:, 0] - model.epsilon_ + (means - shares @ means) ** 2)
+    assert model.epsilon_ == pytest.approx(0.5 * variance)
 
 
 @pytest.mark.parametrize("name", ours.__all__)

@@ -1,5 +1,6 @@
 """Each look-alike against the installed scikit-learn, over random shapes and settings."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -11,7 +12,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import naive_bayes as theirs
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_digits
 
+import plainbayes as pb
 from plainbayes import sklearn as ours
 
 COUNT_MODELS = ["MultinomialNB", "ComplementNB", "BernoulliNB"]
@@ -50,9 +54,8 @@ def parameters(name, draw, rng, n_columns, n_classes):
         return draw(st.sampled_from(choices))
 
     prior = rng.dirichlet(np.ones(n_classes))
-    if name == "GaussianNB":  # smoothing differs on purpose, unless there is one column
-        smoothing = one_of(0, 1e-9, 0.1) if n_columns == 1 else 0
-        return {"priors": one_of(None, prior), "var_smoothing": smoothing}
+    if name == "GaussianNB":
+        return {"priors": one_of(None, prior), "var_smoothing": one_of(0.1, 1e-9, 0)}
     for_each = [] if name in ("BernoulliNB", "CategoricalNB") else [rng.random(n_columns) + 0.01]
     own = {
         "ComplementNB": {"norm": n_columns > 1 and one_of(False, True)},
@@ -69,7 +72,7 @@ def parameters(name, draw, rng, n_columns, n_classes):
 
 def assert_same(our, their, X, tolerance=1e-9):
     close = {"rtol": tolerance, "atol": tolerance}
-    for attribute in (a for a in vars(their) if a.endswith("_") and a != "epsilon_"):
+    for attribute in (a for a in vars(their) if a.endswith("_")):
         mine, expected = getattr(our, attribute), getattr(their, attribute)
         if attribute in ("classes_", "feature_names_in_"):
             assert_array_equal(mine, expected)
@@ -101,14 +104,17 @@ def test_results_agree(name, in_batches, data):
     weights = rng.random(n_rows) + 0.1 if draw(st.booleans()) else None
     container = draw(st.sampled_from(DENSE + SPARSE * (name in COUNT_MODELS)))
     settings = parameters(name, draw, rng, n_columns, n_classes)
-    if weights is not None and name == "GaussianNB":
-        settings["var_smoothing"] = 0  # scikit-learn leaves the weights out of it
     their = getattr(theirs, name)(**settings).fit(container(X), y, weights)
     our = getattr(ours, name)(**settings)
     if in_batches:
+        learners = [our]
+        if name == "GaussianNB":  # whose smoothing depends on the batches
+            learners.append(their := clone(their))
         for rows in np.array_split(np.arange(n_rows), 3):
             some = None if weights is None else weights[rows]
-            our.partial_fit(container(X[rows]), y[rows], classes, some).predict(container(X[:1]))
+            for model in learners:
+                model.partial_fit(container(X[rows]), y[rows], classes, some)
+            our.predict(container(X[:1]))
     else:
         our.fit(container(X), y, weights)
     assert_same(our, their, container(rng.permuted(X, axis=0)))
@@ -123,17 +129,33 @@ def test_long_inputs_agree(name, container):
         with pytest.raises(TypeError, match="dense data is required"):
             getattr(ours, name)().fit(container(X), y)
         return
-    settings, X = {"var_smoothing": 0} if name == "GaussianNB" else {}, container(X)
-    assert_same(*(getattr(one, name)(**settings).fit(X, y) for one in (ours, theirs)), X)
+    X = container(X)
+    assert_same(*(getattr(one, name)().fit(X, y) for one in (ours, theirs)), X)
 
 
 @pytest.mark.parametrize("name", ours.__all__)
 def test_float32_gives_what_the_same_numbers_do_in_float64(name):
     rng = np.random.default_rng(2)
     X, y = values(name, rng, (90, 5)).astype(np.float32), rng.integers(3, size=90)
-    settings = {"var_smoothing": 0} if name == "GaussianNB" else {}
-    their = getattr(theirs, name)(**settings).fit(X.astype(np.float64), y)
-    assert_same(getattr(ours, name)(**settings).fit(X, y), their, X)
+    their = getattr(theirs, name)().fit(X.astype(np.float64), y)
+    assert_same(getattr(ours, name)().fit(X, y), their, X)
+
+
+@pytest.mark.parametrize("load", [load_digits, load_breast_cancer])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("n_batches", [1, 4])
+def test_gaussian_smoothing_agrees_on_pixels_and_on_mixed_units(load, is_weighted, n_batches):
+    """Some pixels are constant. Sorted by label, each batch lacks some classes."""
+    X, y = load(return_X_y=True)
+    weights = np.arange(len(y)) % 4 if is_weighted else None
+    our, their = ours.GaussianNB(), theirs.GaussianNB()
+    for number, rows in enumerate(np.array_split(np.argsort(y[::2]) * 2, n_batches)):
+        for model in (our, their):
+            model.set_params(var_smoothing=1e-9 * (1 + number // 2))
+            model.partial_fit(X[rows], y[rows], y, None if weights is None else weights[rows])
+        our = pickle.loads(pickle.dumps(pb.merge([our])))
+    assert_same(our, their, X[1::2], 1e-7)
+    assert_allclose(our.var_, their.var_, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", [*COUNT_MODELS, "CategoricalNB"])
@@ -200,6 +222,9 @@ COMPLAINTS = [
     ("Negative values in data passed to ComplementNB", lambda nb: nb.ComplementNB().fit(-X, Y)),
     ("Negative values in data passed to Cat", lambda nb: nb.CategoricalNB().fit(X, Y).predict(-X)),
     ("should have integral type", lambda nb: nb.CategoricalNB(min_categories=[5.0, 2]).fit(X, Y)),
+    ("should have shape", lambda nb: nb.CategoricalNB(min_categories=[[3, 2]]).fit(X, Y)),
+    ("'fit_prior' parameter of BernoulliNB", lambda nb: nb.BernoulliNB(fit_prior=1).fit(X, Y)),
+    ("'alpha' parameter of CategoricalNB", lambda nb: nb.CategoricalNB(alpha=[1, 1]).fit(X, Y)),
     ("at least one non-zero", lambda nb: nb.MultinomialNB().fit(X, Y, [0, 0, 0, 0])),
     ("column-vector y", lambda nb: nb.MultinomialNB().fit(X, np.c_[Y])),
 ]  # fmt: skip

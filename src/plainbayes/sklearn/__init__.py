@@ -9,6 +9,7 @@ docs/scikit-learn.md lists each difference. Importing this package registers its
 classes load on first use, so a saved look-alike predicts without scikit-learn.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ _HOMES = {
     "MultinomialNB": "count_nb",
 }
 __all__ = list(_HOMES)
+# A pickle from release 0.1.0 looks for its class in one of these modules.
+for _module in ("categorical", "counts", "gaussian"):
+    sys.modules[f"{__name__}.{_module}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,8 @@
 """CategoricalNB."""
 
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
-from sklearn.utils._param_validation import Interval
+from sklearn import naive_bayes
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.family import Family, Fitted
@@ -12,7 +11,7 @@ from plainbayes.sklearn.code_family import (
     category_counts,
     log_likelihoods,
 )
-from plainbayes.sklearn.discrete_nb import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.discrete_nb import Discrete
 from plainbayes.sklearn.lookalike import derived
 
 
@@ -28,11 +27,7 @@ class CategoricalNB(Discrete):
            [0.75 , 0.25 ]])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Discrete._parameter_constraints,
-        "alpha": [NOT_NEGATIVE],
-        "min_categories": [None, "array-like", Interval(Integral, 1, None, closed="left")],
-    }
+    _original = naive_bayes.CategoricalNB
 
     def __init__(
         self,

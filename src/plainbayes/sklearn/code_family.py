@@ -56,16 +56,15 @@ class SklearnCategorical(Categorical):
 
     def __post_init__(self) -> None:
         least = np.asarray(self.min_categories)
-        if least.dtype.kind not in "iu" or least.ndim > 1:
+        if least.dtype.kind not in "iu":
             raise SettingError(
-                "'min_categories' should have integral type, and be one number or one for each "
-                f"feature. Got {least.dtype} with shape {least.shape} instead."
+                f"'min_categories' should have integral type. Got {least.dtype} instead."
             )
         plain = least.astype(np.int64).tolist()
         object.__setattr__(self, "min_categories", tuple(plain) if least.ndim else plain)
 
     def tally(self, n_columns: int, n_classes: int) -> LevelCounts:
-        if np.size(self.min_categories) not in (1, n_columns):
+        if np.shape(self.min_categories) not in ((), (1,), (n_columns,)):
             raise SettingError(
                 f"'min_categories' should have shape ({n_columns},) when an array-like is "
                 f"provided. Got {np.shape(self.min_categories)} instead."

@@ -50,7 +50,7 @@ class _AlphaForEach(Multinomial):
     def tally(self, n_columns: int, n_classes: int) -> ColumnCounts:
         if self.alphas is not None and len(self.alphas) != n_columns:
             raise SettingError(
-                "When alpha is an array, it should contain `n_features` values. "
+                "When alpha is an array, it should contains `n_features`. "
                 f"Got {len(self.alphas)} elements instead of {n_columns}."
             )
         return super().tally(n_columns, n_classes)

@@ -1,8 +1,9 @@
 """MultinomialNB, ComplementNB and BernoulliNB."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from sklearn import naive_bayes
 
 from plainbayes.arrays import Floats
 from plainbayes.families.family import Family, Fitted
@@ -13,7 +14,7 @@ from plainbayes.sklearn.count_families import (
     SklearnComplement,
     SklearnMultinomial,
 )
-from plainbayes.sklearn.discrete_nb import NOT_NEGATIVE, Discrete
+from plainbayes.sklearn.discrete_nb import Discrete
 from plainbayes.sklearn.lookalike import derived
 
 
@@ -42,6 +43,8 @@ class MultinomialNB(_CountColumns):
     array([[0.667, 0.333]])
     """
 
+    _original = naive_bayes.MultinomialNB
+
     def __init__(
         self,
         *,
@@ -68,10 +71,7 @@ class ComplementNB(_CountColumns):
     array(['a'], dtype='<U1')
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Discrete._parameter_constraints,
-        "norm": ["boolean"],
-    }
+    _original = naive_bayes.ComplementNB
 
     def __init__(
         self,
@@ -119,10 +119,7 @@ class BernoulliNB(_CountColumns):
     array([0., 2.])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Discrete._parameter_constraints,
-        "binarize": [None, NOT_NEGATIVE],
-    }
+    _original = naive_bayes.BernoulliNB
 
     def __init__(
         self,

@@ -1,30 +1,21 @@
 """What the four classes that count share: alpha and the prior."""
 
 import warnings
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from plainbayes.arrays import Floats
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.settings import Priors, Settings
 from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors
 
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 _LEAST_ALPHA = 1e-10
 
 
 class Discrete(Lookalike):
     """A subclass gives the family."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "alpha": [NOT_NEGATIVE, "array-like"],
-        "force_alpha": ["boolean"],
-        "fit_prior": ["boolean"],
-        "class_prior": ["array-like", None],
-    }
     alpha: Any
     force_alpha: bool
     fit_prior: bool

@@ -1,15 +1,17 @@
 """GaussianNB."""
 
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from sklearn import naive_bayes
 
-from plainbayes.arrays import Floats
+from plainbayes.arrays import ONES, Floats
+from plainbayes.columns.frame import Frame
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.families.family import Fitted
+from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings
-from plainbayes.sklearn.gaussian_family import SklearnGaussian
+from plainbayes.sklearn.gaussian_family import Floors, SklearnGaussian
 from plainbayes.sklearn.lookalike import Lookalike, derived, given_priors
 
 
@@ -17,17 +19,14 @@ class GaussianNB(Lookalike):
     """A bell curve for each feature in each class.
 
     `priors` replaces the counted prior, in the order of `classes_`. Each variance gains
-    `var_smoothing` times the variance of its own feature in all the rows.
+    `var_smoothing` times the largest variance of any feature.
 
     >>> model = GaussianNB().fit([[1.0], [3.0], [10.0], [14.0]], [0, 0, 1, 1])
     >>> model.theta_.ravel(), model.var_.ravel().round(6), model.predict([[4.0]])
     (array([ 2., 12.]), array([1., 4.]), array([0]))
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "priors": ["array-like", None],
-        "var_smoothing": [Interval(Real, 0, None, closed="left")],
-    }
+    _original = naive_bayes.GaussianNB
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors = priors
@@ -41,13 +40,15 @@ class GaussianNB(Lookalike):
     @derived
     def var_(self, fitted: Fitted) -> Floats:
         """(classes, features) variances, `epsilon_` included."""
-        variance = self._family.normals(fitted.tally, fitted.smoothing).variance
-        return np.where(self.class_count_[:, None] > 0, variance, self.epsilon_)
+        family, tally = self._family, fitted.tally
+        variance = family.normals(tally, fitted.smoothing).variance
+        return np.where(self.class_count_[:, None] > 0, variance, family.floors(tally))
 
     @derived
-    def epsilon_(self, fitted: Fitted) -> Floats:
-        """What was added to the variances of each feature."""
-        return self._family.added_variance(fitted.tally)
+    def epsilon_(self, fitted: Fitted) -> float:
+        """What was added to the variances, for the last batch."""
+        tally = fitted.tally
+        return tally.floors.last if tally.floors else self._family.floor(tally)
 
     @derived
     def class_prior_(self, fitted: Fitted) -> Floats:
@@ -61,7 +62,30 @@ class GaussianNB(Lookalike):
 
     def _choices(self, n_classes: int) -> tuple[SklearnGaussian, Settings]:
         priors = None if self.priors is None else given_priors(self.priors, n_classes)
-        return SklearnGaussian(self.var_smoothing), Settings.checked(1.0, 0.0, priors, 0)
+        family = SklearnGaussian(self.var_smoothing, shared_floor=True)
+        return family, Settings.checked(1.0, 0.0, priors, 0)
+
+    def _learn(
+        self, model: Model, frame: Frame, labels: Labels, classes: list[Label], before: Model | None
+    ) -> None:
+        family: Any = model.parts[0].family
+        is_weighted = labels.weights is not ONES
+        if not family.shared_floor or not (before or is_weighted):
+            return super()._learn(model, frame, labels, classes, before)
+        batch = model.blank()
+        batch.learn(frame, labels, self._threads, classes)
+        unweighted: Any = batch.parts[0].tally
+        if is_weighted:
+            unweighted = family.count(frame, labels._replace(weights=ONES), self._threads)
+        last = family.floor(unweighted)
+        floors = np.full(len(classes), last)
+        if before:
+            old: Any = before.parts[0]
+            earlier = old.family.floors(old.tally).max(axis=1)
+            total = before.class_weights + batch.class_weights
+            floors = earlier + (last - earlier) * batch.class_weights / np.where(total, total, 1)
+        model.add(batch)
+        model.parts[0].tally.floors = Floors(floors, last)  # type: ignore[attr-defined]
 
     def _prior_total(self) -> float:
         priors = self._model.settings.priors

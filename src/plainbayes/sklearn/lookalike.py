@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, lru_cache, wraps
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from plainbayes.arrays import Array, Floats, frozen
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label, as_label, as_labels, sorted_classes
+from plainbayes.columns.labels import Label, Labels, as_label, as_labels, sorted_classes
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.base import Estimator
 from plainbayes.families.family import Family, Fitted
@@ -54,9 +54,10 @@ def derived(compute: Callable[[Any, Fitted], Any]) -> Any:
 class Lookalike(Estimator):
     """A subclass turns its parameters into a family and settings, and names what was fitted."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]]
+    _original: ClassVar[type]  # scikit-learn's class
     _accepts_sparse: ClassVar[bool] = False
     _is_lazy_with_dask = False  # scikit-learn answers with arrays
+    _failed_classes: list[Label] | None = None  # to scikit-learn a failed fit is the last call
     families = None
 
     @classmethod
@@ -81,17 +82,14 @@ class Lookalike(Estimator):
             return self._start(X, y, sample_weight, classes)
         model = self.model_
         with model.lock:
-            if classes is not None and _as_classes(classes) != model.classes:
-                raise DataError(
-                    f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                    f"was: {self.classes_!r}"
-                )
+            if classes is not None:
+                _refuse_changed(classes, self._failed_classes or model.classes, model.classes)
             frame = self._frame(X)
             labels = as_labels(y, sample_weight, frame.n_rows)
             _refuse_undeclared(labels.classes, model.classes)
             if self._parameters() != model.notes[NOTE]["parameters"]:
                 model = self._with_new_parameters(model)
-            model.learn(frame, labels, self._threads)
+            self._learn(model, frame, labels, model.classes, self.model_)
             self.model_ = model
         return self
 
@@ -131,8 +129,9 @@ class Lookalike(Estimator):
             raise DataError("Sample weights must contain at least one non-zero number.")
         declared = labels.classes if classes is None else _as_classes(classes)
         _refuse_undeclared(labels.classes, declared)
+        self._failed_classes = declared
         model = self._empty_model(frame.names, len(declared))
-        model.learn(frame, labels, self._threads, declared)
+        self._learn(model, frame, labels, declared, None)
         self._check_estimate(model)
         name = getattr(y, "name", None)
         dtype = getattr(y if classes is None else classes, "dtype", None)
@@ -140,13 +139,22 @@ class Lookalike(Estimator):
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
             model.notes[NOTE]["label_type"] = dtype.str
         self.model_ = model
+        del self._failed_classes
         return self
+
+    def _learn(
+        self, model: Model, frame: Frame, labels: Labels, classes: list[Label], before: Model | None
+    ) -> None:
+        """Add a batch. `before` is the model as the last call left it, under its old parameters."""
+        model.learn(frame, labels, self._threads, classes)
 
     def _blank_model(self, first: Examples) -> Model:
         return self._empty_model(first.frame.names, len(first.labels.classes))
 
     def _empty_model(self, names: Names, n_classes: int) -> Model:
-        self._validate_params()
+        given = {name: getattr(self, name) for name in _parameter_names(self._original)}
+        is_plain = all(value is None or np.isscalar(value) for value in given.values())
+        (_check_plain if is_plain else _check_parameters)(self._original, **given)
         family, settings = self._choices(n_classes)
         model = Model(Schema(names, (Group(family, names),)), settings, family)
         note = {"class": type(self).__name__, "parameters": self._parameters(), "label_type": None}
@@ -169,7 +177,7 @@ class Lookalike(Estimator):
         return model
 
     def _parameters(self) -> dict[str, Any]:
-        values = ((name, getattr(self, name)) for name in self._parameter_constraints)
+        values = ((name, getattr(self, name)) for name in _parameter_names(self._original))
         return {name: np.asarray(value).tolist() for name, value in values}
 
     def _prior_total(self) -> float:
@@ -213,8 +221,25 @@ def given_priors(priors: Any, n_classes: int) -> Floats:
     return shares
 
 
-def _kept(array: Array) -> Array:
-    return frozen(np.ascontiguousarray(array))
+@cache
+def _parameter_names(original: type) -> list[str]:
+    return list(original().get_params())
+
+
+def _check_parameters(original: type, **parameters: Any) -> None:
+    """Raise what scikit-learn does. Its `fit` checks the parameters before it asks for rows."""
+    try:
+        original(**parameters).fit(None, None)
+    except ValueError as error:
+        if isinstance(error, TypeError):  # only its error for a parameter is both
+            raise
+
+
+_check_plain = lru_cache(typed=True)(_check_parameters)  # or it is a third of a small fit
+
+
+def _kept(value: Any) -> Any:
+    return value if np.isscalar(value) else frozen(np.ascontiguousarray(value))
 
 
 def _distinct(names: list[str] | None) -> list[str] | None:
@@ -226,6 +251,16 @@ def _distinct(names: list[str] | None) -> list[str] | None:
 
 def _as_classes(classes: Any) -> list[Label]:
     return sorted_classes(as_label(label, "classes") for label in classes)
+
+
+def _refuse_changed(classes: Any, *earlier: list[Label]) -> None:
+    given = _as_classes(classes)
+    for known in earlier:
+        if given != known:
+            raise DataError(
+                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
+                f"was: {np.array(known)!r}"
+            )
 
 
 def _refuse_undeclared(labels: list[Label], declared: list[Label]) -> None:
