@@ -8,17 +8,20 @@ import glob
 import json
 import os
 import secrets
-import shutil
+import sys
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from plainbayes.errors import ModelFileError
+from plainbayes.permissions import copy_access, require_writable
 
 PathLike = str | os.PathLike[str]
 Loaded = TypeVar("Loaded")
@@ -35,23 +38,53 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         return
     target = Path(path).resolve()
     draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.part")
+    # Until it has the old file's permissions, nobody else may open the draft.
+    opener = partial(os.open, mode=0o600 if (exists := target.exists()) else 0o666)
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-                with suppress(OSError, AttributeError):  # what root replaces stays its owner's
-                    os.chown(draft, target.stat().st_uid, target.stat().st_gid)
+        if exists:
+            require_writable(path)
+        with open(draft, "xb", opener=opener) as file:
+            if exists:
+                copy_access(target, file.fileno())
             yield file
             file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+            sync(file.fileno())
+        _rename(draft, target)
     except OSError as error:
         if error.filename in (None, str(draft)) and error.errno:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
     finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(target.parent)
+        with suppress(OSError):
+            draft.unlink()
+    # Some systems cannot sync a folder. The file is saved by now, and a retry would count twice.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            sync(folder)
+        finally:
+            os.close(folder)
+
+
+def sync(descriptor: int) -> None:
+    """Make what was written survive a power cut."""
+    if sys.platform == "darwin":  # whose fsync leaves it in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # as on a network drive
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _rename(draft: Path, target: Path) -> None:
+    """Windows refuses for as long as a reader, or a virus scanner, has the target open."""
+    for _ in range(100 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(0.05)
+    draft.replace(target)
 
 
 def remove_drafts(path: PathLike) -> None:
@@ -64,16 +97,6 @@ def remove_drafts(path: PathLike) -> None:
 
 def _draft_prefix(target: Path) -> str:
     return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a new name in `folder` survive a power cut. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def write_archive(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:

@@ -1,17 +1,22 @@
-"""Blocks of rows on a pool of threads. Results come back in order, whoever computed them."""
+"""Blocks of rows on a pool of threads, and locks that a forked child never finds held."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from plainbayes.errors import SettingError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_locks: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()
+_taken: "dict[int, list[threading.RLock]]" = {}  # by the thread that is forking
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -59,5 +64,38 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="plainbayes")
 
 
-if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def fork_safe_lock() -> "threading.RLock":
+    """A re-entrant lock. A fork waits for it, so the child sees no half of a change."""
+    lock = threading.RLock()
+    _locks[id(lock)] = lock
+    return lock
+
+
+def _take_locks() -> None:
+    compiler = getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+    taken = _taken[threading.get_ident()] = []
+    while True:
+        ours = [reference() for reference in _locks.valuerefs()]
+        for lock in filter(None, [*ours, getattr(compiler, "_lock", None)]):
+            if not lock.acquire(timeout=0.1):
+                break
+            taken.append(lock)
+        else:
+            return
+        while taken:  # the holder of this lock may need one of the others
+            taken.pop().release()
+        lock.acquire()
+        taken.append(lock)
+
+
+def _release_locks() -> None:
+    for lock in _taken.pop(threading.get_ident(), []):
+        lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    # Later hooks run first, so this precedes the pool's own, whose lock a model's holder may need.
+    os.register_at_fork(
+        before=_take_locks, after_in_parent=_release_locks, after_in_child=_release_locks
+    )
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # it has the pool but not its threads

@@ -11,6 +11,7 @@ import typer
 from plainbayes.cli.evaluate import crossval, evaluate
 from plainbayes.cli.export import export
 from plainbayes.cli.inspect import explain, show
+from plainbayes.cli.options import notice
 from plainbayes.cli.predict import predict
 from plainbayes.cli.report import report
 from plainbayes.cli.serve import serve
@@ -46,6 +47,8 @@ for command in (
 
 def main() -> None:
     """Run a command. A user's mistake gets a short message, never a traceback."""
+    if sys.stderr is None:  # closed, so the next file to be opened would take its place
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     logging.basicConfig(format="%(message)s")
     # Searching the libraries' objects for cycles, as they load and at exit, is a fifth of a run.
     gc.set_threshold(100_000)
@@ -59,5 +62,5 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    notice(f"Error: {message}")
     sys.exit(2)

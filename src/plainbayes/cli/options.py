@@ -2,10 +2,11 @@
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option
 
@@ -91,7 +92,11 @@ def some(count: float, one: str, many: str = "") -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
 
 
-def notice(*lines: str) -> None:
-    """Standard output is kept for results."""
-    for line in lines:
-        print(line, file=sys.stderr)
+def notice(*lines: str, stream: TextIO | None = None) -> None:
+    """Standard output is kept for results. That nobody reads a notice is no failure."""
+    stream = stream or sys.stderr
+    try:
+        for line in lines:
+            print(line, file=stream, flush=True)
+    except OSError:  # and Python would try the rest of the line again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,7 +3,6 @@
 Every change is checked in full before any of it is made, so a failed call changes nothing.
 """
 
-import threading
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +20,7 @@ from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
 from plainbayes.tallies.tally import NotHeld, difference
+from plainbayes.threads import fork_safe_lock
 
 
 class Model:
@@ -36,7 +36,7 @@ class Model:
         self.target: Hashable = None  # the name of the label column, if it had one
         self.notes: dict[str, Any] = {}  # plain data that is saved along, such as how to read files
         self.peak = 0.0  # the largest class weight that was ever subtracted from
-        self.lock = threading.RLock()
+        self.lock = fork_safe_lock()
         self._positions: dict[Label, int] = {}
         self._log_prior: Floats | None = None
         self.adopt(settings)

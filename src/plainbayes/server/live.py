@@ -14,7 +14,7 @@ from plainbayes.model import file, journal
 from plainbayes.model.journal import Change
 from plainbayes.model.locking import locked
 from plainbayes.model.model import Model
-from plainbayes.storage import remove_drafts, replacing
+from plainbayes.storage import remove_drafts, replacing, sync
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
 Stamp = tuple[int, int, int] | None
@@ -107,7 +107,7 @@ class LiveModel:
                 began = time.monotonic()
                 file.write(model, draft)
                 draft.flush()
-                os.fsync(draft.fileno())
+                sync(draft.fileno())
                 seconds, start = time.monotonic() - began, draft.tell()
                 held.enter_context(self._turn(patience))
                 if self._loads != loads:
@@ -178,7 +178,7 @@ class LiveModel:
                 rest = memoryview(line)
                 while rest:
                     rest = rest[target.write(rest) :]
-                os.fsync(target.fileno())
+                sync(target.fileno())
                 yield
             except Exception:
                 target.truncate(self._end)  # what was refused must not take effect later

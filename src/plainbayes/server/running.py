@@ -11,6 +11,7 @@ from pathlib import Path
 import uvicorn
 
 from plainbayes.errors import SettingError
+from plainbayes.permissions import is_writable
 from plainbayes.server.answers import warm_up
 from plainbayes.server.app import create_app
 from plainbayes.server.bodies import TOKEN_VARIABLE
@@ -26,7 +27,7 @@ def run(
     """Serve until interrupted. Port 0 takes any that is free."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
     live = LiveModel(path)
-    if token and not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+    if token and not (is_writable(path) and os.access(path.resolve().parent, os.W_OK)):
         raise SettingError(
             f"To learn, the service must be able to write {path} and its folder. "
             f"Unset {TOKEN_VARIABLE} to serve it as it is."

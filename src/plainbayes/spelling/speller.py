@@ -3,7 +3,6 @@
 import math
 import re
 import reprlib
-import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -22,13 +21,13 @@ from plainbayes.spelling.learning import EditTally, tally_edits
 from plainbayes.spelling.ranking import Candidate, Ranker
 from plainbayes.spelling.words import fold, is_plain, split_ending, styled_like
 from plainbayes.storage import PathLike, read_archive, require, write_archive
-from plainbayes.threads import thread_count
+from plainbayes.threads import fork_safe_lock, thread_count
 
 KIND, VERSION = "speller", 1
 _LINE_END = re.compile(r"\r\n?|\n")
 # Readers take no lock, as a change replaces the whole ranker. It is not kept on the speller,
 # which could then not be pickled for a worker process.
-_changing = threading.Lock()
+_changing = fork_safe_lock()
 
 
 class Misspelling(NamedTuple):
