@@ -38,3 +38,19 @@ def test_a_notebook_draws_bars_in_proportion(page):
     assert sky["x"] == pytest.approx(prior["x"] + prior["width"], abs=1)
     assert posterior["width"] == pytest.approx(prior["width"] + sky["width"], abs=1)
     assert f"{16 / 19:.1%}" in page.inner_text("body")
+
+
+def test_the_words_that_misled_are_named_though_each_is_weak():
+    strong, weak = ([f"{kind}{i}" for i in range(n)] for kind, n in (("true", 12), ("false", 200)))
+    model = pb.NaiveBayes().fit([" ".join(strong * 20 + weak), " ".join(weak * 2)], ["a", "b"])
+    explanation = model.explain(" ".join(strong + weak))
+    path = steps(explanation, 1, 0)
+    assert explanation.prediction == "b"
+    assert [step.log_odds > 0 for step in path[1:-1]] == [False] * 3 + [True] * 7
+    assert sum(step.log_odds for step in path) == pytest.approx(np.diff(explanation.log_joint)[0])
+
+
+def test_a_word_with_a_comma_is_quoted():
+    model = pb.NaiveBayes("text").fit([[", mr", "a"], ["mrs", "a"]], [0, 1])
+    names = [step.name for step in steps(model.explain([", mr", ", dr", "lady"]), 0, 1)]
+    assert names == ["prior", 'text: ", mr"']

@@ -43,7 +43,7 @@ def test_the_page_shows_what_predict_proba_gives(model, penguins, opened, page):
     assert page.locator("#calibration .dot").count() > 1
     worst = (chances * wrong).argmax()
     heading, *_ = lines = page.inner_text("#mistakes article").splitlines()
-    assert heading == f"{new.species.iloc[worst]}, taken for {predicted[worst]}"
+    assert heading == f"species = {new.species.iloc[worst]}, taken for {predicted[worst]}"
     assert f"{percent(chances[worst])} sure · Row {worst}, counting from 0" in lines
     assert lines[-2] == percent(chances[worst])
 
@@ -82,3 +82,9 @@ def test_a_crowded_report_fits_a_desktop_and_a_phone(n_classes, n_columns, opene
         assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.evaluate(OVERFLOWING) == []
         assert page.evaluate(COLLIDING_TICKS) == 0
+
+
+@pytest.mark.parametrize("names", [[*"0123456789"], [f"the class of {n}0" for n in range(9)]])
+def test_the_confusion_matrix_is_headed_by_the_names_of_many_classes(page, written, names):
+    page.set_content(written(pb.NaiveBayes().fit({"x": names}, names), {"x": names}, names))
+    assert page.locator("#confusion tr:first-child th").all_inner_texts() == ["", *names]

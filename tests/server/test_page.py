@@ -46,3 +46,11 @@ def test_a_page_on_another_origin_is_refused(service, page):
             f"{service.url}/predict",
         )
     assert response.value.status == 403
+
+
+def test_a_large_factor_keeps_its_digits(service, page):
+    page.goto(service.url)
+    for times, factor in ((20, "× 9.9e10"), (1000, "× 4.7e549")):  # (78 / 22) ** times
+        page.get_by_label("text").fill("free " * times)
+        page.get_by_role("button").click()
+        expect(page.locator("#evidence tr").last).to_contain_text(factor)

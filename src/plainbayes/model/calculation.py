@@ -52,8 +52,10 @@ def heading(term: Term) -> str:
     texts = [
         f"{v:.10g}" if isinstance(v, float) else "missing" if v is None else str(v) for v in values
     ]
-    text = ", ".join(texts)
     is_word = term.count is not None and isinstance(term.value, str)
+    if is_word or len(texts) > 1:  # a comma of their own must not seem to part them
+        texts = [f'"{text}"' if "," in text else text for text in texts]
+    text = ", ".join(texts)
     if is_word and term.count != 1:
         return f"{name}: {text} ×{term.count:g}"
     return f"{name}: {text}" if is_word or isinstance(term.value, list) else f"{name} = {text}"

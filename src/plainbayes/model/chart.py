@@ -16,7 +16,7 @@ from plainbayes.model.printing import printable
 if TYPE_CHECKING:
     from plainbayes.model.explanation import Explanation
 
-MOST_STEPS = 10
+MOST_STEPS, _MOST_AGAINST = 10, 3
 FOR, AGAINST = "#8b5cf6", "#6f7d90"
 _LONGEST_NAME = 120
 _GRID = (
@@ -35,7 +35,10 @@ class Step(NamedTuple):
 
 
 def steps(explanation: "Explanation", first: int, second: int) -> list[Step]:
-    """The prior, the terms that tell most between two classes, and then the others as one."""
+    """The prior, the terms that tell most between two classes, and then the others as one.
+
+    Most are for the first: a long document may be carried by many small terms against a few large.
+    """
 
     def log_odds(logs: np.ndarray) -> float:
         return float(logs[first]) - float(logs[second])
@@ -46,8 +49,12 @@ def steps(explanation: "Explanation", first: int, second: int) -> list[Step]:
         key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds),
     )
     if len(telling) > MOST_STEPS + 1:
-        rest = telling[MOST_STEPS:]
-        telling[MOST_STEPS:] = [Step(f"{len(rest):,} others", sum(s.log_odds for s in rest))]
+        against = [at for at, step in enumerate(telling) if step.log_odds < 0][_MOST_AGAINST:]
+        spared = set(against)
+        order = [at for at in range(len(telling)) if at not in spared] + against
+        rest = [telling[at].log_odds for at in order[MOST_STEPS:]]
+        telling = [telling[at] for at in sorted(order[:MOST_STEPS])]
+        telling.append(Step(f"{len(rest):,} others", sum(rest)))
     return [Step("prior", log_odds(explanation.log_prior)), *telling]
 
 

@@ -43,7 +43,9 @@ function times(log) {
   if (Math.abs(log) === Infinity) return "rules out";
   const size = Math.exp(Math.abs(log)), sign = log < 0 ? "÷" : "×";
   if (size < 1e5) return `${sign} ${size < 100 ? size.toPrecision(3) : size.toFixed(0)}`;
-  return `${sign} 1e${(Math.abs(log) / Math.LN10).toPrecision(3).replace(/\.\d+$/, "")}`;
+  const power = Math.abs(log) / Math.LN10, whole = Math.floor(power);
+  const [digits, carried] = (10 ** (power - whole)).toExponential(1).split("e");
+  return whole < 1e9 ? `${sign} ${digits}e${whole + Number(carried)}` : `${sign} over 1e1000000000`;
 }
 
 function heading({ columns, value, count, note }) {
