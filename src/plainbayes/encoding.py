@@ -7,9 +7,21 @@ from itertools import filterfalse, islice
 from plainbayes.errors import DataError, SettingError
 
 # Left to choose among all encodings, a detector misreads many short files.
-_LIKELY = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
-_BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a GBK character
-_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4,}")  # no Western word has so many accents in a row
+LEGACY_NAMES = {
+    "cp1252": "Windows-1252",
+    "gb18030": "GBK",
+    "big5hkscs": "Big5",
+    "cp932": "Shift-JIS",
+    "cp949": "EUC-KR",
+    "cp1251": "Windows-1251",
+    "cp1253": "Windows-1253",
+    "cp1255": "Windows-1255",
+    "cp1256": "Windows-1256",
+}
+_LIKELY = ["utf-8", "utf-8-sig", "utf-16", *LEGACY_NAMES]
+# Any bytes fit these alphabets. chardet gives a stray £ or ° about 0.02, and a real word 0.1.
+_LEAST_CONFIDENCE = dict.fromkeys(("cp1251", "cp1253", "cp1255", "cp1256"), 0.05)
+_BETWEEN_WORDS = re.compile(rb"[\x00-/;]")  # none is ever part of a longer character
 _TELLING_LINES = 100
 
 
@@ -29,11 +41,13 @@ def encoding_of(pieces: Iterable[bytes], given: str | None = None) -> str:
         return "utf-8"
     import chardet
 
-    sample = _sample(piece)
-    found = chardet.detect(sample, include_encodings=_LIKELY, compat_names=False)["encoding"]
-    # Nearly any bytes decode as Windows-1252. To call them UTF-8 has them refused instead.
-    garbled = found == "cp1252" and 2 * len(_OTHER_SCRIPT.sub(b"", sample)) < len(sample)
-    return found if found and not garbled else "utf-8"
+    ranked = chardet.detect_all(
+        _sample(piece), ignore_threshold=True, include_encodings=_LIKELY, compat_names=False
+    )
+    fits = (
+        it for it in ranked if it["confidence"] >= _LEAST_CONFIDENCE.get(it["encoding"] or "", 0)
+    )
+    return next((it["encoding"] for it in fits), None) or "utf-8"  # which has the file refused
 
 
 def _sample(piece: bytes) -> bytes:

@@ -40,6 +40,13 @@ SAVED = {
     "header again": CLEAN.replace("Málaga", HEADER + "\nMálaga"),
     "no units": f"{HEADER}\n,-,\n{BODY}",
     "a line under the header": f"{HEADER}\n----,----,---\n{BODY}",
+    "aligned": "city       size  y\nZürich      1.5  a\nSão Paulo  20    b \n Málaga    -3    a\n",
+    "aligned and quoted": 'city   size y\nZürich  1.5 a\n"São Paulo" 20\tb\nMálaga   -3 a\n',
+    "doubled tabs": "city\t\tsize\ty\nZürich\t\t1.5\ta\nSão Paulo\t20\tb\nMálaga\t\t-3\t\ta\n",
+    "hive's separator": CLEAN.replace(",", "\x01"),
+    "orange": f"{HEADER}\nstring,continuous,a b\n,,class\n{BODY}".replace(",", "\t"),
+    "orange's letters": f"{HEADER}\nd,c,d\n,,c\n{BODY}",
+    "comments with commas": f"{CLEAN}# made on Monday, 4 March, by hand, twice\n#end\n",
     "total": CLEAN + "Total,18.5,3\n",
 }
 
@@ -114,11 +121,25 @@ def test_damaged_utf8_is_refused_and_not_garbled(read, monkeypatch, sample, enco
 
 
 @pytest.mark.parametrize(
-    "cell", ["Москва привет мир как дела".encode("cp1251"), "味道很好，送餐很快".encode("gbk")[:-1]]
+    ("encoding", "name", "cells"),
+    [
+        ("big5", "Big5", ["台北市", "高雄", "服務很好"]),
+        ("shift_jis", "Shift-JIS", ["東京", "大阪府", "とても良い"]),
+        ("euc_kr", "EUC-KR", ["서울", "부산", "맛있어요"]),
+        ("cp1251", "Windows-1251", ["Москва", "Казань", "очень хорошо"]),
+        ("cp1253", "Windows-1253", ["Αθήνα", "Πάτρα", "πολύ καλό"]),
+        ("gbk", "GBK", ["男", "女", "男"]),
+    ],
 )
-def test_other_scripts_are_not_taken_for_windows_1252(read, cell):
+def test_a_short_table_in_a_legacy_encoding(read, train, encoding, name, cells):
+    text = "x,n,y\n" + "".join(f"{cell},{n}.5,{'ab'[n % 2]}\n" for n, cell in enumerate(cells))
+    assert read(text.encode(encoding))["x"] == cells
+    assert f"Read data.csv as {name};" in train("data.csv", "--target", "y").err
+
+
+def test_a_character_cut_in_half_is_refused(read):
     with pytest.raises(DataError, match="--encoding"):
-        read(b"y,x\na,%b\nb,Paris\n" % cell)
+        read(b"y,x\na,%b\nb,Paris\n" % "味道很好，送餐很快".encode("gbk")[:-1])
 
 
 def test_a_sample_is_cut_between_characters_whatever_the_line_ends(read, monkeypatch):
@@ -143,6 +164,25 @@ def test_the_total_of_a_long_file_is_no_row(read, small_pieces):
 
 def test_a_row_called_total_stays_unless_it_is_the_sum(read):
     assert read(CLEAN + "Total,7,b\n")["city"][-1] == "Total"
+
+
+@pytest.mark.parametrize(
+    "rows", ["Shell,0,a\nBP,1,b\nEsso,0,a\nTotal,1,b\n", "Total,2,a\nBP,3,b\nEsso,0,a\nTotal,5,b\n"]
+)
+def test_a_brand_called_total_stays_though_a_sum_matches(read, rows):
+    assert len(read("brand,open,y\n" + rows)["y"]) == 4
+
+
+@pytest.mark.parametrize(
+    "row", ["#sale, now on,spam", "# 1 deal, now on,spam", "#sale, now on,new"]
+)
+def test_a_row_that_begins_with_a_hashtag_is_no_comment(read, row):
+    with pytest.raises(DataError, match=r"line 4, has 3 cell.*quotation marks"):
+        read(f"x,y\nhello,ham\nwin,spam\n{row}\n")
+
+
+def test_a_short_row_may_begin_with_a_hash(read):
+    assert read("x,y,z\n#f00,a\n#0f0,b,1\n", short_rows=True)["x"] == ["#f00", "#0f0"]
 
 
 def test_flags_override_the_guesses(read):

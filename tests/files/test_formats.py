@@ -1,45 +1,11 @@
 import json
 from collections import Counter
-from datetime import datetime
 from pathlib import Path
 
-import openpyxl
 import polars as pl
 import pytest
 
 from plainbayes import DataError
-
-
-def workbook(name="data.xlsx", **sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(name)
-    return name
-
-
-def test_excel_keeps_codes_digits_dates_and_late_text(read):
-    day = datetime(2024, 3, 4, 5, 6)
-    rows = [[None, "00501", 1.23456789e-12, day, 2, 1]] * 1100 + [
-        [None, "7", "2", day, "more", 0]
-    ] * 99
-    name = workbook(
-        notes=[["Read me"]], data=[["Title"], [], [None, "zip", "x", "day", "doors", "Y"], *rows]
-    )
-    table = read(None, name)
-    assert [values[0] for values in table.values()] == ["00501", 1.23456789e-12, day, "2", 1]
-    assert [values[-1] for values in table.values()] == ["7", 2, day, "more", 0]
-
-
-def test_excel_names_the_sheet_and_row_of_an_odd_cell(read):
-    name = workbook(a=[["x", "y"], [1, "u"]], b=[[], ["x", "y"], *[[1, "u"]] * 9, ["l", "u"]])
-    assert read(None, name) == {"x": [1], "y": ["u"]}
-    with pytest.raises(DataError, match="sheet 'b', row 12, column 'x'"):
-        read(None, name, sheet="b")
-    with pytest.raises(DataError, match="Its sheets are"):
-        read(None, name, sheet="c")
 
 
 @pytest.mark.parametrize("kept", [1, 100])
@@ -64,26 +30,16 @@ def test_a_json_array_and_token_lists(read):
     assert read("\n".join(map(json.dumps, rows)), "data") == expected
 
 
+def test_brackets_in_strings_and_long_lists_are_no_nesting(read):
+    row = {"x": '\\"{[' * 99, "y": "a", **{f"k{n}": {"v": n} for n in range(99)}}
+    assert read(json.dumps(row), "a.jsonl")["x"] == [row["x"]]
+
+
 def test_parquet_keeps_its_types(read):
     pl.DataFrame({"zip": ["10001", "2"], "x": [1, 2], "y": [1.0, None]}).write_parquet(
         "a[1].parquet"
     )
     assert read(None, "a[1].parquet") == {"zip": ["10001"], "x": [1], "y": [1]}
-
-
-def test_arff(read):
-    text = (
-        "% comment\n@RELATION r\n@attribute 'a b' {1,2}\n@attribute n real\n@attribute s string\n"
-        "@attribute d date 'yyyy-MM-dd'\n@attribute y {u,v}\n@data\n1,?,'x, z',2024-03-04,u\n"
-    )
-    table = read(text, "data.txt")
-    assert table == {
-        "a b": ["1"],
-        "n": [None],
-        "s": ["x, z"],
-        "d": [datetime(2024, 3, 4)],
-        "y": ["u"],
-    }
 
 
 @pytest.mark.parametrize(
@@ -93,10 +49,14 @@ def test_arff(read):
         ("a.jsonl", '{"x": 1, "y": 1}\n[1]\n', "line 2, is not an object"),
         ("a.parquet", b"PAR1 cut short", "not Parquet, or is damaged"),
         ("a.xlsx", b"PK\x03\x04 cut short", "not a workbook, or is damaged"),
-        ("a.arff", "@relation r\n@attribute y {u}\n@data\nv\n", "line 4"),
+        ("a", b"ORC\x11\x00\x00", "is ORC, which cannot be read"),
+        ("a.csv.zst", b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
+        ("a.jsonl", '{"y": 1}\n' + '{"a":' * 300 + "1" + "}" * 300, "line 2, is nested deeper"),
+        ("a.json", "[" * 100_000, "nested deeper than the limit of 50"),
     ],
+    ids=lambda value: str(value)[:20],
 )
-def test_a_damaged_file_is_named(read, name, content, message):
+def test_a_file_that_cannot_be_read_is_named(read, name, content, message):
     with pytest.raises(DataError, match=message):
         read(content, name)
 

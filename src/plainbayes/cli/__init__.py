@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -49,6 +50,10 @@ def main() -> None:
     """Run a command. A user's mistake gets a short message, never a traceback."""
     if sys.stderr is None:  # closed, so the next file to be opened would take its place
         sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected, it would be in the system's code page, which lacks most labels and "×".
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     # Searching the libraries' objects for cycles, as they load and at exit, is a fifth of a run.
     gc.set_threshold(100_000)

@@ -1,5 +1,6 @@
 """Each one-dimensional container that users bring, as a Column."""
 
+import re
 import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -19,6 +20,8 @@ from plainbayes.columns.column import (
 from plainbayes.columns.values import shown
 from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
+
+_BEYOND_POLARS = re.compile("decimal256|run_end_encoded|nano_interval|_union<|tz=[-+]")
 
 
 def as_column(name: Hashable, values: Any) -> Column:
@@ -72,6 +75,8 @@ def _from_pandas(name: Hashable, array: Any) -> Column:
         return CodedColumn(name, array.codes, as_column(name, array.categories))
     if getattr(dtype, "storage", None) == "pyarrow":
         return _from_arrow(name, array.__arrow_array__())
+    if dtype.name.startswith("period"):  # as text, so that a period of a day is a date
+        return ObjectColumn(name, np.where(array.isna(), np.array(None), array.astype(str)))
     if getattr(dtype, "tz", None):
         return DateColumn(name, np.asarray(array.tz_localize(None)))
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biu" and dtype.name[0].isupper():
@@ -89,11 +94,12 @@ def _nullable_integers(array: Any) -> Array:
 def _from_polars(name: Hashable, series: Any) -> Column:
     import polars as pl
 
-    dtype = series.dtype
-    if dtype.is_float():
+    from plainbayes.columns.arrow_types import ordinary
+
+    if series.dtype.is_float():
         return NumberColumn(name, series.to_numpy())
-    if dtype == pl.Datetime and dtype.time_zone:
-        series = series.dt.replace_time_zone(None)
+    series = ordinary(series)
+    dtype = series.dtype
     if isinstance(dtype, pl.Categorical | pl.Enum):
         distinct = series.unique().drop_nulls().cast(pl.String)
         codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
@@ -113,6 +119,12 @@ def _from_arrow(name: Hashable, array: Any) -> Column:
             array if hasattr(array, "chunks") else sys.modules["pyarrow"].chunked_array([array])
         )
         return ArrowStringColumn(name, chunked)
+    if kind.startswith("timestamp") and array.type.tz:
+        from pyarrow.compute import local_timestamp
+
+        array = local_timestamp(array)
+    elif _BEYOND_POLARS.search(kind):
+        return Column(name, array.to_pylist())
     import polars as pl
 
     return _from_polars(name, pl.Series(array))

@@ -47,7 +47,10 @@ def place(places: pl.DataFrame, row: int) -> str:
 
 
 class Piece(NamedTuple):
-    """Part of a file, which can be pickled and read elsewhere. `done` is the share up to here."""
+    """Part of a file, which can be pickled and read elsewhere. `done` is the share up to here.
+
+    It holds its content and never a path, which on another machine may name another file.
+    """
 
     read: Callable[[], Cells]
     done: float
@@ -72,6 +75,8 @@ class OpenFile:
     repeated: set[str] = field(default_factory=set)  # names that several columns have
     extras: tuple[str, ...] = ()  # columns that can be kept, but are not learned from
     documents: str | None = None  # in a folder, the column that holds the files' text
+    label: str | None = None  # the column that the file itself marks as the label
+    weight: str | None = None  # and the one that it marks as the rows' weights
     remarks: list[str] = field(default_factory=list)
 
     @classmethod

@@ -1,6 +1,7 @@
 """Plain text: a file with a document on each line, or a folder with a document in each file."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from plainbayes.limits import LONGEST_DOCUMENT
 
 FILE, LABEL = "file", "label"
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__([^\s,]+)(?: ?,)?")
+_MOST_NAMED = 5  # of the files left out of a folder
 
 
 def open_lines(file: Input, wanted: Wanted) -> OpenFile:
@@ -34,46 +37,101 @@ def _lines(name: str, text: str, file: str, first: int) -> Cells:
     return Cells.numbered(table, f"{file}, line ", first)
 
 
+def open_fasttext(file: Input, wanted: Wanted) -> OpenFile:
+    """Lines such as "__label__spam free cash"."""
+    name, label = wanted.document or DOCUMENTS, own_label(wanted, [wanted.document or DOCUMENTS])
+    read = partial(_labelled_lines, name, label, bool(wanted.target or not wanted.names), file.name)
+
+    def pieces() -> Iterator[Piece]:
+        return (Piece(partial(read, b.text, b.line), b.done) for b in file.blocks())
+
+    opened = OpenFile(file.name, [label, name], pieces, declares_types=True)
+    opened.documents, opened.label = name, label
+    return opened
+
+
+def _labelled_lines(
+    name: str, label: str, needs_labels: bool, file: str, text: str, first: int
+) -> Cells:
+    cells = _lines(name, text, file, first)
+    line = pl.col(name)
+    several = cells.table[name].str.count_matches(FASTTEXT_LABEL.pattern) > 1
+    if needs_labels and several.any():
+        raise DataError(
+            f"{file}, line {first + several.arg_true()[0]}, has several labels, but a row belongs "
+            "to one class. Keep one label on each line, or train a model for each label."
+        )
+    table = cells.table.select(
+        line.str.extract(FASTTEXT_LABEL.pattern).alias(label),
+        line.str.replace_all(FASTTEXT_LABEL.pattern, " ").str.strip_chars(),
+    )
+    blank = cells.table[name].str.strip_chars() == ""
+    return Cells(table, cells.places).without(blank, "empty")
+
+
+def own_label(wanted: Wanted, others: Sequence[str]) -> str:
+    """The name for a label that has none in its file."""
+    if (label := wanted.target or LABEL) in others:
+        raise DataError(f"The label of these rows cannot be called {label!r}. Use {LABEL!r}.")
+    return label
+
+
 def files_in(folder: Path) -> list[Path]:
     """At any depth, in order, without those that systems and tools leave."""
     found = []
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and path.name.lower() not in _LITTER:
-            found += files_in(path) if path.is_dir() else [path]
+        if path.name.startswith(".") or path.name.lower() in _LITTER:
+            continue
+        if not path.is_dir():
+            found.append(path)
+        elif not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
+            found += files_in(path)
     return found
 
 
-def open_folder(folder: Path, wanted: Wanted, encoding: str | None) -> OpenFile:
+def open_folder(folder: Input, wanted: Wanted) -> OpenFile:
     """The subfolder that a file is in is its label."""
-    paths = files_in(folder)
+    paths = files_in(folder.path)
     if not paths:
-        raise DataError(f"The folder {folder} has no files in it.")
-    columns = [FILE, wanted.document or DOCUMENTS, wanted.target or LABEL]
-    if len(set(columns)) < len(columns):
-        raise DataError(f"A folder's label cannot be called {columns[-1]!r}. Use {LABEL!r}.")
+        raise DataError(f"The folder {folder.name} has no files in it.")
+    name = wanted.document or DOCUMENTS
+    columns = [FILE, name, own_label(wanted, [FILE, name])]
 
     def pieces() -> Iterator[Piece]:
-        start = size = 0
-        for stop, path in enumerate(paths, 1):
-            size += (length := path.stat().st_size)
-            if length > LONGEST_DOCUMENT:
-                raise too_long(str(path))
-            if size >= limits.PIECE_BYTES or stop == len(paths):
-                read = partial(_documents, folder, paths[start:stop], columns, encoding)
-                yield Piece(read, stop / len(paths))
-                start, size = stop, 0
+        rows, size = [], 0
+        for number, row in enumerate(_documents(folder, paths), 1):
+            rows.append(row)
+            if (size := size + len(row[1] or "")) >= limits.PIECE_BYTES or number == len(paths):
+                table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
+                places = table.select(number=pl.lit(None, pl.Int64), prefix=pl.col(FILE))
+                cells = Cells(table, places).without(table[name].is_null(), "unreadable")
+                yield Piece.of(cells, number / len(paths))
+                rows, size = [], 0
 
-    opened = OpenFile(str(folder), columns, pieces, declares_types=True, extras=(FILE,))
-    opened.documents = columns[1]
+    opened = OpenFile(folder.name, columns, pieces, declares_types=True, extras=(FILE,))
+    opened.documents, opened.label = columns[1:]
     return opened
 
 
-def _documents(folder: Path, paths: list[Path], columns: list[str], encoding: str | None) -> Cells:
-    rows = []
+def _documents(folder: Input, paths: list[Path]) -> Iterator[tuple[str, str | None, str | None]]:
+    """Each file's name, text and label. A few that are not text have none, and a remark."""
+    encodings, unreadable = set(), 0
     for path in paths:
         name = str(path).encode(errors="replace").decode()
-        inside = Path(name).parts[len(folder.parts) :]
-        text = Input(path, name, encoding).text()
-        rows.append((name, text, inside[0] if len(inside) > 1 else None))
-    table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
-    return Cells(table, table.select(number=pl.lit(None, pl.Int64), prefix=pl.col(FILE)))
+        inside = Path(name).parts[len(folder.path.parts) :]
+        if path.stat().st_size > LONGEST_DOCUMENT:
+            raise too_long(name)
+        file, text = Input(path, name, folder.given_encoding), None
+        try:
+            text = file.text()
+        except DataError as error:
+            unreadable += 1
+            if unreadable > max(1, len(paths) / 10) or len(paths) == 1:
+                raise
+            if unreadable <= _MOST_NAMED:
+                folder.remarks.append(f"Left out a file: {error}")
+        else:
+            if file.encoding not in encodings:
+                encodings.add(file.encoding)
+                folder.remarks.extend(file.remarks)
+        yield name, text, inside[0] if len(inside) > 1 else None

@@ -1,6 +1,11 @@
 """One sheet of a workbook."""
 
-from typing import Any
+import io
+from datetime import timedelta
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 import polars as pl
 
@@ -8,71 +13,129 @@ from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
-from plainbayes.files.names import HEAD_ROWS, Header, Wanted, distinct, find_header
+from plainbayes.files.names import HEAD_ROWS, UNNAMED, Header, Wanted, distinct, find_header
+from plainbayes.files.sheet_xml import SheetXml, TooFarError
 from plainbayes.files.streams import Input
+from plainbayes.phrases import listed
+
+Corner = tuple[int, int]  # a row and a column, from 0
+
+
+class _Sheet(NamedTuple):
+    name: str
+    content: Any
+    header: Header
 
 
 def open_workbook(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     """The sheet that was named, or else the first that has most of the wanted columns."""
-    import fastexcel
+    from python_calamine import CalamineError
 
+    with file.opened() as (stream, _):
+        data = stream.read()
     try:
-        with file.opened() as (stream, _):
-            book = fastexcel.read_excel(stream.read())
-        if reading.sheet is not None and reading.sheet not in book.sheet_names:
-            raise DataError(
-                f"{file.name} has no sheet {reading.sheet!r}. "
-                f"Its sheets are {', '.join(map(repr, book.sheet_names))}."
-            )
-        sheets = _filled_sheets(book, wanted, reading)
-        if not sheets:
-            raise DataError(f"{file.name} is empty.")
-        sheet = max(sheets, key=lambda name: sheets[name][0].found)
-        header, texts = sheets[sheet]
-        table = _in_full(texts, _load(book, sheet, "float").to_polars())
-    except fastexcel.FastExcelError as error:
+        xml = SheetXml(data)
+        sheets = _filled_sheets(file.name, data, xml, wanted, reading)
+        sheet = max(sheets, key=lambda sheet: sheet.header.found)
+        uncalculated = xml.first_uncalculated(sheet.name, sheet.header.rows)
+    except (CalamineError, BadZipFile, ParseError, ZlibError, EOFError, RuntimeError) as error:
         raise DataError(
-            f"{file.name} is not a workbook, or is damaged or has a password "
-            f"({str(error).splitlines()[0]}). If it is a zip archive, unpack it first."
+            f"{file.name} is not a workbook, or is damaged or has a password ({error}). "
+            "If it is a zip archive, unpack it first."
         ) from None
-    table = table.slice(header.rows)
-    table.columns, repeated = distinct(header.names, file.name)
-    prefix = f"{file.name}, sheet {sheet!r}, row "
-    cells = data_rows(Cells.numbered(table, prefix, header.rows + 1), header.cells, True)
+    where = f"{file.name}, sheet {sheet.name!r}"
+    if uncalculated:
+        raise DataError(
+            f"{where}, cell {uncalculated}, holds a formula that has never been calculated. "
+            "Open the workbook in a spreadsheet program, recalculate it and save it."
+        )
+    rows = sheet.content.to_python(skip_empty_area=False, empty_as_none=True)
+    margin = sheet.content.start[1]
+    merged = [] if xml.is_open_document else sheet.content.merged_cell_ranges
+    header = _unmerge(rows, merged, sheet.header, margin)
+    names, repeated = distinct(header.names, file.name)
+    columns = list(zip(*rows[header.rows :], strict=True))[margin:] or [()] * len(names)
+    table = pl.DataFrame([*map(_texts, names, columns)])
+    cells = data_rows(Cells.numbered(table, f"{where}, row ", header.rows + 1), header.cells, True)
     opened = OpenFile.of(file.name, cells)
-    opened.has_header, opened.repeated = bool(header.rows), repeated
-    if others := [n for n, (h, _) in sheets.items() if n != sheet and h.found == header.found]:
+    opened.has_header, opened.repeated = bool(header.cells), repeated
+    if others := [s.name for s in sheets if s is not sheet and s.header.found == header.found]:
         opened.remarks.append(
-            f"Read the sheet {sheet!r} of {file.name}, and not {', '.join(map(repr, others))}. "
+            f"Read the sheet {sheet.name!r} of {file.name}, and not {listed(others)}. "
             "Choose another with --sheet."
         )
+    if header.rows and not header.cells:
+        opened.remarks.append(f"The rows of {file.name} begin at row {header.rows + 1}.")
     return opened
 
 
-def _load(book: Any, sheet: str, dtype: str) -> Any:
-    # One type for all, since a guess from the first rows turns late text into nulls.
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-
-
 def _filled_sheets(
-    book: Any, wanted: Wanted, reading: ReadOptions
-) -> dict[str, tuple[Header, pl.DataFrame]]:
-    sheets = {}
-    for name in book.sheet_names if reading.sheet is None else [reading.sheet]:
-        sheet = _load(book, name, "string")
-        table = sheet.to_polars()
-        head = table.head(HEAD_ROWS + (reading.header_row or 0)).fill_null("").rows()
-        if any("".join(row).strip() for row in head) and (
-            sheet.visible == "visible" or reading.sheet
-        ):
-            sheets[name] = find_header(head, wanted, reading), table
+    file: str, data: bytes, xml: SheetXml, wanted: Wanted, reading: ReadOptions
+) -> list[_Sheet]:
+    """One that is past the limit is refused only if no other has the wanted columns."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum, load_workbook
+
+    book = load_workbook(io.BytesIO(data))
+    if reading.sheet is not None and reading.sheet not in book.sheet_names:
+        raise DataError(
+            f"{file} has no sheet {reading.sheet!r}. Its sheets are {listed(book.sheet_names, 50)}."
+        )
+    shown = (SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet)
+    visible = [sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == shown]
+    sheets, refusal = [], None
+    for name in visible if reading.sheet is None else [reading.sheet]:
+        try:
+            xml.check_extent(name)
+            content = book.get_sheet_by_name(name, load_merged_cells=not xml.is_open_document)
+        except TooFarError as error:
+            refusal = refusal or DataError(f"{file}, sheet {name!r}, {error}")
+            continue
+        top = content.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (reading.header_row or 0))
+        head = [[_text(cell) for cell in row[content.start[1] :]] for row in top if content.start]
+        if any("".join(row).strip() for row in head):
+            sheets.append(_Sheet(name, content, find_header(head, wanted, reading)))
+    if not sheets or (refusal and not any(sheet.header.found for sheet in sheets)):
+        raise refusal or DataError(f"{file} is empty.")
     return sheets
 
 
-def _in_full(texts: pl.DataFrame, floats: pl.DataFrame) -> pl.DataFrame:
-    """As strings, numbers come rounded to nine places. Give them their digits back."""
-    columns = []
-    for text, number in zip(texts, floats, strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-        columns.append(number.cast(pl.String).zip_with(rounded, text) if rounded.any() else text)
-    return pl.DataFrame(columns)
+def _unmerge(
+    rows: list[list[Any]], merged: list[tuple[Corner, Corner]], header: Header, margin: int
+) -> Header:
+    """Give each merged cell's value to all that it covers. A header may so gain more rows."""
+    first = last = header.rows - bool(header.cells)
+    for (top, left), (bottom, right) in merged:
+        if not first <= top < len(rows) or left >= len(rows[top]):
+            continue
+        in_header = top == first and bool(header.cells)
+        last = max(last, min(bottom, len(rows) - 1)) if in_header else last
+        if not in_header and all(cell is None for cell in rows[top][:left]):
+            right = left  # a heading or a note across the table is no value of its other columns
+        for row in rows[top : bottom + 1]:
+            row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+    if last == first:
+        return header
+    tiers = list(zip(*rows[first : last + 1], strict=True))[margin:]
+    cells = [" ".join(" ".join(dict.fromkeys(map(_text, tier))).split()) for tier in tiers]
+    names = [cell or f"{UNNAMED}{position}" for position, cell in enumerate(cells)]
+    return Header(names, last + 1, cells, header.found)
+
+
+def _texts(name: str, cells: tuple[Any, ...]) -> pl.Series:
+    """Strings, since a column may mix types. An error such as #SPILL! has come as None."""
+    types = set(map(type, cells)) - {type(None)}
+    if types == {float}:
+        texts = pl.Series(name, cells, pl.Float64).cast(pl.String).str.strip_suffix(".0")
+        if not texts.str.contains("e+", literal=True).any():  # a long code needs its digits
+            return texts
+    return pl.Series(
+        name, cells if types == {str} else [_text(c) or None for c in cells], pl.String
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float):
+        return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e21 else repr(cell)
+    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)

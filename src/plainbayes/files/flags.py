@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from plainbayes.errors import SettingError
 
 STANDARD = Path("-")  # standard input or output
-Format = Literal["csv", "parquet", "excel", "jsonl", "arff", "lines"]
+Format = Literal["csv", "parquet", "excel", "jsonl", "arff", "fasttext", "libsvm", "lines"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
 LabelCase = Literal["merge", "keep"]

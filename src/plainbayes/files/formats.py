@@ -1,32 +1,46 @@
-"""Which format a file is in, and the readers of Parquet and ARFF."""
+"""Which format a file is in, and how a query is read in pieces."""
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
 from plainbayes import limits
+from plainbayes.columns.arrow_types import ordinary
 from plainbayes.errors import DataError
+from plainbayes.files.arff import open_arff
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
-from plainbayes.files.delimited import TextLayout, find_layout, open_delimited
-from plainbayes.files.documents import open_folder, open_lines
+from plainbayes.files.columnar import DELTA_LOG, query_of
+from plainbayes.files.delimited import open_delimited
+from plainbayes.files.documents import FASTTEXT_LABEL, open_fasttext, open_folder, open_lines
 from plainbayes.files.excel import open_workbook
 from plainbayes.files.flags import Format, ReadOptions
+from plainbayes.files.libsvm import is_libsvm, open_libsvm
 from plainbayes.files.names import Wanted, distinct
 from plainbayes.files.records import open_records
 from plainbayes.files.streams import Input
+from plainbayes.files.text_layout import TextLayout, find_layout
 
 SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), "csv"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
     ".arff": "arff",
 }
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")
 _ARFF_START = re.compile(r"(?i)(\s*+%.*+)*+\s*@relation\s")
-_ARFF_DATE = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$""")
+_UNREAD = {
+    rb"ORC[\x00-\x08\x0a-\x1f\x80-\xff]|ORC.[\x00-\x08]": "ORC",
+    rb"Obj\x01": "Avro",
+    rb"SQLite format 3": "an SQLite database",
+    rb"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    rb"%PDF-": "a PDF",
+}
+_PANDAS_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 def open_file(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
@@ -39,17 +53,23 @@ def open_file(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
 
 
 def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
+    if file.parts or (file.path / DELTA_LOG).is_dir():
+        return _open_columnar(file)
     if file.path.is_dir():
-        return open_folder(file.path, wanted, reading.encoding)
-    match reading.format or _format(file):
+        return open_folder(file, wanted)
+    match reading.format or _format(file, reading):
         case "parquet":
-            return _open_parquet(file)
+            return _open_columnar(file)
         case "excel":
             return open_workbook(file, wanted, reading)
         case "jsonl":
             return open_records(file)
         case "arff":
-            return _open_arff(file)
+            return open_arff(file)
+        case "fasttext":
+            return open_fasttext(file, wanted)
+        case "libsvm":
+            return open_libsvm(file, wanted)
         case "lines":
             return open_lines(file, wanted)
     layout = find_layout(file, wanted, reading)
@@ -72,18 +92,27 @@ def lazy_pieces(frame: pl.LazyFrame, prefix: str, first: int, rows: int = 0) -> 
         yield Piece.of(cells, done / rows if rows else 0.0)
 
 
-def _format(file: Input) -> Format:
+def _format(file: Input, reading: ReadOptions) -> Format:
     """The content has the last word: many an .xls is really text."""
-    with file.opened() as (stream, _):
-        start = stream.read(4)
-    if start == b"PAR1":
+    start = file.start()
+    if start.startswith((b"PAR1", b"ARROW1")):
         return "parquet"
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"
+    for magic, kind in _UNREAD.items():
+        if re.match(magic, start):
+            raise DataError(f"{file.name} is {kind}, which cannot be read. Give Parquet or CSV.")
     named = SUFFIXES.get(file.suffix)
-    if named and named != "excel":
+    if named and named not in ("excel", "csv"):
         return named
     head = file.head()
+    if not (reading.separator or reading.header is not None or reading.header_row):
+        if FASTTEXT_LABEL.search(head.lstrip().partition("\n")[0]) and not _JSON_START.match(head):
+            return "fasttext"
+        if is_libsvm(head):
+            return "libsvm"
+    if named == "csv":
+        return named
     return "jsonl" if _JSON_START.match(head) else "arff" if _ARFF_START.match(head) else "csv"
 
 
@@ -100,44 +129,28 @@ def _holds_lines(file: Input, layout: TextLayout, wanted: Wanted, reading: ReadO
     return not (wanted.document in header.names and layout.separator == "\t")
 
 
-def _open_parquet(file: Input) -> OpenFile:
-    def damaged(error: Exception) -> DataError:
-        return DataError(f"{file.name} is not Parquet, or is damaged ({error}).")
+def _open_columnar(file: Input) -> OpenFile:
+    @contextmanager
+    def checked() -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            problem = "has a part that is unlike the first" if file.parts else "is not Parquet"
+            cause = str(error).partition("\n")[0]
+            raise DataError(f"{file.name} {problem}, or is damaged ({cause}).") from None
 
-    try:
-        frame = pl.scan_parquet(file.path.resolve(), glob=False, hive_partitioning=False)
-        rows = frame.select(pl.len()).collect().item()
-        columns = flattened(pl.DataFrame(schema=frame.collect_schema())).columns
-    except pl.exceptions.PolarsError as error:
-        raise damaged(error) from None
+    with checked():
+        query = query_of(file)
+        rows = query.select(pl.len()).collect().item()
+        columns = flattened(query.head(0).collect()).columns
 
     def pieces() -> Iterator[Piece]:
-        try:
-            for piece in lazy_pieces(frame, f"{file.name}, row ", 1, rows):
+        with checked():
+            for piece in lazy_pieces(query, f"{file.name}, row ", 1, rows):
                 cells = piece.read()
-                yield Piece.of(Cells(flattened(cells.table), cells.places), piece.done)
-        except pl.exceptions.PolarsError as error:
-            raise damaged(error) from None
+                table = pl.DataFrame([*map(ordinary, flattened(cells.table))])
+                yield Piece.of(Cells(table, cells.places), piece.done)
 
-    index = tuple(name for name in columns if name.startswith("__index_level_"))  # pandas's
+    index = tuple(name for name in columns if name.startswith(_PANDAS_INDEX))
     columns = distinct(columns, file.name)[0]
     return OpenFile(file.name, columns, pieces, declares_types=True, extras=index)
-
-
-def _open_arff(file: Input) -> OpenFile:
-    import arff
-
-    # The library has no date type, so dates are read as strings and typed like any others.
-    text = _ARFF_DATE.sub(r"\1string", file.text())
-    try:
-        content = arff.loads(text)
-    except (arff.ArffException, ValueError) as error:
-        raise DataError(f"{file.name} cannot be read as ARFF: {error}") from None
-    schema = {
-        name: pl.Categorical if isinstance(kind, list) else pl.String if kind == "STRING" else float
-        for name, kind in content["attributes"]
-    }
-    table = pl.DataFrame(content["data"], schema, orient="row", strict=False)
-    opened = OpenFile.of(file.name, Cells.numbered(table, f"{file.name}, data row ", 1))
-    opened.declares_types = True
-    return opened

@@ -55,8 +55,10 @@ def _starts_with_dashes(table: pl.DataFrame) -> bool:
 
 
 def _ends_in_total(table: pl.DataFrame, from_top: bool) -> bool:
-    filled = [cell.strip() for cell in table.row(-1) if cell and cell.strip()]
-    if not filled or not _TOTAL.fullmatch(filled[0]):
+    """Whether the last row is called a total, as no other is, and holds some column's sum."""
+    row = [(cell or "").strip() for cell in table.row(-1)]
+    called = next(filter(None, row), "")
+    if not _TOTAL.fullmatch(called) or called in table.to_series(row.index(called))[:-1]:
         return False
     for column in table:
         for mark in numbers.MARKS:
@@ -64,6 +66,7 @@ def _ends_in_total(table: pl.DataFrame, from_top: bool) -> bool:
             last, above = values[-1] or 0, float(values[:-1].sum())
             # Further down a long file, the rows at hand are only part of the sum.
             exceeds = not from_top and 0 < above < last
-            if last and (exceeds or math.isclose(last, above, rel_tol=1e-4)):
+            matches = exceeds or math.isclose(last, above, rel_tol=1e-4)
+            if last and matches and last not in values[:-1]:  # a lone 1 among zeros proves nothing
                 return True
     return False

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from plainbayes.errors import DataError
@@ -84,7 +85,9 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted, reading: ReadOpti
     if reading.header_row:
         at = reading.header_row - 1
     elif reading.header is False or (wanted.headerless and not most and not reading.header):
-        return Header(_by_position(usual_width(rows), wanted), 0, [], 0)
+        width = usual_width(rows)
+        above = sum(1 for _ in takewhile(lambda row: _is_remark(row, width, reading), rows))
+        return Header(_by_position(width, wanted), above if above < len(rows) else 0, [], 0)
     else:
         # A title may name the target too, but it fills few cells.
         candidates = [at for at, count in enumerate(found) if count == most]
@@ -95,6 +98,15 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted, reading: ReadOpti
         return Header(_by_position(len(cells), wanted), at + 1, cells, 0)
     names = [cell or f"{UNNAMED}{position}" for position, cell in enumerate(cells)]
     return Header(names, at + 1, cells, wanted.found_in(cells))
+
+
+def _is_remark(row: Sequence[str], width: int, reading: ReadOptions) -> bool:
+    """Whether this is blank, or a few words in too few cells to be a row."""
+    filled = [cell for cell in row if cell.strip()]
+    if not filled or reading.short_rows:
+        return not filled
+    narrow = len(row) <= width / 2 or (len(filled) == 1 and width > 2)
+    return narrow and (len(row) == 1 or " " in filled[0].strip())
 
 
 def usual_width(rows: Iterable[Sequence[str]]) -> int:
@@ -111,7 +123,7 @@ def usable(name: str) -> str:
 def distinct(names: Sequence[str], file: str) -> tuple[list[str], set[str]]:
     """Names that a frame can have, and those that stood more than once."""
     if len(names) > MOST_COLUMNS:
-        raise DataError(f"{file} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}.")
+        raise DataError(f"{file} has too many columns; the limit is {MOST_COLUMNS:,}.")
     seen: Counter[str] = Counter()
     unique = []
     for number, name in enumerate(map(usable, names), 1):

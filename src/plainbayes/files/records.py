@@ -1,9 +1,11 @@
 """JSON Lines, and a JSON array of objects."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -12,14 +14,17 @@ from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
 from plainbayes.files.names import distinct, name_key, usable
 from plainbayes.files.streams import Input
+from plainbayes.limits import DEEPEST_NESTING
 
 _MOST_KEPT_PIECES = 16  # a longer file is parsed again for each pass
+_ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++')
 
 
 def open_records(file: Input) -> OpenFile:
     """Keys are gathered from the whole file first, since any row may bring a new one."""
     if file.head().lstrip().startswith("["):
-        rows = _loaded(file.text(), file.name, 1)
+        _refuse_deep(text := file.text(), file.name)
+        rows = _loaded(text, file.name, 1)
         table = _from_objects(enumerate(rows, 1), f"{file.name}, item ")
         if not table.width:
             raise DataError(f"{file.name} is empty.")
@@ -43,6 +48,8 @@ def open_records(file: Input) -> OpenFile:
 
 def _cells(file: str, text: str, first: int) -> Cells:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), first) if line.strip()]
+    for number, line in lines:
+        _refuse_deep(line, f"{file}, line {number},")
     try:
         table = flattened(pl.read_ndjson(text.encode(), infer_schema_length=None))
     except pl.exceptions.PolarsError:
@@ -50,6 +57,15 @@ def _cells(file: str, text: str, first: int) -> Cells:
     if table.height != len(lines):  # Python's parser takes NaN and mixed types, and names the line
         table = _from_objects(((n, _loaded(line, file, n)) for n, line in lines), f"{file}, line ")
     return Cells.numbered(_one_spelling(table), f"{file}, line ", [n for n, _ in lines])
+
+
+def _refuse_deep(text: str, where: str) -> None:
+    """polars takes nearly a gigabyte for one object nested 300 deep."""
+    if text.count("{") + text.count("[") <= DEEPEST_NESTING:
+        return
+    steps = (1 if mark in "[{" else -1 for mark in _ALL_BUT_BRACKETS.sub("", text))
+    if any(depth > DEEPEST_NESTING for depth in accumulate(steps)):
+        raise DataError(f"{where} is nested deeper than the limit of {DEEPEST_NESTING} levels.")
 
 
 def _loaded(text: str, file: str, line: int) -> Any:

@@ -11,7 +11,6 @@ from plainbayes.errors import DataError, SettingError
 from plainbayes.families import IGNORE, as_family
 from plainbayes.files.batches import Typing
 from plainbayes.files.cells import Columns, OpenFile
-from plainbayes.files.documents import LABEL
 from plainbayes.files.finding import Opener, column_in, find_columns
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.guessing import guess_kinds, heads
@@ -157,6 +156,6 @@ def _refuse_row_as_header(opened: OpenFile, head: Columns, target: str) -> None:
 
 
 def _target_in(opened: OpenFile, target: str | None) -> str:
-    if target is None and not opened.documents:
+    if target is None and not opened.label:
         raise SettingError("Name the column to predict with --target." + hint("", opened.columns))
-    return column_in(opened, LABEL if target is None else target, "label column")
+    return column_in(opened, str(opened.label) if target is None else target, "label column")
