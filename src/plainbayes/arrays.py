@@ -29,7 +29,3 @@ def grown(array: Array, length: int) -> Array:
 
 # For kernels' optional arguments: no values at all, and a 1 that stands for every row or key.
 NOTHING, ONES = np.zeros(0), frozen(np.ones(1))
-
-# glibc returns freed memory to the system, to be faulted in again for the next block of rows, until
-# it has seen one larger block freed (mallopt(3), "dynamic mmap threshold"). This is never touched.
-np.empty(24 << 20, np.uint8)

@@ -11,7 +11,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import do_boundscheck, get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 4
@@ -39,6 +38,8 @@ def _at_position(result: Any, array: Any, pointee: Any, size: int, emit: Any, *m
         value, position, *rest = arguments
         own = context.make_array(array)(context, builder, value)
         if context.enable_boundscheck and size:
+            from numba.core.cgutils import do_boundscheck  # private, so only when debugging
+
             for end in (position, builder.add(position, _WORD(size - 1))):
                 do_boundscheck(context, builder, end, own.nitems)
         pointer = builder.bitcast(builder.gep(own.data, [position]), pointee.as_pointer())
@@ -144,7 +145,7 @@ def prefetch(context: Any, array: Any, position: Any) -> Any:
 
     def emit(builder: Any, pointer: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
-        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
 
     return _at_position(types.none, array, _BYTE, 0, emit)

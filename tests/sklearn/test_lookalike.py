@@ -235,3 +235,17 @@ def test_fitted_attributes_follow_the_model_and_cannot_be_written():
     assert_array_equal(model.partial_fit([[1, 0]], [0]).feature_count_, [[2, 2]])
     with pytest.raises(ValueError, match="read-only"):
         model.feature_log_prob_[0, 0] = 0
+
+
+def test_no_private_check_of_scikit_learn_s_is_needed(monkeypatch):
+    monkeypatch.setattr(GaussianNB, "_validate_params", None)
+    assert GaussianNB(var_smoothing=0.123).fit(BASE, AB).predict([[1]]) == ["A"]
+    with pytest.raises(ValueError, match="'var_smoothing' parameter"):
+        GaussianNB(var_smoothing=-1).fit(BASE, AB)
+
+
+def test_a_table_is_read_without_pandas_private_way_to_its_columns(monkeypatch):
+    table = pd.DataFrame({"x": BASE.ravel(), "sky": ["sun", "rain"] * 3})
+    expected = pb.NaiveBayes().fit(table, AB).predict_proba(table)
+    monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays", raising=False)
+    assert_array_equal(pb.NaiveBayes().fit(table, AB).predict_proba(table), expected)
