@@ -1,5 +1,6 @@
 """What a fit on a Dask cluster costs, step by step, and whether it gives the one-machine model."""
 
+import pickle
 import tempfile
 from functools import partial
 
@@ -10,7 +11,6 @@ from common import arguments, duration, heading, row, seconds
 from distributed import Client, LocalCluster
 
 import plainbayes as pb
-from plainbayes.distributed.parcels import merged, packed
 
 N_PARTITIONS = 8
 
@@ -31,13 +31,21 @@ def text(rng, n_rows=50_000):
     return pd.DataFrame({"text": [*map(" ".join, drawn)], "y": rng.integers(10, size=n_rows)})
 
 
+def merged(tallies):
+    """As a worker merges them: opened, added up and packed again."""
+    total, *others = map(pickle.loads, tallies)
+    for other in others:
+        total.model_.add(other.model_)
+    return pickle.dumps(total)
+
+
 def measure(name, make, folder):
     rng = np.random.default_rng(0)
     for number in range(N_PARTITIONS):
         (partition := make(rng)).to_parquet(f"{folder}/{number}.parquet")
     one, alone, together = pb.NaiveBayes(n_jobs=1), pb.NaiveBayes(), pb.NaiveBayes()
-    count = seconds(lambda: packed(one.fit(pd.read_parquet(f"{folder}/0.parquet"), "y").model_))
-    tally = packed(one.model_)
+    count = seconds(lambda: pickle.dumps(one.fit(pd.read_parquet(f"{folder}/0.parquet"), "y")))
+    tally = pickle.dumps(one)
     here = seconds(lambda: alone.fit(pd.read_parquet(folder), "y"), 2)
     there = seconds(lambda: together.fit(dd.read_parquet(folder), "y"), 2)
     gap = np.abs(alone.predict_proba(partition) - together.predict_proba(partition)).max()
@@ -45,7 +53,7 @@ def measure(name, make, folder):
         f"{name}, {N_PARTITIONS} × {len(partition):,} rows",
         duration(count),
         f"{len(tally) / 1e6:.2f} MB",
-        duration(seconds(partial(merged, *[tally] * 8))),
+        duration(seconds(partial(merged, [tally] * 8))),
         duration(here),
         duration(there),
         f"{gap:.0e} (target 1e-9{' MISSED' * bool(gap > 1e-9)})",

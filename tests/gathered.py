@@ -1,12 +1,31 @@
-"""For tests that look at all of a file's rows at once."""
+"""For tests that look at all of a source's rows at once."""
 
-from plainbayes.files.batches import Batch
-from plainbayes.files.rows import until_typed
+import polars as pl
+
+from plainbayes.notation.kinds import LEVEL, as_needed, guess_kind
+from plainbayes.notation.near_matches import NOTHING_KNOWN
+from plainbayes.notation.readers import reader_for
+from plainbayes.sources.source import until_settled
 
 
-def whole(rows):
-    """Every row in one batch."""
-    batches = until_typed(lambda: list(rows.batches()))
-    if not batches:
-        raise rows.no_rows()
-    return Batch.joined(batches)
+def whole(source):
+    """Every labelled row, as one `Examples`."""
+    first, *others = until_settled(lambda: [batch.examples for batch in source.batches()]) or [None]
+    if first is None:
+        raise source.no_rows()
+    return first.joined(others)
+
+
+def as_read(source):
+    """{column: values} as a family would get them, with the labels under the target."""
+    frame, labels, target, *_ = whole(source)
+    notation, columns = source.notation(), {}
+    for name, column in zip(frame.names, frame.columns, strict=True):
+        kind = notation.kinds.get(name) or guess_kind(column, notation)
+        if isinstance(source.families, dict) and source.families.get(name) == "text":
+            kind = as_needed(LEVEL, "text")
+        if column.kind == "string":
+            column = reader_for(kind, notation).column(column, name, NOTHING_KNOWN)
+        values = pl.Series(column.values(slice(0, len(column))), nan_to_null=True, strict=False)
+        columns[name] = (values.fill_nan(None) if values.dtype.is_float() else values).to_list()
+    return columns | {target: [labels.classes[code] for code in labels.codes]}

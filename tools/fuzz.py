@@ -29,8 +29,8 @@ from plainbayes.arrays import frozen  # noqa: E402
 from plainbayes.columns.strings import Strings  # noqa: E402
 from plainbayes.columns.tokenizer import tokenize  # noqa: E402
 from plainbayes.columns.vocabulary import Vocabulary  # noqa: E402
-from plainbayes.files.loss import chosen_loss  # noqa: E402
 from plainbayes.model import file  # noqa: E402
+from plainbayes.sources.loss_file import chosen_loss  # noqa: E402
 from plainbayes.storage import pack_archive, read_archive  # noqa: E402
 
 SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from plainbayes.families.categorical import Categorical as Categorical
     from plainbayes.families.kernel import Kernel as Kernel
     from plainbayes.families.text import Text as Text
-    from plainbayes.files.scan import scan as scan
     from plainbayes.loading import load as load
     from plainbayes.model.explanation import Explanation as Explanation
+    from plainbayes.sources.scan import scan as scan
     from plainbayes.spelling.speller import Speller as Speller
 
 # Names load on first use, so that `import plainbayes` pays for no large library.
@@ -29,7 +29,7 @@ _HOMES = {
     "NaiveBayes": "estimators.plain",
     "load": "loading",
     "merge": "estimators.combining",
-    "scan": "files.scan",
+    "scan": "sources.scan",
     "Categorical": "families.categorical",
     "Kernel": "families.kernel",
     "Text": "families.text",

@@ -24,6 +24,18 @@ class CellTypeError(CellError, TypeError):
     """A value of a type that no column can hold, such as a dict."""
 
 
+class UnreadableCell(CellError):
+    """A string that is no number or date. `flags` says which flags of a command would help."""
+
+    def __init__(self, column: object, row: int, problem: str, flags: str = "") -> None:
+        super().__init__(column, row, problem)
+        self.flags = flags
+
+
+class AmbiguousCell(UnreadableCell):
+    """A string that can be read two ways. Later rows of a file may yet settle it."""
+
+
 class SettingError(PlainBayesError):
     """A setting, a family or a loss matrix that makes no sense."""
 

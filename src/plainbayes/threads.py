@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
@@ -52,6 +52,16 @@ def in_order(
             yield running.popleft().result()
     finally:
         wait(running)  # after an error, nothing may still be reading the caller's arrays
+
+
+def one_ahead(items: Iterable[Result]) -> Iterator[Result]:
+    """The same items, each made on a thread of its own while the caller works on the last."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1, thread_name_prefix="plainbayes-reader") as reader:
+        coming = reader.submit(next, iterator, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, iterator, None)
+            yield item
 
 
 def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:

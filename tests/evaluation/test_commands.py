@@ -12,8 +12,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import plainbayes as pb
 from plainbayes import limits
-from plainbayes.cli import folds as folded_rows
 from plainbayes.columns.labels import as_labels
+from plainbayes.evaluation import cross_validation
 from plainbayes.evaluation.folds import Folds
 
 DATA = Path(__file__).resolve().parents[2] / "examples" / "data"
@@ -114,7 +114,7 @@ def test_crossval_equals_scikit_learns_on_the_same_folds(run, options, model):
 
 def test_a_file_too_large_to_keep_gives_the_same_result(run, monkeypatch):
     whole = figures(run(*CROSSVAL, "--classic"))
-    monkeypatch.setattr(folded_rows, "MOST_KEPT_BYTES", 3000)
+    monkeypatch.setattr(cross_validation, "MOST_KEPT_BYTES", 3000)
     monkeypatch.setattr(limits, "PIECE_BYTES", 4000)
     streamed = figures(run(*CROSSVAL, "--classic"))
     assert streamed["confusion"] == whole["confusion"]

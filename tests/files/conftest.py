@@ -3,11 +3,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from gathered import whole
+from gathered import as_read
 
 from plainbayes import limits
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.scan import Scan
+from plainbayes.sources.scan import Scan
+from plainbayes.sources.source import Roles
 
 
 @pytest.fixture(autouse=True)
@@ -37,8 +38,7 @@ def read(save):
 
     def read_file(content, name="data.csv", target="y", families=None, **flags):
         paths = [name if content is None else save(content, name)]
-        batch = whole(Scan(paths, ReadOptions(**flags)).for_training(target, families))
-        return batch.table.with_columns(batch.labels).to_dict(as_series=False)
+        return as_read(Scan(paths, ReadOptions(**flags)).for_training(Roles(target), families))
 
     return read_file
 

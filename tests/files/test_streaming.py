@@ -6,7 +6,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import gathered
 import numpy as np
 import polars as pl
 import pytest
@@ -15,7 +14,7 @@ from numpy.testing import assert_allclose
 import plainbayes as pb
 from plainbayes import limits
 from plainbayes.columns.frame import Frame
-from plainbayes.files.batches import Batch
+from plainbayes.sources.source import Roles
 
 
 @pytest.fixture
@@ -94,11 +93,10 @@ def test_the_models_own_errors_name_the_line(save, small_pieces, estimator):
 
 
 def test_pieces_can_be_read_elsewhere(table):
-    rows = pb.scan("all.csv").for_training("y")
-    ((_, opened, typing),) = rows.files()
-    batches = [pickle.loads(pickle.dumps(partial(typing.read, p)))() for p in opened.pieces()]
-    assert len(batches) > 5
-    assert Batch.joined(batches).table.equals(gathered.whole(rows).table)
+    ((opened, typing, _),) = pb.scan("all.csv").for_training(Roles("y")).files()
+    typed = [pickle.loads(pickle.dumps(partial(typing.read, p)))() for p in opened.pieces()]
+    assert len(typed) > 5
+    assert pl.concat(cells.table for cells in typed).equals(table.drop("y"))
 
 
 def test_learn_forget_and_merge_commands(table, run, train, predict):

@@ -4,6 +4,7 @@ import datetime
 import re
 import sys
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +12,8 @@ import pytest
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
 from plainbayes.report.trial import Trial
+from plainbayes.sources.choice import as_source
+from plainbayes.sources.source import Roles
 
 DAYS = [datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=37 * i) for i in range(240)]
 AWKWARD = {
@@ -63,10 +66,10 @@ def test_mistakes_are_the_surest_even_past_underflow_and_across_batches():
     model = pb.NaiveBayes().fit(["a " * 1000, "b " * 1000], ["a", "b"]).model_
     lengths = [1, 300, 2, 500, 500, 400]
     rows = pl.DataFrame({"text": ["a " * n for n in lengths], "y": ["b"] * 6})
-    trial = Trial.of_table(model, rows[:3], "y", 4, 1)
-    more = Trial.of_table(model, rows[3:], "y", 4, 1)
+    more = Trial(model, as_source(rows[3:], Roles("y"), model), 4, 1)
     assert [row.place[:5] for row in more.wrong_rows] == ["Row 0", "Row 2"]  # a twin is left out
-    trial.add(*pb.model.training.examples(model.schema.frame(rows[3:]), "y")[:2], str)
+    halves = as_source(dd.from_pandas(rows.to_pandas(), 2), Roles("y"), model)
+    trial = Trial(model, halves, 4, 1)
     assert [len(row.values["text"]) // 2 for row in trial.wrong_rows] == [500, 400, 300, 2]
 
 

@@ -47,7 +47,7 @@ def test_learning_and_forgetting_match_the_library(service, posts):
         ("/learn", ["a"], [None], 422, "labels[0]"),
         ("/learn", ["a"], [0.5], 422, "no class label"),
         ("/learn", ["a"], [1], 422, "mix strings and numbers"),
-        ("/learn", ["a"], ["Spam "], 422, "differs from 'spam' only in case or spaces"),
+        ("/learn", ["a", "b"], ["eggs", "Eggs "], 422, "differs from 'eggs' only in case"),
         ("/learn", ["a", {"txt": "b"}], ["ham", "ham"], 422, "Row 1"),
         ("/learn", [], [], 422, "at least 1"),
         ("/forget", ["你好", "never learned"], ["ham", "ham"], 409, "does not hold"),

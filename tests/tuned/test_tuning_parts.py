@@ -1,7 +1,6 @@
 """Tuning's fast paths against the slow, obvious way."""
 
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
@@ -10,7 +9,7 @@ from scipy.special import logsumexp
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.labels import as_labels
 from plainbayes.families.family import Fitted, Smoothing
-from plainbayes.tuned import combinations, sampling
+from plainbayes.tuned import combinations
 from plainbayes.tuned.cell_ratios import blurred
 from plainbayes.tuned.column_views import binned
 from plainbayes.tuned.distinct_rows import DistinctRows
@@ -93,22 +92,6 @@ def test_newtons_method_finds_the_least_cost(n_classes):
     )
     assert weights.fit(50, 1e-7) == pytest.approx(least.fun, rel=1e-4)
     assert_allclose(weights.parameters()[:4], least.x[:4], atol=0.01)
-
-
-def test_a_stream_sorted_by_class_gives_a_bounded_and_even_sample(monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 3000)
-    monkeypatch.setattr(sampling, "SAMPLE_BYTES", 1 << 20)
-    rows = pl.DataFrame(
-        {"i": np.arange(100_020), "y": np.repeat(["a", "b", "rare"], [60_000, 40_000, 20])}
-    )
-    halves = [sampling.Sampler((0, half)) for half in range(2)]
-    for number, batch in enumerate(rows.iter_slices(5000)):
-        halves[number >= 7].add(batch, "y")
-    frame, labels, _ = halves[0].merge(halves[1]).examples()
-    assert 2700 < frame.n_rows < 3300
-    assert np.bincount(labels.codes)[2] == 20
-    assert_allclose(labels.totals, [60_000, 40_000, 20])
-    assert frame.column(0).numbers()[labels.codes == 0].mean() == pytest.approx(30_000, rel=0.05)
 
 
 @pytest.mark.parametrize("n_distinct", [1, 2, 30, 5000])

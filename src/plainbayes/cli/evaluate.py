@@ -17,7 +17,17 @@ from plainbayes.cli.options import (
     pairs,
     reading_flags,
 )
-from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
+from plainbayes.cli.recipe import (
+    Alpha,
+    Classic,
+    Ddof,
+    Group,
+    NewTarget,
+    PriorAlpha,
+    Seed,
+    Time,
+    recipe,
+)
 from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
 
@@ -34,31 +44,22 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
+    from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.evaluator import Evaluator
-    from plainbayes.files.loss import chosen_loss
-    from plainbayes.files.progress import progress_bar
-    from plainbayes.files.rows import until_typed
-    from plainbayes.files.scan import Scan
-    from plainbayes.model import file, scoring
+    from plainbayes.evaluation.measuring import scored
+    from plainbayes.model import file
+    from plainbayes.sources.loss_file import chosen_loss
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
     from plainbayes.threads import thread_count
 
     model, threads = file.load(model_path), thread_count(None)
     costs = chosen_loss(loss, unsure, model.classes, reading)
-    rows = Scan(data, reading).for_model(model, labelled=True, target=target)
-
-    def measured() -> Evaluator:
-        evaluator = Evaluator(model.classes, costs)
-        with progress_bar() as progress:
-            for batch in rows.batches(progress, "Evaluating"):
-                with batch.located():
-                    evaluator.add(
-                        scoring.posteriors(model, rows.frame(batch), threads), batch.labels
-                    )
-        return evaluator
-
-    evaluator = until_typed(measured)
-    if not evaluator.rows:
-        raise rows.no_rows()
+    rows = Scan(data, reading).for_model(model, Roles(target))
+    evaluator = Evaluator(model.classes, costs)
+    with progress_bar(rows):
+        for _, labels, posteriors in scored(model, rows, threads):
+            evaluator.add(posteriors, labels)
     result = evaluator.result()
     print(result.to_json() if as_json else result, flush=True)
     notice(*rows.remarks())
@@ -75,6 +76,8 @@ def crossval(
     prior_alpha: PriorAlpha = None,
     ddof: Ddof = None,
     seed: Seed = 0,
+    group: Group = None,
+    time: Time = None,
     loss: LossFile = None,
     unsure: Unsure = None,
     as_json: AsJson = False,
@@ -85,21 +88,22 @@ def crossval(
 
     Each fold is scored by a model of the other folds. Nothing is saved.
     """
-    from plainbayes.cli.folds import FoldedRows
+    from plainbayes.cli.progress import progress_bar
+    from plainbayes.evaluation.cross_validation import CrossValidation
     from plainbayes.evaluation.evaluator import Evaluator
-    from plainbayes.files.loss import chosen_loss
-    from plainbayes.files.progress import progress_bar
-    from plainbayes.files.scan import Scan
+    from plainbayes.sources.loss_file import chosen_loss
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
     from plainbayes.threads import thread_count
 
+    train = recipe(classic, alpha, prior_alpha, ddof, seed)
     families = pairs(family or [], "COL=NAME")
-    train = recipe(families, classic, alpha, prior_alpha, ddof, seed)
-    rows = Scan(data, reading).for_training(target, families)
-    with progress_bar() as progress:
-        folded = FoldedRows(rows, folds, seed, progress)
-        classes = folded.folds.classes
+    rows = Scan(data, reading).for_training(Roles(target, None, group, time), families)
+    with progress_bar(rows):
+        folded = CrossValidation(rows, folds, seed)
+        classes = folded.classes
         evaluator = Evaluator(classes, chosen_loss(loss, unsure, classes, reading))
-        accuracies = folded.validate(train, evaluator, thread_count(None), progress)
+        accuracies = folded.run(train, evaluator, thread_count(None))
     result = replace(evaluator.result(), fold_accuracies=accuracies)
     print(result.to_json() if as_json else result, flush=True)
     notice(*rows.remarks())

@@ -1,12 +1,13 @@
 """plainbayes explain and plainbayes show"""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
 
 from plainbayes.cli.options import AsJson, ModelPath, pairs
-from plainbayes.errors import CellError, DataError
-from plainbayes.files.flags import DateOrder, DecimalMark, ReadOptions
+from plainbayes.errors import AmbiguousCell, CellError, DataError
+from plainbayes.files.flags import DateOrder, DecimalMark
 
 
 def explain(
@@ -21,7 +22,6 @@ def explain(
 ) -> None:
     """Show the whole calculation for one row."""
     from plainbayes.files.names import matched
-    from plainbayes.files.remembered import typed_row
     from plainbayes.model import explanation, file
     from plainbayes.model.schema import hint
 
@@ -37,12 +37,19 @@ def explain(
         if unknown := [name for name in given if name not in found]:
             raise DataError(f"The model has no column {unknown[0]!r}." + hint(unknown[0], names))
         texts = {found[name]: text for name, text in given.items() if found[name] in names}
+    habits = schema.notation
+    habits = replace(habits, decimal=decimal or habits.decimal, dates=dates or habits.dates)
+    if dates:
+        kinds = {
+            n: k._replace(style="") if k.name == "date" else k for n, k in habits.kinds.items()
+        }
+        habits = replace(habits, kinds=kinds)
+    model.schema = replace(schema, notation=habits)
     try:
-        row = typed_row(model, texts, ReadOptions(decimal=decimal, dates=dates))
-        explained = explanation.explain(model, {names[name]: row[name] for name in row})
+        explained = explanation.explain(model, {names[name]: texts[name] for name in texts})
     except CellError as error:
-        problem = error.problem.partition(" Correct it")[0]  # that advice is for files
-        raise DataError(f"Column {error.column!r}: {problem}") from None
+        flags = f" {error.flags}" if isinstance(error, AmbiguousCell) else ""
+        raise DataError(f"Column {error.column!r}: {error.problem}{flags}") from None
     print(explained.to_json() if as_json else explained)
 
 

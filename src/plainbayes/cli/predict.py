@@ -34,13 +34,13 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Write each row's prediction and the probability of each class."""
-    from plainbayes.files.loss import chosen_loss
-    from plainbayes.files.predicting import predictions
-    from plainbayes.files.progress import progress_bar
+    from plainbayes.cli.predictions import predictions
+    from plainbayes.cli.progress import progress_bar
     from plainbayes.files.results import write_tables
-    from plainbayes.files.scan import Scan
     from plainbayes.files.writing import refuse_to_overwrite
     from plainbayes.model import file
+    from plainbayes.sources.loss_file import chosen_loss
+    from plainbayes.sources.scan import Scan
     from plainbayes.threads import thread_count
 
     model = file.load(model_path)
@@ -48,6 +48,6 @@ def predict(
     files = Scan(data, reading)
     refuse_to_overwrite(output, [model_path, loss, *files.paths])
     rows = files.for_model(model, keep=list(dict.fromkeys(keep or ())))
-    with progress_bar(output != STANDARD or not sys.stdout.isatty()) as progress:
-        write_tables(predictions(model, rows, costs, thread_count(None), progress), output)
+    with progress_bar(rows, output != STANDARD or not sys.stdout.isatty()):
+        write_tables(predictions(model, rows, costs, thread_count(None)), output)
     notice(*rows.remarks())

@@ -31,21 +31,22 @@ def report(
     from plainbayes.report import require_libraries
 
     require_libraries()
-    from plainbayes.files.progress import progress_bar
-    from plainbayes.files.scan import Scan
+    from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import refuse_to_overwrite, write
     from plainbayes.model import file
     from plainbayes.report.page import page
     from plainbayes.report.trial import Trial
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
     from plainbayes.threads import thread_count
 
     model, trial = file.load(model_path), None
     files = Scan(data, reading) if data else None
     refuse_to_overwrite(output, [model_path, *(files.paths if files else ())])
     if files:
-        rows = files.for_model(model, labelled=True, target=target)
-        with progress_bar() as progress:
-            trial = Trial.of_rows(model, rows, mistakes, thread_count(None), progress)
+        rows = files.for_model(model, Roles(target))
+        with progress_bar(rows):
+            trial = Trial(model, rows, mistakes, thread_count(None))
         notice(*rows.remarks())
     write(output, page(model, trial, title))
     if output != STANDARD:

@@ -1,5 +1,6 @@
 """plainbayes train"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,19 @@ from plainbayes.cli.options import (
     reading_flags,
     some,
 )
-from plainbayes.cli.recipe import Alpha, Classic, Ddof, NewTarget, PriorAlpha, Seed, recipe
+from plainbayes.cli.recipe import (
+    Alpha,
+    Classic,
+    Ddof,
+    Group,
+    NewTarget,
+    PriorAlpha,
+    Seed,
+    Time,
+    Weight,
+    recipe,
+)
+from plainbayes.extras import require_extra
 from plainbayes.files.flags import ReadOptions
 
 
@@ -30,6 +43,9 @@ def train(
     prior_alpha: PriorAlpha = None,
     ddof: Ddof = None,
     seed: Seed = 0,
+    weight: Weight = None,
+    group: Group = None,
+    time: Time = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="A running Dask scheduler, whose workers parse and count."),
@@ -41,21 +57,29 @@ def train(
 
     The model is tuned, unless --classic, --alpha, --prior-alpha or --ddof is given.
     """
-    from plainbayes.files.progress import progress_bar
-    from plainbayes.files.remembered import remarks_on_levels
-    from plainbayes.files.scan import Scan
+    from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import check_model_path
     from plainbayes.model import file
-    from plainbayes.model.description import describe_columns
+    from plainbayes.model.description import describe_columns, remarks_on_levels
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
 
     families = pairs(family or [], "COL=NAME")
-    trained = recipe(families, classic, alpha, prior_alpha, ddof, seed, cluster)
+    trained = recipe(classic, alpha, prior_alpha, ddof, seed)
     files = Scan(data, reading)
     check_model_path(output, files.paths)
-    rows = files.for_training(target, families)
+    roles = Roles(target, weight, group, time)
+    with ExitStack() as stack:
+        if cluster is None:
+            rows = files.for_training(roles, families)
+        else:
+            require_extra("dask", "Training on a cluster", "dask", "distributed")
+            from plainbayes.sources.cluster import FilesOnCluster, connected
 
-    with progress_bar() as progress:
-        model = trained(rows, progress)
+            client = stack.enter_context(connected(cluster))
+            rows = FilesOnCluster(client, files.inputs, reading, roles, families)
+        with progress_bar(rows):
+            model = trained(rows)
     file.save(model, output)
     print(describe_columns(model), flush=True)
     notice("", *rows.remarks(), *remarks_on_levels(model))

@@ -51,18 +51,20 @@ def merge(
 def _update(
     model_path: Path, data: list[Path], target: str | None, reading: ReadOptions, adding: bool
 ) -> None:
-    from plainbayes.files import learning
-    from plainbayes.files.batches import UNLABELLED
-    from plainbayes.files.progress import progress_bar
-    from plainbayes.files.scan import Scan
+    from plainbayes.cli.progress import progress_bar
     from plainbayes.model.store import updating
+    from plainbayes.sources import trainer
+    from plainbayes.sources.cell_typing import UNLABELLED
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
     from plainbayes.threads import thread_count
 
     files = Scan(data, reading)  # before the lock, since standard input may be slow to end
-    with updating(model_path) as model, progress_bar() as progress:
+    with updating(model_path) as model:
         before = set(model.classes)
-        rows = files.for_model(model, labelled=True, target=target)
-        (learning.learn if adding else learning.forget)(model, rows, thread_count(None), progress)
+        rows = files.for_model(model, Roles(target))
+        with progress_bar(rows):
+            (trainer.learn if adding else trainer.forget)(model, rows, thread_count(None))
         if rows.skipped[UNLABELLED] and not rows.count:
             raise rows.no_rows()
     notice(*rows.remarks())

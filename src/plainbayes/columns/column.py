@@ -1,5 +1,7 @@
 """One column, whatever holds it. The base class works from Python values; the rest are faster."""
 
+import io
+import sys
 from collections.abc import Hashable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
@@ -17,6 +19,7 @@ from plainbayes.columns.values import (
     is_token_list,
     level_text,
     number_value,
+    text_size,
 )
 from plainbayes.columns.vocabulary import first_sightings
 from plainbayes.errors import CellError
@@ -40,13 +43,43 @@ class Column:
         """Python values, for a slice that may have a step."""
         return list(self.source[rows])
 
-    def take(self, rows: Ints) -> "Column":
+    def take(self, rows: Ints | slice) -> "Column":
         """A column of just these rows."""
-        source = self.source
-        some = (
-            [source[row] for row in rows.tolist()] if isinstance(source, Sequence) else source[rows]
-        )
-        return type(self)(self.name, some)
+        if isinstance(rows, slice) or not isinstance(self.source, Sequence):
+            return type(self)(self.name, self.source[rows])
+        return type(self)(self.name, [self.source[row] for row in rows.tolist()])
+
+    def compact(self) -> "Column":
+        """The same values, with no hold on a larger column that they were taken from."""
+        return self
+
+    def joined(self, others: Sequence["Column"]) -> "Column":
+        """This column's rows, and then the others'."""
+        every = [self, *others]
+        dtypes = {(type(column), str(getattr(column.source, "dtype", ""))) for column in every}
+        if len(dtypes) == 1 and (source := self._end_to_end([c.source for c in every])) is not None:
+            return type(self)(self.name, source)
+        values = [value for column in every for value in column.values(slice(0, len(column)))]
+        if not any(isinstance(column, CodedColumn) for column in every):
+            return Column(self.name, values)
+        ids: dict[Any, int] = {None: -1}
+        codes = np.array([ids.setdefault(value, len(ids) - 1) for value in values], np.int32)
+        return CodedColumn(self.name, codes, Column(self.name, list(ids)[1:]))
+
+    def _end_to_end(self, sources: list[Any]) -> Any:
+        """Containers of one type as one, or None if that takes Python values."""
+        return np.concatenate(sources) if isinstance(self.source, np.ndarray) else None
+
+    def filled(self) -> Array:
+        """Whether each row has a value that is neither missing nor empty."""
+        values = self.values(slice(0, len(self)))
+        return np.array([bool(v) if type(v) is str else not is_missing(v) for v in values], bool)
+
+    def sizes(self) -> Ints:
+        """The bytes of each string, and 30 for each token of a list. Other values have none."""
+        if self.kind not in ("string", "category", "tokens"):
+            return np.zeros(len(self), np.int64)
+        return np.fromiter(map(text_size, self.values(slice(0, len(self)))), np.int64, len(self))
 
     @cached_property
     def sample(self) -> list[Any]:
@@ -180,8 +213,11 @@ class CodedColumn(Column):
         super().__init__(name, codes)
         self._distinct = [*distinct.values(slice(0, len(distinct))), None]
 
-    def take(self, rows: Ints) -> Column:
+    def take(self, rows: Ints | slice) -> Column:
         return CodedColumn(self.name, self.source[rows], Column(self.name, self._distinct[:-1]))
+
+    def _end_to_end(self, sources: list[Any]) -> None:
+        return None
 
     @cached_property
     def _distinct_texts(self) -> Strings:
@@ -209,6 +245,19 @@ class PolarsColumn(Column):
             return self.source[rows].to_list()
         # Row by row, because a step runs a query, which may have to wait for a reader's.
         return [self.source.item(row) for row in range(*rows.indices(len(self)))]
+
+    def compact(self) -> Column:
+        # Strings that were gathered still lie in the buffers of all the rows.
+        packed = io.BytesIO(self.source.to_frame().serialize())
+        return PolarsColumn(self.name, sys.modules["polars"].DataFrame.deserialize(packed)[:, 0])
+
+    def _end_to_end(self, sources: list[Any]) -> Any:
+        return sys.modules["polars"].concat(sources, rechunk=True)
+
+    def sizes(self) -> Ints:
+        if self.source.dtype.to_python() is not str:
+            return super().sizes()
+        return self.source.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
 
     @cached_property
     def _encoded(self) -> Any:
@@ -246,8 +295,18 @@ class ArrowStringColumn(Column):
     def kind(self) -> Kind:
         return "string" if len(self) and self.source[0].as_py() else super().kind
 
-    def take(self, rows: Ints) -> Column:
-        return ArrowStringColumn(self.name, self.source.take(rows))
+    def take(self, rows: Ints | slice) -> Column:
+        some = self.source[rows] if isinstance(rows, slice) else self.source.take(rows)
+        return ArrowStringColumn(self.name, some)
+
+    def _end_to_end(self, sources: list[Any]) -> Any:
+        chunks = [chunk.cast("large_string") for source in sources for chunk in source.chunks]
+        return sys.modules["pyarrow"].chunked_array(chunks, "large_string")
+
+    def sizes(self) -> Ints:
+        from pyarrow.compute import binary_length
+
+        return binary_length(self.source).fill_null(0).to_numpy().astype(np.int64)
 
     def values(self, rows: slice) -> list[Any]:
         if rows.step in (None, 1) or self.source.num_chunks == 1:

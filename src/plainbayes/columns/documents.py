@@ -9,7 +9,7 @@ from plainbayes.arrays import Array
 from plainbayes.columns.column import Column
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens, take_as_tokens, tokenize
-from plainbayes.columns.values import is_token_list, level_text
+from plainbayes.columns.values import is_token_list, level_text, text_size
 from plainbayes.errors import CellError, CellTypeError
 from plainbayes.limits import LONGEST_DOCUMENT
 
@@ -59,13 +59,7 @@ def refuse_long(documents: Strings, name: Hashable, first_row: int) -> None:
 def document_sizes(column: Column) -> Array:
     """Roughly how many bytes there are in some documents, evenly spaced along the column."""
     values = column.values(slice(0, len(column), len(column) // 200 + 1))
-    sizes = (
-        len(value) * (1 if value.isascii() else 3) if isinstance(value, str)
-        else 30 * len(value) if is_token_list(value)
-        else 0
-        for value in values
-    )  # fmt: skip
-    return 16 + np.fromiter(sizes, np.int64, len(values))
+    return 16 + np.fromiter(map(text_size, values), np.int64, len(values))
 
 
 def _token_list(

@@ -1,6 +1,6 @@
 """The user's X: named columns of equal length, in one of three layouts."""
 
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +8,11 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.bags import has_repeats
-from plainbayes.columns.column import Column, NumberColumn, ObjectColumn
+from plainbayes.columns.column import Column, DateColumn, NumberColumn
 from plainbayes.columns.numbers import Numbers
-from plainbayes.columns.values import as_boolean
 
 Names = Sequence[Hashable]
+_LONGEST_CELL = 40  # of a number or a date, as people write them
 
 
 class Frame:
@@ -44,9 +44,40 @@ class Frame:
         """Some of the columns, under the names that the model has for them."""
         return Frame(names, self.n_rows, lambda position: self.column(positions[position]))
 
-    def take(self, rows: Ints) -> "Frame":
+    def take(self, rows: Ints | slice) -> "Frame":
         """A frame of just these rows."""
-        return Frame(self.names, len(rows), lambda position: self.column(position).take(rows))
+        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        return self.mapped(lambda column: column.take(rows), n_rows)
+
+    def mapped(self, change: Callable[[Column], Column], n_rows: int) -> "Frame":
+        """With each column changed, when it is first used."""
+        changed = Frame(self.names, n_rows, lambda position: change(self.column(position)))
+        changed.is_documents = self.is_documents
+        return changed
+
+    def joined(self, others: Sequence["Frame"]) -> "Frame":
+        """These rows and then those of others with the same columns, with no hold on any."""
+        columns = [
+            column.joined([other.column(j) for other in others]) if others else column.compact()
+            for j, column in enumerate(self.columns)
+        ]
+        whole = Frame(self.names, sum(f.n_rows for f in (self, *others)), columns.__getitem__)
+        whole.is_documents = any(frame.is_documents for frame in (self, *others))
+        return whole
+
+    def text_sizes(self) -> Ints:
+        """Each row's bytes of text. Short strings are left out: elsewhere they may be typed."""
+        sizes = np.zeros(self.n_rows, np.int64)
+        for column in self.columns:
+            if not isinstance(column, NumberColumn | DateColumn):
+                own = column.sizes()
+                sizes += own * (own > _LONGEST_CELL)
+        return sizes
+
+    @property
+    def columns(self) -> list[Column]:
+        """All of them, in order."""
+        return [*map(self.column, range(len(self.names)))]
 
     @cached_property
     def memo(self) -> dict[Hashable, Any]:
@@ -56,7 +87,7 @@ class Frame:
     @cached_property
     def numbers(self) -> Numbers:
         """All the columns as numbers."""
-        return Numbers(self.names, [self.column(j).numbers() for j in range(len(self.names))])
+        return Numbers(self.names, [column.numbers() for column in self.columns])
 
     @property
     def is_uniform(self) -> bool:
@@ -84,8 +115,11 @@ class MatrixFrame(Frame):
             return self if names == self.names else type(self)(names, self.matrix)
         return self._some(positions, names)
 
-    def take(self, rows: Ints) -> Frame:
+    def take(self, rows: Ints | slice) -> Frame:
         return type(self)(self.names, self.matrix[rows])
+
+    def text_sizes(self) -> Ints:
+        return np.zeros(self.n_rows, np.int64)
 
     def _some(self, positions: Sequence[int], names: Names) -> Frame:
         return super().select(positions, names)
@@ -110,6 +144,9 @@ class SparseFrame(MatrixFrame):
     def is_uniform(self) -> bool:
         return True
 
+    def text_sizes(self) -> Ints:
+        return 6 * np.diff(self.matrix.indptr).astype(np.int64)  # its entries are like words
+
     def column(self, position: int) -> Column:
         values: Array = self._by_column[:, [position]].toarray().ravel()
         return NumberColumn(self.names[position], values)
@@ -133,20 +170,3 @@ class SparseFrame(MatrixFrame):
         summed = matrix.copy()
         summed.sum_duplicates()
         return summed
-
-
-def with_booleans(frame: Frame, names: Container[Hashable]) -> Frame:
-    """With 0 and 1 read as False and True in these columns."""
-
-    def fetch(position: int) -> Column:
-        column = frame.column(position)
-        if frame.names[position] not in names:
-            return column
-        may_mix = type(column) in (Column, ObjectColumn)
-        if not (may_mix or column.kind in ("integer", "float")):
-            return column
-        return Column(column.name, [*map(as_boolean, column.values(slice(0, len(column))))])
-
-    if not any(name in names for name in frame.names):
-        return frame
-    return Frame(frame.names, frame.n_rows, fetch)

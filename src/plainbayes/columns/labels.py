@@ -31,11 +31,18 @@ class Labels(NamedTuple):
     codes: Ints
     weights: Floats
     totals: Floats  # each class's weight
+    are_read: bool = False  # whether they have been matched with a model's classes already
 
     def at(self, rows: slice | Ints) -> tuple[Ints, Floats]:
         """The codes and weights of some rows."""
         weights = self.weights if len(self.weights) == 1 else frozen(self.weights[rows])
         return self.codes[rows], weights
+
+    def take(self, rows: slice | Ints) -> "Labels":
+        """Those of some rows, with all the classes."""
+        codes, weights = self.at(rows)
+        totals = np.bincount(codes, np.broadcast_to(weights, len(codes)), len(self.classes))
+        return self._replace(codes=codes, weights=weights, totals=totals.astype(np.float64))
 
 
 def as_labels(y: Any, sample_weight: Any, n_rows: int) -> Labels:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
+from plainbayes.arrays import Array, Ints, frozen
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
@@ -22,7 +22,10 @@ def level_codes(frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) ->
     for position in range(len(codes)):
         texts, which = frame.column(position).levels(rows)
         found = number(texts, np.array([position], np.int32))
-        codes[position] = found if which is None else found.take(which)
+        if which is None:
+            codes[position] = found
+        else:
+            _spread(found, frozen(np.ascontiguousarray(which, np.int32)), codes[position])
     return codes
 
 
@@ -49,6 +52,13 @@ def small_integer_codes(
             ids = np.full((width, int(1.5 * largest)), _NOT_ASKED, np.int32)
             ids[:, : known.shape[1]] = known
     return codes
+
+
+@lean_kernel
+def _spread(ids: Ints, which: Ints, codes: Ints) -> None:
+    """`ids[which]`, which NumPy would first widen."""
+    for row in range(len(codes)):
+        codes[row] = ids[which[row]]
 
 
 @lean_kernel

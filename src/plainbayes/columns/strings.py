@@ -69,6 +69,14 @@ class Strings(NamedTuple):
         """Some of the strings, over the same buffer."""
         return Strings(self.data, self.spans[positions])
 
+    def replaced(self, positions: Array, texts: Sequence[str | None]) -> "Strings":
+        """With other texts in some places."""
+        new, spans = Strings.of(texts), self.spans.copy()
+        spans[positions] = np.where(new.spans < 0, -1, new.spans + len(self.data))
+        if all(text is None for text in texts):  # the buffer may be a whole column's
+            return Strings(self.data, spans)
+        return Strings(frozen(np.concatenate([self.data, new.data])), spans)
+
     def to_list(self) -> list[str]:
         """Each string; a missing one is empty."""
         buffer = self.data.data

@@ -29,11 +29,11 @@ def is_token_list(value: Any) -> bool:
     return isinstance(value, list | tuple | np.ndarray)
 
 
-def as_boolean(value: Any) -> Any:
-    """For a column of booleans: 0 and 1, which a numeric array makes of them, stand for them."""
-    if value is True or value is False:
-        return value
-    return bool(value) if isinstance(value, Real) and value in (0, 1) else value
+def text_size(value: Any) -> int:
+    """The bytes of a string, or roughly those of a token list."""
+    if isinstance(value, str):
+        return len(value if value.isascii() else value.encode(errors="replace"))
+    return 30 * len(value) if is_token_list(value) else 0
 
 
 def level_text(value: Any, column: Hashable, row: int) -> str | None:

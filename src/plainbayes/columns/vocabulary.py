@@ -41,6 +41,15 @@ class Vocabulary:
         self._slots = np.zeros(512, np.int32)  # an id + 1, or 0 if free
         self._seed = _SEED
 
+    @classmethod
+    def distinct(cls, strings: Strings) -> tuple[Strings, Ints]:
+        """Each string once, and which of those each is. The last stands for the missing ones."""
+        seen = cls()
+        which = seen.add(strings)
+        data, spans = seen.strings()
+        used = data[: seen._offsets[seen.size] + 16]
+        return Strings(used, np.concatenate([spans, [(-1, -1)]])), which
+
     def find(self, strings: Strings, groups: Ints = FIRST_GROUP) -> Ints:
         """Each string's id, or UNKNOWN. `groups` holds one for each string, or one for all."""
         ids = np.empty(len(strings.spans), np.int32)

@@ -1,9 +1,11 @@
 """Everything that plain and tuned models do alike."""
 
-from collections.abc import Hashable, Mapping
+import logging
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,54 +13,37 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, as_label
-from plainbayes.estimators import cluster, streaming
-from plainbayes.estimators.reporting import write_report
+from plainbayes.errors import DataError
 from plainbayes.model import file, scoring
-from plainbayes.model.choosing import first_row, first_rows
+from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.description import describe
 from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
-from plainbayes.model.training import Examples, examples
+from plainbayes.report import require_libraries
+from plainbayes.sources import trainer
+from plainbayes.sources.choice import as_source
+from plainbayes.sources.source import Question, Roles, Source
 from plainbayes.sql import ColumnNames, to_sql
-from plainbayes.storage import PathLike
+from plainbayes.storage import PathLike, replacing
 from plainbayes.threads import thread_count
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
-    """A subclass has the settings, and says how the first rows become a model."""
+    """A subclass has the settings, and says how a model is designed."""
 
     families: Any
     n_jobs: int | None
     model_: Model
-    _tunes = False  # whether `_blank_model` needs a fair sample of all the rows, not just the first
-    _is_lazy_with_dask = True  # whether a Dask DataFrame is answered in kind
 
-    def _blank_model(self, first: Examples) -> Model:
-        """A model that suits these rows, and holds none of them yet."""
+    def _recipe(self) -> trainer.Recipe:
         raise NotImplementedError
-
-    def _first_model(self, first: Examples, declared: list[Label]) -> Model:
-        model = self._blank_model(first)
-        model.learn(first.frame, first.labels, self._threads, declared)
-        return model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. `y` is the labels, or the name of a column of `X`."""
-        if cluster.is_partitioned(X):
-            self.model_ = cluster.first_model(self, X, y, sample_weight)
-            return self
-        if streaming.is_stream(X):
-            self.model_ = streaming.first_model(self, X, y, sample_weight)
-            return self
-        first = examples(first_rows(X, self.families), y, sample_weight)
-        # scikit-learn's ensembles count on a column for every class in y, whatever its weight.
-        weightless = compress(first.labels.classes, first.labels.totals == 0)
-        self.model_ = self._first_model(first, [*weightless])
-        return self
+        return self._train(X, Roles(y, sample_weight))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn these rows as well. New classes may appear at any time.
@@ -66,32 +51,16 @@ class Estimator(ClassifierMixin, BaseEstimator):
         `classes` is never needed. Those that it lists stay in `classes_` even with no rows.
         """
         declared = [] if classes is None else [as_label(label, "classes") for label in classes]
-        if cluster.is_partitioned(X) and self.__sklearn_is_fitted__():
-            cluster.learn(self, X, y, sample_weight, declared)
-        elif cluster.is_partitioned(X):
-            self.model_ = cluster.first_model(self, X, y, sample_weight, declared)
-        elif streaming.is_stream(X) and self.__sklearn_is_fitted__():
-            streaming.learn(self.model_, X, y, sample_weight, self._threads, declared)
-        elif streaming.is_stream(X):
-            self.model_ = streaming.first_model(self, X, y, sample_weight, declared)
-        elif not self.__sklearn_is_fitted__():
-            first = examples(first_rows(X, self.families), y, sample_weight)
-            self.model_ = self._first_model(first, declared)
-        else:
-            frame, labels, _ = examples(self._frame(X), y, sample_weight)
-            self.model_.learn(frame, labels, self._threads, declared)
+        if not self.__sklearn_is_fitted__():
+            return self._train(X, Roles(y, sample_weight), declared)
+        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
+            trainer.learn(self.model_, source, threads, declared)
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Undo the learning of these rows. Raises ForgetError if the model does not hold them."""
-        if cluster.is_partitioned(X):
-            cluster.forget(self, X, y, sample_weight)
-            return self
-        if streaming.is_stream(X):
-            streaming.forget(self._model, X, y, sample_weight, self._threads)
-            return self
-        frame, labels, _ = examples(self._frame(X), y, sample_weight)
-        self.model_.forget(frame, labels, self._threads)
+        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
+            trainer.forget(self.model_, source, threads)
         return self
 
     def learn_one(self, row: Any, label: Any) -> Self:
@@ -102,7 +71,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if "model_" in self.__dict__:
             self.model_.learn_row(row, label)
         else:
-            self.model_ = self._first_model(examples(first_row(row, self.families), [label]), [])
+            self._train(first_row(row, self.families), Roles([label]), [])
             self.model_.schema = replace(self.model_.schema, is_open=isinstance(row, Mapping))
         return self
 
@@ -111,23 +80,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self._model.forget_row(row, label)
         return self
 
-    @cluster.by_partition
     def predict(self, X: Any) -> Array:
         """Each row's most probable class. A tie goes to the first in `classes_`."""
-        with self._model.lock:
-            return self.classes_[self._answer(scoring.best_classes, X)]
+        return self._answer(scoring.best_classes, X, "prediction")
 
-    @cluster.by_partition
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) P(class | row), in the order of `classes_`."""
         return self._answer(scoring.posteriors, X)
 
-    @cluster.by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         """(rows, classes) log P(class | row), exact even where the probability rounds to 0."""
         return self._answer(scoring.log_posteriors, X)
 
-    @cluster.by_partition
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """(rows, classes) log P(class) + Σ log P(value | class)."""
         return self._answer(scoring.log_joints, X)
@@ -148,24 +112,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on these rows. `y` is the labels, or the name of a column of `X`."""
-        if not isinstance(y, str):
-            return float(super().score(X, y, sample_weight))
-        frame, labels, _ = examples(self._frame(X), y, sample_weight)
-        right = self.predict(frame) == as_array(labels.classes)[labels.codes]
-        return float(np.average(right, weights=np.broadcast_to(labels.weights, len(right))))
+        from plainbayes.evaluation.measuring import accuracy
 
-    @cluster.by_partition
+        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
+            return accuracy(self.model_, source, threads)
+
     def risk(self, X: Any, loss: Any) -> Floats:
         """(rows, actions) expected losses, in the order of `loss`: {action: {true class: cost}}."""
         with self._model.lock:
-            return Loss.of(loss, self._model.classes).risk(self.predict_proba(X))
+            costs = Loss.of(loss, self._model.classes)
+            return self._answer(partial(scoring.risks, costs), X, None, costs.actions)
 
-    @cluster.by_partition
     def decide(self, X: Any, loss: Any) -> Array:
         """Each row's action of least risk. A tie goes to the first in `loss`."""
         with self._model.lock:
             costs = Loss.of(loss, self._model.classes)
-            return as_array(costs.actions)[self._answer(partial(scoring.best_actions, costs), X)]
+            return self._answer(partial(scoring.best_actions, costs), X, "decision", costs.actions)
 
     def explain(self, row: Any) -> Explanation:
         """One row's calculation. Print it, show it in a notebook, or call `to_dict()`."""
@@ -183,7 +145,23 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
         It quotes the values of the `mistakes` rows that the model was most confidently wrong about.
         """
-        write_report(self._model, path, X, y, title, mistakes, self._threads)
+        require_libraries()
+        from plainbayes.files.writing import refuse_to_overwrite
+        from plainbayes.report.page import page
+        from plainbayes.report.trial import Trial
+
+        model, trial = self._model, None
+        if X is None and y is not None:
+            raise DataError("The labels y came without their rows X.")
+        if X is not None and y is None and (y := model.target) is None:
+            raise DataError("The rows need labels: give y, or the name of their column.")
+        refuse_to_overwrite(Path(path), getattr(X, "__dict__", {}).get("paths", ()))
+        with model.lock:
+            if X is not None:
+                trial = Trial(model, self._source(X, Roles(y)), mistakes, self._threads)
+            content = page(model, trial, title)
+        with replacing(path) as stream:
+            stream.write(content)
 
     def to_sql(self, table: str, dialect: str = "duckdb", columns: ColumnNames = None) -> str:
         """One SELECT that returns the table's columns with `prediction` and `p_<class>`.
@@ -255,13 +233,28 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def _frame(self, X: Any) -> Frame:
-        return self._model.schema.frame(X)
+    def _train(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Self:
+        with self._reading(as_source(X, roles, None, self.families)) as (source, threads):
+            self.model_ = trainer.train(source, self._recipe(), threads, declared)
+        return self
 
-    def _answer(self, question: Any, X: Any) -> Array:
-        if streaming.is_stream(X):
-            return streaming.answer(question, self._model, X, self._threads)
-        return question(self._model, X, self._threads)
+    def _source(self, X: Any, roles: Roles | None = None) -> Source:
+        return as_source(X, roles, self._model)
+
+    @contextmanager
+    def _reading(self, source: Source) -> Iterator[tuple[Source, int]]:
+        """With the threads to use on each batch. Afterwards, the source's remarks are logged."""
+        yield source, 1 if source.has_threads and self.n_jobs is None else self._threads
+        for remark in source.remarks():
+            logging.getLogger("plainbayes").warning(remark)
+
+    def _answer(
+        self, ask: Callable[[Model, Any, int], Array], X: Any, name: str | None = None,
+        actions: list[Any] | None = None,
+    ) -> Any:  # fmt: skip
+        with self._model.lock, self._reading(self._source(X)) as (source, threads):
+            question = Question(ask, as_array(actions) if actions else self.classes_, name)
+            return source.answers(question, self.model_, threads)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in self.__dict__

@@ -1,11 +1,13 @@
 """The textbook's naive Bayes."""
 
+from functools import partial
 from typing import Any, Self
 
 from plainbayes.estimators.base import Estimator
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings
-from plainbayes.model.training import Examples, new_model
+from plainbayes.model.training import new_model
+from plainbayes.sources.trainer import Recipe
 
 
 class NaiveBayes(Estimator):
@@ -64,5 +66,5 @@ class NaiveBayes(Estimator):
     def _settings(self) -> Settings:
         return Settings.checked(self.alpha, self.prior_alpha, self.priors, self.ddof)
 
-    def _blank_model(self, first: Examples) -> Model:
-        return new_model(first, self.families, self._settings())
+    def _recipe(self) -> Recipe:
+        return Recipe(partial(new_model, settings=self._settings()))

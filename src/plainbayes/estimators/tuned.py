@@ -1,11 +1,14 @@
 """The accurate and calibrated model."""
 
+from functools import partial
 from typing import Any, Self
 
 from plainbayes.columns.labels import Label
 from plainbayes.estimators.base import Estimator
 from plainbayes.model.model import Model
-from plainbayes.model.training import Examples
+from plainbayes.sources.sampler import as_seed
+from plainbayes.sources.source import Roles
+from plainbayes.sources.trainer import Recipe
 from plainbayes.tuned.summary import summary
 from plainbayes.tuned.tuner import tune
 
@@ -23,8 +26,6 @@ class TunedNaiveBayes(Estimator):
     ['differ', 'same']
     """
 
-    _tunes = True
-
     def __init__(
         self, families: Any = None, random_state: Any = 0, n_jobs: int | None = None
     ) -> None:
@@ -41,14 +42,25 @@ class TunedNaiveBayes(Estimator):
         estimator.model_ = model
         return estimator
 
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Tune on these rows and learn them. Each argument after `X` may be a column's name.
+
+        Rows with the same value in `groups`, such as one customer's, are never used to judge each
+        other. With `time`, later rows are judged from earlier ones.
+        """
+        return self._train(X, Roles(y, sample_weight, groups, time))
+
     def summary(self) -> str:
         """The quality to expect on new rows, and the columns or words that matter most."""
         return summary(self._model)
 
-    def _blank_model(self, first: Examples) -> Model:
-        return tune(first, self.families, self.random_state, self._threads)
+    def _recipe(self) -> Recipe:
+        seed = as_seed(self.random_state)
+        return Recipe(partial(tune, random_state=seed, threads=self._threads), seed)
 
-    def _first_model(self, first: Examples, declared: list[Label]) -> Model:
-        model = super()._first_model(first, declared)
-        model.fitted()  # slight beside tuning, and the first prediction is then as quick as any
-        return model
+    def _train(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Self:
+        super()._train(X, roles, declared)
+        self.model_.fitted()  # slight beside tuning, and it spares the first prediction
+        return self

@@ -17,6 +17,7 @@ from plainbayes.families.family import Earlier, Fitted, RowAdder, Smoothing, fir
 from plainbayes.families.inputs import Input, Level
 from plainbayes.families.level_family import LevelFamily, keys_by_group
 from plainbayes.families.terms import Sheet, Term, and_more, exact_logs, fraction, fractions
+from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import LevelCounts
@@ -66,6 +67,10 @@ class Categorical(LevelFamily):
     ) -> Lookup:
         n_levels, all_known = self.n_levels(tally), self.levels is not None
         return estimates.categorical(tally.cells, n_levels, smoothing.alpha, all_known, earlier)
+
+    def known_levels(self, names: Names, tally: LevelCounts) -> dict[Hashable, KnownLevels]:
+        cells = tally.cells if self.levels is None else None
+        return {name: KnownLevels(tally.vocabulary, j, cells) for j, name in enumerate(names)}
 
     def n_levels(self, tally: LevelCounts) -> Ints:
         """How many levels each group has."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, MatrixFrame
+from plainbayes.columns.frame import Frame, MatrixFrame, Names
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families.categorical import Categorical
@@ -46,6 +46,9 @@ class Date(Categorical):
     levels: None = field(default=None, init=False, repr=False)
 
     def options(self) -> dict[str, Any]:
+        return {}
+
+    def known_levels(self, names: Names, tally: LevelCounts) -> dict[Hashable, Any]:
         return {}
 
     def check_saved(self, tally: LevelCounts) -> None:

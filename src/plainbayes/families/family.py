@@ -16,6 +16,7 @@ from plainbayes.columns.labels import Labels
 from plainbayes.errors import ExportError, SettingError
 from plainbayes.families.inputs import Input
 from plainbayes.families.terms import Sheet, Term
+from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.tables.table import Table
 from plainbayes.tallies.tally import Changed, Tally
 from plainbayes.threads import blocks, in_order
@@ -91,6 +92,10 @@ class Family(ABC):
         """The name of the family that each column is read as."""
         return [self.name] * n_columns
 
+    def column_kinds(self, n_columns: int) -> list[str]:
+        """The `kind` of each column."""
+        return [self.kind] * n_columns
+
     def options(self) -> dict[str, Any]:
         """What the constructor needs, as plain data."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -111,6 +116,10 @@ class Family(ABC):
     @abstractmethod
     def table(self, tally: Any, smoothing: Smoothing, earlier: Earlier | None = None) -> Table:
         """The estimate. A family may mend the `earlier` one instead of starting afresh."""
+
+    def known_levels(self, names: Names, tally: Any) -> dict[Hashable, KnownLevels]:
+        """The levels of each column that is read as levels."""
+        return {}
 
     def check_saved(self, tally: Any) -> None:  # noqa: B027
         """Raise ValueError if a tally from a file holds what this family never counts."""

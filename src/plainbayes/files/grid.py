@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from plainbayes.files import numbers
 from plainbayes.files.cells import Cells
+from plainbayes.notation import written_numbers as numbers
+from plainbayes.notation.kinds import MARKS
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计)\s*[:：]?")
 _RULE, _NUMBER = re.compile("-{3,}"), re.compile(r"\W*\d")
@@ -61,7 +62,7 @@ def _ends_in_total(table: pl.DataFrame, from_top: bool) -> bool:
     if not _TOTAL.fullmatch(called) or called in table.to_series(row.index(called))[:-1]:
         return False
     for column in table:
-        for mark in numbers.MARKS:
+        for mark in MARKS:
             values = numbers.parsed(numbers.cleaned(column), mark)
             last, above = values[-1] or 0, float(values[:-1].sum())
             # Further down a long file, the rows at hand are only part of the sum.

@@ -2,21 +2,33 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame
-from plainbayes.columns.frame import Frame, Names, SparseFrame
-from plainbayes.columns.guess import EMPTY, NUMBERS, Guess, guess
+from plainbayes.columns.column import Column
+from plainbayes.columns.frame import Frame, SparseFrame
 from plainbayes.errors import DataError, MergeError, SettingError
 from plainbayes.extras import is_instance
 from plainbayes.families import as_family
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
+from plainbayes.model.guess import EMPTY, NUMBERS, REASONS, Guess, guess, rows_to_guess_from
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
+from plainbayes.notation.kinds import NUMBER, TEXT, Kind, Notation, as_needed, guess_kind, kind_for
+from plainbayes.notation.near_matches import NOTHING_KNOWN
+from plainbayes.notation.readers import reader_for
 
-GIVEN = "as given"
-Chosen = dict[Hashable, tuple[Family | None, str]]  # each column's family, and the reason
+
+class Choice(NamedTuple):
+    """What one column is taken for. Without a family it is ignored."""
+
+    family: Family | None
+    reason: str
+    kind: Kind | None = None  # unless it is just what the family reads
+
+
+Chosen = dict[Hashable, Choice]
 
 
 def first_row(row: Any, families: Any) -> Frame:
@@ -39,7 +51,7 @@ def first_rows(X: Any, families: Any) -> Frame:
     return as_frame(X, expects_documents(X, _wants_text(families)))
 
 
-def guessed(frame: Frame, families: Any) -> Schema:
+def guessed(frame: Frame, families: Any, notation: Notation) -> Schema:
     """`families` is None, one family for every column, or {column: family}."""
     if not len(frame.names):
         raise DataError(
@@ -55,38 +67,35 @@ def guessed(frame: Frame, families: Any) -> Schema:
                     + hint(name, frame.names)
                 )
     elif frame.is_uniform:  # it may be far too wide to go through
-        family = as_family(families or _guess_column(frame, 0).family)
+        family = as_family(families or _by_container(frame).family)
         if family and not family.one_column_each and type(family).adapted is Family.adapted:
-            return Schema(frame.names, (Group(family, frame.names),))
-    chosen = _choose(frame, range(len(frame.names)), families)
-    schema = _with(Schema(frame.names, (), from_documents=frame.is_documents), chosen)
+            return Schema(frame.names, (Group(family, frame.names),), notation=notation)
+    schema = Schema(frame.names, (), from_documents=frame.is_documents, notation=notation)
+    schema = _with(schema, _choose(frame, range(len(frame.names)), families, notation))
     if schema.is_one_text and frame.column(frame.names.index(schema.used[0])).kind == "tokens":
         return replace(schema, from_token_lists=True)
     return schema
 
 
-def extended(schema: Schema, frame: Frame, families: Any) -> Schema:
-    """With families for waiting columns that now have values, and perhaps for new columns."""
+def unsettled(schema: Schema, frame: Frame) -> list[int]:
+    """The positions of the frame's columns that are still open to getting a family."""
     if not (schema.waiting or schema.is_open):
-        return schema
-    open_ = [
+        return []
+    return [
         position
         for position, name in enumerate(frame.names)
         if name in schema.waiting or (schema.is_open and name not in schema.families)
     ]
-    fresh = {
-        name: pair
-        for name, pair in _choose(frame, open_, families).items()
-        if pair[1] != EMPTY.reason
-    }
-    if not fresh:
+
+
+def extended(schema: Schema, frame: Frame, families: Any) -> Schema:
+    """With families for waiting columns that now have values, and perhaps for new columns."""
+    if not (positions := unsettled(schema, frame)):
         return schema
-    if _all_join_the_only_group(schema, fresh):  # as most messages' new words do
-        names: Names = [*schema.names, *fresh]
-        reasons = schema.reasons | {name: reason for name, (_, reason) in fresh.items()}
-        group = Group(schema.groups[0].family, names)
-        return replace(schema, names=names, groups=(group,), reasons=reasons)
-    return _with(schema, _chosen(schema) | fresh)
+    chosen = _choose(frame, positions, families, schema.notation)
+    return _with(
+        schema, {n: choice for n, choice in chosen.items() if choice.reason != EMPTY.reason}
+    )
 
 
 def extended_for_row(schema: Schema, row: Mapping[Hashable, Any], families: Any) -> Schema:
@@ -98,23 +107,23 @@ def extended_for_row(schema: Schema, row: Mapping[Hashable, Any], families: Any)
 
 def merged(schema: Schema, other: Schema) -> Schema:
     """The schema of both models' rows together. Raises MergeError if there is none."""
+    if not set(other.notation.missing).issubset(schema.notation.missing):
+        schema = replace(schema, notation=schema.notation.with_missing(other.notation.missing))
     if schema == other:
         return schema
-    chosen, theirs = _chosen(schema), _chosen(other)
-    if schema.is_open and other.is_open:  # either may not have met a column yet
-        theirs = chosen | theirs  # our columns first, then those that only they have
-        chosen = theirs | chosen
-    for name in {**chosen, **theirs}:
-        mine, yours = (c.get(name, (None, "absent")) for c in (chosen, theirs))
-        if mine[1] == EMPTY.reason and name in theirs:
-            chosen[name] = yours
-        elif mine[0] != yours[0] and not (yours[1] == EMPTY.reason and name in chosen):
-            one, another = (family or f"unused ({why})" for family, why in (mine, yours))
+    ours, theirs, fresh = _chosen(schema), _chosen(other), {}
+    absent = Choice(None, EMPTY.reason if schema.is_open and other.is_open else "absent")
+    for name in ours | theirs:
+        mine, yours = ours.get(name, absent), theirs.get(name, absent)
+        if mine.reason == EMPTY.reason and yours.reason != "absent":
+            fresh[name] = yours
+        elif mine.family != yours.family and (yours.reason != EMPTY.reason or name not in ours):
+            one, another = (f or f"unused ({REASONS.get(why, why)})" for f, why, _ in (mine, yours))
             raise MergeError(
                 f"Column {name!r} is {one} in one model and {another} in another. "
                 "Fit every model on the same columns with the same `families`."
             )
-    return _with(schema, chosen)
+    return _with(schema, {name: new for name, new in fresh.items() if new != ours.get(name)})
 
 
 def _wants_text(families: Any) -> bool:
@@ -123,47 +132,78 @@ def _wants_text(families: Any) -> bool:
     return families is not None and isinstance(as_family(families), Text)
 
 
-def _guess_column(frame: Frame, position: int) -> Guess:
-    """The container often settles it."""
-    if isinstance(frame, SparseFrame):
-        return Guess("multinomial", "a sparse matrix")
-    if frame.is_uniform:
-        return NUMBERS
-    return Guess("text", "documents") if frame.is_documents else guess(frame.column(position))
+def _by_container(frame: Frame) -> Guess:
+    """For a frame whose container settles every column's family."""
+    if frame.is_documents:
+        return Guess("text", "documents")
+    return Guess("multinomial", "sparse") if isinstance(frame, SparseFrame) else NUMBERS
 
 
-def _choose(frame: Frame, positions: Iterable[int], families: Any) -> Chosen:
-    """Each column's family, as given or as guessed, with the reason."""
-    chosen = {}
-    for position in positions:
-        name = frame.names[position]
+def _choose(frame: Frame, positions: Iterable[int], families: Any, notation: Notation) -> Chosen:
+    """Each column's family, as given or as guessed from the first rows."""
+    is_settled = frame.is_uniform or frame.is_documents
+    first = cache(lambda: slice(0, rows_to_guess_from(frame)))
+
+    def choice(position: int, name: Hashable) -> Choice:
+        @cache
+        def column() -> Column:
+            whole = frame.column(position)
+            return whole if frame.n_rows <= 128 else whole.take(first())
+
         given = families.get(name) if isinstance(families, Mapping) else families
-        choice, reason = _guess_column(frame, position) if given is None else (given, GIVEN)
-        family = as_family(choice)
-        chosen[name] = family and family.adapted(partial(frame.column, position)), reason
-    return chosen
+        kind = notation.kinds.get(name)
+        if given is not None:
+            family, reason = as_family(given), "given"
+        elif is_settled:
+            family, reason = as_family(_by_container(frame).family), _by_container(frame).reason
+        else:
+            kind = kind or guess_kind(column(), notation)
+            guessed_name, reason = guess(column(), kind, notation)
+            family = as_family(guessed_name)
+        if family is None:
+            return Choice(None, reason)
+        if (needed := kind_for(family.kind)) not in (NUMBER, TEXT) and not frame.is_uniform:
+            kind = kind or guess_kind(column(), notation)
+        kind = as_needed(kind or needed, family.kind)
+        reader = reader_for(kind, notation)
+        family = family.adapted(lambda: reader.column(column(), name, NOTHING_KNOWN))
+        return Choice(family, reason, None if kind == needed else kind)
+
+    return {frame.names[j]: choice(j, frame.names[j]) for j in positions}
 
 
-def _with(schema: Schema, chosen: Chosen) -> Schema:
-    names = schema.names if len(chosen) == len(schema.names) else list(chosen)
-    groups: dict[tuple[Family, Hashable], list[Hashable]] = {}
-    for name in names:
-        if family := chosen[name][0]:
-            groups.setdefault((family, family.one_column_each and (name,)), []).append(name)
+def _with(schema: Schema, fresh: Chosen) -> Schema:
+    """With these columns, which had no family, in the groups of their families."""
+    if not fresh:
+        return schema
+    new = [name for name in fresh if name not in schema.families]
+    names = [*schema.names, *new] if new else schema.names
+    groups, joining = list(schema.groups), dict[Family, set[Hashable]]()
+    for name, (family, _, _) in fresh.items():
+        if family and family.one_column_each:
+            groups.append(Group(family, [name]))
+        elif family and family not in joining:
+            at = next((at for at, group in enumerate(groups) if group.family == family), None)
+            joining[family] = {name} if at is None else {name, *groups[at].names}
+            groups += [Group(family, [])] * (at is None)
+        elif family:
+            joining[family].add(name)
+    for at, (family, _) in enumerate(groups):
+        if family in joining:
+            groups[at] = Group(family, [*filter(joining[family].__contains__, names)])
+    kinds = {name: choice.kind for name, choice in fresh.items() if choice.kind}
+    others = {
+        n: kind for n, kind in schema.notation.kinds.items() if n not in fresh or not fresh[n][0]
+    }
     return replace(
         schema,
         names=names,
-        groups=tuple(Group(family, members) for (family, _), members in groups.items()),
-        reasons={name: reason for name, (_, reason) in chosen.items()},
+        groups=tuple(groups),
+        reasons=schema.reasons | {name: choice.reason for name, choice in fresh.items()},
+        notation=replace(schema.notation, kinds=others | kinds),
     )
 
 
-def _all_join_the_only_group(schema: Schema, fresh: Chosen) -> bool:
-    if [len(group.names) for group in schema.groups] != [len(schema.names)]:
-        return False
-    only = schema.groups[0].family
-    return not only.one_column_each and all(family == only for family, _ in fresh.values())
-
-
 def _chosen(schema: Schema) -> Chosen:
-    return {name: (f, schema.reasons.get(name, GIVEN)) for name, f in schema.families.items()}
+    reasons, kinds = schema.reasons, schema.notation.kinds
+    return {n: Choice(f, reasons.get(n, "given"), kinds.get(n)) for n, f in schema.families.items()}

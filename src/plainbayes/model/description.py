@@ -3,18 +3,17 @@
 from plainbayes.families.terms import Sheet, number
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, printable
+from plainbayes.notation.near_matches import case_key
 
 _CLASSES_ACROSS = 5
 _MOST_COLUMNS = 60
+_MOST_COMPARED = 1000
 
 
 def describe_columns(model: Model) -> str:
     """What was made of each column, and why."""
     schema = model.schema
-    rows = [
-        [str(name), family, schema.reasons.get(name, "")]
-        for name, family in schema.family_names.items()
-    ]
+    rows = [[str(name), family, schema.why(name)] for name, family in schema.family_names.items()]
     if len(rows) > _MOST_COLUMNS:  # of a wide table, those left out are what a user must hear of
         ignored = [row for row in rows[_MOST_COLUMNS:] if row[1] == "ignore"][:_MOST_COLUMNS]
         rest = len(rows) - _MOST_COLUMNS - len(ignored)
@@ -56,3 +55,17 @@ def describe(model: Model, limit: int = 20) -> str:
             body = [["", *classes[across]], *([heading, *cells[across]] for heading, cells in rows)]
             blocks.append(f"{printable(title)}\n{as_text(body)}")
     return "\n\n".join(blocks)
+
+
+def remarks_on_levels(model: Model) -> list[str]:
+    """Levels that may be one value typed two ways. They stay apart, as Aa and aa must."""
+    remarks = {}
+    for name, levels in model.known.levels.items():
+        first: dict[str, str] = {}
+        for text in sorted(levels.texts()) if len(levels) <= _MOST_COMPARED else ():
+            if (other := first.setdefault(case_key(text), text)) != text and name not in remarks:
+                remarks[name] = (
+                    f"Column {name!r} has both {other!r} and {text!r}, "
+                    "which count as different values."
+                )
+    return list(remarks.values())

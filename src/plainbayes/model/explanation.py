@@ -71,7 +71,7 @@ def explain(model: Model, row: Any) -> Explanation:
         schema, row = model.schema, model.schema.row_dict(row)
         scores, terms = row_scores(model, row), []
         for part, fitted, values in zip(
-            model.parts, model.fitted(), schema.row_values(row), strict=True
+            model.parts, model.fitted(), schema.row_values(row, model.known), strict=True
         ):
             terms += part.family.terms(_row_frame(part.names, values), fitted)
         if len(model.parts) > 1:

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +21,7 @@ from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
+from plainbayes.notation.kinds import Kind, Notation
 from plainbayes.storage import (
     PathLike,
     pack_archive,
@@ -31,7 +33,7 @@ from plainbayes.storage import (
 from plainbayes.tallies.tally import checked
 
 KIND = "plainbayes model"
-_SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open")
+_SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open", "in_training")
 _MOST_COLUMNS = 1 << 28
 
 
@@ -85,6 +87,10 @@ def content(model: Model) -> dict[str, Any]:
             "columns": _names(schema.names),
             "reasons": list(schema.reasons.items()),
             **{flag: getattr(schema, flag) for flag in _SCHEMA_FLAGS},
+            "notation": {
+                **vars(schema.notation),
+                "kinds": [[name, *kind] for name, kind in schema.notation.kinds.items()],
+            },
             "families": _choice(model.families),
             "target": model.target,
             "settings": {
@@ -114,7 +120,8 @@ def from_content(saved: dict[str, Any]) -> Model:
     groups = [Group(_family(p["family"]), _read_names(p["columns"])) for p in saved["parts"]]
     reasons = {_name(name): str(reason) for name, reason in saved["reasons"]}
     names = _read_names(saved["columns"])
-    schema = Schema(names, tuple(groups), reasons, *(bool(saved[flag]) for flag in _SCHEMA_FLAGS))
+    flags = {flag: bool(saved[flag]) for flag in _SCHEMA_FLAGS}
+    schema = Schema(names, tuple(groups), reasons, notation=_notation(saved["notation"]), **flags)
     if [group.names for group in groups] != [names] or not isinstance(names, range):
         used = [name for group in groups for name in group.names]
         require(len(set(used)) == len(used) and set(names).issuperset(used), "columns")
@@ -135,6 +142,13 @@ def from_content(saved: dict[str, Any]) -> Model:
     model.target, model.peak = _name(saved["target"]), float(saved["peak"])
     model.notes = dict(saved["notes"])
     return model
+
+
+def _notation(saved: dict[str, Any]) -> Notation:
+    kinds = {_name(name): Kind(*kind) for name, *kind in saved["kinds"]}
+    notation = replace(Notation(**saved), kinds=kinds, missing=tuple(saved["missing"]))
+    notation.check()
+    return notation
 
 
 def _names(names: Names) -> int | list[Hashable]:

@@ -19,6 +19,7 @@ from plainbayes.model.choosing import extended, extended_for_row, merged
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
+from plainbayes.notation.near_matches import Known, KnownClasses
 from plainbayes.tallies.tally import NotHeld, difference
 from plainbayes.threads import fork_safe_lock
 
@@ -36,7 +37,9 @@ class Model:
         self.target: Hashable = None  # the name of the label column, if it had one
         self.notes: dict[str, Any] = {}  # plain data that is saved along, such as how to read files
         self.peak = 0.0  # the largest class weight that was ever subtracted from
+        self.reads_like: Known | None = None  # if it only counts rows for another model
         self.lock = fork_safe_lock()
+        self._known: Known | None = None
         self._positions: dict[Label, int] = {}
         self._log_prior: Floats | None = None
         self.adopt(settings)
@@ -62,6 +65,27 @@ class Model:
                 self._log_prior = np.log(prior)
         return self._log_prior
 
+    @property
+    def known(self) -> Known:
+        """The levels and classes that the values of new rows are matched with."""
+        if self._known is None:
+            levels = {}
+            for part in self.parts:
+                levels.update(part.family.known_levels(part.names, part.tally))
+            keeps_case = self.schema.notation.label_case == "keep"
+            self._known = Known(levels, KnownClasses(self.classes, keeps_case))
+        return self._known
+
+    def known_to_learning(self, declared: Sequence[Label] = ()) -> Known:
+        """`known`, for rows that are learned or forgotten."""
+        if self.reads_like is not None:
+            return self.reads_like
+        if not (self.schema.in_training or declared):
+            return self.known
+        is_exact = self.schema.in_training or self.schema.notation.label_case == "keep"
+        classes = KnownClasses([*self.classes, *declared] if declared else self.classes, is_exact)
+        return Known(self.known.levels, classes, self.schema.in_training)
+
     def fitted(self) -> list[Fitted]:
         """Each part with its table up to date."""
         return [part.fitted(self.smoothing) for part in self.parts]
@@ -71,23 +95,21 @@ class Model:
     ) -> None:
         """Count these rows and add them."""
         with self.lock:
-            schema = extended(self.schema, frame, self.families)
-            parts = _counted(schema, frame, labels, threads)
+            schema, known = extended(self.schema, frame, self.families), self.known_to_learning()
+            labels = known.classes.read_all(labels)
+            parts = _counted(schema, frame, labels, known, threads)
             self._add(schema, parts, labels.classes, labels.totals, declared, owned=True)
 
     def learn_row(self, row: Any, label: Any) -> None:
         """Add one row, at a cost that does not grow with the levels and words held."""
         with self.lock:
+            schema, known = self.schema, self.known_to_learning()
             if type(label) not in (str, int) or label not in self._positions:
-                label = as_label(label)
-            schema = self.schema
-            if schema.is_whole_row(row):
-                adders = [schema.groups[0].row_adder([*row.values()])]
-            else:
-                if type(row) is not str and (schema.is_open or schema.waiting):
-                    row = schema.row_dict(row)
-                    schema = extended_for_row(schema, row, self.families)
-                adders = [*map(Group.row_adder, schema.groups, schema.row_values(row))]
+                label = known.classes.read(as_label(label))
+            if (schema.is_open or schema.waiting) and type(row) is not str:
+                row = schema.row_dict(row)
+                schema = extended_for_row(schema, row, self.families)
+            adders = [*map(Group.row_adder, schema.groups, schema.row_values(row, known))]
             if schema is not self.schema or label not in self._positions:
                 self._rearrange(schema, self._classes_with([label]))
             position = self._positions[label]
@@ -96,20 +118,14 @@ class Model:
             self.class_weights[position] += 1
             self._log_prior = None
 
-    def forget(self, frame: Frame, labels: Labels, threads: int = 1) -> None:
-        """Subtract these rows. Raises ForgetError unless the model holds all their counts."""
-        with self.lock:
-            self._subtract(
-                _counted(self.schema, frame, labels, threads), labels.classes, labels.totals
-            )
-
     def forget_row(self, row: Any, label: Any) -> None:
-        """Subtract one row."""
+        """Subtract one row. Raises ForgetError unless the model holds all its counts."""
         with self.lock:
             parts = [Part.empty(group, 1) for group in self.schema.groups]
-            for part, values in zip(parts, self.schema.row_values(row), strict=True):
+            known = self.known_to_learning()
+            for part, values in zip(parts, self.schema.row_values(row, known), strict=True):
                 part.family.row_adder(part.names, values)(part.tally, 0)
-            self._subtract(parts, [as_label(label)], np.ones(1))
+            self._subtract(parts, [known.classes.read(as_label(label))], np.ones(1))
 
     def add(self, other: "Model", check_only: bool = False) -> None:
         """Add another model's rows. Raises MergeError if it is not of the same kind."""
@@ -119,7 +135,7 @@ class Model:
                 "and weights differ and their counts cannot be added. Tune one model and let "
                 "copies of it learn, or merge plain models."
             )
-        if other.settings != self.settings:
+        if other.settings != self.settings and other.reads_like is None:
             ours, theirs = vars(self.settings), vars(other.settings)
             name = next(name for name in ours if ours[name] != theirs[name])
             raise MergeError(f"The models differ in {name}: {ours[name]!r} and {theirs[name]!r}.")
@@ -143,24 +159,32 @@ class Model:
                 raise ForgetError("These rows fill columns that the model has never had values in.")
             self._subtract(other.parts, other.classes, other.class_weights, check_only)
 
-    def blank(self) -> "Model":
-        """A model of the same kind that holds no rows."""
-        blank = Model(self.schema, self.settings, self.families)
-        blank.target, blank.notes = self.target, self.notes
+    def blank(self, declared: Sequence[Label] = ()) -> "Model":
+        """An empty model in which to count rows, that are then added to this one or subtracted.
+
+        It reads them as this one does. Given priors are for all the classes, so they stay behind.
+        """
+        blank = self._empty(replace(self.settings, priors=None))
+        blank.reads_like, blank.declared = self.known_to_learning(declared), list(declared)
         return blank
 
     def copy(self) -> "Model":
         """An independent model with the same rows."""
-        twin = self.blank()
+        twin = self._empty(self.settings)
         twin.add(self)
         return twin
+
+    def _empty(self, settings: Settings) -> "Model":
+        empty = Model(self.schema, settings, self.families)
+        empty.target, empty.notes = self.target, self.notes
+        return empty
 
     def fill(self, classes: list[Label], class_weights: Floats, parts: list[Part]) -> None:
         """Take these as the model's own, unchecked."""
         self.classes, self.class_weights, self.parts = classes, class_weights, parts
         self._positions = {label: position for position, label in enumerate(classes)}
         self.smoothing = self.smoothing._replace(classes=tuple(classes))
-        self._log_prior = None
+        self._log_prior = self._known = None
 
     def _add(
         self, schema: Schema, parts: list[Part], classes: list[Label], weights: Floats,
@@ -262,8 +286,10 @@ class Model:
             settings.prior(classes, np.ones(len(classes)))
 
 
-def _counted(schema: Schema, frame: Frame, labels: Labels, threads: int) -> list[Part]:
-    frames = schema.select(frame) if frame.n_rows else []
+def _counted(
+    schema: Schema, frame: Frame, labels: Labels, known: Known, threads: int
+) -> list[Part]:
+    frames = schema.select(frame, known) if frame.n_rows else []
     if not frames:
         return [Part.empty(group, len(labels.classes)) for group in schema.groups]
     return [

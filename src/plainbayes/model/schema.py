@@ -1,22 +1,28 @@
-"""Which columns a model has, the family of each, and how to find them in new rows."""
+"""Which columns a model has, the family and kind of each, and how to read them in new rows."""
 
-from collections.abc import Hashable, Iterable, KeysView, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple
 
 from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.frame import Frame, Names, with_booleans
-from plainbayes.columns.guess import BOOLEANS, EMPTY
-from plainbayes.columns.values import as_boolean, is_token_list, shown
+from plainbayes.columns.frame import Frame, MatrixFrame, Names
+from plainbayes.columns.values import is_token_list, shown
 from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
 from plainbayes.families import IGNORE
 from plainbayes.families.family import Family, RowAdder
 from plainbayes.families.text import Text
+from plainbayes.model.guess import EMPTY, REASONS
+from plainbayes.notation.kinds import NUMBER, NUMERAL, Kind, Notation, kind_for
+from plainbayes.notation.near_matches import NOTHING_KNOWN, Known
+from plainbayes.notation.readers import Reader, reader_for
 from plainbayes.phrases import listed
+
+_PLAIN_NUMBERS = {float, int, NoneType}
 
 
 class Group(NamedTuple):
@@ -40,6 +46,9 @@ class Schema:
     from_documents: bool = field(default=False, compare=False)
     from_token_lists: bool = field(default=False, compare=False)
     is_open: bool = field(default=False, compare=False)  # to new columns, having begun with a dict
+    # Begun by `partial_fit` or `learn_one`, it has seen too little to tell a slip from a new level.
+    in_training: bool = field(default=False, compare=False)
+    notation: Notation = field(default_factory=Notation, compare=False)
 
     @cached_property
     def families(self) -> dict[Hashable, Family | None]:
@@ -67,17 +76,29 @@ class Schema:
         return [name for name, family in self.families.items() if family]
 
     @cached_property
-    def waiting(self) -> KeysView[Hashable]:
+    def waiting(self) -> dict[Hashable, None]:
         """Columns that have had no values to guess from."""
-        return self._guessed_as(EMPTY.reason)
+        reasons = self.reasons if EMPTY.reason in self.reasons.values() else {}
+        return {name: None for name, own in reasons.items() if own == EMPTY.reason}
+
+    def kind(self, name: Hashable) -> Kind:
+        """What a column holds."""
+        return self.notation.kinds.get(name) or kind_for(self._kinds_read[name])
 
     @cached_property
-    def _booleans(self) -> KeysView[Hashable]:
-        return self._guessed_as(BOOLEANS.reason)
+    def _kinds_read(self) -> dict[Hashable, str]:
+        each = (zip(names, f.column_kinds(len(names)), strict=True) for f, names in self.groups)
+        return dict(chain.from_iterable(each))
 
-    def _guessed_as(self, reason: str) -> KeysView[Hashable]:
-        reasons = self.reasons if reason in self.reasons.values() else {}
-        return {name: None for name, own in reasons.items() if own == reason}.keys()
+    def regrouped(self, groups: tuple[Group, ...]) -> "Schema":
+        """With the same columns in other groups, and read as they are now."""
+        kinds = {name: self.kind(name) for name in self.used} if self.reasons else {}
+        return replace(self, groups=groups, notation=replace(self.notation, kinds=kinds))
+
+    def why(self, name: Hashable) -> str:
+        """In words, why a column has its family."""
+        reason = self.reasons.get(name, "")
+        return REASONS.get(reason, reason)
 
     @cached_property
     def is_one_text(self) -> bool:
@@ -88,12 +109,50 @@ class Schema:
         """X, read as this model's rows were."""
         return as_frame(X, expects_documents(X, self.is_one_text, self.from_token_lists))
 
-    def select(self, frame: Frame) -> list[Frame]:
-        """Each group's columns. They are found by name, or by position where X has no names."""
-        frames = self._found(frame)
-        return [with_booleans(own, self._booleans) for own in frames] if self._booleans else frames
+    def select(self, frame: Frame, known: Known = NOTHING_KNOWN) -> list[Frame]:
+        """Each group's columns, read."""
+        return [self._read(own, known) for own in self.found(frame)]
 
-    def _found(self, frame: Frame) -> list[Frame]:
+    def row_values(self, row: Any, known: Known = NOTHING_KNOWN) -> list[Sequence[Any]]:
+        """Each group's values in one row, read: a dict, which may omit columns, or a document."""
+        if type(row) in (str, list) and self.is_one_text:
+            return [[self._readers[name := self.used[0]].value(row, name, known)]]
+        if self.is_whole_row(row):
+            return [self._read_row(self.used, [*row.values()], known)]
+        get = self.row_dict(row).get
+        return [self._read_row(names, [*map(get, names)], known) for _, names in self.groups]
+
+    def _read(self, frame: Frame, known: Known) -> Frame:
+        if isinstance(frame, MatrixFrame) and self._takes_numbers_as_they_are:
+            return frame
+        names, readers = frame.names, self._readers
+        return Frame(
+            names,
+            frame.n_rows,
+            lambda j: readers[names[j]].column(frame.column(j), names[j], known),
+        )
+
+    def _read_row(self, names: Names, values: list[Any], known: Known) -> list[Any]:
+        if self._takes_numbers_as_they_are and _PLAIN_NUMBERS.issuperset(map(type, values)):
+            return values
+        readers = self._readers
+        return [readers[n].value(value, n, known) for n, value in zip(names, values, strict=True)]
+
+    @cached_property
+    def _readers(self) -> dict[Hashable, Reader]:
+        kinds = {name: self.kind(name) for name in self.used}
+        readers = {kind: reader_for(kind, self.notation) for kind in set(kinds.values())}
+        return {name: readers[kind] for name, kind in kinds.items()}
+
+    @cached_property
+    def _takes_numbers_as_they_are(self) -> bool:
+        """Then a matrix stays one, however wide it is."""
+        read = set[str]().union(*(f.column_kinds(len(names)) for f, names in self.groups))
+        kinds = {*self.notation.kinds.values(), *map(kind_for, read)}
+        return not self.notation.missing and kinds <= {NUMBER, NUMERAL}
+
+    def found(self, frame: Frame) -> list[Frame]:
+        """Each group's columns, as they were given. By position if X has no names."""
         if self._by_position(frame):
             names = self.names if len(frame.names) == len(self.names) else self.used
         else:
@@ -109,32 +168,16 @@ class Schema:
                 )
         return [frame.select([position[n] for n in names], names) for _, names in self.groups]
 
-    def row_values(self, row: Any) -> list[Sequence[Any]]:
-        """Each group's values in one row: a dict, which may leave columns out, or a document."""
-        if type(row) in (str, list) and self.is_one_text:
-            return [[row]]
-        if self.is_whole_row(row):
-            return [[*row.values()]]
-        get = self.row_dict(row).get
-        return [[*map(get, names)] for _, names in self.groups]
-
     def is_whole_row(self, row: Any) -> bool:
-        """Whether a row is a dict of the only group's columns, in order and needing no change."""
+        """Whether a row is a dict of the only group's columns, in order."""
         return type(row) is dict and [*row] == self._only_group
 
     @cached_property
     def _only_group(self) -> list[Hashable] | None:
-        return list(self.used) if len(self.groups) == 1 and not self._booleans else None
+        return list(self.used) if len(self.groups) == 1 else None
 
     def row_dict(self, row: Any) -> Mapping[Hashable, Any]:
-        """One row by column name."""
-        values = self._named(row)
-        if not self._booleans:
-            return values
-        odd = [name for name in self._booleans if type(values.get(name)) not in (bool, NoneType)]
-        return {**values, **{name: as_boolean(values[name]) for name in odd}} if odd else values
-
-    def _named(self, row: Any) -> Mapping[Hashable, Any]:
+        """One row by column name, as it was given."""
         if type(row) is not dict and is_instance(row, "pandas", "Series"):
             row = row.to_dict()
         if type(row) is dict or isinstance(row, Mapping):
@@ -148,7 +191,7 @@ class Schema:
                 )
             return dict(zip(self.names, row.values(), strict=True))
         if len(getattr(row, "shape", ())) == 2 and row.shape[0] == 1:
-            frames = self.select(self.frame(row.toarray() if hasattr(row, "toarray") else row))
+            frames = self.found(self.frame(row.toarray() if hasattr(row, "toarray") else row))
             return {
                 n: f.column(j).values(slice(0, 1))[0] for f in frames for j, n in enumerate(f.names)
             }

@@ -50,11 +50,17 @@ def best_actions(loss: Loss, model: Model, X: Any, threads: int = 1) -> Ints:
     return _score(model, X, threads, best, choose=True)
 
 
+def risks(loss: Loss, model: Model, X: Any, threads: int = 1) -> Floats:
+    """(rows, actions) expected losses."""
+    return loss.risk(posteriors(model, X, threads))
+
+
 def row_scores(model: Model, row: Any) -> Floats:
     """(1, classes) scores for one row, ready to be made a posterior or a choice."""
     with model.lock:
         scores, zeros = model.log_prior()[None].copy(), None
-        for part, values in zip(model.parts, model.schema.row_values(row), strict=True):
+        each = model.schema.row_values(row, model.known)
+        for part, values in zip(model.parts, each, strict=True):
             fitted = part.fitted(model.smoothing)
             if zeros is None and fitted.table.zeros is not None:
                 zeros = np.zeros_like(scores)
@@ -74,7 +80,8 @@ def _score(
         if not n_rows:
             return out
         families = [part.family for part in model.parts]
-        parts = list(zip(families, model.schema.select(frame), model.fitted(), strict=True))
+        frames = model.schema.select(frame, model.known)
+        parts = list(zip(families, frames, model.fitted(), strict=True))
         has_zeros = any(fitted.table.zeros is not None for _, _, fitted in parts)
 
         def score_block(rows: slice) -> None:

@@ -1,24 +1,22 @@
 """A model tried on labelled rows: its figures, and the mistakes that it was surest of."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame, SparseFrame
-from plainbayes.columns.labels import Labels, as_labels
+from plainbayes.columns.labels import Labels
 from plainbayes.errors import DataError, ForgetError, SettingError
 from plainbayes.evaluation.evaluator import Evaluator
+from plainbayes.evaluation.measuring import scored
 from plainbayes.model import scoring
 from plainbayes.model.model import Model
-from plainbayes.model.training import examples
-
-if TYPE_CHECKING:
-    from plainbayes.files.progress import Progress
-    from plainbayes.files.rows import Rows
+from plainbayes.sources.source import Batch, Source
+from plainbayes.sources.trainer import forget
 
 MOST_MISTAKES = 1000
 
@@ -36,55 +34,25 @@ class WrongRow(NamedTuple):
 class Trial:
     """It keeps `limit` mistakes, so its memory does not grow with the rows."""
 
-    def __init__(self, model: Model, limit: int, threads: int) -> None:
+    def __init__(self, model: Model, source: Source, limit: int, threads: int) -> None:
         if not isinstance(limit, int) or not 0 <= limit <= MOST_MISTAKES:
             raise SettingError(f"mistakes must be from 0 to {MOST_MISTAKES:,}, not {limit!r}.")
         self.model, self.limit, self.threads = model, limit, threads
         self.evaluator = Evaluator(model.classes)
         self.wrong_rows: list[WrongRow] = []
-        self.remarks: list[str] = []
-        self.were_learned = False  # whether these are the very rows that the model holds
+        for batch, labels, posteriors in scored(model, source, threads):
+            self._add(batch, labels, posteriors)
+        self.remarks = source.remarks()
+        # They are the very rows that the model holds if they are as many, and it could forget them.
+        self.were_learned = False
+        if self.evaluator.rows == model.class_weights.sum():
+            with suppress(DataError, ForgetError):
+                forget(model, source, threads, check_only=True)
+                self.were_learned = True
 
-    @classmethod
-    def of_table(cls, model: Model, X: Any, y: Any, limit: int, threads: int) -> "Trial":
-        """With no `y`, the labels are in the column that the model's own came from."""
-        trial, frame = cls(model, limit, threads), model.schema.frame(X)
-        if y is None and (model.target is None or model.target not in frame.names):
-            raise DataError("The rows need labels: give y, or the name of their column.")
-        frame, labels, _ = examples(frame, model.target if y is None else y)
-        trial.add(frame, labels, lambda row: f"Row {row:,}, counting from 0")
-        trial._compare([(frame, labels)])
-        return trial
-
-    @classmethod
-    def of_rows(
-        cls, model: Model, rows: "Rows", limit: int, threads: int, progress: "Progress"
-    ) -> "Trial":
-        """From rows that come in batches."""
-        from plainbayes.files.cells import place
-        from plainbayes.files.rows import until_typed
-
-        def tried() -> Trial:
-            trial = cls(model, limit, threads)
-            for batch in rows.batches(progress, "Evaluating"):
-
-                def where(row: int, places: Any = batch.places) -> str:
-                    return PurePath(place(places, row)).name  # a reader has no need of our folders
-
-                with batch.located():
-                    trial.add(rows.frame(batch), as_labels(batch.labels, None, len(batch)), where)
-            return trial
-
-        trial = until_typed(tried)
-        if not trial.evaluator.rows:
-            raise rows.no_rows()
-        trial.remarks = rows.remarks()
-        trial._compare(rows.examples(batch)[:2] for batch in rows.batches(progress, "Comparing"))
-        return trial
-
-    def add(self, frame: Frame, labels: Labels, where: Callable[[int], str]) -> None:
-        """Score some rows. Of mistakes that were scored just alike, only the first is kept."""
-        posteriors = scoring.posteriors(self.model, frame, self.threads)
+    def _add(self, batch: Batch, labels: Labels, posteriors: Floats) -> None:
+        """Of mistakes that were scored just alike, only the first is kept."""
+        frame = batch.examples.frame
         truth, predicted = self.evaluator.judge(posteriors, labels)
         if not self.limit:
             return
@@ -99,20 +67,11 @@ class Trial:
             if log_doubt == -np.inf or key not in seen:
                 seen.add(key)
                 values = self._values(frame, row)
-                kept.append(WrongRow(log_doubt, where(row), key[1], posteriors[row].copy(), values))
+                kept.append(
+                    WrongRow(log_doubt, _where(batch, row), key[1], posteriors[row].copy(), values)
+                )
                 kept.sort(key=lambda row: row.log_doubt)
                 del kept[self.limit :]
-
-    def _compare(self, batches: Iterable[tuple[Frame, Labels]]) -> None:
-        """They are the model's rows if they are as many, and it could forget them all."""
-        if self.evaluator.rows != self.model.class_weights.sum():
-            return
-        counted = self.model.blank()
-        with suppress(DataError, ForgetError):
-            for frame, labels in batches:
-                counted.learn(frame, labels, self.threads)
-            self.model.subtract(counted, check_only=True)
-            self.were_learned = True
 
     def _log_doubts(self, frame: Frame, rows: Ints, posteriors: Floats, predicted: Ints) -> Floats:
         others = posteriors[rows]
@@ -120,16 +79,14 @@ class Trial:
         doubts = others.sum(axis=1)
         log_doubts = np.log(doubts, np.full(len(rows), -np.inf), where=doubts > 0)
         if len(sure := rows[doubts == 0]):  # as with a long document: only logs tell these apart
-            some = frame.take(sure)
-            some.is_documents = frame.is_documents
-            logs = scoring.log_posteriors(self.model, some, self.threads)
+            logs = scoring.log_posteriors(self.model, frame.take(sure), self.threads)
             logs[np.arange(len(sure)), predicted[sure]] = -np.inf
             log_doubts[doubts == 0] = np.logaddexp.reduce(logs, axis=1)
         return log_doubts
 
     def _values(self, frame: Frame, row: int) -> dict[Hashable, Any]:
         values: dict[Hashable, Any] = {}
-        for part in self.model.schema.select(frame):
+        for part in self.model.schema.found(frame):
             if isinstance(part, SparseFrame):
                 cells = part.matrix[[row]].toarray()[0].tolist()
             else:
@@ -138,3 +95,9 @@ class Trial:
                 ]
             values.update(zip(part.names, cells, strict=True))
         return values
+
+
+def _where(batch: Batch, row: int) -> str:
+    if batch.is_from_file and batch.place:
+        return PurePath(batch.place(row)).name  # a reader has no need of our folders
+    return batch.place(row) if batch.place else f"Row {row:,}, counting from 0"

@@ -12,7 +12,6 @@ from pydantic_core import to_json
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label, as_labels
 from plainbayes.errors import CellError, DataError
-from plainbayes.files.remembered import known_levels
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.explanation import explain
@@ -31,7 +30,6 @@ from plainbayes.server.reading import (
     row_width,
 )
 from plainbayes.threads import blocks
-from plainbayes.tuned.table_design import MISSING_LEVEL
 
 _LEVELS_SHOWN = 100
 _BLOCK_CELLS, _BLOCK_BYTES = 30_000, 1 << 19  # some 20 ms of work, which others may wait for
@@ -86,15 +84,13 @@ def change(model: Model, request: UpdateRequest, forgets: bool) -> Change:
 def columns(model: Model) -> bytes:
     """A `Columns`."""
     with model.lock:
-        schema, known = model.schema, known_levels(model)
-    levels = {
-        name: nsmallest(_LEVELS_SHOWN, k.texts - {MISSING_LEVEL}) for name, k in known.items()
-    }
+        schema, known = model.schema, model.known.levels
+        levels = {name: nsmallest(_LEVELS_SHOWN, own.texts()) for name, own in known.items()}
     listed = [
         {
             "name": str(name),
             "family": schema.family_names[name],
-            "levels": levels.get(str(name), []),
+            "levels": levels.get(name, []),
         }
         for name in schema.used
     ]

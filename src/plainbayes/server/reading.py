@@ -5,11 +5,12 @@ from typing import Any
 
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label
+from plainbayes.columns.labels import Label, as_label
 from plainbayes.columns.values import level_text, shown
 from plainbayes.errors import DataError
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
+from plainbayes.notation.near_matches import case_key
 
 MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]
@@ -51,19 +52,17 @@ def row_width(model: Model) -> int:
 
 
 def known_labels(model: Model, given: list[Any]) -> list[Label]:
-    """Each as the class that it names: "1" and 1 are one label. A slip must not found a class."""
-    known = {label_key(label): label for label in model.classes}
-    loosely = {key.strip().casefold(): label for key, label in known.items()}
-    labels = []
-    for number, label in enumerate(given):
-        key = label_key(label)
-        near = loosely.setdefault(key.strip().casefold(), label)
-        if key not in known and label_key(near) != key:
+    """Each as the class that it names. A slip must not found a class."""
+    classes, labels = model.known_to_learning().classes, []
+    spellings = {case_key(label_key(label)): label for label in model.classes}
+    for number, written in enumerate(given):
+        labels.append(label := classes.read(as_label(written, "labels", number), "labels", number))
+        near = spellings.setdefault(case_key(label_key(label)), label)
+        if label not in classes and near != label:
             raise DataError(
                 f"Label {number} is {shown(label)}, which differs from {shown(near)} "
                 "only in case or spaces."
             )
-        labels.append(known.get(key, label))
     return labels
 
 

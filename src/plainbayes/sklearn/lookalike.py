@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
@@ -23,8 +24,9 @@ from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.model.training import Examples
 from plainbayes.sklearn.numeric_input import feature_names, numeric_frame, renamed
+from plainbayes.sources.source import Roles, Source
+from plainbayes.sources.trainer import Recipe
 from plainbayes.tables.table import Table
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
@@ -56,7 +58,6 @@ class Lookalike(Estimator):
 
     _original: ClassVar[type]  # scikit-learn's class
     _accepts_sparse: ClassVar[bool] = False
-    _is_lazy_with_dask = False  # scikit-learn answers with arrays
     _failed_classes: list[Label] | None = None  # to scikit-learn a failed fit is the last call
     families = None
 
@@ -98,6 +99,8 @@ class Lookalike(Estimator):
         joints = super().predict_joint_log_proba(X)
         joints += math.log(self._prior_total())
         return joints
+
+    score = ClassifierMixin.score
 
     @property
     def classes_(self) -> Array:
@@ -148,8 +151,8 @@ class Lookalike(Estimator):
         """Add a batch. `before` is the model as the last call left it, under its old parameters."""
         model.learn(frame, labels, self._threads, classes)
 
-    def _blank_model(self, first: Examples) -> Model:
-        return self._empty_model(first.frame.names, len(first.labels.classes))
+    def _recipe(self) -> Recipe:
+        return Recipe(lambda rows, _: self._empty_model(rows.frame.names, len(rows.labels.classes)))
 
     def _empty_model(self, names: Names, n_classes: int) -> Model:
         given = {name: getattr(self, name) for name in _parameter_names(self._original)}
@@ -199,8 +202,8 @@ class Lookalike(Estimator):
             )
         return renamed(frame, names)
 
-    def _answer(self, question: Any, X: Any) -> Array:
-        return question(self._model, self._frame(X), self._threads)
+    def _source(self, X: Any, roles: Roles | None = None) -> Source:
+        return super()._source(self._frame(X), roles)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

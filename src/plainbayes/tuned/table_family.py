@@ -1,6 +1,6 @@
 """The numbers, categories and dates of a tuned model: weighted views, and their combinations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.frame import Frame
+from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.families.family import (
@@ -22,6 +22,7 @@ from plainbayes.families.family import (
 from plainbayes.families.inputs import Binned, Crossed, Input, Level, Slots
 from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.terms import Sheet, Term
+from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.storage import require
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains
@@ -103,9 +104,19 @@ class TunedColumns(Family):
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
 
+    def column_kinds(self, n_columns: int) -> list[str]:
+        return [{"categorical": "level", "date": "date"}.get(k, "number") for k in self.kinds]
+
     def tally(self, n_columns: int, n_classes: int) -> GridCounts:
         require(n_columns == len(self.kinds), "number of columns")
         return GridCounts(*self._owners, n_classes)
+
+    def known_levels(self, names: Names, tally: GridCounts) -> dict[Hashable, KnownLevels]:
+        levels, columns = tally.levels, self._owners[1].tolist()
+        return {
+            names[column]: KnownLevels(levels.vocabulary, group, levels.cells)
+            for group, column in enumerate(columns)
+        }
 
     def check_saved(self, tally: GridCounts) -> None:
         require((tally.grid.cells.live_keys() < self.layout.n_cells).all(), "cells")

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from plainbayes.arrays import Floats, Ints, frozen
 from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
-from plainbayes.errors import CellError, SettingError
+from plainbayes.errors import CellError
 from plainbayes.families.text import Text
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
@@ -23,7 +22,6 @@ from plainbayes.model.settings import Settings, Tuning
 from plainbayes.model.training import Examples, new_model
 from plainbayes.tuned import summary
 from plainbayes.tuned.distinct_rows import DistinctRows, distinct_rows, stratified_folds
-from plainbayes.tuned.sampling import SAMPLE_BYTES, SAMPLE_ROWS, fair_sample
 from plainbayes.tuned.table_tuner import TableTuner
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.text_tuner import TextTuner
@@ -31,7 +29,7 @@ from plainbayes.tuned.view_weights import Weights
 
 Progress = Callable[[str, float], None]
 Tuner = TableTuner | TextTuner
-_FEWEST_ROWS, _SAMPLE_CELLS, _FOLDS = 10, 10_000_000, 5
+_FEWEST_ROWS, _FOLDS = 10, 5
 _WIDE, _MOST_VALUED = 200, 1000  # a wider sparse matrix is mostly taken for a bag of words
 
 
@@ -41,7 +39,7 @@ def tune(
 ) -> Model:  # fmt: skip
     """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
     schema = new_model(rows, families, Settings()).schema
-    seed, tell = _seed(random_state), progress or _tell_nobody
+    seed, tell = int(random_state), progress or _tell_nobody
     # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
     with _libraries().limit(limits=1, user_api="blas"):
         model = _tuned(rows, schema, seed, threads, tell, check=True)
@@ -53,8 +51,9 @@ def _tuned(
     rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress, check: bool
 ) -> Model:
     groups, untuned = _draft_groups(schema, rows)
-    frames = replace(schema, groups=groups).select(rows.frame)
-    sample, weights = _sample(rows, groups, frames, seed)
+    frames = schema.regrouped(groups).select(rows.frame)
+    sample = np.arange(rows.frame.n_rows)
+    weights = np.broadcast_to(rows.labels.weights, len(sample)).copy()
     present, labels = np.unique(rows.labels.codes[sample], return_inverse=True)
     classes = [rows.labels.classes[code] for code in present]
     tell("reading columns", 0)
@@ -169,41 +168,6 @@ def _by_density(frame: SparseFrame, names: Names) -> tuple[Names, Names]:
     if not common:
         return names, []
     return [n for n in names if n not in common], [n for n in names if n in common]
-
-
-def _sample(
-    rows: Examples, groups: tuple[Group, ...], frames: list[Frame], seed: int
-) -> tuple[Ints, Floats]:
-    """Which rows to tune on, weighted so that each class keeps its weight."""
-    labels, size = rows.labels, float(SAMPLE_ROWS)
-    for (family, names), frame in zip(groups, frames, strict=True):
-        if isinstance(family, TunedText):
-            row_bytes = family.row_bytes(frame) * max(len(labels.classes) / 50, 1)
-            size = min(size, SAMPLE_BYTES / row_bytes)
-        else:
-            size = min(size, _SAMPLE_CELLS / len(names))
-    weights = np.broadcast_to(labels.weights, len(labels.codes))
-    held = np.flatnonzero(weights)
-    lots = np.random.default_rng(seed).random(len(held))
-    sample = held[fair_sample(labels.codes[held], lots, max(int(size), 2000))]
-    if len(sample) == len(held):
-        return sample, weights[sample]
-    drawn = np.bincount(labels.codes[sample], weights[sample], len(labels.classes))
-    # Never whole numbers, which would be taken for counts of cases.
-    stands_for = labels.totals / np.maximum(drawn, 1e-300) * (1 + 1e-9)
-    return sample, weights[sample] * stands_for[labels.codes[sample]]
-
-
-def _seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    if random_state is not None and not (
-        isinstance(random_state, Integral) and 0 <= int(random_state) < 2**63
-    ):
-        raise SettingError(
-            f"random_state must be a whole number, zero or more, not {random_state!r}."
-        )
-    return int(random_state or 0)
 
 
 @cache

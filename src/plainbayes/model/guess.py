@@ -1,0 +1,151 @@
+"""Which family suits a column that the user said nothing about."""
+
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainbayes.columns.column import Column
+from plainbayes.columns.frame import Frame
+from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.errors import CellError
+from plainbayes.notation.kinds import LEVEL, Kind, Notation
+from plainbayes.notation.near_matches import NOTHING_KNOWN
+from plainbayes.notation.readers import reader_for
+
+_ID_NAME = re.compile(r"(?i)id|idx|index|no\.?|row|#|unnamed: ?\d+|\W?(编号|序号|行号)|")
+_ID_SUFFIX = re.compile(
+    r"(?i:.*[\W_](id|no|uuid|guid)|id[\W_].*|uuid|guid|row[\W_]?(num|number|names?))"
+    r"|.*[a-z0-9](Id|ID|No)|(?i:(user|customer|order|passenger|row)id)|.*(编号|序号|单号|学号|工号|ID)"
+)
+_TEXT_NAME = re.compile(
+    "(?i)text|message|msg|body|review|comment|content|subject|tweet|post|评论|内容|文本|正文|标题"
+)
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_DECIMAL = re.compile(r"\s*[-+]?(0|[1-9]\d*|\d*\.\d+)([eE][-+]?\d+)?\s*")
+_ROWS_TO_TELL_BY_NAME = 4
+_ROWS_TO_TELL_BY_VALUES = 50
+ROWS_TO_GUESS_FROM = 100_000  # or fewer, if they are large
+_BYTES_TO_GUESS_FROM, _ROWS_TO_WEIGH = 32 << 20, 128
+
+# Why a column has its family. A model file holds the keys.
+REASONS = {
+    "given": "as given",
+    "empty": "no values yet",
+    "identifier": "an identifier: no value repeats",
+    "booleans": "true or false",
+    "tokens": "token lists",
+    "sparse": "a sparse matrix",
+}
+
+
+class Guess(NamedTuple):
+    """A family's name, and the reason: a key of REASONS, or a word that explains itself."""
+
+    family: str
+    reason: str
+
+
+EMPTY = Guess("ignore", "empty")
+NUMBERS = Guess("gaussian", "numbers")
+_IDENTIFIER = Guess("ignore", "identifier")
+
+
+def rows_to_guess_from(frame: Frame) -> int:
+    """How many of a table's first rows decide its schema, given at least the first few of them.
+
+    Every source must hold so many at once, and gives the same number.
+    """
+    if frame.n_rows < _ROWS_TO_WEIGH or frame.is_uniform:
+        return ROWS_TO_GUESS_FROM
+    first = frame.take(slice(0, _ROWS_TO_WEIGH))
+    row_bytes = 8 * len(frame.names) + first.text_sizes().mean()
+    return min(ROWS_TO_GUESS_FROM, max(1 << int(np.log2(_BYTES_TO_GUESS_FROM / row_bytes)), 128))
+
+
+def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
+    """The family for a column of this kind.
+
+    >>> ids, ages = Column("PassengerId", [1, 2, 3, 4, 5]), Column("age", [22, 38, 26])
+    >>> [guess(column, Kind("number"), Notation()).family for column in (ids, ages)]
+    ['ignore', 'gaussian']
+    """
+    if column.kind == "string":
+        column = reader_for(LEVEL, notation).column(column, column.name, NOTHING_KNOWN)
+    if column.kind == "empty" or (column.kind == "string" and not column.sample):
+        return EMPTY
+    if column.kind == "tokens":
+        return Guess("text", "tokens")
+    if kind.name == "date":
+        return Guess("date", "dates")
+    if kind.name == "boolean":
+        return Guess("categorical", "booleans")
+    if column.kind == "category":
+        return Guess("categorical", "categories")
+    if column.kind == "string":
+        return _guess_strings(column)
+    if _named_as_identifier(column) and _is_whole(column) and _never_repeats(column):
+        return _IDENTIFIER
+    if len(column) < _ROWS_TO_TELL_BY_NAME and _matches(_ID_SUFFIX, column.name):
+        return Guess("categorical", "codes")
+    return NUMBERS
+
+
+def _guess_strings(column: Column) -> Guess:
+    sample = column.sample
+    texts = [value if isinstance(value, str) else str(value) for value in sample]
+    distinct = set(texts)
+    varied = len(distinct) > len(texts) / 2
+    examples = texts[:: max(1, len(texts) // 50)]
+    words = sum(map(_word_count, examples)) / len(examples)
+    too_few = len(column) < _ROWS_TO_TELL_BY_NAME  # as when a filter's first message is "Hi"
+    if words >= 6 or (too_few and _matches(_TEXT_NAME, column.name)):
+        return Guess("text", "prose")
+    if varied and words >= (1.5 if len(texts) >= 50 else 3):
+        return Guess("text", "prose")
+    if _named_as_identifier(column) and _never_repeats(column):
+        return _IDENTIFIER
+    if len(distinct) > 20 and _mostly_numbers(sample):
+        return NUMBERS  # an odd cell among them is then reported, not made a level
+    many = len(distinct) == len(texts) >= _ROWS_TO_TELL_BY_VALUES
+    return _IDENTIFIER if many and _never_repeats(column) else Guess("categorical", "strings")
+
+
+def _word_count(text: str) -> float:
+    """Roughly. A Chinese word has between one and two characters."""
+    text = text[:200]
+    if text.isascii():
+        return len(text.split())
+    spaced, characters = _UNSPACED.subn(" ", text)
+    return len(spaced.split()) + 0.75 * characters
+
+
+def _mostly_numbers(sample: list[Any]) -> bool:
+    """Numbers with a stray string, or decimals kept as strings. Strings of digits are codes."""
+    numbers = [v for v in sample if not isinstance(v, str) or _DECIMAL.fullmatch(v)]
+    measured = any("." in v if isinstance(v, str) else isinstance(v, int | float) for v in numbers)
+    return measured and len(numbers) >= 0.9 * len(sample)
+
+
+def _matches(pattern: re.Pattern[str], name: Hashable) -> bool:
+    return isinstance(name, str) and pattern.fullmatch(name.strip()) is not None
+
+
+def _named_as_identifier(column: Column) -> bool:
+    enough = len(column) >= _ROWS_TO_TELL_BY_NAME  # a first store_id is unique too
+    return _matches(_ID_NAME, column.name) or (enough and _matches(_ID_SUFFIX, column.name))
+
+
+def _is_whole(column: Column) -> bool:
+    return column.kind == "integer" or all(value % 1 == 0 for value in column.sample)
+
+
+def _never_repeats(column: Column) -> bool:
+    try:
+        texts, which = column.levels(slice(0, len(column)))
+    except CellError:
+        return False  # counting will report it
+    ids = Vocabulary().add(texts)
+    ids = ids if which is None else ids.take(which)
+    return bool(np.bincount(ids[ids >= 0], minlength=1).max() <= 1)

@@ -1,0 +1,202 @@
+"""Rows that can be gone through any number of times, a batch at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from plainbayes.arrays import Array, Ints
+from plainbayes.columns.frame import Frame
+from plainbayes.errors import CellError, DataError, UnreadableCell
+from plainbayes.model.guess import rows_to_guess_from
+from plainbayes.model.model import Model
+from plainbayes.model.training import Examples, examples
+from plainbayes.notation.kinds import Notation
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
+Result = TypeVar("Result")
+SomeGatherer = TypeVar("SomeGatherer", bound="Gatherer")
+_MOST_SCORES = 1 << 22  # rows × classes in a batch
+_NO_ROWS = "There are no rows to learn from: 0 sample(s) were given."
+
+
+class Roles(NamedTuple):
+    """What goes with the rows. Each is a column's name or, in memory, a value for each row."""
+
+    target: Any = None
+    weight: Any = None
+    groups: Any = None
+    time: Any = None
+
+
+class Question(NamedTuple):
+    """`ask(model, X, threads)` gives a number for each of `choices` in each row. If the answer has
+    a `name`, it gives the position of one choice instead."""
+
+    ask: Callable[[Model, Any, int], Array]
+    choices: Array
+    name: str | None = None
+
+    def answer(self, model: Model, X: Any, threads: int) -> Array:
+        """For rows in memory."""
+        found = self.ask(model, X, threads)
+        return self.choices[found] if self.name else found
+
+
+class ReadAgain(DataError):
+    """A late cell showed a guess to be wrong. It has been amended, so the work can start over."""
+
+
+@dataclass
+class Batch:
+    """Some of a source's rows, with the columns that `roles` names still among them."""
+
+    frame: Frame
+    roles: Roles
+    place: Callable[[int], str] | None = None  # where a row is, unless its number says it all
+    done: float = 1.0  # the share of the source up to here
+    kept: Any = None  # a polars frame of cells that the user wants copied out
+    is_from_file: bool = False  # then its labels are read already, and errors may name flags
+
+    @cached_property
+    def examples(self) -> Examples:
+        """The rows with their labels and weights."""
+        found = examples(self.frame, *self.roles)
+        return found._replace(labels=found.labels._replace(are_read=self.is_from_file))
+
+    def take(self, rows: Ints) -> "Batch":
+        """Just these rows."""
+        place = self.place or "Row {}".format
+        some = replace(self, frame=self.frame.take(rows), place=lambda row: place(int(rows[row])))
+        some.kept = self.kept[rows] if self.kept is not None and self.kept.width else None
+        if self.roles.target is not None:
+            some.examples = self.examples.take(rows)
+        return some
+
+    def located(self) -> AbstractContextManager[None]:
+        """In this context, an error about a cell says where the cell is."""
+        return located(self.place, self.is_from_file)
+
+
+@contextmanager
+def located(place: Callable[[int], str] | None, has_flags: bool = False) -> Iterator[None]:
+    """Restate a CellError's row as its place."""
+    try:
+        yield
+    except CellError as error:
+        if place is None:
+            raise
+        flags = f" {error.flags}" if has_flags and isinstance(error, UnreadableCell) else ""
+        problem = f"{place(error.row)}, column {error.column!r}: {error.problem}{flags}"
+        raise DataError(problem) from error
+
+
+class Gatherer(Protocol):
+    """Sums up batches. One that can also `merge` another may be sent to where the rows are."""
+
+    def add(self, batch: Batch) -> None: ...
+
+
+def no_progress(stage: str, done: float) -> None:
+    """For callers who want no bar."""
+
+
+class Source(ABC):
+    """A subclass reads batches. One whose rows lie elsewhere says how to work on them there."""
+
+    has_threads = False  # whether it works on several batches at once
+
+    def __init__(self, roles: Roles, families: Any = None) -> None:
+        self.roles, self.families = roles, families  # under the names that the batches have
+        self.progress: Progress = no_progress
+        self.count = 0  # the rows of the last pass
+        self._begun: Iterator[Batch] | None = None
+
+    @abstractmethod
+    def _read(self) -> Iterator[Batch]:
+        """Each batch in turn."""
+
+    def batches(self, stage: str = "Reading", n_scores: int = 1) -> Iterator[Batch]:
+        """In order, and none empty. They are short enough to keep `n_scores` numbers a row."""
+        pending, self._begun, self.count = self._begun or self._read(), None, 0
+        most = max(_MOST_SCORES // n_scores, 1)
+        self.progress(stage, 0.0)
+        for batch in pending:
+            self.count += (n_rows := batch.frame.n_rows)
+            if n_scores > 1 and n_rows > most:
+                yield from map(batch.take, np.array_split(np.arange(n_rows), -(-n_rows // most)))
+            elif n_rows:
+                yield batch
+            self.progress(stage, batch.done)
+
+    def first_rows(self) -> Examples:
+        """At least as many as a schema is guessed from. The next pass goes on from them."""
+        rest = self._read()
+        first, examples = enough(rest)
+        self._begun = chain(first, rest)
+        if examples is None:
+            raise self.no_rows()
+        return examples
+
+    def gather(self, new: Callable[[], SomeGatherer], stage: str) -> SomeGatherer:
+        """A `new()` gatherer that has taken in every row."""
+        gatherer = new()
+        for batch in self.batches(stage):
+            with batch.located():
+                gatherer.add(batch)
+        return gatherer
+
+    def answers(self, question: Question, model: Model, threads: int) -> Any:
+        """The answer for every row."""
+        found = [question.answer(model, Frame([], 0, [].__getitem__), threads)]
+        for batch in self.batches("Predicting"):
+            with batch.located():
+                found.append(question.answer(model, batch.frame, threads))
+        return np.concatenate(found)
+
+    def notation(self) -> Notation:
+        """What the rows so far have shown of how they are written."""
+        return Notation()
+
+    def notes(self) -> dict[str, Any]:
+        """For `Model.notes`: what helps to find the columns of later rows."""
+        return {}
+
+    def remarks(self) -> list[str]:
+        """What the user should hear about the last pass."""
+        return []
+
+    def no_rows(self, message: str = _NO_ROWS) -> DataError:
+        """The error for when the last pass gave none."""
+        return DataError(message)
+
+
+def enough(batches: Iterator[Batch]) -> tuple[list[Batch], Examples | None]:
+    """The first batches, until a schema can be guessed from them; and their rows as one."""
+    taken, parts, n_rows, wanted = [], [], 0, None
+    for batch in batches:
+        taken.append(batch)
+        if batch.frame.n_rows:
+            with batch.located():
+                parts.append(batch.examples)
+            n_rows += batch.frame.n_rows
+        if wanted is None and n_rows >= 128:
+            parts = [parts[0].joined(parts[1:])] if len(parts) > 1 else parts
+            wanted = rows_to_guess_from(parts[0].frame)
+        if wanted is not None and n_rows >= wanted:
+            break
+    return taken, parts[0].joined(parts[1:]) if len(parts) > 1 else next(iter(parts), None)
+
+
+def until_settled(work: Callable[[], Result]) -> Result:
+    """Do some passes over rows again whenever a late cell has changed how a column is read."""
+    while True:
+        try:
+            return work()
+        except ReadAgain:
+            continue
