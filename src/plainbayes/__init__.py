@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from plainbayes.families.kernel import Kernel as Kernel
     from plainbayes.families.text import Text as Text
     from plainbayes.loading import load as load
+    from plainbayes.loading import updating as updating
     from plainbayes.model.explanation import Explanation as Explanation
     from plainbayes.sources.scan import scan as scan
     from plainbayes.spelling.speller import Speller as Speller
@@ -28,6 +29,7 @@ _HOMES = {
     "TunedNaiveBayes": "estimators.tuned",
     "NaiveBayes": "estimators.plain",
     "load": "loading",
+    "updating": "loading",
     "merge": "estimators.combining",
     "scan": "sources.scan",
     "Categorical": "families.categorical",

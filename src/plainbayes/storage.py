@@ -5,6 +5,7 @@ refers to. Reading one runs no code, and zip's checksums catch damage.
 """
 
 import glob
+import hashlib
 import json
 import os
 import secrets
@@ -156,6 +157,26 @@ def unpack_archive(
         raise ModelFileError(
             f"{name} is not a {kind}, or it is truncated or damaged ({error})."
         ) from error
+
+
+def checksum(content: dict[str, Any]) -> int:
+    """53 bits that depend on all that `write_archive` would save."""
+
+    def digest(value: Any) -> str:
+        data = np.ascontiguousarray(value).data if isinstance(value, np.ndarray) else None
+        return str(value) if data is None else hashlib.sha256(data).hexdigest()
+
+    text = json.dumps(content, default=digest)
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 11
+
+
+def archive_kind(path: PathLike) -> str | None:
+    """What `write_archive` was told that the file holds, or None if it is no such archive."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return str(json.loads(_member(archive, "header.json"))["kind"])
+    except (zipfile.BadZipFile, ValueError, LookupError, TypeError):
+        return None
 
 
 def require(condition: object, what: str) -> None:

@@ -32,7 +32,7 @@ def path(tmp_path):
 def line(path, X, y, forgets=False):
     counts = file.load(path).blank()
     counts.learn(*examples(counts.schema.frame(X), y)[:2])
-    return Change(counts, forgets).line()
+    return Change(counts, forgets, mark=1).line()
 
 
 def append(path, data):
@@ -87,9 +87,8 @@ def test_updating_folds_the_journal_in_once(path):
 
 
 def test_a_replaced_model_takes_nothing_from_the_old_journal(path):
-    model = file.load(path)
     append(path, line(path, ["hello"], ["ham"]))
-    file.save(model, path)
+    pb.NaiveBayes().fit(["free prize", "at lunch"], ["spam", "ham"]).save(path)
     assert hams(path) == 1
 
 
@@ -141,3 +140,59 @@ def test_each_forgetting_of_a_bernoulli_model_is_checked():
     with pytest.raises(pb.ForgetError):
         model.forget(["a"], ["x"])
     assert model.forget(["a b"], ["x"]).class_count_ == [2]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda path: append(path, line(path, ["hello"], ["ham"])),
+        lambda path: pb.load(path).forget_one("at lunch", "ham").save(path),
+        lambda path: pb.NaiveBayes().fit(["free prize", "at supper"], ["spam", "ham"]).save(path),
+        lambda path: path.write_text("some,table"),
+    ],
+    ids=["served", "saved", "trained", "overwritten"],
+)
+def test_saving_onto_a_file_that_has_changed_is_refused(path, change, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    path.with_name("link").symlink_to(path)
+    model, other = pb.load(path.name).learn_one("hi", "ham"), pb.NaiveBayes().fit(["x"], ["ham"])
+    change(path)
+    before = path.read_bytes()
+    for stale, name in [(model, path), (model, "link"), (pb.merge([other, model]), path)]:
+        with pytest.raises(pb.ModelFileError, match=r"changed since.*loaded.*pb\.updating"):
+            stale.save(name)
+    model.save("elsewhere")
+    assert path.read_bytes() == before and hams("elsewhere") == 2
+
+
+def test_a_model_may_be_saved_again_and_again_and_after_a_fold(path):
+    append(path, line(path, ["hello"], ["ham"]))
+    model = pb.load(path)
+    with store.updating(path):
+        pass
+    for _ in range(2):
+        model.learn_one("hi", "ham").save(path)
+    path.unlink()
+    model.save(path)
+    assert hams(path) == 4
+
+
+def test_a_model_replaces_another_but_not_its_own_corrections(path):
+    model = pb.NaiveBayes().fit(["first"], ["ham"])
+    for one in (model, pb.NaiveBayes().fit(["second"], ["ham"]), model):
+        one.save(path)
+    append(path, line(path, ["hello"], ["ham"]))
+    with pytest.raises(pb.ModelFileError, match="changed since this model was saved to it"):
+        model.save(path)
+
+
+def test_updating_gives_an_estimator_and_saves_whatever_it_becomes(path):
+    with pb.updating(path) as model:
+        model.partial_fit(["hi"], ["ham"]).save(path)
+        model.learn_one("hello", "ham")
+    assert hams(path) == 3
+    with pb.updating(path) as model:
+        model.fit(["afresh"], ["ham"])
+    assert hams(path) == 1
+    with pytest.raises(FileNotFoundError), pb.updating(path.parent / "no" / "such"):
+        pass

@@ -92,7 +92,8 @@ def test_an_update_writes_the_same_bytes_to_any_size_of_model(live, posts, tmp_p
         before = one.path.read_bytes()
         learn(one)
         added.append(one.path.read_bytes().removeprefix(before))
-    assert added[0] == added[1]
+    first, second = (line.partition(b",")[2] for line in added)  # after the line's own mark
+    assert first == second
 
 
 @pytest.mark.parametrize("by_another", [False, True])

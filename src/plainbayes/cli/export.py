@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from plainbayes.cli.options import ModelPath, pairs
+from plainbayes.cli.options import Force, ModelPath, pairs
 from plainbayes.files.flags import STANDARD
 
 
@@ -20,12 +20,14 @@ def export(
     output: Annotated[
         Path, Option("--output", "-o", metavar="OUT", help="A file for the query.")
     ] = STANDARD,
+    force: Force = False,
 ) -> None:
     """Write one SELECT that scores a table inside its database."""
-    from plainbayes.files.writing import refuse_to_overwrite, write
+    from plainbayes.files.writing import QUERY, refuse_other_kinds, refuse_to_overwrite, write
     from plainbayes.model import file
     from plainbayes.sql import to_sql
 
     refuse_to_overwrite(output, [model_path])
+    refuse_other_kinds(output, [QUERY], force)
     query = to_sql(file.load(model_path), table, sql, pairs(column or (), "COL=NAME"))
     write(output, f"{query}\n".encode())

@@ -32,6 +32,7 @@ Unsure = Annotated[
     float | None,
     Option(metavar="COST", help="Allow the answer 'unsure' at this cost; a mistake costs 1."),
 ]
+Force = Annotated[bool, Option("--force", help="Replace the output, whatever it holds.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 _READING_FLAGS = {

@@ -8,6 +8,7 @@ from typer import Option
 
 from plainbayes.cli.options import (
     DataPaths,
+    Force,
     LossFile,
     ModelPath,
     Unsure,
@@ -30,6 +31,7 @@ def predict(
     ] = None,
     loss: LossFile = None,
     unsure: Unsure = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -37,7 +39,7 @@ def predict(
     from plainbayes.cli.predictions import predictions
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.results import write_tables
-    from plainbayes.files.writing import refuse_to_overwrite
+    from plainbayes.files.writing import TABLE, refuse_other_kinds, refuse_to_overwrite
     from plainbayes.model import file
     from plainbayes.sources.loss_file import chosen_loss
     from plainbayes.sources.scan import Scan
@@ -47,6 +49,7 @@ def predict(
     costs = chosen_loss(loss, unsure, model.classes, reading)
     files = Scan(data, reading)
     refuse_to_overwrite(output, [model_path, loss, *files.paths])
+    refuse_other_kinds(output, [TABLE], force)
     rows = files.for_model(model, keep=list(dict.fromkeys(keep or ())))
     with progress_bar(rows, output != STANDARD or not sys.stdout.isatty()):
         write_tables(predictions(model, rows, costs, thread_count(None)), output)

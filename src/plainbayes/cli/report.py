@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import ModelPath, Target, notice, reading_flags
+from plainbayes.cli.options import Force, ModelPath, Target, notice, reading_flags
 from plainbayes.files.flags import STANDARD, ReadOptions
 
 
@@ -24,6 +24,7 @@ def report(
     mistakes: Annotated[
         int, Option(metavar="N", help="How many wrong rows to show; 0 quotes no row.")
     ] = 10,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -32,7 +33,7 @@ def report(
 
     require_libraries()
     from plainbayes.cli.progress import progress_bar
-    from plainbayes.files.writing import refuse_to_overwrite, write
+    from plainbayes.files.writing import PAGE, refuse_other_kinds, refuse_to_overwrite, write
     from plainbayes.model import file
     from plainbayes.report.page import page
     from plainbayes.report.trial import Trial
@@ -43,6 +44,7 @@ def report(
     model, trial = file.load(model_path), None
     files = Scan(data, reading) if data else None
     refuse_to_overwrite(output, [model_path, *(files.paths if files else ())])
+    refuse_other_kinds(output, [PAGE], force)
     if files:
         rows = files.for_model(model, Roles(target))
         with progress_bar(rows):

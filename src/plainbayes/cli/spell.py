@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plainbayes.cli.options import Force
 from plainbayes.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.flags import STANDARD
@@ -36,9 +37,16 @@ def spell(
     encoding: Annotated[
         str | None, typer.Option(help="The encoding of FILE, if it is not detected rightly.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Correct the spelling of a text, keeping every other byte."""
-    from plainbayes.files.writing import refuse_to_overwrite, write
+    from plainbayes.files.writing import (
+        TEXT,
+        kind_of,
+        refuse_other_kinds,
+        refuse_to_overwrite,
+        write,
+    )
 
     corpus, words = corpus or [], words or []
     if corpus and speller:
@@ -46,6 +54,7 @@ def spell(
     if [file, *corpus, *words].count(STANDARD) > 1:
         raise SettingError("Only one of the files can be standard input.")
     refuse_to_overwrite(output, [*corpus, *words, speller, file if check else None])
+    refuse_other_kinds(output, [TEXT, kind_of(file) if file.is_file() else TEXT], force)
     data = _read(file)
     text, encoding = _decode(data, _name(file), encoding)
     chosen = _speller(corpus, words, speller)

@@ -1,5 +1,6 @@
 """plainbayes train"""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from typer import Option
 from plainbayes.cli.options import (
     DataPaths,
     Families,
+    Force,
     notice,
     pairs,
     reading_flags,
@@ -50,6 +52,7 @@ def train(
         str | None,
         Option(metavar="ADDRESS", help="A running Dask scheduler, whose workers parse and count."),
     ] = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -59,7 +62,7 @@ def train(
     """
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import check_model_path
-    from plainbayes.model import file
+    from plainbayes.model import store
     from plainbayes.model.description import describe_columns, remarks_on_levels
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
@@ -67,7 +70,9 @@ def train(
     families = pairs(family or [], "COL=NAME")
     trained = recipe(classic, alpha, prior_alpha, ddof, seed)
     files = Scan(data, reading)
-    check_model_path(output, files.paths)
+    check_model_path(output, files.paths, force)
+    if not force:
+        store.refuse_to_drop_updates(output)
     roles = Roles(target, weight, group, time)
     with ExitStack() as stack:
         if cluster is None:
@@ -80,12 +85,12 @@ def train(
             rows = FilesOnCluster(client, files.inputs, reading, roles, families)
         with progress_bar(rows):
             model = trained(rows)
-    file.save(model, output)
-    print(describe_columns(model), flush=True)
+    store.save_new(model, output, force)
+    notice(describe_columns(model), stream=sys.stdout)
     notice("", *rows.remarks(), *remarks_on_levels(model))
     classes = some(len(model.classes), "class", "classes")
     notice(f"Learned {some(rows.count, 'row')} in {classes}. Saved {output}.")
     if model.settings.tuning:
         from plainbayes.tuned.summary import summary
 
-        print(f"\n{summary(model)}")
+        notice("", summary(model), stream=sys.stdout)

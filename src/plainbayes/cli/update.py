@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import DataPaths, ModelPath, Target, notice, reading_flags, some
-from plainbayes.errors import MergeError
+from plainbayes.cli.options import DataPaths, Force, ModelPath, Target, notice, reading_flags, some
 from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
 
@@ -30,19 +29,19 @@ def forget(
 def merge(
     models: Annotated[list[Path], Argument(metavar="MODEL...", help="Models of the same kind.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The new model.")],
+    base: Annotated[
+        Path | None, Option(metavar="MODEL", help="For copies: the model that they all began as.")
+    ] = None,
+    force: Force = False,
 ) -> None:
     """Make one model of all the rows that these have learned."""
     from plainbayes.files.writing import check_model_path
-    from plainbayes.model import file
+    from plainbayes.model import file, merging, store
 
-    check_model_path(output, models)
-    merged = file.load(models[0])
-    for path in models[1:]:
-        try:
-            merged.add(file.load(path))
-        except MergeError as error:
-            raise MergeError(f"Cannot merge {path} with {models[0]}. {error}") from None
-    file.save(merged, output)
+    check_model_path(output, [*models, *filter(None, [base])], force)
+    began_as = file.load(base) if base else None
+    merged = merging.merge([*map(file.load, models)], [*map(str, models)], began_as)
+    store.save_new(merged, output, force)
     notice(
         f"Merged {len(models)} models of {merged.class_weights.sum():,.0f} rows. Saved {output}."
     )

@@ -180,7 +180,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return to_sql(self._model, table, dialect, columns)
 
     def save(self, path: PathLike) -> None:
-        """Write a file for `plainbayes.load`. It holds counts, and no rows or code."""
+        """Write a file for `plainbayes.load`. It holds counts, and no rows or code.
+
+        Raises ModelFileError if the file has changed since this model was loaded from it.
+        """
         file.save(self._model, path)
 
     @property
@@ -269,10 +272,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """A pickle holds what a file does, so a forgotten word is gone from it too."""
         state = dict(super().__getstate__())
         if "model_" in state:
-            state["model_"] = file.content(self.model_)
+            state["model_"] = file.with_history(self.model_)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "model_" in state:
-            state = {**state, "model_": file.from_content(state["model_"])}
+            state = {**state, "model_": file.restored(state["model_"])}
         super().__setstate__(state)

@@ -1,14 +1,28 @@
 """Where a command's output goes."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import STANDARD
-from plainbayes.storage import replacing
+from plainbayes.storage import archive_kind, replacing
+
+MODEL, PAGE, QUERY, TABLE, TEXT = "a plainbayes model", "a web page", "SQL", "a table", "text"
+# A file's opening tells its kind, and failing that its name does.
+_OPENINGS = {
+    PAGE: re.compile(rb"\s*<!doctype html", re.IGNORECASE),
+    QUERY: re.compile(rb"(WITH|SELECT)\s.*_pb_", re.DOTALL),
+    TABLE: re.compile(rb"([^\n]*,)?prediction,"),
+}
+_SUFFIXES = {
+    PAGE: ".html .htm",
+    QUERY: ".sql",
+    TABLE: ".csv .tsv .parquet .json .jsonl .ndjson .xlsx .arff .gz",
+}
 
 
 def refuse_to_overwrite(output: Path, inputs: Iterable[Path | None]) -> None:
@@ -20,11 +34,35 @@ def refuse_to_overwrite(output: Path, inputs: Iterable[Path | None]) -> None:
             raise SettingError(f"The output would overwrite {path}. Choose another with -o.")
 
 
-def check_model_path(output: Path, inputs: Iterable[Path]) -> None:
+def refuse_other_kinds(output: Path, kinds: Container[str], force: bool) -> None:
+    """Raise SettingError if `output` holds something of none of these kinds."""
+    if force or output == STANDARD or not (output.is_file() and output.stat().st_size):
+        return
+    if (found := kind_of(output)) not in kinds:
+        raise SettingError(
+            f"{output} holds {found}, which is not what this command writes. "
+            "Choose another file with -o, or add --force to replace it."
+        )
+
+
+def kind_of(path: Path) -> str:
+    """What a file holds, in the words of a message."""
+    if saved := archive_kind(path):
+        return f"a {saved}"
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    is_text = b"\0" not in head or head.startswith((b"\xff\xfe", b"\xfe\xff"))
+    kinds = [kind for kind, opening in _OPENINGS.items() if opening.match(head)]
+    kinds += [kind for kind, names in _SUFFIXES.items() if path.suffix.lower() in names.split()]
+    return kinds[0] if kinds else TEXT if is_text else "other or damaged data"
+
+
+def check_model_path(output: Path, inputs: Iterable[Path], force: bool) -> None:
     """Raise SettingError, before the work is done, if a model may not be saved there."""
     refuse_to_overwrite(output, inputs)
     if output.is_dir() or not output.parent.is_dir() or output == STANDARD:
         raise SettingError(f"Cannot save to {output}. Name a file in a folder that exists.")
+    refuse_other_kinds(output, [MODEL], force)
 
 
 @contextmanager

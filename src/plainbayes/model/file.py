@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +16,7 @@ from plainbayes.errors import ModelFileError
 from plainbayes.families import as_family, saved_family
 from plainbayes.families.family import Family
 from plainbayes.model import journal
+from plainbayes.model.history import History, Visit
 from plainbayes.model.locking import locked
 from plainbayes.model.migration import VERSION, migrated
 from plainbayes.model.model import Model
@@ -24,6 +26,7 @@ from plainbayes.model.settings import Settings
 from plainbayes.notation.kinds import Kind, Notation
 from plainbayes.storage import (
     PathLike,
+    checksum,
     pack_archive,
     remove_drafts,
     replacing,
@@ -38,33 +41,41 @@ _MOST_COLUMNS = 1 << 28
 
 
 def save(model: Model, path: PathLike) -> None:
-    """Write the file whole, or leave what was there. Waits for anyone who is changing it."""
-    if Path(path).is_file():
-        with locked(path):
-            save_locked(model, path)
-    else:
+    """Write the file whole, or leave what was there. Waits for anyone who is changing it.
+
+    Raises ModelFileError if that would undo a change that the model has not seen.
+    """
+    target, exists = Path(path).resolve(), Path(path).is_file()
+    with locked(path) if exists else nullcontext():
+        visit = model.history.files.get(target)
+        if exists:
+            if visit:
+                _refuse_if_changed(path, visit, model.history)
+            remove_drafts(path)  # they take up room, and may hold words that are since forgotten
         with replacing(path) as stream:
-            write(model, stream)
+            marks = write(model, stream)
+        _visited(model, target, Visit(marks, bool(visit and visit.was_loaded)))
 
 
-def save_locked(model: Model, path: PathLike) -> None:
-    """`save`, for the holder of the file's lock."""
-    remove_drafts(path)  # they take up room, and may hold words that have since been forgotten
-    with replacing(path) as stream:
-        write(model, stream)
-
-
-def write(model: Model, stream: BinaryIO) -> None:
-    """The archive, with no journal."""
+def write(model: Model, stream: BinaryIO) -> tuple[int, ...]:
+    """The archive, with no journal. Returns the marks that it holds."""
     try:
-        pack_archive(stream, KIND, VERSION, content(model))
+        with model.lock:
+            saved, history = content(model), model.history
+            # The same training must give the same bytes, so a file's first mark is not random.
+            history.seal(None if history.roots else checksum(saved))
+            saved["history"], marks = history.content(), history.marks
+        pack_archive(stream, KIND, VERSION, saved)
     except TypeError as error:
         raise ModelFileError(f"{error} Name the columns with strings or numbers.") from error
+    return marks
 
 
 def load(path: PathLike) -> Model:
     """With its journal replayed. Raises ModelFileError if damaged or from a newer release."""
-    return parse(Path(path).read_bytes(), os.fspath(path))[0]
+    model, _ = parse(Path(path).read_bytes(), os.fspath(path))
+    _visited(model, Path(path).resolve(), Visit(model.history.marks, was_loaded=True))
+    return model
 
 
 def parse(data: bytes, name: str) -> tuple[Model, int]:
@@ -72,10 +83,62 @@ def parse(data: bytes, name: str) -> tuple[Model, int]:
     start = journal.start(data)
 
     def build(saved: dict[str, Any]) -> tuple[Model, int]:
-        model = from_content(saved)
+        model = restored(saved)
         return model, start + journal.replay(data[start:], model)
 
     return unpack_archive(io.BytesIO(data[:start]), name, KIND, VERSION, build)
+
+
+def history_of(path: PathLike) -> History:
+    """`load(path).history`, without building the model."""
+    start = journal.start(data := Path(path).read_bytes())
+
+    def build(saved: dict[str, Any]) -> History:
+        history = _history(saved)
+        for record, _ in journal.records(data[start:]):
+            history.record(record["mark"])
+        return history
+
+    return unpack_archive(io.BytesIO(data[:start]), os.fspath(path), KIND, VERSION, build)
+
+
+def with_history(model: Model) -> dict[str, Any]:
+    """What a file would hold, for a pickle or a deep copy."""
+    with model.lock:
+        model.history.seal()
+        return content(model) | {"history": model.history.content()}
+
+
+def restored(saved: dict[str, Any]) -> Model:
+    """The reverse of `with_history`."""
+    model = from_content(saved)
+    model.history = _history(saved)
+    return model
+
+
+def _history(saved: dict[str, Any]) -> History:
+    if "history" in saved:
+        return History.from_content(saved["history"])
+    (history := History()).seal(checksum(saved))  # format 1 kept none
+    return history
+
+
+def _visited(model: Model, target: Path, visit: Visit) -> None:
+    model.history.files = model.history.files | {target: visit}  # which a copy may share
+
+
+def _refuse_if_changed(path: PathLike, visit: Visit, ours: History) -> None:
+    """A model that was only saved there may replace another, but not its own corrections."""
+    try:
+        found = history_of(path)
+    except ModelFileError:
+        found = History()
+    if found.marks != visit.marks and (visit.was_loaded or found.roots & ours.roots):
+        raise ModelFileError(
+            f"{os.fspath(path)} has changed since this model was "
+            f"{'loaded from' if visit.was_loaded else 'saved to'} it, and saving would undo that "
+            "change. Make yours inside `with pb.updating(path) as model:`, or save to another file."
+        )
 
 
 def content(model: Model) -> dict[str, Any]:

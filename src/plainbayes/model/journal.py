@@ -8,11 +8,14 @@ the model before and after would.
 import base64
 import json
 import zlib
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from plainbayes.columns.labels import as_label, sorted_classes
+from plainbayes.model.history import new_mark
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.storage import ARRAY_TYPES, require
@@ -21,19 +24,24 @@ from plainbayes.tallies.tally import checked
 _ARCHIVE_END, _END_SIZE = b"PK\x05\x06", 22  # zip's last record; JSON cannot hold these bytes
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     """Rows to add or to subtract, counted in a model that began as `blank()`."""
 
     counts: Model
     forgets: bool = False
+    mark: int = field(default_factory=new_mark)
 
     def apply(self, model: Model, check_only: bool = False) -> None:
         """Make the whole change, or raise and make none of it."""
         (model.subtract if self.forgets else model.add)(self.counts, check_only)
+        if not check_only:
+            model.history.record(self.mark)
 
     def line(self) -> bytes:
         """A checksum, a space, JSON and a line end. The counts must have the model's schema."""
         record = {
+            "mark": self.mark,
             "forgets": self.forgets,
             "classes": self.counts.classes,
             "class_weights": self.counts.class_weights,
@@ -51,21 +59,29 @@ def start(data: bytes) -> int:
 
 
 def replay(lines: bytes, model: Model) -> int:
-    """Make each change. Returns the number of bytes used, which leaves out a torn last line.
+    """Make each change. Returns the number of bytes used."""
+    used = 0
+    for record, size in records(lines):
+        _change(record, model).apply(model)
+        used += size
+    return used
+
+
+def records(lines: bytes) -> Iterator[tuple[dict[str, Any], int]]:
+    """What each line holds, and its length. A torn last line is left out.
 
     A line is synced before the next is begun, so only the last can have been cut short by a crash,
     and that one was never reported done.
     """
-    used = 0
+    end = 0
     for line in lines.split(b"\n")[:-1]:
-        end, text = used + len(line) + 1, line[9:]
-        if line[:9] != b"%08x " % zlib.crc32(text):
+        end, checksum = end + len(line) + 1, zlib.crc32(text := line[9:])
+        if line[:9] != b"%08x " % checksum:
             # After a power cut, blocks that never reached the disk read as zeros.
             require(end == len(lines) and b"\0" in line, "journal")
             break
-        _change(json.loads(text, object_hook=_unpack), model).apply(model)
-        used = end
-    return used
+        # Format 1 had no marks.
+        yield {"mark": checksum} | json.loads(text, object_hook=_unpack), len(line) + 1
 
 
 def _change(record: dict[str, Any], model: Model) -> Change:
@@ -75,7 +91,7 @@ def _change(record: dict[str, Any], model: Model) -> Change:
     tallies = zip(model.schema.groups, record["tallies"], strict=True)
     parts = [Part.loaded(group, len(classes), tally) for group, tally in tallies]
     counts.fill(classes, checked(record["class_weights"], (len(classes),), np.float64), parts)
-    return Change(counts, bool(record["forgets"]))
+    return Change(counts, bool(record["forgets"]), int(record["mark"]))
 
 
 def _pack(value: Any) -> Any:

@@ -16,6 +16,7 @@ from plainbayes.errors import DataError, ForgetError, MergeError
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_LEVELS
 from plainbayes.model.choosing import extended, extended_for_row, merged
+from plainbayes.model.history import History
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
@@ -38,6 +39,7 @@ class Model:
         self.notes: dict[str, Any] = {}  # plain data that is saved along, such as how to read files
         self.peak = 0.0  # the largest class weight that was ever subtracted from
         self.reads_like: Known | None = None  # if it only counts rows for another model
+        self.history = History()
         self.lock = fork_safe_lock()
         self._known: Known | None = None
         self._positions: dict[Label, int] = {}
@@ -116,6 +118,7 @@ class Model:
             for part, add in zip(self.parts, adders):  # noqa: B905, since `strict` slows it
                 part.note(add(part.tally, position))
             self.class_weights[position] += 1
+            self.history.is_changed = True
             self._log_prior = None
 
     def forget_row(self, row: Any, label: Any) -> None:
@@ -171,7 +174,9 @@ class Model:
     def copy(self) -> "Model":
         """An independent model with the same rows."""
         twin = self._empty(self.settings)
-        twin.add(self)
+        with self.lock:
+            twin.add(self)
+            twin.history = replace(self.history)
         return twin
 
     def _empty(self, settings: Settings) -> "Model":
@@ -200,7 +205,7 @@ class Model:
                 f"most of them in {', '.join(map(repr, names[:8]))}. Give a column of identifiers "
                 "the family 'ignore'."
             )
-        self.declared = declared
+        self.declared, self.history.is_changed = declared, True
         if owned and not self.classes and every == classes:
             self.schema = schema
             self.fill(every, weights, parts)
@@ -243,6 +248,7 @@ class Model:
         self._check_priors(self.settings, kept)
         if check_only:
             return
+        self.history.is_changed = True
         for part, subtract in zip(self.parts, steps, strict=True):
             part.note(changed := subtract())
             part.family = part.family.after_forgetting(part.tally, changed)

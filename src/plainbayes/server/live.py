@@ -85,7 +85,7 @@ class LiveModel:
             else:  # a column has its first values, and a journal cannot hold its new family
                 grown = self.model.copy()
                 change.apply(grown)
-                file.save_locked(grown, self.path)
+                file.save(grown, self.path)
                 self._catch_up()
             return self.model
 

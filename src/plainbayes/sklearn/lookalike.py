@@ -20,6 +20,7 @@ from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.base import Estimator
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import as_array
+from plainbayes.model.history import History
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
@@ -73,7 +74,8 @@ class Lookalike(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone."""
-        return self._start(X, y, sample_weight, None)
+        self._start(X, y, sample_weight, None).model_.history = History()
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn these rows as well. The first call must list every class in `classes`."""
@@ -174,6 +176,7 @@ class Lookalike(Estimator):
         model.notes = old.notes | model.notes
         model.target, model.declared, model.peak = old.target, old.declared, old.peak
         copy = old.copy()
+        model.history = copy.history
         part = Part(model.schema.groups[0], copy.parts[0].tally)
         model.fill(copy.classes, copy.class_weights, [part])
         self._check_estimate(model)

@@ -14,6 +14,7 @@ from plainbayes.columns.labels import Label
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model import file
 from plainbayes.model.choosing import extended, unsettled
+from plainbayes.model.history import History
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
 from plainbayes.model.settings import Settings
@@ -66,6 +67,7 @@ def train(
     styles = {name: kind for name, kind in shown.kinds.items() if kind.style}
     model.schema = replace(model.schema, notation=replace(shown, kinds={**kinds, **styles}))
     model.notes = model.notes | source.notes()
+    model.history = History()
     return model
 
 
