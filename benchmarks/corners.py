@@ -196,11 +196,12 @@ def time_other_calls(data):
 def time_calls(model, X, y, first, path):
     classes = model.classes_.tolist()
     loss = {"review": 0.3, "act": dict.fromkeys(classes, 1) | {classes[0]: 0}}
+    base = pickle.loads(pickle.dumps(model))
     works = [
         lambda: pickle.dumps(X),
         lambda: model.partial_fit(X, y),
         lambda: model.forget(X, y),
-        lambda: pb.merge([model, model]),
+        lambda: pb.merge([model, base], base),
         lambda: model.decide(X, loss),
         lambda: model.explain(first),
         lambda: model.save(path),
