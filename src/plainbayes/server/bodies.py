@@ -3,18 +3,20 @@
 import asyncio
 import hmac
 import json
-from itertools import count
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from plainbayes.errors import ForgetError
 from plainbayes.server.messages import MOST_ROWS, Body
 
 TOKEN_VARIABLE = "PLAINBAYES_TOKEN"
 QUICK_BYTES = 8192  # handled on the event loop, since a thread would cost more than the work
+_OPENING_BYTES = 4 << 20  # tried first, since 32 MiB of tiny rows would take a gigabyte to refuse
 Form = TypeVar("Form", bound=Body)
 
 
@@ -63,16 +65,14 @@ def require_token(request: Request, token: str | None) -> None:
 
 
 def _checked(data: bytearray, form: type[Form]) -> Form:
-    objects = count()
-
-    def counted(one: dict[str, Any]) -> dict[str, Any]:
-        """Being Python code, this also lets other threads run while a long body is parsed."""
-        if next(objects) > 2 * MOST_ROWS:  # 32 MiB of small rows would take a gigabyte
-            raise HTTPException(413, f"There are too many rows. Send at most {MOST_ROWS:,}.")
-        return one
-
+    if len(data) > _OPENING_BYTES:
+        with suppress(ValueError, TypeError, LookupError):  # which the whole body will show again
+            if len(from_json(data[:_OPENING_BYTES], allow_partial=True)["rows"]) > MOST_ROWS:
+                raise HTTPException(413, f"There are too many rows. Send at most {MOST_ROWS:,}.")
+    # Python code for each row lets other threads run while a long body is parsed.
+    hook = (lambda row: row) if len(data) > QUICK_BYTES else None
     try:
-        content = json.loads(data, object_hook=counted if len(data) > QUICK_BYTES else None)
+        content = json.loads(data, object_hook=hook)
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"Invalid JSON: {error}.") from None
     if not isinstance(content, dict):
