@@ -42,6 +42,11 @@ def test_a_value_forgotten_after_a_merge_leaves_the_file(base, tmp_path):
     assert merged.class_count_.tolist() == [4] and b"prize" not in (tmp_path / "m").read_bytes()
 
 
+def test_given_priors_do_not_stand_in_the_way_of_a_base():
+    base = pb.NaiveBayes(priors=[0.3, 0.7]).fit(["free prize", "at lunch"], ["spam", "ham"])
+    assert pb.merge([taught(base, "hi"), taught(base, "ho")], base).class_count_.tolist() == [3, 1]
+
+
 def test_what_one_copy_forgot_stays_forgotten(base):
     forgetful = copy.deepcopy(base).forget_one("free prize", "spam")
     assert pb.merge([forgetful, taught(base, "hi")], base).classes_.tolist() == ["ham"]

@@ -60,7 +60,7 @@ def _require_descent(model: Model, base: Model) -> None:
 
 def _in_terms_of(model: Model, base: Model) -> Model:
     """The base's rows, in the columns that the model has by now."""
-    common = model.blank()
+    common = model.empty(model.settings)
     common.add(base)
     return common
 

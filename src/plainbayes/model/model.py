@@ -167,19 +167,20 @@ class Model:
 
         It reads them as this one does. Given priors are for all the classes, so they stay behind.
         """
-        blank = self._empty(replace(self.settings, priors=None))
+        blank = self.empty(replace(self.settings, priors=None))
         blank.reads_like, blank.declared = self.known_to_learning(declared), list(declared)
         return blank
 
     def copy(self) -> "Model":
         """An independent model with the same rows."""
-        twin = self._empty(self.settings)
+        twin = self.empty(self.settings)
         with self.lock:
             twin.add(self)
             twin.history = replace(self.history)
         return twin
 
-    def _empty(self, settings: Settings) -> "Model":
+    def empty(self, settings: Settings) -> "Model":
+        """A model with the same columns and no rows."""
         empty = Model(self.schema, settings, self.families)
         empty.target, empty.notes = self.target, self.notes
         return empty
