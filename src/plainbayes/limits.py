@@ -9,4 +9,4 @@ MOST_LEVELS = 50_000_000  # the distinct levels or words of a whole model
 MOST_NEAR_MATCHED = 200_000  # a column with more levels matches them only to the letter
 LONGEST_DOCUMENT = 64 << 20  # in bytes; also the longest row of a text file
 DEEPEST_NESTING = 50  # of JSON's objects and lists
-MOST_SHEET_CELLS = 5_000_000  # from A1 to the last cell, in a sheet that is over 98% empty
+MOST_SHEET_CELLS = 2_000_000  # from A1 to the last cell, in a sheet that is over 98% empty

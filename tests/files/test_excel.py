@@ -1,3 +1,4 @@
+import zipfile
 from datetime import datetime, timedelta
 
 import openpyxl
@@ -100,5 +101,31 @@ def test_a_stray_cell_far_away_is_refused_only_in_the_sheet_that_is_read(read, s
     book["a"][stray] = " "
     book.save("data.xlsx")
     assert read(None, "data.xlsx")["x"] == [2]
-    with pytest.raises(DataError, match=r"sheet 'a', reaches to column [XB].* row 10.*limit"):
+    with pytest.raises(DataError, match=r"sheet 'a', reaches to row 1,0.*limit"):
         read(None, "data.xlsx", target="z")
+
+
+def open_document(*rows):
+    """Each row is its cells' XML."""
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile("data.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    return "data.ods"
+
+
+def cell(text, more=""):
+    return f'<table:table-cell office:value-type="string" office:string-value="{text}" {more}/>'
+
+
+def test_merged_and_stray_cells_in_open_document(read):
+    margin = '<table:table-cell table:number-columns-repeated="16000"/>'
+    rows = [
+        cell("x") + cell("y") + margin,
+        cell("north", 'table:number-rows-spanned="2"') + cell("a"),
+        "<table:covered-table-cell/>" + cell("b"),
+    ]
+    assert read(None, open_document(*rows)) == {"x": ["north", "north"], "y": ["a", "b"]}
+    with pytest.raises(DataError, match="row 204 and column 16,001"):
+        read(None, open_document(*rows, *[margin] * 200, margin + cell("z")))

@@ -35,6 +35,13 @@ def test_brackets_in_strings_and_long_lists_are_no_nesting(read):
     assert read(json.dumps(row), "a.jsonl")["x"] == [row["x"]]
 
 
+@pytest.mark.parametrize("form", ["\n".join, lambda rows: f"[{','.join(rows)}]"])
+def test_json_whose_rows_share_no_keys_is_refused(read, monkeypatch, form):
+    monkeypatch.setattr("plainbayes.files.records.MOST_GAPS", 100_000)
+    with pytest.raises(DataError, match="share so few keys"):
+        read(form([json.dumps({"y": 1, f"k{n}": 1}) for n in range(600)]), "a.json")
+
+
 def test_parquet_keeps_its_types(read):
     pl.DataFrame({"zip": ["10001", "2"], "x": [1, 2], "y": [1.0, None]}).write_parquet(
         "a[1].parquet"

@@ -14,16 +14,15 @@ from plainbayes.files.cells import Cells, OpenFile
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
 from plainbayes.files.names import HEAD_ROWS, UNNAMED, Header, Wanted, distinct, find_header
-from plainbayes.files.sheet_xml import SheetXml, TooFarError
+from plainbayes.files.sheet_xml import Corner, SheetXml, TooFarError
 from plainbayes.files.streams import Input
 from plainbayes.phrases import listed
-
-Corner = tuple[int, int]  # a row and a column, from 0
 
 
 class _Sheet(NamedTuple):
     name: str
     content: Any
+    merged: list[tuple[Corner, Corner]]
     header: Header
 
 
@@ -38,6 +37,8 @@ def open_workbook(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile
         sheets = _filled_sheets(file.name, data, xml, wanted, reading)
         sheet = max(sheets, key=lambda sheet: sheet.header.found)
         uncalculated = xml.first_uncalculated(sheet.name, sheet.header.rows)
+    except TooFarError as error:
+        raise DataError(f"A sheet of {file.name} {error}") from None
     except (CalamineError, BadZipFile, ParseError, ZlibError, EOFError, RuntimeError) as error:
         raise DataError(
             f"{file.name} is not a workbook, or is damaged or has a password ({error}). "
@@ -51,8 +52,7 @@ def open_workbook(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile
         )
     rows = sheet.content.to_python(skip_empty_area=False, empty_as_none=True)
     margin = sheet.content.start[1]
-    merged = [] if xml.is_open_document else sheet.content.merged_cell_ranges
-    header = _unmerge(rows, merged, sheet.header, margin)
+    header = _unmerge(rows, sheet.merged, sheet.header, margin)
     names, repeated = distinct(header.names, file.name)
     columns = list(zip(*rows[header.rows :], strict=True))[margin:] or [()] * len(names)
     table = pl.DataFrame([*map(_texts, names, columns)])
@@ -86,14 +86,16 @@ def _filled_sheets(
     for name in visible if reading.sheet is None else [reading.sheet]:
         try:
             xml.check_extent(name)
-            content = book.get_sheet_by_name(name, load_merged_cells=not xml.is_open_document)
+            content = book.get_sheet_by_name(name, load_merged_cells=not xml.merged)
         except TooFarError as error:
             refusal = refusal or DataError(f"{file}, sheet {name!r}, {error}")
             continue
         top = content.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (reading.header_row or 0))
         head = [[_text(cell) for cell in row[content.start[1] :]] for row in top if content.start]
         if any("".join(row).strip() for row in head):
-            sheets.append(_Sheet(name, content, find_header(head, wanted, reading)))
+            at = book.sheet_names.index(name)
+            merged = xml.merged[at] if xml.merged else content.merged_cell_ranges
+            sheets.append(_Sheet(name, content, merged, find_header(head, wanted, reading)))
     if not sheets or (refusal and not any(sheet.header.found for sheet in sheets)):
         raise refusal or DataError(f"{file} is empty.")
     return sheets

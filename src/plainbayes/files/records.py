@@ -14,9 +14,10 @@ from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
 from plainbayes.files.names import distinct, name_key, usable
 from plainbayes.files.streams import Input
-from plainbayes.limits import DEEPEST_NESTING
+from plainbayes.limits import DEEPEST_NESTING, MOST_GAPS
 
 _MOST_KEPT_PIECES = 16  # a longer file is parsed again for each pass
+_KEY = re.compile(r'"([^"]*+)" ?:')
 _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++')
 
 
@@ -50,6 +51,7 @@ def _cells(file: str, text: str, first: int) -> Cells:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), first) if line.strip()]
     for number, line in lines:
         _refuse_deep(line, f"{file}, line {number},")
+    _refuse_sparse([line for _, line in lines], file)
     try:
         table = flattened(pl.read_ndjson(text.encode(), infer_schema_length=None))
     except pl.exceptions.PolarsError:
@@ -66,6 +68,21 @@ def _refuse_deep(text: str, where: str) -> None:
     steps = (1 if mark in "[{" else -1 for mark in _ALL_BUT_BRACKETS.sub("", text))
     if any(depth > DEEPEST_NESTING for depth in accumulate(steps)):
         raise DataError(f"{where} is nested deeper than the limit of {DEEPEST_NESTING} levels.")
+
+
+def _refuse_sparse(lines: list[str], file: str) -> None:
+    """Each key becomes a column of every row."""
+    if len(set(_KEY.findall("".join(lines[:: len(lines) // 1000 + 1])))) > 500:
+        keys = _KEY.findall("".join(lines))
+        _refuse_gaps(len(lines) * len(set(keys)) - len(keys), file)
+
+
+def _refuse_gaps(gaps: int, file: str) -> None:
+    if gaps > MOST_GAPS:
+        raise DataError(
+            f"The rows of {file} share so few keys that over {MOST_GAPS:,} cells, the limit, are "
+            "empty. If the keys are words, give each row's as a list."
+        )
 
 
 def _loaded(text: str, file: str, line: int) -> Any:
@@ -85,7 +102,9 @@ def _from_objects(rows: Iterator[tuple[int, Any]], prefix: str) -> pl.DataFrame:
         if not isinstance(row, dict):
             raise DataError(f'{prefix}{number}, is not an object such as {{"age": 39}}.')
         flat.append(dict(_leaves(row, "")))
-    keys = distinct(list({key: None for row in flat for key in row}), prefix.rpartition(",")[0])[0]
+    file = prefix.rpartition(",")[0]
+    keys = distinct(list({key: None for row in flat for key in row}), file)[0]
+    _refuse_gaps(len(flat) * len(keys) - sum(map(len, flat)), file)
     return pl.DataFrame([_column(key, [row.get(key) for row in flat]) for key in keys])
 
 

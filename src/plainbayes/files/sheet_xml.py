@@ -1,6 +1,6 @@
-"""How far a sheet of an .xlsx reaches, and which of its formulas have no value.
+"""What calamine does not tell of a sheet: its extent, and which formulas have no value.
 
-calamine tells neither. It lays out all cells up to the last, so a stray one can cost gigabytes.
+It lays out all cells up to the last, so a stray one can cost gigabytes.
 """
 
 import io
@@ -18,6 +18,9 @@ _FORMULA = re.compile(
     rb"\s*+(?:<(?:\w+:)?v>([^<]*+))?"  # its value
 )
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_OPEN_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^>]*+)?)>")
+_OPEN_COUNT = re.compile(rb'number-(\w+-\w+)="(\d{1,9})"')
+Corner = tuple[int, int]  # a row and a column, from 0
 
 
 class TooFarError(Exception):
@@ -25,16 +28,18 @@ class TooFarError(Exception):
 
 
 class SheetXml:
-    """For other formats of workbook, it finds nothing."""
+    """For .xlsx and .ods. In the binary formats it finds nothing."""
 
     def __init__(self, data: bytes) -> None:
         self._paths: dict[str, str] = {}
-        self._is_stale = self.is_open_document = False
+        self._is_stale = False
+        self.merged: list[list[tuple[Corner, Corner]]] = []  # for each sheet, only in an .ods
         if not data.startswith(b"PK"):
             return
         self._archive = ZipFile(io.BytesIO(data))
         files = self._archive.namelist()
-        self.is_open_document = "content.xml" in files
+        if "content.xml" in files:
+            self._walk_open_document()
         if {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(files):
             book = fromstring(self._archive.read("xl/workbook.xml"))
             links = fromstring(self._archive.read("xl/_rels/workbook.xml.rels"))
@@ -47,25 +52,20 @@ class SheetXml:
 
     def check_extent(self, sheet: str) -> None:
         """Raise TooFarError if a large sheet is nearly all empty."""
-        stated = _DIMENSION.search(next(self._chunks(sheet, 1 << 12), b""))
+        stated = _DIMENSION.search(next(self._chunks(self._paths.get(sheet), 1 << 12), b""))
         if stated and _number(stated[1]) * int(stated[2]) <= MOST_SHEET_CELLS:
             return
         letters, rows, filled = {b"A"}, 0, 0
-        for chunk in self._chunks(sheet):
+        for chunk in self._chunks(self._paths.get(sheet)):
             cells = _FILLED.findall(chunk)
             letters.update(column for column, _ in cells)
             rows, filled = max(rows, int(cells[-1][1]) if cells else 0), filled + len(cells)
-        last = max(letters, key=_number)
-        if _number(last) * rows > max(MOST_SHEET_CELLS, 50 * filled):
-            raise TooFarError(
-                f"reaches to column {last.decode()} and row {rows}, but is nearly empty; the limit "
-                f"for that is {MOST_SHEET_CELLS:,} cells. Delete the stray cells beyond the table."
-            )
+        _check(rows, max(map(_number, letters)), filled)
 
     def first_uncalculated(self, sheet: str, after_row: int) -> str | None:
         """Libraries that write formulas store no value, or else 0 and a plea to recalculate."""
         first, values = None, set()
-        for chunk in self._chunks(sheet):
+        for chunk in self._chunks(self._paths.get(sheet)):
             for cell in _FORMULA.finditer(chunk) if b"f>" in chunk else ():
                 if int(cell[2]) > after_row:
                     name = (cell[1] + cell[2]).decode()
@@ -75,15 +75,45 @@ class SheetXml:
                     values.add(cell[3] == b"0")
         return first if self._is_stale and values == {True} else None
 
-    def _chunks(self, sheet: str, size: int = 1 << 22) -> Iterator[bytes]:
+    def _walk_open_document(self) -> None:
+        """Its cells have no addresses, and calamine reads all of its sheets at once."""
+        row = next_row = column = columns = filled = 0
+        for chunk in self._chunks("content.xml"):
+            for tag, attributes in _OPEN_TAG.findall(chunk):
+                counts = {name: int(count) for name, count in _OPEN_COUNT.findall(attributes)}
+                if tag == b"table":
+                    next_row = columns = filled = 0
+                    self.merged.append([])
+                elif tag == b"table-row":
+                    row, next_row, column = next_row, next_row + counts.get(b"rows-repeated", 1), 0
+                else:
+                    down, across = counts.get(b"rows-spanned", 1), counts.get(b"columns-spanned", 1)
+                    if down * across > 1 and self.merged:
+                        self.merged[-1].append(
+                            ((row, column), (row + down - 1, column + across - 1))
+                        )
+                    column += counts.get(b"columns-repeated", 1)
+                    if b"value" in attributes:
+                        columns, filled = max(columns, column), filled + 1
+                        _check(next_row, columns, filled)
+
+    def _chunks(self, path: str | None, size: int = 1 << 22) -> Iterator[bytes]:
         """Each ends with a row."""
-        if sheet in self._paths:
-            with self._archive.open(self._paths[sheet]) as stream:
+        if path:
+            with self._archive.open(path) as stream:
                 rest = b""
                 while more := stream.read(size):
                     chunk, end, rest = (rest + more).rpartition(b"row>")
                     yield chunk + end or rest
                     rest = rest[-size:]
+
+
+def _check(rows: int, columns: int, filled: int) -> None:
+    if rows * columns > max(MOST_SHEET_CELLS, 50 * filled):
+        raise TooFarError(
+            f"reaches to row {rows:,} and column {columns:,}, but is nearly empty; the limit for "
+            f"that is {MOST_SHEET_CELLS:,} cells. Delete the stray cells beyond the table."
+        )
 
 
 def _number(letters: bytes) -> int:
