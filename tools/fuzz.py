@@ -14,6 +14,7 @@ import tempfile
 import time
 import traceback
 import warnings
+import zipfile
 from pathlib import Path
 
 SCRATCH = Path(tempfile.gettempdir()) / "plainbayes-fuzz"
@@ -22,6 +23,7 @@ os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(SCRATCH / "cache"))
 
 import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
+import xlsxwriter  # noqa: E402
 from scipy import sparse  # noqa: E402
 
 import plainbayes as pb  # noqa: E402
@@ -29,6 +31,10 @@ from plainbayes.arrays import frozen  # noqa: E402
 from plainbayes.columns.strings import Strings  # noqa: E402
 from plainbayes.columns.tokenizer import tokenize  # noqa: E402
 from plainbayes.columns.vocabulary import Vocabulary  # noqa: E402
+from plainbayes.files.flags import ReadOptions  # noqa: E402
+from plainbayes.files.formats import open_file  # noqa: E402
+from plainbayes.files.names import Wanted  # noqa: E402
+from plainbayes.files.paths import inputs  # noqa: E402
 from plainbayes.model import file  # noqa: E402
 from plainbayes.sources.loss_file import chosen_loss  # noqa: E402
 from plainbayes.storage import pack_archive, read_archive  # noqa: E402
@@ -37,6 +43,17 @@ SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
 ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]
 ODD_VALUES = [*ODD_NUMBERS, "", "x", None, True, [], {}]
 PROSE = "Teh qick, brown fox's 很好 café e\u0301 ＦＥＥ ß a.b@c.org 24/7 😀\r\n".encode()
+TEXT_FILES = [
+    "@relation r\n@attribute 'a b' real\n@attribute d date \"dd/MM/yy 'at' H\"\n"
+    "@attribute s string\n@attribute y {u,v}\n@data\n"
+    "1,'03/04/24 at 5','it\\'s',u, {2} % note\n{0 2, 3 v}\n",
+    "+1 qid:1 1:0.5 7:1e3 # note\n-1 2:1\n0\n",
+    "__label__a free cash\n__label__b , see you\n",
+    'Title\nx    z      y\n1.5  "a b"  u\n20   c      v\n# end\nTotal  21.5  w\n',
+    '"x" "y"\n"1" 1.5 "a \\"b\\""\n"2" NA "c"\n',
+    "x\tw\ty\nd\tc\tu v\n\tweight\tclass\n1\t2\tu\n",
+    '{"x": {"a": [1, "]"], "b": 2}, "y": "u"}\n{"X": null, "y": 2}\n',
+]
 
 
 def damaged_bytes(rng, data):
@@ -104,6 +121,39 @@ def the_loss_file(rng):
     chosen_loss(path, None, ["bad", "good"]).decide(np.array([[0.5, 0.5]]))
 
 
+def read_through(path, content):
+    path.write_bytes(content)
+    options = ReadOptions()
+    for piece in open_file(inputs([path], options)[0], Wanted(["y"]), options).pieces():
+        piece.read()
+
+
+def a_text_file(rng):
+    content = damaged_bytes(rng, rng.choice(TEXT_FILES).encode())
+    for _ in range(rng.randint(0, 3)):
+        at = rng.randrange(len(content) + 1)
+        content = content[:at] + rng.choice(" \t\n#%{}[:'\\09").encode() + content[at:]
+    read_through(SCRATCH / "text", content)
+
+
+def a_workbook(rng):
+    whole, damaged = io.BytesIO(), io.BytesIO()
+    with xlsxwriter.Workbook(whole, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["x", "z", "y"], [1, "=A2", "a"], [2.5, True, "b"]]):
+            sheet.write_row(at, 0, row)
+        sheet.write_formula("B2", "=A2", None, 1)
+        top = rng.randrange(4)
+        sheet.merge_range(top, 3, top + 1, rng.randint(3, 4), "both")
+    with zipfile.ZipFile(whole) as before, zipfile.ZipFile(damaged, "w") as after:
+        victim = rng.choice(["xl/worksheets/sheet1.xml"] * 5 + ["xl/workbook.xml"])
+        for name in before.namelist():
+            content = before.read(name)
+            after.writestr(name, damaged_bytes(rng, content) if name == victim else content)
+    content = damaged.getvalue()
+    read_through(SCRATCH / "book", damaged_bytes(rng, content) if rng.random() < 0.2 else content)
+
+
 def the_speller(rng):
     path = SCRATCH / "speller"
     speller = pb.Speller({"the": 90, "quick": 5, "café": 3, "fox": 4})
@@ -122,7 +172,7 @@ def fuzz(target, seconds):
             target(random.Random(seed))
         except pb.PlainBayesError:
             pass
-        except Exception as error:
+        except (Exception, pl.exceptions.PanicException) as error:
             last = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{type(error).__name__} at {Path(last.filename).name}:{last.lineno}"
             if place not in finds:
@@ -141,4 +191,5 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
     warnings.simplefilter("ignore")
     targets = [the_tokenizer, the_model_loader, a_sparse_matrix, the_loss_file, the_speller]
+    targets += [a_text_file, a_workbook]
     sys.exit(sum(fuzz(target, parser.parse_args().seconds) for target in targets) > 0)

@@ -3,9 +3,6 @@
 import io
 from datetime import timedelta
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
-from zlib import error as ZlibError
 
 import polars as pl
 
@@ -14,7 +11,7 @@ from plainbayes.files.cells import Cells, OpenFile
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
 from plainbayes.files.names import HEAD_ROWS, UNNAMED, Header, Wanted, distinct, find_header
-from plainbayes.files.sheet_xml import Corner, SheetXml, TooFarError
+from plainbayes.files.sheet_xml import DAMAGE, Corner, SheetXml, TooFarError
 from plainbayes.files.streams import Input
 from plainbayes.phrases import listed
 
@@ -39,7 +36,7 @@ def open_workbook(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile
         uncalculated = xml.first_uncalculated(sheet.name, sheet.header.rows)
     except TooFarError as error:
         raise DataError(f"A sheet of {file.name} {error}") from None
-    except (CalamineError, BadZipFile, ParseError, ZlibError, EOFError, RuntimeError) as error:
+    except (CalamineError, *DAMAGE) as error:
         raise DataError(
             f"{file.name} is not a workbook, or is damaged or has a password ({error}). "
             "If it is a zip archive, unpack it first."

@@ -49,8 +49,9 @@ def open_records(file: Input) -> OpenFile:
 
 def _cells(file: str, text: str, first: int) -> Cells:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), first) if line.strip()]
-    for number, line in lines:
-        _refuse_deep(line, f"{file}, line {number},")
+    if "[" in text or text.count("{") > len(lines):
+        for number, line in lines:
+            _refuse_deep(line, f"{file}, line {number},")
     _refuse_sparse([line for _, line in lines], file)
     try:
         table = flattened(pl.read_ndjson(text.encode(), infer_schema_length=None))

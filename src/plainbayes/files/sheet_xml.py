@@ -5,9 +5,10 @@ It lays out all cells up to the last, so a stray one can cost gigabytes.
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
-from xml.etree.ElementTree import fromstring
-from zipfile import ZipFile
+from xml.etree.ElementTree import ParseError, fromstring
+from zipfile import BadZipFile, ZipFile
 
 from plainbayes.limits import MOST_SHEET_CELLS
 
@@ -20,6 +21,8 @@ _FORMULA = re.compile(
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _OPEN_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^>]*+)?)>")
 _OPEN_COUNT = re.compile(rb'number-(\w+-\w+)="(\d{1,9})"')
+# What zipfile and ElementTree raise for a damaged or encrypted file.
+DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ParseError, LookupError, UnicodeError)
 Corner = tuple[int, int]  # a row and a column, from 0
 
 
