@@ -123,7 +123,8 @@ def test_tuned_words_are_those_of_a_document_of_usual_length():
     spam = {word.text: word.log_factor for word in view(model, "text").by_class[1]}
     tokens = model.model_.parts[0].family.tokens("win cash")
     summed = sum(spam[token] for token in tokens)
-    assert summed == pytest.approx(log_factors(model, ["win cash"])[0, 1])
+    bias = np.diff(model.explain("win cash").terms[-1].log_evidence)[0]  # of the absent words
+    assert summed + bias == pytest.approx(log_factors(model, ["win cash"])[0, 1])
 
 
 @pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.TunedNaiveBayes()])

@@ -76,7 +76,8 @@ def test_it_comes_close_to_the_true_probabilities(model):
 def test_its_estimate_holds_on_new_rows(model):
     found = model.model_.notes["tuning"]
     assert found["accuracy"] == pytest.approx(model.score(NEW_X, NEW_Y), abs=0.025)
-    assert found["log_loss"] == pytest.approx(log_loss(NEW_Y, model.predict_proba(NEW_X)), abs=0.03)
+    met = log_loss(NEW_Y, model.predict_proba(NEW_X))
+    assert found["log_loss"] == pytest.approx(met, abs=2.5 * found["log_loss_error"])
     assert "太差" in model.summary()
     assert "Warning" not in model.summary()
 
@@ -181,7 +182,7 @@ def test_few_rows_give_sensible_answers():
     assert melons.score(WATERMELONS, WATERMELONS["好瓜"]) > 0.75
     posts = pb.TunedNaiveBayes().fit(POSTS, ABUSIVE)
     assert posts.predict(["love my dalmation", "stupid garbage"]).tolist() == [0, 1]
-    assert "too few rows" in posts.summary()
+    assert "too few separate rows" in posts.summary()
     two = pb.TunedNaiveBayes().fit({"x": [1, 9], "c": ["p", "q"]}, ["A", "B"])
     assert two.predict({"x": [0, 10], "c": ["p", "q"]}).tolist() == ["A", "B"]
     by_row = pb.TunedNaiveBayes()

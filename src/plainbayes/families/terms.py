@@ -10,6 +10,8 @@ import numpy as np
 from plainbayes.arrays import Floats
 from plainbayes.tables.table import Table
 
+MISSING = "(missing)"  # a term's value, where a gap is evidence
+
 
 class Formulas(Sequence[str]):
     """`write` of each class's numbers, put off because few of them are ever read."""

@@ -69,18 +69,24 @@ def explain(model: Model, row: Any) -> Explanation:
     """The terms come in the order of the columns."""
     with model.lock:
         schema, row = model.schema, model.schema.row_dict(row)
-        scores, terms = row_scores(model, row), []
+        scores, parts = row_scores(model, row), []
         for part, fitted, values in zip(
             model.parts, model.fitted(), schema.row_values(row, model.known), strict=True
         ):
-            terms += part.family.terms(_row_frame(part.names, values), fitted)
+            block = model.settings.partial_rows and part.family.row_block(values, fitted)
+            parts.append((fitted, block, part.family.terms(_row_frame(part.names, values), fitted)))
+        terms, log_prior = [term for *_, own in parts for term in own], model.log_prior()
+        slide = 0.0
+        if partial_rows := model.settings.partial_rows:
+            slide, terms = partial_rows.explained(parts)
+            log_prior = log_prior + slide * model.settings.unbias(model.classes, log_prior)
         if len(model.parts) > 1:
             order = {name: position for position, name in enumerate(schema.names)}
             terms.sort(key=lambda t: (len(t.columns) > 1, order[t.columns[0]] if t.columns else 0))
         prediction = model.classes[first_best(scores)[0]]
         to_posterior(scores)
-        working = model.settings.prior_working(model.class_weights)
-        return Explanation(model.classes, model.log_prior(), working, terms, scores[0], prediction)
+        working = model.settings.prior_working(model.class_weights, slide)
+        return Explanation(model.classes, log_prior, working, terms, scores[0], prediction)
 
 
 def _row_frame(names: Names, values: Sequence[Any]) -> Frame:

@@ -159,7 +159,7 @@ def content(model: Model) -> dict[str, Any]:
             "settings": {
                 **vars(model.settings),
                 "priors": {"by_class": [*priors.items()]} if isinstance(priors, dict) else priors,
-                "tuning": model.settings.tuning and tuple(model.settings.tuning),
+                "tuning": model.settings.tuning and model.settings.tuning.content(),
             },
             "classes": list(model.classes),
             "declared": model.declared,

@@ -9,6 +9,7 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.part import add_evidence
+from plainbayes.model.partial_rows import Scored
 from plainbayes.model.posterior import (
     first_best,
     keep_fewest_zeros,
@@ -18,6 +19,7 @@ from plainbayes.model.posterior import (
 from plainbayes.threads import blocks, run_all
 
 _LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 22  # in a block, in bytes as families reckon them
+_ONE_ROW = slice(0, 1)
 
 
 def posteriors(model: Model, X: Any, threads: int = 1) -> Floats:
@@ -58,16 +60,25 @@ def risks(loss: Loss, model: Model, X: Any, threads: int = 1) -> Floats:
 def row_scores(model: Model, row: Any) -> Floats:
     """(1, classes) scores for one row, ready to be made a posterior or a choice."""
     with model.lock:
-        scores, zeros = model.log_prior()[None].copy(), None
+        scores, zeros, scored = model.log_prior()[None].copy(), None, []
         each = model.schema.row_values(row, model.known)
         for part, values in zip(model.parts, each, strict=True):
             fitted = part.fitted(model.smoothing)
             if zeros is None and fitted.table.zeros is not None:
                 zeros = np.zeros_like(scores)
-            add_evidence(fitted, part.family.row_block(values, fitted), 0, scores, zeros)
+            add_evidence(fitted, block := part.family.row_block(values, fitted), 0, scores, zeros)
+            scored.append((fitted.table, [(_ONE_ROW, block)]))
+        _slide(model, scored, scores)
     if zeros is not None:
         keep_fewest_zeros(scores, zeros)
     return scores
+
+
+def _slide(model: Model, scored: list[Scored], scores: Floats) -> None:
+    if model.settings.tuning and (partial_rows := model.settings.partial_rows):
+        slides = partial_rows.apply(scored, scores)
+        if slides is not None:
+            scores += slides[:, None] * model.settings.unbias(model.classes, model.log_prior())
 
 
 def _score(
@@ -88,13 +99,16 @@ def _score(
             scores = np.empty((rows.stop - rows.start, n_classes)) if choose else out[rows]
             scores[:] = log_prior
             zeros = np.zeros_like(scores) if has_zeros else None
-            for family, columns, fitted in parts:
+            scored: list[Scored] = [(fitted.table, []) for _, _, fitted in parts]
+            for (family, columns, fitted), (_, runs) in zip(parts, scored, strict=True):
                 for run, block in family.blocks(columns, rows, fitted):
                     here = slice(run.start - rows.start, run.stop - rows.start)
                     own_zeros = None if zeros is None else zeros[here]
                     add_evidence(fitted, block, run.start, scores[here], own_zeros)
+                    runs += [(here, block)] * bool(model.settings.partial_rows)
                     if finish is None and (shared := family.shared_log(block, fitted)) is not None:
                         scores[here] += shared.sum(axis=1, keepdims=True)
+            _slide(model, scored, scores)
             if zeros is not None and finish is None:
                 scores[zeros > 1e-9] = -np.inf
             elif zeros is not None:

@@ -1,7 +1,7 @@
 """The choices that enter after counting: smoothing and the prior."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import SettingError
 from plainbayes.families.family import Smoothing, checked_number
 from plainbayes.families.terms import fraction
+from plainbayes.model.partial_rows import PartialRows
 from plainbayes.storage import require
 
 Priors = str | list[float] | dict[Label, float] | None
@@ -24,6 +25,11 @@ class Tuning(NamedTuple):
     random_state: int
     class_fingerprints: tuple[int, ...]
     biases: tuple[float, ...]
+    partial_rows: PartialRows | None = None
+
+    def content(self) -> tuple[Any, ...]:
+        """As plain data."""
+        return (*self[:-1], self.partial_rows and astuple(self.partial_rows))
 
     def factors(self, classes: Sequence[Label]) -> Floats:
         """What each class's prior is multiplied by; 1 for a class that came later."""
@@ -87,20 +93,35 @@ class Settings:
         total = sum(shares.tolist())  # quicker than NumPy for a few, and this follows each message
         return shares / total if total else np.full(len(classes), 1 / len(classes))
 
-    def prior_working(self, class_weights: Floats) -> tuple[str, ...]:
-        """How each prior is reached."""
+    def unbias(self, classes: Sequence[Label], log_prior: Floats) -> Floats:
+        """What to add to a tuned log prior to have the classes' own shares again."""
+        assert self.tuning
+        factors = self.tuning.factors(classes)
+        return -np.log(factors * (np.exp(log_prior) / factors).sum())
+
+    @property
+    def partial_rows(self) -> PartialRows | None:
+        """How rows that leave columns out are scored, if otherwise than whole ones."""
+        return self.tuning and self.tuning.partial_rows
+
+    def prior_working(self, class_weights: Floats, slide: float = 0.0) -> tuple[str, ...]:
+        """How each prior is reached, for a row that has slid so far from the tuned one."""
         if self.priors is not None:
             return ("given",) * len(class_weights)
         total, added = class_weights.sum(), len(class_weights) * self.prior_alpha
         counted = [fraction(count, total, self.prior_alpha, added) for count in class_weights]
-        return tuple(f"{text}, tuned" if self.tuning else text for text in counted)
+        is_biased = self.tuning and any(self.tuning.biases) and slide < 1
+        return tuple(f"{text}, tuned" if is_biased else text for text in counted)
 
 
-def _checked_tuning(signature: Any, random_state: Any, fingerprints: Any, biases: Any) -> Tuning:
+def _checked_tuning(
+    signature: Any, random_state: Any, fingerprints: Any, biases: Any, partial_rows: Any = None
+) -> Tuning:
     require(len(fingerprints) == len(biases) and all(abs(bias) < 500 for bias in biases), "biases")
-    return Tuning(
-        int(signature), int(random_state), (*map(int, fingerprints),), (*map(float, biases),)
-    )
+    if partial_rows and not isinstance(partial_rows, PartialRows):
+        partial_rows = PartialRows(*partial_rows)
+    by_class = (*map(int, fingerprints),), (*map(float, biases),)
+    return Tuning(int(signature), int(random_state), *by_class, partial_rows)
 
 
 def _checked_priors(priors: Any) -> Priors:

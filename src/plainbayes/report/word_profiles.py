@@ -24,7 +24,8 @@ def words(
     scale, meaning = 1.0, "each time it occurs" if bias is None else "by being present"
     if isinstance(table, Scaled):
         usual = cells.totals.sum() / max(tally.documents.sum(), 1e-300)
-        scale, meaning = float(damping(usual, table.power)), "in a document of usual length"
+        scale = float(damping(usual, usual, table.power, table.caution))
+        meaning = "in a document of usual length"
 
     def logs(some: Ints) -> Floats:
         return exact_logs(table, lambda twin: twin.evidence(some)) * scale

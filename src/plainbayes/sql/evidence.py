@@ -31,8 +31,11 @@ from plainbayes.sql.tokens import tokens
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 
 
-def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> None:
-    """Add a table's evidence to the query's scores."""
+def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> dict[int, Found]:
+    """Add a table's evidence to the query's scores. Returns what it found, by input.
+
+    A document's keys are 0 and 1, for whether it has a known word.
+    """
     found: dict[int, Found] = {}
 
     @cache
@@ -49,10 +52,15 @@ def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> None:
         elif isinstance(own, Counted):
             add_linear(query, table, own.keys, [_amount(query, own, name) for name in own.columns])
         elif isinstance(own, Document):
-            _add_document(query, own, table)
+            if (n_words := _add_document(query, own, table)) is not None:
+                found[position] = (
+                    np.arange(2),
+                    query.sql("CASE WHEN n > 0 THEN 2 ELSE 1 END", n=n_words),
+                )
         else:
             found[position] = _found(query, own, slot)
             add_lookup(query, table, position, *found[position])
+    return found
 
 
 def _found(
@@ -90,7 +98,7 @@ def _amount(query: Query, own: Counted, column: Hashable) -> Sql:
     return query.let("present", query.engine.as_double(present))
 
 
-def _add_document(query: Query, own: Document, table: Any) -> None:
+def _add_document(query: Query, own: Document, table: Any) -> Sql | None:
     engine = query.engine
     if not isinstance(engine, ListEngine):
         raise ExportError(
@@ -104,7 +112,8 @@ def _add_document(query: Query, own: Document, table: Any) -> None:
         found = tokens(query, document, own.ngrams, own.punctuation)
         bag = engine.each(found, lambda token: engine.position(token, words))
         bag = query.let("bag", query.sql(engine.distinct, x=bag) if own.once else bag)
-        add_bag(query, table, keys, bag, document)
+        return add_bag(query, table, keys, bag, document)
+    return None
 
 
 def _in_order(query: Query, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:

@@ -49,7 +49,8 @@ def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequen
         query.let("amount", query.sql("COALESCE(x, 0)", x=_flushed(query, x))) for x in amounts
     ]
     if isinstance(table, Scaled):
-        damping = _damping(query, table, total(present or [query.engine.value(0)]))
+        n_known = query.let("known", total(present or [query.engine.value(0)]))
+        damping = _add_biases(query, table, n_known, n_known)
         for terms, weights in zip(query.scores, table.evidence(keys).T, strict=True):
             if products := _products(query, present, weights):
                 terms.append(query.sql("x * damping", x=total(products), damping=damping))
@@ -67,16 +68,26 @@ def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequen
                 terms += _products(query, gaps, twin.if_missing.dense[keys, label])
 
 
-def add_bag(query: Query, table: Linear | Scaled, keys: Ints, bag: Sql, document: Sql) -> None:
-    """`bag` is a list of positions in `keys`. A `document` that is NULL is no evidence."""
+def add_bag(
+    query: Query, table: Linear | Scaled, keys: Ints, bag: Sql, document: Sql
+) -> Sql | None:
+    """`bag` is a list of positions in `keys`. A `document` that is NULL is no evidence.
+
+    For a scaled table, returns how many known words the document has.
+    """
     engine = query.engine
     assert isinstance(engine, ListEngine)
     targets, evidence, rows = _stacked(query, table, keys, lambda twin: twin.evidence(keys))
+    damping = n_words = None
+    if isinstance(table, Scaled):
+        n_words = query.sql(engine.size, x=bag)
+        if table.caution:
+            are_words = table.are_words[keys].astype(int)
+            n_words = engine.sum_over(bag, lambda code: query.pick(are_words, code))
+        n_words = query.let("words", query.sql("COALESCE(x, 0)", x=n_words))
+        damping = _add_biases(query, table, query.sql(engine.size, x=bag), n_words)
     if rows is not None and targets:
         bag = query.let("rows", engine.each(bag, lambda code: query.pick(rows, code)))
-    damping = None
-    if isinstance(table, Scaled):
-        damping = _damping(query, table, query.sql(engine.size, x=bag))
     for terms, values in zip(targets, evidence.T, strict=True):
         summed = engine.sum_over(bag, lambda code: query.pick(values, code))  # noqa: B023
         if damping is not None:
@@ -87,6 +98,7 @@ def add_bag(query: Query, table: Linear | Scaled, keys: Ints, bag: Sql, document
             for terms, bias in zip(each_class, twin.bias, strict=True):
                 template = "CASE WHEN x IS NULL THEN 0 ELSE bias END"
                 terms.append(query.sql(template, x=document, bias=bias))
+    return n_words
 
 
 def _twins(query: Query, table: Any) -> Iterator[tuple[Any, list[Terms]]]:
@@ -147,6 +159,17 @@ def _products(query: Query, amounts: Sequence[Sql], weights: Floats) -> Terms:
     return [query.sql("x * w", x=x, w=w) for x, w in pairs if abs(w) > _NEGLIGIBLE]
 
 
-def _damping(query: Query, table: Scaled, n_known: Sql) -> Sql:
-    n = query.engine.as_double(n_known)
-    return query.let("damping", query.sql("POWER(n + 1, p)", n=n, p=-float(table.power)))
+def _add_biases(query: Query, table: Scaled, n_tokens: Sql, n_words: Sql) -> Sql:
+    """Returns the damping."""
+    damping = query.sql(
+        "POWER(n + 1, p)", n=query.engine.as_double(n_tokens), p=-float(table.power)
+    )
+    if table.caution:
+        n = query.engine.as_double(n_words)
+        trust = query.let(
+            "trust", query.sql("n / (n + caution)", n=n, caution=float(table.caution))
+        )
+        damping = query.sql("x * trust", x=damping, trust=trust)
+        for terms, bias in zip(query.scores, table.biases, strict=True):
+            terms += _products(query, [trust], bias[None])
+    return query.let("damping", damping)

@@ -15,7 +15,9 @@ from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
 from plainbayes.sql.evidence import add_evidence
 from plainbayes.sql.query import Query
+from plainbayes.sql.sliding import add_sliding
 from plainbayes.sql.syntax import Sql, case, name, total
+from plainbayes.tables.table import Sliding
 
 
 def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> str:
@@ -28,8 +30,14 @@ def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> s
     _check_names(engine, query.names.values(), outputs)
     for terms, log in zip(query.scores, log_prior, strict=True):
         terms.append(engine.as_double(engine.value(log)))
+    sliding = []
     for part, fitted in zip(model.parts, model.fitted(), strict=True):
-        add_evidence(query, part.family.inputs(fitted), fitted.table)
+        if model.settings.partial_rows and isinstance(fitted.table, Sliding):
+            sliding.append((part.family.inputs(fitted), fitted.table))
+        else:
+            add_evidence(query, part.family.inputs(fitted), fitted.table)
+    if partial_rows := model.settings.partial_rows:
+        add_sliding(query, partial_rows, sliding, model.settings.unbias(model.classes, log_prior))
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
         scores = _keep_fewest_zeros(query, scores)

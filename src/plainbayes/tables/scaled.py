@@ -1,54 +1,91 @@
 """A linear table whose sum is damped by the length of the document."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tables.table import Table
+from plainbayes.tables.table import Sliding
 
 
-def damping(n_known: Floats, power: float) -> Floats:
-    """The words of a long document repeat one another, so each counts for less."""
-    return (n_known + 1) ** -power
+def damping(n_tokens: Floats, n_words: Floats, power: float, caution: float) -> Floats:
+    """From how many known tokens a document has, and how many of them are more than punctuation.
+
+    The words of a long document repeat one another, so each counts for less. With `caution`, so do
+    the tokens of one with hardly a known word.
+    """
+    return (n_tokens + 1) ** -power * trust(n_words, caution)
 
 
-class Scaled(Table):
-    """(counted + weighted) × damping. A word is known if `counted` has cells for it."""
+def trust(n_words: Floats, caution: float) -> Floats:
+    """From 0 for a document with no known word, towards 1."""
+    return n_words / (n_words + caution) if caution else np.ones_like(n_words)
 
-    def __init__(
-        self, counted: Linear, weighted: Linear, power: float, shares: Floats, any_apart: bool
-    ) -> None:
-        self.counted, self.weighted, self.power = counted, weighted, power
-        self.shares = shares  # what `counted` was built with
-        self.any_apart = any_apart  # whether `weighted` holds anything
+
+@dataclass(eq=False)
+class Scaled(Sliding):
+    """(counted + weighted) × damping + biases × trust. Known tokens have `counted` cells."""
+
+    counted: Linear
+    weighted: Linear
+    power: float
+    caution: float
+    biases: Floats
+    are_words: Array  # by key
+    shares: Floats  # what `counted` was built with
+    any_apart: bool  # whether `weighted` holds anything
 
     def add(self, block: Amounts, scores: Floats) -> None:
         sums = np.zeros(scores.shape)
         self.counted.add(block, sums)
         if self.any_apart:
             self.weighted.add(block, sums)
-        sums *= self.dampings(block.present)[:, None]
-        scores += sums
+        _add_damped(sums, *self.factors(block), self.biases, scores)
+
+    def given(self, block: Amounts) -> Array:
+        return self._known(block)[1:] > 0
+
+    def slide(self, block: Amounts, slides: Floats, weights: Floats, scores: Floats) -> None:
+        evidence = np.zeros(scores.shape)
+        self.add(block, evidence)
+        scores += (weights[0] - slides)[:, None] * evidence
 
     def evidence(self, keys: Ints) -> Floats:
         """(keys, classes), before damping."""
         return self.counted.evidence(keys) + self.weighted.evidence(keys)
 
-    def dampings(self, bags: Bags | Floats) -> Floats:
-        """Each row's damping."""
+    def factors(self, block: Amounts) -> tuple[Floats, Floats]:
+        """Each row's damping and trust."""
+        n_tokens, n_words = self._known(block)
+        return damping(n_tokens, n_words, self.power, self.caution), trust(n_words, self.caution)
+
+    def _known(self, block: Amounts) -> Floats:
+        bags = block.present
         assert isinstance(bags, Bags)
-        n_known = np.empty(len(bags.bounds) - 1)
-        _count_known(bags.bounds, bags.keys, self.counted.gains.rows, n_known)
-        return damping(n_known, self.power)
+        known = np.empty((2, len(bags.bounds) - 1))
+        _count_known(bags.bounds, bags.keys, self.counted.gains.rows, self.are_words, known)
+        return known
 
 
 @lean_kernel
-def _count_known(bounds: Ints, keys: Ints, rows: Ints, n_known: Floats) -> None:
-    for row in range(len(n_known)):
-        known = 0
+def _add_damped(
+    sums: Floats, dampings: Floats, trusts: Floats, biases: Floats, scores: Floats
+) -> None:
+    for row in range(len(scores)):
+        for label in range(len(biases)):
+            scores[row, label] += sums[row, label] * dampings[row] + biases[label] * trusts[row]
+
+
+@lean_kernel
+def _count_known(bounds: Ints, keys: Ints, rows: Ints, are_words: Array, known: Floats) -> None:
+    for row in range(known.shape[1]):
+        n_tokens = n_words = 0
         for token in range(bounds[row], bounds[row + 1]):
             key = keys[np.uint64(token)]
-            known += (key >= 0) & (rows[np.uint64(max(key, 0)), 1] > 0)
-        n_known[row] = known
+            if key >= 0 and rows[np.uint64(key), 1] > 0:
+                n_tokens += 1
+                n_words += are_words[np.uint64(key)]
+        known[0, row], known[1, row] = n_tokens, n_words

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, store_lanes
 
@@ -89,3 +89,15 @@ def add_gains(
     else:
         for cell in range(np.uint64(first), np.uint64(first + size)):
             scores[np.uint64(row), np.uint64(labels[cell])] += amount * values[cell]
+
+
+class Sliding(Table):
+    """A table with other evidence for rows that leave columns out; see model/partial_rows.py."""
+
+    @abstractmethod
+    def given(self, block: Any) -> Array:
+        """(columns, rows): whether each value is there, and is one that the table knows."""
+
+    @abstractmethod
+    def slide(self, block: Any, slides: Floats, weights: Floats, scores: Floats) -> None:
+        """Take `slides` of each row's evidence off, and add the columns' own by these weights."""

@@ -1,6 +1,6 @@
 """A tuned model's evidence for a cell: the log of its count over the count expected there.
 
-Tuning and the finished table both call these, the first with one row taken out of the counts.
+Tuning and the finished table both call these, the first with a fold taken out of the counts.
 Every array of counts has the classes on its last axis.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.arrays import ONES, Array, Floats, Ints, frozen
-from plainbayes.compiling import summing_kernel
+from plainbayes.compiling import lean_kernel
 from plainbayes.tallies.summing import sum_tile
 
 BELL = -1.0  # in place of a blur, the view through a bell curve for each class
@@ -42,18 +42,23 @@ def bin_powers(cuts: Sequence[float]) -> Floats:
     return powers
 
 
-def bell_ratio(sums: Floats, powers: Floats, prior: Array, shrinkage: float) -> Floats:
+def bell_ratio(
+    sums: Floats, powers: Floats, prior: Array, shrinkage: float, folds: Ints | slice = slice(None)
+) -> Floats:
     """P(class | bin) / P(class) under Gaussians, which suit classes with few rows each.
 
-    `sums` is (3, classes, 1 or bins), the counts times their `powers`. Each variance is shrunk
-    towards that within all the classes, and no class is ever ruled out.
+    `sums` is (3, classes, folds), the counts times their `powers`. If there are several folds,
+    `folds` gives each bin's. Each variance is shrunk towards that within all the classes, and no
+    class is ever ruled out.
     """
-    weight, first, second = sums * (sums[0] > 1e-6)  # less is rounding, from a row taken out
+    weight, first, second = sums * (sums[0] > 1e-6)  # less is rounding, from rows taken out
     total = weight.sum(axis=0) + 1e-9
     mean = (first + 1e-6 * first.sum(axis=0) / total) / (weight + 1e-6)
     scatter = np.maximum(second - first * mean, 0)
     variance = (scatter + shrinkage * scatter.sum(axis=0) / total) / (weight + shrinkage) + 1e-8
-    logs = -0.5 * (np.log(variance) + (powers[1] - mean) ** 2 / variance)
+    logs = -0.5 * (
+        np.log(variance)[:, folds] + (powers[1] - mean[:, folds]) ** 2 / variance[:, folds]
+    )
     density = np.exp(np.maximum(logs - logs.max(axis=0), -50))
     ratios = (density / (prior @ density + 1e-30) + _LEAST_RATIO) / (1 + _LEAST_RATIO)
     return np.where(powers[0], ratios, 1).T
@@ -71,29 +76,24 @@ def summed_by_group(counts: Floats, groups: Ints) -> Floats:
     return sums
 
 
-def blurred(counts: Floats, positions: Floats, width: float) -> Floats:
-    """A number's (bins, classes) counts, each bin borrowing from those near it.
+def blurred(counts: Array, positions: Floats, width: float) -> Array:
+    """A number's (..., bins, classes) counts, each bin borrowing from those near it.
 
-    The last bin holds the missing values, and borrows nothing.
+    The kernel is the triweight, whose deviation is a third of its reach. The last bin holds the
+    missing values, and borrows nothing.
     """
     if not width:
         return counts
-    out, reach = counts.copy(), 3 * width
-    runs = np.searchsorted(positions, [positions - reach, positions + reach], "right")
-    _blur(counts.T.copy(), positions / reach, runs, np.empty(len(positions)), out)
-    return out
+    scaled = np.append(positions / (3 * width), 1e9).astype(counts.dtype)
+    shares = np.empty((len(scaled), len(scaled)), counts.dtype)
+    _triweights(scaled, shares)
+    return np.moveaxis(np.tensordot(shares, counts, (1, -2)), 0, -2)
 
 
-@summing_kernel
-def _blur(by_class: Floats, positions: Floats, runs: Ints, shares: Floats, out: Floats) -> None:
-    """With the triweight kernel, whose deviation is a third of its reach, which here is 1."""
+@lean_kernel
+def _triweights(positions: Array, shares: Array) -> None:
     for own in range(len(positions)):
-        near = range(np.uint64(runs[0, own]), np.uint64(runs[1, own]))
-        for other in near:
-            closeness = 1 - (positions[other] - positions[own]) ** 2
-            shares[other] = closeness * closeness * closeness
-        for label in range(len(by_class)):
-            total = 0.0
-            for other in near:
-                total += shares[other] * by_class[label, other]
-            out[own, label] = total
+        for other in range(len(positions)):
+            gap = positions[other] - positions[own]
+            closeness = max(np.float32(1) - gap * gap, np.float32(0))
+            shares[own, other] = closeness * closeness * closeness

@@ -1,9 +1,8 @@
-"""Each column's views, with every row's evidence taken as if that row were not there."""
+"""Each column's views, with every row's evidence taken from the other folds."""
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.vocabulary import first_sightings
 from plainbayes.tuned.cell_ratios import (
     BELL,
     bell_ratio,
@@ -12,51 +11,19 @@ from plainbayes.tuned.cell_ratios import (
     ratio,
     trust_in_gaps,
 )
-from plainbayes.tuned.distinct_rows import DistinctRows
-from plainbayes.tuned.table_design import LEVEL, Feature
+from plainbayes.tuned.fold_counts import FoldCounts
+from plainbayes.tuned.table_design import LEVEL, TIME, Feature
 from plainbayes.tuned.view_weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
 BIN_VIEWS = [(0.0, 2.0, 0.0), (0.03, 1.0, 0.2), (0.15, 1.0, 0.5), (BELL, 5.0, 0.3)]
 LEVEL_VIEWS = [(0.0, 1.5, 1.0), (0.0, 12.0, 0.0)]
+# The time itself is only seen blurred, and a month only as it is.
+_DATE_VIEWS = {TIME: [(0.03, 1.0, 0.0), (0.15, 1.0, 0.0)], "month": [(0.0, 2.0, 0.0)]}
 MOST_BINS, _GAPS = 224, 32
 _STIFFNESS = 3.0
 _MANY_LEVELS = 20  # with fewer, stronger shrinkage makes no difference
 _LEAST_FOR_LEVELS = 0.03  # so that a level learned after tuning always counts for something
-
-
-class LeftOut:
-    """Counts cells, and takes each judged row out of the counts of its own cell."""
-
-    def __init__(self, rows: DistinctRows) -> None:
-        self.rows, self.prior = rows, rows.prior.astype(np.float32)
-        self._labels = rows.labels[rows.judged]
-        # Rows in one cell with one label and weight share a line of the table. Rounding odd
-        # weights up keeps such lines few.
-        amounts = rows.left_out[rows.judged]
-        steps, self._step = np.unique(np.ceil(4 * np.log2(amounts) - 1e-9), return_inverse=True)
-        self._amounts = np.zeros(len(steps), np.float32)
-        np.maximum.at(self._amounts, self._step, amounts)
-        self._kind = self._step * rows.n_classes + self._labels
-
-    def counts(self, cells: Ints, n_cells: int) -> Array:
-        """(cells, classes), from a cell for each distinct row."""
-        rows = self.rows
-        flat = cells.astype(np.int64) * rows.n_classes + rows.labels
-        return np.bincount(flat, rows.weights, n_cells * rows.n_classes).reshape(n_cells, -1)
-
-    def lines(self, cells: Ints) -> tuple[Ints, Ints, Array]:
-        """Each judged row's line, each line's cell, and (lines, classes) counts to take out."""
-        cells = cells.take(self.rows.judged).astype(np.int64)
-        codes, first = first_sightings(cells << 32 | self._kind)
-        own = np.zeros((len(first), self.rows.n_classes), np.float32)
-        own[np.arange(len(first)), self._labels[first]] = self._amounts[self._step[first]]
-        return codes, cells[first], own
-
-
-def without(counts: Array, own: Array) -> Array:
-    """Counts with each line's own row taken out, in place."""
-    return np.maximum(np.subtract(counts, own, out=counts), 0, out=counts)
 
 
 def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Feature, Ints]:
@@ -93,18 +60,31 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Feat
     return Feature(column, part, tuple(cuts.tolist()), tuple(positions.tolist())), bins
 
 
+def bounded(feature: Feature, bins: Ints, times: Floats) -> tuple[Feature, Ints]:
+    """With a bin before the first of these times and one after the last, which say nothing."""
+    cuts = (float(np.nanmin(times)) - 1, *feature.cuts, float(np.nanmax(times)))
+    wider = feature._replace(cuts=cuts, positions=(-1.0, *feature.positions, 2.0))
+    return wider, np.where(np.isnan(times), bins + 2, bins + 1)
+
+
+def known_values(cells: Ints, n_cells: int, is_level: bool, folded: FoldCounts) -> Array:
+    """Whether each judged row has a value, and for a level, one that the other folds knew."""
+    given = cells.take(folded.rows.judged) < n_cells - 1
+    if is_level:
+        lines = folded.lines(cells, n_cells)
+        given &= folded.by_line(cells, n_cells, lines).any(axis=1).take(lines.codes)
+    return given
+
+
 def feature_views(
-    feature: Feature, cells: Ints, gap: int, left_out: LeftOut, just_one: bool
+    feature: Feature, cells: Ints, n_cells: int, folded: FoldCounts, just_one: bool
 ) -> dict[tuple[float, float], View]:
-    """By (blur, shrinkage). `cells` has each distinct row's bin or level, counted from 0;
-    `gap` is that of the missing values.
-    """
-    n_cells = int(cells.max()) + 1 if feature.part == LEVEL else feature.n_bins
-    counts = left_out.counts(cells, n_cells)
+    """By (blur, shrinkage). `cells` has each row's bin or level; the last is for missing values."""
     is_level, positions = feature.part == LEVEL, np.array(feature.positions)
     if not is_level and cells.min() == cells.max():
         return {}
     choices = LEVEL_VIEWS[: 1 + (n_cells > _MANY_LEVELS)] if is_level else BIN_VIEWS
+    choices = _DATE_VIEWS.get(feature.part, choices)
     if just_one:
         choices = [(*max(choices, key=lambda choice: choice[2])[:2], 1.0)]
     shares: dict[tuple[float, float], float] = {}
@@ -114,21 +94,25 @@ def feature_views(
         if idle and not is_level:  # too few bins for it to differ from the exact view
             blur, shrinkage = BIN_VIEWS[0][:2]
         shares[blur, shrinkage] = shares.get((blur, shrinkage), 0) + share
-    codes, line_cells, own = left_out.lines(cells)
+    lines, prior = folded.lines(cells, n_cells), folded.prior
+    line_cells, line_folds = cells.take(lines.rows), folded.folds.of_row.take(lines.rows)
+    if any(blur for blur, _ in shares):
+        by_fold = folded.by_fold(cells, n_cells)
+    is_gap, n_gaps = line_cells == n_cells - 1, folded.rows.weights @ (cells == n_cells - 1)
     views = {}
     for (blur, shrinkage), share in shares.items():
         if blur == BELL:
             powers = bin_powers(feature.cuts)
-            by_line = powers.take(line_cells, axis=1)
-            sums = (powers @ counts)[..., None] - by_line[:, None] * own.T.copy()
-            ratios = bell_ratio(sums, by_line, left_out.prior, shrinkage)
+            sums = (powers @ by_fold).transpose(1, 2, 0)
+            ratios = bell_ratio(sums, powers.take(line_cells, axis=1), prior, shrinkage, line_folds)
+        elif blur:
+            near = blurred(by_fold, positions, blur).reshape(-1, len(prior))
+            ratios = ratio(near.take(line_folds * n_cells + line_cells, axis=0), prior, shrinkage)
         else:
-            near = blurred(counts, positions, blur).astype(np.float32)
-            seen = without(near.take(line_cells, axis=0), own)
-            ratios = ratio(seen, left_out.prior, shrinkage)
+            ratios = ratio(folded.by_line(cells, n_cells, lines), prior, shrinkage)
         table = np.log(np.ascontiguousarray(ratios, np.float32))
-        if gap < n_cells and counts[gap].any():
-            table[line_cells == gap] *= trust_in_gaps(counts[gap].sum())
+        if n_gaps:
+            table[is_gap] *= trust_in_gaps(n_gaps)
         least = _LEAST_FOR_LEVELS * share * is_level
-        views[blur, shrinkage] = View(codes, table, share, _STIFFNESS, least=least)
+        views[blur, shrinkage] = View(lines.codes, table, share, _STIFFNESS, least=least)
     return views

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -13,8 +12,9 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import summing_kernel
 from plainbayes.threads import blocks, in_order, run_all
 from plainbayes.tuned.cell_ratios import ratio, shares_given
-from plainbayes.tuned.column_views import LeftOut, without
+from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Feature
+from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import View, Weights, margins_and_rivals, softplus, thinned
 
 SHRINKAGE = 0.6
@@ -71,7 +71,6 @@ class _Residuals(NamedTuple):
     labels: Ints
     slopes: Array
     curvatures: Array
-    own_shares: Array  # of a row's weight that is the row itself, and not other cases like it
 
 
 class _Ranking(NamedTuple):
@@ -89,22 +88,22 @@ class Search:
     A *side* is an atom, or a combination that was added. A candidate crosses a side with an atom.
     """
 
-    def __init__(self, slots: dict[Atom, Ints], left_out: LeftOut, threads: int) -> None:
+    def __init__(self, slots: dict[Atom, Ints], folded: FoldCounts, threads: int) -> None:
         """`slots` gives each distinct row's slot in each atom, the most telling atoms first."""
         self._sides: list[Atoms] = [(atom,) for atom in slots if atom.size > 1]
         self._cells = [slots[atom] for (atom,) in self._sides]
         self._features = np.array([atom.feature for (atom,) in self._sides], int)
-        self._left_out, self._threads = left_out, threads
+        self._folded, self._threads = folded, threads
         self.views: dict[Atoms, list[View]] = {}  # of the joint table, and of the interplay
         self._tried: set[frozenset[Atom]] = set()
+        self._speakers = _speakers(folded.rows)
 
-    def run(self, weights: Weights, cost: float, tick: Callable[[float], None]) -> None:
+    def run(self, weights: Weights, cost: float) -> None:
         """Add views to `weights` for as long as they pay."""
         fresh = np.column_stack(np.tril_indices(len(self._sides), -1))
         fresh = fresh[self._features[fresh[:, 0]] != self._features[fresh[:, 1]]]
         waiting = fresh[:0]
         for round_ in range(_MOST_ROUNDS):
-            tick(round_ / _MOST_ROUNDS)
             residuals = self._residuals(weights)
             room = int(_WORK_EACH_ROUND * (1 if round_ else 2) / (len(residuals.rows) + 200))
             waiting = waiting[: max(room - len(fresh), room // 3)]
@@ -177,24 +176,24 @@ class Search:
             chances[everyone, weights.labels] = doubt
             rows, labels = np.nonzero(np.abs(chances) > min(0.003, 0.1 * doubt.mean()))
             slopes = chances[rows, labels]
-        size, scale = np.abs(slopes), weights.row_weights[rows]
+        speaks = self._speakers[rows] > 0
+        rows, labels, slopes = rows[speaks], labels[speaks], slopes[speaks]
+        size, scale = np.abs(slopes), self._speakers[rows]
         if len(rows) > _MOST_RESIDUALS:
             kept, stands_for = thinned(size + 1e-9, _MOST_RESIDUALS)
             rows, labels, slopes, size = rows[kept], labels[kept], slopes[kept], size[kept]
             scale = scale[kept] * stands_for / (size + 1e-9)
-        known = self._left_out.rows
-        own = (known.left_out / known.weights)[known.judged[rows]]
-        numbers = np.array([scale * slopes, scale * size * (1 - size), own], np.float32)
+        numbers = np.array([scale * slopes, scale * size * (1 - size)], np.float32)
         return _Residuals(rows, labels.astype(np.int32), *numbers)
 
     def _ranked(self, candidates: Ints, residuals: _Residuals) -> _Ranking:
         sizes = np.array([_size(side) for side in self._sides], int)
-        most = min(MOST_CELLS, (1 << 18) // self._left_out.rows.n_classes)
+        most = min(MOST_CELLS, (1 << 18) // self._folded.rows.n_classes)
         candidates = candidates[sizes[candidates].prod(axis=1) <= most]
         if not len(candidates) or not len(residuals.rows):
             return _Ranking(candidates[:0], np.zeros(0), np.zeros(0))
         sides, which = np.unique(candidates, return_inverse=True)
-        rows = self._left_out.rows.judged[residuals.rows]
+        rows = self._folded.rows.judged[residuals.rows]
         cells = np.array([self._cells[side][rows] for side in sides], np.int32)
         pairs = np.column_stack([which, sizes[candidates[:, 1]], sizes[candidates].prod(axis=1)])
         out, n_classes = np.empty((len(pairs), 2)), int(residuals.labels.max()) + 1
@@ -211,21 +210,33 @@ class Search:
         return _Ranking(candidates[order], *out[order].T)
 
     def _views(self, added: tuple[int, int]) -> list[View]:
-        left_out, atoms, cells = self._left_out, self._sides[added[0]], self._cells[added[0]]
-        width = atoms[-1].size
-        counts = left_out.counts(cells, _size(atoms)).astype(np.float32)
-        grid = counts.reshape(-1, width, counts.shape[1])
-        codes, line_cells, own = left_out.lines(cells)
-        seen = without(counts[line_cells], own)
-        left = without(grid.sum(axis=1)[line_cells // width], own)
-        right = without(grid.sum(axis=0)[line_cells % width], own)
-        expected = shares_given(left, right, left_out.prior, SHRINKAGE)
+        folded, atoms, cells = self._folded, self._sides[added[0]], self._cells[added[0]]
+        size, width = _size(atoms), atoms[-1].size
+        codes, *_ = lines = folded.lines(cells, size)
+        seen = folded.by_line(cells, size, lines)
+        left = folded.by_line(cells // width, size // width, lines)
+        right = folded.by_line(self._cells[added[1]], width, lines)
+        expected = shares_given(left, right, folded.prior, SHRINKAGE)
         return [
-            View(
-                codes, np.log(ratio(seen, left_out.prior, SHRINKAGE, shares)), 0, _STIFFNESS, _PRICE
-            )
+            View(codes, np.log(ratio(seen, folded.prior, SHRINKAGE, shares)), 0, _STIFFNESS, _PRICE)
             for shares in (None, expected)
         ]
+
+
+def _speakers(rows: TuningRows) -> Floats:
+    """The judged rows' weights, with each case's given to as few rows as it is worth.
+
+    Near copies would otherwise vouch for one another in any large table.
+    """
+    cases, weights = rows.cases[rows.judged], rows.weights[rows.judged]
+    if rows.rows_per_case == 1 or not len(cases):
+        return weights
+    order = np.argsort(cases, kind="stable")
+    turn = np.empty(len(cases))
+    turn[order] = np.arange(len(cases)) - np.searchsorted(cases[order], cases[order])
+    most = max(round(len(cases) / len(np.unique(cases)) / rows.rows_per_case), 1)
+    spoken = weights * (turn < most)
+    return spoken * np.bincount(cases, weights)[cases] / np.bincount(cases, spoken)[cases]
 
 
 def _size(atoms: Atoms) -> int:
@@ -235,7 +246,7 @@ def _size(atoms: Atoms) -> int:
 @summing_kernel
 def _promise(
     cells: Ints, pairs: Ints, n_classes: int,
-    labels: Ints, slopes: Array, curvatures: Array, own_shares: Array,
+    labels: Ints, slopes: Array, curvatures: Array,
     where: Array, found: Array, sums: Array, out: Floats,
 ) -> None:  # fmt: skip
     """For each pair: move each entry as the others in its cell advise, and see what that gains.
@@ -261,11 +272,11 @@ def _promise(
             found[i] = sums[where[i]]
         gain = bend = noise = np.float32(0)
         for i in range(len(labels)):
-            others = found[i].imag - own_shares[i] * curvatures[i] + np.float32(1)
-            move = (found[i].real - own_shares[i] * slopes[i]) / others
+            others = found[i].imag - curvatures[i] + np.float32(1)
+            move = (found[i].real - slopes[i]) / others
             gain += slopes[i] * move
             bend += curvatures[i] * move * move
-            noise += own_shares[i] * (slopes[i] * move) * (slopes[i] * move)
+            noise += (slopes[i] * move) * (slopes[i] * move)
         if n_cells < 8 * len(labels):
             for swept in range(n_cells):
                 sums[swept] = 0

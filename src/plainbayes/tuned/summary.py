@@ -1,83 +1,79 @@
 """What tuning found out about the rows, for the user."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.frame import Names
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, printable
 from plainbayes.tuned.text_family import TunedText
-from plainbayes.tuned.view_weights import View, Weights, margins_and_rivals, softplus
 
-_FEWEST_ROWS = 30  # to estimate anything from
-_MOST_SHOWN = 8
-
-ColumnViews = dict[tuple[int, ...], list[View]]
-
-
-def findings(
-    fitted: Weights, unseen: Floats, groups: list[tuple[ColumnViews, Names]]
-) -> dict[str, Any]:
-    """Plain data, to be saved with the model. It holds no value from any row."""
-    labels, weights = fitted.labels, fitted.row_weights
-    if fitted.n_cases < _FEWEST_ROWS:
-        return {"rows": round(fitted.n_cases)}
-    weights = weights / weights.sum()
-    baseline = float(np.bincount(labels, weights).max())
-    influence: dict[Hashable, float] = {}
-    leaks = []
-    for by_columns, names in groups:
-        for columns, views in by_columns.items():
-            share = fitted.influence(views)
-            for name in [names[j] for j in columns] or ["the counts"]:
-                influence[name] = influence.get(name, 0) + share / max(len(columns), 1)
-            if len(columns) == 1 and views and len(views[0].table) < 0.9 * fitted.n_cases:
-                alone = max(weights @ (fitted.choices(view) == labels) for view in views)
-                if 1 - alone < 0.05 * (1 - baseline):
-                    leaks.append([names[columns[0]], float(alone)])
-    total = sum(influence.values()) or 1
-    ranked = sorted(influence.items(), key=lambda item: -item[1])[:_MOST_SHOWN]
-    return {
-        "rows": round(fitted.n_cases),
-        "accuracy": float(weights @ (unseen.argmax(axis=1) == labels)),
-        "baseline": baseline,
-        "log_loss": float(weights @ softplus(-margins_and_rivals(unseen, labels)[0])),
-        "columns": [[name, share / total] for name, share in ranked if share > 0.005 * total],
-        "leaks": leaks[:_MOST_SHOWN],
-    }
+_WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
+_MOST_LEAKS = 8
 
 
 def summary(model: Model) -> str:
-    """The quality to expect, what matters most, and any column that seems to be the answer."""
+    """The quality to expect, what matters most, and any column that the user should look at."""
     found = model.notes.get("tuning")
     if not found:
         return ""
     if "accuracy" not in found:
-        return "There are too few rows to estimate the model's quality on new ones."
-    accuracy = found["accuracy"]
-    # Two standard errors, after Agresti and Coull so that a perfect score has some too.
-    smoothed = (accuracy * found["rows"] + 2) / (found["rows"] + 4)
-    margin = 2 * np.sqrt(smoothed * (1 - smoothed) / (found["rows"] + 4))
-    blocks = [
-        f"On new rows like these, expect accuracy {accuracy:.1%} ± {margin:.1%} and log loss "
-        f"{found['log_loss']:.3f}.\n"
-        f"Always answering the commonest class scores {found['baseline']:.1%}."
-    ]
-    if len(model.schema.used) > 1 and found["columns"]:
-        rows = [[str(name), f"{share:.0%}"] for name, share in found["columns"]]
-        blocks.append(as_text([["columns that matter most", "share of the evidence"], *rows]))
-    blocks += _telling_words(model)
-    blocks += [
-        printable(
-            f"Warning: {name!r} alone gets {alone:.1%} of the rows right, so it may give the "
-            f"answer away. If it will not be known when you predict, give it the family 'ignore'."
-        )
-        for name, alone in found["leaks"]
-    ]
+        return "There are too few separate rows to estimate the model's quality on new ones."
+    blocks = [_promise(found)]
+    if found.get("beats_guessing", True):
+        if len(model.schema.used) > 1 and found["columns"]:
+            rows = [[str(name), f"{share:.0%}"] for name, share in found["columns"]]
+            blocks.append(as_text([["columns that matter most", "share of the evidence"], *rows]))
+        blocks += _telling_words(model)
+    blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]
+    if group := found.get("group"):
+        blocks.append(printable(
+            f"Warning: rows with the same {group['column']!r} tend to share their label, as one "
+            f"customer's rows do. For values of it that are new, expect {_figures(group)}. If that "
+            "is what you will predict, name it with --group, or groups= in Python."
+        ))  # fmt: skip
     return "\n\n".join(blocks)
+
+
+def _promise(found: dict[str, Any]) -> str:
+    if "held_out" not in found:  # saved in format 1
+        return (
+            f"On the rows it was tuned on, each left out in turn, accuracy was "
+            f"{found['accuracy']:.1%} and log loss {found['log_loss']:.3f}.\n"
+            f"Always answering the commonest class scores {found['baseline']:.1%}."
+        )
+    lines = [
+        f"On {_WHAT_IS_NEW[found['new']]}, expect {_figures(found)}.",
+        f"Guessing from the classes' shares scores {found['baseline']:.1%}, "
+        f"{found['baseline_log_loss']:.3f} and 0.5.",
+        f"Measured on {found['held_out']:,} rows that were held out of tuning and counting.",
+    ]
+    if found["copies"] > 0.05 * found["rows"]:
+        lines.append(
+            f"{found['copies']:,} rows repeat others, or nearly, and were held out with them."
+        )
+    if not found["beats_guessing"]:
+        lines.append("The model is no better than guessing, so its answers stay near those shares.")
+    return "\n".join(lines)
+
+
+def _figures(found: dict[str, Any]) -> str:
+    accuracy = f"accuracy {found['accuracy']:.1%} ± {2 * found['accuracy_error']:.1%}"
+    loss = f"log loss {found['log_loss']:.3f}"
+    if found["auc"] is None:
+        return f"{accuracy} and {loss}"
+    return f"{accuracy}, {loss} and AUC {found['auc']:.3f}"
+
+
+def _leak(name: Any, accuracy: float | None) -> str:
+    if accuracy is None:
+        sign = f"whether {name!r} is filled in singles out one class"
+    else:
+        sign = f"{name!r} alone gets {accuracy:.1%} of the rows right"
+    return (
+        f"Warning: {sign}, so it may give the answer away. If it will not be known when you "
+        "predict, give it the family 'ignore'."
+    )
 
 
 def _telling_words(model: Model) -> list[str]:

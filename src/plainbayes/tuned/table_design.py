@@ -31,13 +31,16 @@ MOST_CELLS = 8192  # in one combination
 
 
 class Feature(NamedTuple):
-    """`views` holds (blur, shrinkage, weight). `positions` places each bin, for blurring."""
+    """`views` holds (blur, shrinkage, weight). `positions` places each bin from 0 to 1, for
+    blurring. A bin placed outside that lies beyond all the rows tuned on, and is no evidence.
+    """
 
     column: int
     part: str  # LEVEL, NUMBER, TIME or one of a date's PARTS
     cuts: tuple[float, ...] = ()
     positions: tuple[float, ...] = ()
     views: tuple[tuple[float, float, float], ...] = ()
+    alone: tuple[tuple[float, float, float], ...] = ()  # the same, weighed without other columns
 
     @property
     def n_bins(self) -> int:
@@ -77,10 +80,11 @@ def read_design(
 ) -> tuple[tuple[Feature, ...], tuple[Combination, ...]]:
     """From nested lists, checked, since they may come from a file. Features of bins come first."""
     read = []
-    for column, part, cuts, positions, views in features:
-        views = tuple((float(blur), float(a), float(weight)) for blur, a, weight in views)
+    for column, part, cuts, positions, *both in features:
+        both = [tuple((float(blur), float(a), float(w)) for blur, a, w in own) for own in both]
+        views = sum(both, ())
         cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
-        read.append(Feature(int(column), part, cuts, positions, views))
+        read.append(Feature(int(column), part, cuts, positions, *both))
         require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "feature")
         require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
         require(part != LEVEL or not any(blur for blur, _, _ in views), "view")

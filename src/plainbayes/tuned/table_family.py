@@ -1,16 +1,18 @@
 """The numbers, categories and dates of a tuned model: weighted views, and their combinations."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
+from plainbayes.compiling import lean_kernel
 from plainbayes.families.family import (
     Earlier,
     Family,
@@ -25,7 +27,7 @@ from plainbayes.families.terms import Sheet, Term
 from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.storage import require
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tables.table import Gains
+from plainbayes.tables.table import Gains, Sliding
 from plainbayes.tallies.grid_counts import GridCounts
 from plainbayes.tallies.summing import sum_codes
 from plainbayes.threads import blocks
@@ -52,10 +54,44 @@ from plainbayes.tuned.table_design import (
 _BLOCK_CELLS = 1 << 21
 
 
-class Folded(Lookup):
+class Folded(Lookup, Sliding):
     """Each feature's views summed into one lookup. Level k is at `layout.n_cells + k`."""
 
     slot_maps: tuple[Ints, Ints]
+    feature_columns: Ints
+    n_columns: int
+    is_value: Array  # by key: whether it is a bin or a known level, and no gap
+    build_alone: Callable[[], Lookup]
+
+    @cached_property
+    def alone(self) -> Lookup:
+        """The features' evidence when no other column is given."""
+        return self.build_alone()
+
+    def given(self, block: Ints) -> Array:
+        given = np.zeros((self.n_columns, block.shape[1]), bool)
+        _mark_given(block, self.feature_columns, self.is_value, given)
+        return given
+
+    def slide(self, block: Ints, slides: Floats, weights: Floats, scores: Floats) -> None:
+        rows = np.flatnonzero(slides + weights.sum(axis=0))
+        codes, change = block.take(rows, axis=1), np.zeros((len(rows), scores.shape[1]))
+        self.add(codes, change)
+        change *= -slides[rows, None]
+        for feature, column in enumerate(self.feature_columns.tolist()):
+            if (own := weights[column, rows]).any():
+                change += own[:, None] * self.alone.evidence(
+                    codes[feature], np.zeros(len(rows), int)
+                )
+        scores[rows] += change
+
+
+@lean_kernel
+def _mark_given(codes: Ints, columns: Ints, is_value: Array, given: Array) -> None:
+    for feature in range(len(columns)):
+        for row in range(codes.shape[1]):
+            code = codes[feature, row]
+            given[columns[feature], row] |= (code >= 0) & is_value[np.uint64(max(code, 0))]
 
 
 @dataclass(frozen=True, repr=False)
@@ -154,31 +190,43 @@ class TunedColumns(Family):
         cells = np.concatenate(
             [np.arange(layout.first_cells[0]), held[held >= layout.first_cells[0]]]
         )
-        grid = tally.grid.cells.dense(cells) / self.unit
-        evidence = np.empty((len(grid) + len(level_ids), len(prior)))
-        for feature, first in zip(layout.binned, layout.first_bins, strict=False):
-            bins = slice(first, first + feature.n_bins)
-            evidence[bins] = _folded(feature, grid[bins], prior)
-            evidence[bins][-1] *= trust_in_gaps(grid[bins][-1].sum())
-        bounds = np.searchsorted(cells, layout.first_cells)
+        keys = np.concatenate([cells, layout.n_cells + level_ids])
+        counts = np.vstack([tally.grid.cells.dense(cells), tally.levels.cells.dense(level_ids)])
+        counts /= self.unit
+        # Where each feature's cells are in `counts`, and which of those are gaps.
+        places = [np.arange(*pair) for pair in pairwise(layout.first_bins)] + [
+            len(cells) + np.searchsorted(level_ids, ids)
+            for ids in keys_by_group(tally.levels, level_ids)
+        ]
+        is_gap = np.isin(level_ids, layout.missing_levels(vocabulary.find))
+        gaps = np.concatenate([layout.first_bins[1:] - 1, len(cells) + np.flatnonzero(is_gap)])
+        rows = np.zeros((layout.n_cells + vocabulary.size, 3), np.int32)
+
+        def of_features(alone: bool) -> Floats:
+            evidence = np.zeros(counts.shape)
+            for feature, own in zip(self.features, places, strict=False):
+                views = feature.alone if alone else feature.views
+                evidence[own] = _folded(feature, views, counts[own], prior)
+            evidence[gaps] *= 0 if alone else trust_in_gaps(counts[gaps].sum(axis=1, keepdims=True))
+            return evidence
+
+        evidence, bounds = of_features(alone=False), np.searchsorted(cells, layout.first_cells)
         for i, combination in enumerate(self.combinations):
             own = slice(bounds[i], bounds[i + 1])
             evidence[own] = _combined(
-                combination, cells[own] - layout.first_cells[i], grid[own], prior
+                combination, cells[own] - layout.first_cells[i], counts[own], prior
             )
-        levels = tally.levels.cells.dense(level_ids) / self.unit
-        by_group = keys_by_group(tally.levels, level_ids)
-        for feature, ids in zip(self.features[len(layout.binned) :], by_group, strict=False):
-            at = np.searchsorted(level_ids, ids)
-            evidence[len(grid) + at] = _folded(feature, levels[at], prior)
-        gaps = np.flatnonzero(np.isin(level_ids, layout.missing_levels(vocabulary.find)))
-        evidence[len(grid) + gaps] *= trust_in_gaps(levels[gaps].sum(axis=1, keepdims=True))
-        gains = Gains.full(evidence)
-        rows = np.zeros((layout.n_cells + vocabulary.size, 3), np.int32)
-        rows[np.concatenate([cells, layout.n_cells + level_ids])] = gains.rows
-        table = Folded(gains._replace(rows=rows), np.zeros((self._n_terms, len(prior))), True)
+        gains, base = Gains.full(evidence), np.zeros((self._n_terms, len(prior)))
+        rows[keys] = gains.rows
+        table = Folded(gains._replace(rows=rows), base, True)
         table.slot_maps = layout.slot_maps(vocabulary)
         table.slot_maps[1][: vocabulary.size][rows[layout.n_cells :, 1] == 0] = -1  # forgotten
+        table.feature_columns = np.array([feature.column for feature in self.features])
+        table.n_columns, table.is_value = len(self.kinds), np.append(rows[:, 1] > 0, False)
+        table.is_value[keys[gaps]] = False
+        table.build_alone = lambda: Lookup(
+            Gains(rows, gains.labels, of_features(alone=True).ravel()), base, True
+        )
         return table
 
     def row_cost(self, frame: Frame) -> float:
@@ -256,15 +304,18 @@ class TunedColumns(Family):
         return columns[firsts].repeat(sizes), columns[len(layout.binned) :]
 
 
-def _folded(feature: Feature, counts: Floats, prior: Floats) -> Floats:
+def _folded(
+    feature: Feature, views: Sequence[Sequence[float]], counts: Floats, prior: Floats
+) -> Floats:
     evidence, positions = np.zeros(counts.shape), np.array(feature.positions)
-    for blur, shrinkage, weight in feature.views:
+    for blur, shrinkage, weight in views:
         if blur == BELL:
             powers = bin_powers(feature.cuts)
             ratios = bell_ratio((powers @ counts)[..., None], powers, prior, shrinkage)
         else:
             ratios = ratio(blurred(counts, positions, blur), prior, shrinkage)
         evidence += weight * np.log(ratios)
+    evidence[np.flatnonzero((positions < 0) | (positions > 1))] = 0
     return evidence
 
 

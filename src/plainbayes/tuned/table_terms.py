@@ -12,7 +12,7 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import is_missing
 from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.family import Fitted, first_value
-from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
+from plainbayes.families.terms import MISSING, Sheet, Term, and_more, fraction, number
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
@@ -51,7 +51,7 @@ def terms(
             seen = not own or counts[own].any()
             note = "missing" if value is None else "no weight" if seen else "never seen"
         elif value is None:
-            value = "(missing)"
+            value = MISSING
         is_cell = len(own) == 1 and own[0] >= len(layout.binned) and not note  # not a narrow bin
         overall = fraction(counts[own[0]].sum(), totals.sum()) if is_cell else ""
         found.append(Term(names, value, log, note=note, overall=overall))
@@ -130,7 +130,7 @@ def slot_names(layout: CellLayout, fitted: Fitted, atom: Atom) -> list[str]:
     if feature.part != LEVEL:
         bounds = [0, *atom.keys, feature.n_bins - 1]
         names = [bins_name(feature, bounds[i], bounds[i + 1]) for i in range(len(bounds) - 1)]
-        return names + ["(missing)"] * atom.spare
+        return names + [MISSING] * atom.spare
     ids = term_cells(layout, fitted, atom.feature) - layout.n_cells
     levels = fitted.tally.levels.vocabulary.strings().take(ids)
     fingerprints = level_fingerprints(levels)
@@ -167,11 +167,11 @@ def _bin_rows(
         (bins_name(feature, a, b), _factors(np.average(logs[a:b], 0, mass[a:b] + 1e-12)))
         for a, b in pairwise(bounds)
     ]
-    return [*rows, ("(missing)", _factors(logs[-1]))] if mass[-1] else rows
+    return [*rows, (MISSING, _factors(logs[-1]))] if mass[-1] else rows
 
 
 def _level_name(text: str) -> str:
-    return "(missing)" if text == MISSING_LEVEL else text
+    return MISSING if text == MISSING_LEVEL else text
 
 
 def _factors(logs: Floats) -> list[str]:

@@ -1,23 +1,23 @@
 """Tuning for the numbers, categories and dates of a table."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
+from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label
 from plainbayes.columns.levels import level_codes
-from plainbayes.columns.numbers import refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
+from plainbayes.folds.dealing import Folds
 from plainbayes.threads import in_order
-from plainbayes.tuned.column_views import LeftOut, binned, feature_views
+from plainbayes.tuned.column_views import binned, bounded, feature_views, known_values
 from plainbayes.tuned.combinations import SHRINKAGE, Search, bin_atoms, level_atom
-from plainbayes.tuned.distinct_rows import DistinctRows
+from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
@@ -30,64 +30,50 @@ from plainbayes.tuned.table_design import (
     numbers_of,
 )
 from plainbayes.tuned.table_family import TunedColumns
-from plainbayes.tuned.view_weights import View, Weights
+from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.tuned.view_weights import TunedColumn, View, Weights
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
 _ROWS_FOR_THREADS = 10_000
+_YEAR = 365.25 * 86400
 
 
-class TableTuner:
-    """`frame` holds only the sampled rows; `kinds` names each column's plain family."""
+class TableColumns:
+    """The numbers, levels and dates of a table, read once for every tuning."""
 
     def __init__(self, frame: Frame, kinds: list[str], threads: int) -> None:
+        """`kinds` names each column's plain family."""
         plain = {"level": "categorical", "date": "date"}  # whatever a user's own family is called
         kinds = [plain.get(REGISTRY[name].kind, name) for name in kinds]
-        self._kinds, self._threads = kinds, threads
+        self.kinds, self.threads = kinds, threads
         parts = {"date": (*PARTS, TIME), "categorical": ()}
         drafts = [
             Feature(j, part) for j, kind in enumerate(kinds) for part in parts.get(kind, [NUMBER])
         ]
-        self._numbers = [np.asarray(a, np.float64) + 0.0 for a in numbers_of(frame, drafts)]
-        for feature, values in zip(drafts, self._numbers, strict=True):
-            refuse_huge(values[:, None], [frame.names[feature.column]], 0)
-        self._levels: list[tuple[Ints, Ints]] = []  # each row's level, and each level's fingerprint
+        numbers = (np.asarray(a, np.float64) + 0.0 for a in numbers_of(frame, drafts))
+        self.numbers = dict(zip(drafts, numbers, strict=True))
+        self.levels: dict[Feature, tuple[Ints, Ints]] = {}  # each row's, and their fingerprints
         for j, kind in enumerate(kinds):
             if kind == "categorical":
-                drafts.append(Feature(j, LEVEL))
                 vocabulary, column = Vocabulary(), frame.select([j], [frame.names[j]])
                 codes = level_codes(column, slice(0, frame.n_rows), vocabulary, add=True)[0]
                 codes[codes < 0] = vocabulary.add(Strings.of([MISSING_LEVEL]))[0]
-                self._levels.append((codes, level_fingerprints(vocabulary.strings())))
-        self._features = drafts
+                self.levels[Feature(j, LEVEL)] = codes, level_fingerprints(vocabulary.strings())
+
+
+class TableTuner:
+    """`views` are those of single columns; of a very wide table, those that say most."""
+
+    def __init__(self, columns: TableColumns, rows: TuningRows) -> None:
+        self._columns, self._rows, self._folded = columns, rows, FoldCounts(rows, rows.folds)
         self._combined: dict[tuple[Atom, ...], list[View]] = {}
-
-    def hashes(self) -> list[Array]:
-        """For each feature, a hash of each row's value."""
-        numbers = [np.fmin(values, np.inf).view(np.uint64) for values in self._numbers]
-        return numbers + [
-            fingerprints.view(np.uint64)[codes] for codes, fingerprints in self._levels
-        ]
-
-    def views(self, rows: DistinctRows) -> list[View]:
-        """The views of single columns; of a very wide table, those that say most."""
-        self._left_out, n_numbers = LeftOut(rows), len(self._numbers)
-        masses = rows.weights / rows.prior[rows.labels]
-        just_one = len(self._features) > _MOST_VIEWS / 3
-
-        def viewed(index: int) -> tuple[Feature, Ints, dict[tuple[float, float], View]]:
-            feature = self._features[index]
-            if index < n_numbers:
-                values = self._numbers[index].take(rows.positions)
-                feature, cells = binned(feature.column, feature.part, values, masses)
-                gap = feature.n_bins - 1
-            else:
-                codes, fingerprints = self._levels[index - n_numbers]
-                cells, gap = codes.take(rows.positions), len(fingerprints) - 1
-            return feature, cells, feature_views(feature, cells, gap, self._left_out, just_one)
-
-        threads = self._threads if len(masses) > _ROWS_FOR_THREADS else 1
-        every = in_order(viewed, range(len(self._features)), threads)
+        self._masses = rows.weights / rows.prior[rows.labels]
+        drafts = [*columns.numbers, *columns.levels]
+        self._just_one = len(drafts) > _MOST_VIEWS / 3
+        threads = columns.threads if len(rows.labels) > _ROWS_FOR_THREADS else 1
+        every = in_order(self._viewed, drafts, threads)
         self._features, self._cells, self._views = map(list, zip(*every, strict=True))
+        self._alone: list[dict[tuple[float, float], View]] = [{} for _ in drafts]
         views = [view for own in self._views for view in own.values()]
         if len(views) > _MOST_VIEWS and len(rows.judged):
             labels, prior = rows.labels[rows.judged], rows.prior
@@ -97,9 +83,29 @@ class TableTuner:
                 for v in views
             ]
             views = [views[i] for i in np.sort(np.argsort(worth, kind="stable")[-_MOST_VIEWS:])]
-        return views
+        self.views = views
 
-    def search(self, weights: Weights, cost: float, tick: Callable[[float], None]) -> None:
+    def _viewed(self, draft: Feature) -> tuple[Feature, Ints, dict[tuple[float, float], View]]:
+        """The feature with its cuts, each row's cell, and its views."""
+        rows, folded, just_one = self._rows, self._folded, self._just_one
+        if draft.part == LEVEL:
+            codes, fingerprints = self._columns.levels[draft]
+            cells = codes.take(rows.positions)
+            return draft, cells, feature_views(draft, cells, len(fingerprints), folded, just_one)
+        values = self._columns.numbers[draft].take(rows.positions)
+        feature, cells = binned(draft.column, draft.part, values, self._masses)
+        if rows.forward and draft.part in (NUMBER, TIME) and _keeps_time(values, rows.folds):
+            return feature, cells, {}
+        if draft.part == TIME and feature.cuts:
+            feature, cells = bounded(feature, cells, values)
+        if draft.part == "month":
+            times = self._columns.numbers[draft._replace(part=TIME)].take(rows.positions)
+            if (years := _years(times)) is None:
+                return feature, cells, {}
+            folded = FoldCounts(rows, years)
+        return feature, cells, feature_views(feature, cells, feature.n_bins, folded, just_one)
+
+    def search(self, weights: Weights, cost: float) -> None:
         """Add combinations to `weights`."""
         if len(weights.labels) < 2:
             return
@@ -108,33 +114,53 @@ class TableTuner:
         for index in np.argsort(np.negative(influence), kind="stable")[:_MOST_COMBINED].tolist():
             feature, cells = self._features[index], self._cells[index]
             if feature.part == LEVEL:
-                fingerprints = self._levels[index - len(self._numbers)][1]
+                fingerprints = self._columns.levels[feature][1]
                 atom, of_level = level_atom(
-                    index, fingerprints, self._left_out.counts(cells, len(fingerprints))
+                    index, fingerprints, self._folded.counts(cells, len(fingerprints))
                 )
                 slots[atom] = of_level.astype(np.int32)[cells]
-            else:
-                for atom in bin_atoms(index, feature, self._left_out.counts(cells, feature.n_bins)):
+            elif self._views[index] and feature.part not in (TIME, "month"):
+                for atom in bin_atoms(index, feature, self._folded.counts(cells, feature.n_bins)):
                     slots[atom] = bin_slots(atom, feature).astype(np.int32)[cells]
-        search = Search(slots, self._left_out, self._threads)
-        search.run(weights, cost, tick)
+        search = Search(slots, self._folded, self._columns.threads)
+        search.run(weights, cost)
         self._combined = search.views
 
-    def views_by_column(self) -> dict[tuple[int, ...], list[View]]:
-        """The views of each column, and of each set of columns, by position."""
-        found: dict[tuple[int, ...], list[View]] = {}
-        for feature, own in zip(self._features, self._views, strict=True):
-            found.setdefault((feature.column,), []).extend(own.values())
-        for atoms, views in self._combined.items():
-            columns = tuple(self._features[atom.feature].column for atom in atoms)
-            found.setdefault(columns, []).extend(views)
+    def columns(self) -> list[TunedColumn]:
+        """For weighing each column alone. `family` takes those weights too."""
+        n_judged = len(self._rows.judged)
+        found = [TunedColumn(np.zeros(n_judged, bool), [], []) for _ in self._columns.kinds]
+        for feature, cells, own, alone in zip(
+            self._features, self._cells, self._views, self._alone, strict=True
+        ):
+            alone.update({key: replace(view, weight=0.0) for key, view in own.items()})
+            given, views, of_column = found[feature.column]
+            given |= known_values(
+                cells, self._n_cells(feature), feature.part == LEVEL, self._folded
+            )
+            views += own.values()
+            of_column += alone.values()
         return found
 
-    def family(self, unit: float, classes: Sequence[Label]) -> TunedColumns:
+    def combined(self) -> list[tuple[set[int], list[View]]]:
+        """Each combination's columns, by position, and its views."""
+        return [
+            ({self._features[atom.feature].column for atom in atoms}, views)
+            for atoms, views in self._combined.items()
+        ]
+
+    def _n_cells(self, feature: Feature) -> int:
+        return len(self._columns.levels[feature][1]) if feature.part == LEVEL else feature.n_bins
+
+    def family(self) -> TunedColumns:
         """With the weights that the views ended at."""
+
+        def weighted(views: dict[tuple[float, float], View]) -> tuple[Any, ...]:
+            return tuple((*key, view.weight) for key, view in views.items() if view.weight)
+
         features = [
-            feature._replace(views=tuple((*key, v.weight) for key, v in own.items() if v.weight))
-            for feature, own in zip(self._features, self._views, strict=True)
+            feature._replace(views=weighted(own), alone=weighted(alone))
+            for feature, own, alone in zip(self._features, self._views, self._alone, strict=True)
         ]
         combined = [
             Combination(atoms, SHRINKAGE, joint.weight, interplay.weight)
@@ -143,7 +169,24 @@ class TableTuner:
         ]
         if len(features) > _MOST_VIEWS:
             features, combined = _without_idle(features, combined)
-        return TunedColumns(self._kinds, features, combined, unit)
+        return TunedColumns(self._columns.kinds, features, combined, self._rows.unit)
+
+
+def _keeps_time(values: Floats, folds: Folds) -> bool:
+    """Whether most late values lie beyond the early ones, as all those to come then will."""
+    early, late = (
+        values[part & ~np.isnan(values)]
+        for part in (folds.of_row < folds.n_folds // 2, folds.of_row >= 3 * folds.n_folds // 4)
+    )
+    return bool(len(early) and len(late) and not early.min() <= np.median(late) <= early.max())
+
+
+def _years(times: Floats) -> Folds | None:
+    """A month is judged by the same month of other years. None if most have come only once."""
+    years = (times - np.fmin.reduce(times)) / _YEAR
+    if not np.fmax.reduce(years) >= 1.5:
+        return None
+    return Folds(np.nan_to_num(years).astype(np.int64) % 10, 10, False)
 
 
 def _without_idle(
@@ -151,7 +194,9 @@ def _without_idle(
 ) -> tuple[list[Feature], list[Combination]]:
     """In a very wide table, features with no weight would be most of the work. One always stays."""
     in_use = {atom.feature for combination in combined for atom in combination.atoms}
-    kept = [i for i, feature in enumerate(features) if feature.views or i in in_use] or [0]
+    kept = [
+        i for i, feature in enumerate(features) if feature.views or feature.alone or i in in_use
+    ] or [0]
     renumbered = [
         c._replace(atoms=tuple(a._replace(feature=kept.index(a.feature)) for a in c.atoms))
         for c in combined

@@ -21,7 +21,7 @@ from plainbayes.families.text import Text
 from plainbayes.families.transform import Transform
 from plainbayes.storage import require
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tables.scaled import Scaled
+from plainbayes.tables.scaled import Scaled, damping
 from plainbayes.tables.table import Gains
 from plainbayes.tallies.count_matrix import SIZE, START
 from plainbayes.tallies.key_counts import WordCounts
@@ -30,6 +30,7 @@ from plainbayes.tuned.word_ratios import (
     N_BANDS,
     STRENGTHS,
     are_pairs,
+    are_words,
     class_shares,
     fill_gains,
 )
@@ -45,15 +46,20 @@ class TunedText(Text):
     punctuation: bool = True
     views: Sequence[float] = (0.0,) * (N_BANDS * len(STRENGTHS))
     power: float = 0.45
+    caution: float = 0.0
+    biases: Sequence[float] = ()  # for the classes of the word weights; earned with trust
     unit: float = 1.0
     word_weights: Any = field(default=None, compare=False)  # a tuning's signature covers them
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        checked_number("caution", self.caution)
         checked_number("unit", self.unit, positive=True)
         require(len(self.views) == N_BANDS * len(STRENGTHS), "number of views")
         require(math.isfinite(sum(self.views)) and 0 <= self.power <= 1, "view")
         object.__setattr__(self, "views", tuple(map(float, self.views)))
+        object.__setattr__(self, "biases", tuple(map(float, self.biases)))
+        require(math.isfinite(sum(self.biases)), "biases")
         if isinstance(self.word_weights, dict):
             object.__setattr__(self, "word_weights", WordWeights(**self.word_weights))
 
@@ -69,6 +75,7 @@ class TunedText(Text):
 
     def check_saved(self, tally: WordCounts) -> None:
         require(isinstance(self.word_weights, WordWeights), "word weights")
+        require(len(self.biases) in (0, self.word_weights.n_classes), "biases")
 
     def after_forgetting(self, tally: WordCounts, changed: Changed) -> Self:
         assert changed is not None
@@ -88,9 +95,11 @@ class TunedText(Text):
         shares = class_shares(cells.totals[0])
         if earlier is None:
             weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
+            biases = self.word_weights.in_order(np.array([self.biases]), smoothing.classes)[0]
             values, per_key, rows = NOTHING, NOTHING, weights.rows[:0]
         else:
             weights, counted = earlier.table.weighted.gains, earlier.table.counted
+            biases = earlier.table.biases
             values, per_key, rows = counted.gains.values, counted.per_key, weights.rows
         if earlier is None or (shares != earlier.table.shares).any():
             changed: Ints = np.arange(tally.vocabulary.size, dtype=np.int32)
@@ -103,6 +112,8 @@ class TunedText(Text):
             changed, are_pairs(words), cells.rows, cells.labels, cells.counts, float(self.unit),
             shares, np.array(self.views).reshape(N_BANDS, -1), values, per_key,
         )  # fmt: skip
+        is_word = grown(earlier.table.are_words if earlier else np.zeros(0, bool), len(cells.rows))
+        is_word[changed] = are_words(words)
         found = self.word_weights.find(words)
         n_apart = _place_weights(
             changed, found, cells.rows, n_classes, weights.values, values, rows
@@ -111,16 +122,20 @@ class TunedText(Text):
         counted = Linear(Gains(cells.rows, cells.labels, values), nothing, per_key=per_key)
         weighted = Linear(weights._replace(rows=rows), nothing)
         any_apart = bool(n_apart or (earlier and earlier.table.any_apart))
-        return Scaled(counted, weighted, self.power, shares, any_apart)
+        return Scaled(
+            counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart
+        )
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
-        logs = fitted.table.evidence(keys) * fitted.table.dampings(block.present)[0]
+        damping, trust = fitted.table.factors(block)
+        logs, bias = fitted.table.evidence(keys) * damping, fitted.table.biases * trust
         tally, columns = fitted.tally, tuple(fitted.names)
         seen = [fraction(total, tally.documents.sum()) for total in tally.cells.key_totals(keys)]
         details = zip(tally.vocabulary.texts(keys), logs, seen, strict=True)
-        return [
+        terms = [
             Term(columns, word, log, overall=overall, count=1) for word, log, overall in details
         ]
+        return terms + [Term(columns, "absent words", bias)] * bool(bias.any())
 
     def telling_words(self, fitted: Fitted, limit: int) -> list[Ints]:
         """For each class, the keys that do most for it, by evidence and by frequency."""
@@ -139,7 +154,7 @@ class TunedText(Text):
         in_turn = [own[i] for i in range(limit) for own in by_class if i < len(own)]
         keys = np.array(list(dict.fromkeys(in_turn))[:limit], np.int32)
         typical = tally.cells.totals.sum() / max(tally.documents.sum(), 1e-300)
-        logs = fitted.table.evidence(keys) * (typical + 1) ** -self.power
+        logs = fitted.table.evidence(keys) * damping(typical, typical, self.power, self.caution)
         factors = [[number(factor, 3) for factor in row] for row in np.exp(logs)]
         rows = [*zip(tally.vocabulary.texts(keys), factors, strict=True)]
         size = tally.cells.distinct[0]
@@ -206,4 +221,10 @@ class TunedCounts(TunedText):
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
         terms = super().word_terms(fitted._replace(names=()), block, keys, counts)
-        return [replace(t, columns=(fitted.names[int(t.value)],), value="present") for t in terms]
+        present = [
+            replace(term, columns=(fitted.names[int(term.value)],), value="present")
+            for term in terms[: len(keys)]
+        ]
+        return present + [
+            Term(tuple(fitted.names), "absent", t.log_evidence) for t in terms[len(keys) :]
+        ]

@@ -1,35 +1,28 @@
 """From labelled rows to a tuned model that is ready to count them."""
 
-import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from plainbayes.arrays import Floats, Ints, frozen
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.frame import Frame, Names, SparseFrame
-from plainbayes.columns.labels import Labels
-from plainbayes.errors import CellError
+from plainbayes.columns.frame import Names, SparseFrame
+from plainbayes.errors import DataError
 from plainbayes.families.text import Text
+from plainbayes.folds.traits import row_traits
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.scoring import log_posteriors
-from plainbayes.model.settings import Settings, Tuning
+from plainbayes.model.settings import Settings
 from plainbayes.model.training import Examples, new_model
-from plainbayes.tuned import summary
-from plainbayes.tuned.distinct_rows import DistinctRows, distinct_rows, stratified_folds
-from plainbayes.tuned.table_tuner import TableTuner
+from plainbayes.tuned import suspects
+from plainbayes.tuned.attempt import Attempt, Sample
+from plainbayes.tuned.checking import held_out
 from plainbayes.tuned.text_family import TunedCounts, TunedText
-from plainbayes.tuned.text_tuner import TextTuner
-from plainbayes.tuned.view_weights import Weights
+from plainbayes.tuned.tuning_rows import TuningRows
 
 Progress = Callable[[str, float], None]
-Tuner = TableTuner | TextTuner
-_FEWEST_ROWS, _FOLDS = 10, 5
+_FEWEST_ROWS = 10
 _WIDE, _MOST_VALUED = 200, 1000  # a wider sparse matrix is mostly taken for a bag of words
 
 
@@ -39,96 +32,54 @@ def tune(
 ) -> Model:  # fmt: skip
     """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
     schema = new_model(rows, families, Settings()).schema
+    _refuse_unusable(schema, rows)
     seed, tell = int(random_state), progress or _tell_nobody
     # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
     with _libraries().limit(limits=1, user_api="blas"):
-        model = _tuned(rows, schema, seed, threads, tell, check=True)
+        model = _tuned(rows, schema, seed, threads, tell)
     model.families, model.target = families, rows.target
     return model
 
 
-def _tuned(
-    rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress, check: bool
-) -> Model:
-    groups, untuned = _draft_groups(schema, rows)
-    frames = schema.regrouped(groups).select(rows.frame)
-    sample = np.arange(rows.frame.n_rows)
-    weights = np.broadcast_to(rows.labels.weights, len(sample)).copy()
-    present, labels = np.unique(rows.labels.codes[sample], return_inverse=True)
-    classes = [rows.labels.classes[code] for code in present]
+def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress) -> Model:
     tell("reading columns", 0)
-    tuners = [_tuner(schema, *pair, sample, threads) for pair in zip(groups, frames, strict=True)]
-    hashes = [values for tuner in tuners for values in tuner.hashes()]
-    has_text = any(isinstance(tuner, TextTuner) for tuner in tuners)
-    distinct = distinct_rows(hashes, labels.astype(np.int32), weights, len(classes), seed, has_text)
-    fitted = _fitted_weights(tuners, distinct, threads, tell)
-    unseen = fitted.calibrate()
-    if check and fitted.may_be_overfitted:
-        tell("checking on held-out rows", 0.95)
-        positions, cases = sample[distinct.positions], distinct.weights * distinct.unit
-        held_out = _held_out_evidence(rows, schema, positions, cases, seed, threads)
-        unseen = fitted.rescale(held_out[distinct.judged][:, present], least=0.05)
-    pairs = [(tuner, group.names) for tuner, group in zip(tuners, groups, strict=True)]
-    tuned = [Group(tuner.family(distinct.unit, classes), names) for tuner, names in pairs]
-    signature = 0
-    for array in (*hashes, labels, fitted.parameters()):
-        signature = zlib.crc32(np.ascontiguousarray(array).data, signature)
-    biases = tuple((fitted.bias - fitted.bias.mean()).tolist())
-    settings = Settings(tuning=Tuning(signature, seed, tuple(class_fingerprints(classes)), biases))
-    model = Model(replace(schema, groups=(*untuned, *tuned)), settings)
+    traits, hashes = row_traits(rows.frame, schema)
+    every = TuningRows.of(rows, traits, hashes, seed)
+    sample = Sample(rows.frame, schema, *_draft_groups(schema, rows), hashes, seed, threads)
+    tell("checking on held-out rows", 0.1)
+    check, only = held_out(sample, every)
+    tell("weighing views", 0.6)
+    # Counts add, so a large table needs no second tuning. The weights of words would miss the rows.
+    attempt = only if only and not sample.has_text else Attempt(sample, every)
+    errors, scale = attempt.weigh_alone(), check.scale() if check else 1.0
+    model = attempt.model(scale)
+    found: dict[str, Any] = {"rows": round(every.weights.sum()), "columns": attempt.shares()}
     if check:
-        views = [(tuner.views_by_column(), names) for tuner, names in pairs]
-        model.notes = {"tuning": summary.findings(fitted, unseen, views)}
+        found |= check.promise(scale) | {"leaks": suspects.leaks(errors, traits, every)}
+        found["new"] = "times" if every.forward else "rows" if rows.groups is None else "groups"
+        found["copies"] = len(hashes) - int(every.cases.max()) - 1 if rows.groups is None else 0
+    if check and rows.groups is None and (name := suspects.group_column(traits, every)) is not None:
+        tell("checking on held-out groups", 0.8)
+        grouped = rows._replace(groups=rows.frame.column(rows.frame.names.index(name)))
+        if by_group := held_out(sample, TuningRows.of(grouped, traits, hashes, seed))[0]:
+            found["group"] = by_group.promise(scale) | {"column": name}
+    model.notes = {"tuning": found}
     tell("weighing views", 1)
     return model
 
 
-def _held_out_evidence(
-    rows: Examples, schema: Schema, positions: Ints, weights: Floats, seed: int, threads: int
-) -> Floats:
-    """(positions, classes): each row's evidence from a model that was tuned without it."""
-    codes, classes = rows.labels.codes[positions], rows.labels.classes
-    evidence, fold_of = np.zeros((len(codes), len(classes))), stratified_folds(codes, _FOLDS)
-    for fold in range(_FOLDS):
-        kept, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-        totals = np.bincount(codes[kept], weights[kept], len(classes)).astype(np.float64)
-        frame = rows.frame.take(positions[kept])
-        labels = Labels(classes, codes[kept], frozen(weights[kept]), totals)
-        others = Examples(frame, labels, None)
-        model = _tuned(others, schema, seed, threads, _tell_nobody, check=False)
-        model.learn(frame, labels, threads)
-        logs = log_posteriors(model, rows.frame.take(positions[held]), threads)
-        evidence[np.ix_(held, totals > 0)] = logs - np.log(totals[totals > 0] / totals.sum())
-    return evidence
+def _refuse_unusable(schema: Schema, rows: Examples) -> None:
+    """A first single row may be empty, since its columns are only waiting for values."""
+    if not schema.used and (rows.frame.n_rows > 1 or not schema.waiting):
+        causes = [f"{name!r} ({schema.reasons.get(name, 'as given')})" for name in schema.names[:9]]
+        raise DataError(
+            f"There is nothing to learn from, since every column is ignored: {', '.join(causes)}. "
+            "Add a column that says something of the label, or give one of these a family."
+        )
 
 
 def _tell_nobody(stage: str, share: float) -> None:
     pass
-
-
-def _fitted_weights(
-    tuners: list[Tuner], rows: DistinctRows, threads: int, tell: Progress
-) -> Weights:
-    tell("weighing views", 0.1)
-    fitted = Weights(rows, threads)
-    fitted.start([view for tuner in tuners for view in tuner.views(rows)])
-    tell("weighing views", 0.3)
-    cost = fitted.fit(steps=10, tolerance=0.003)
-    for tuner in tuners:
-        if isinstance(tuner, TableTuner):
-            tuner.search(fitted, cost, lambda share: tell("combining columns", 0.35 + 0.6 * share))
-    fitted.fit(steps=6, tolerance=3e-4)
-    return fitted
-
-
-def _tuner(schema: Schema, group: Group, frame: Frame, sample: Ints, threads: int) -> Tuner:
-    frame = frame.take(sample) if len(sample) < frame.n_rows else frame
-    try:
-        if isinstance(group.family, TunedText):
-            return TextTuner(frame, group.family, threads)
-        return TableTuner(frame, [schema.family_names[name] for name in group.names], threads)
-    except CellError as error:
-        raise type(error)(error.column, sample[error.row], error.problem) from None
 
 
 def _draft_groups(schema: Schema, rows: Examples) -> tuple[tuple[Group, ...], list[Group]]:

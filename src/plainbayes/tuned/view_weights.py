@@ -6,6 +6,7 @@ classes and nearly for more, at a cost that does not grow with the square of the
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -14,16 +15,16 @@ from scipy.optimize import nnls
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.threads import blocks, run_all
-from plainbayes.tuned.distinct_rows import DistinctRows
+from plainbayes.tuned.tuning_rows import TuningRows
 
-_MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart
-_BIAS_STIFFNESS, _LEAST_BIAS = 0.5, -40.0
+MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart
+BIAS_STIFFNESS, LEAST_BIAS = 0.5, -40.0
 _ROWS_FOR_CURVATURE = 6000
 
 
 @dataclass(eq=False)
 class View:
-    """Row r's evidence, with that row left out of the counts, is `table[codes[r]]`."""
+    """Row r's evidence, from the counts of the other folds, is `table[codes[r]]`."""
 
     codes: Ints
     table: Array  # (cells, classes) float32
@@ -34,26 +35,39 @@ class View:
     weight: float = 0.0
 
 
+class TunedColumn(NamedTuple):
+    """Whether each judged row has a value that the other folds knew, and the views of it.
+
+    `alone` has the same views again, to be weighed by themselves; None for a text.
+    """
+
+    given: Array
+    views: list[View]
+    alone: list[View] | None
+
+
 class Weights:
     """Keeps the views, their weights and the rows' scores in step."""
 
-    def __init__(self, rows: DistinctRows, threads: int) -> None:
-        labels, log_prior, self._threads = rows.labels[rows.judged], np.log(rows.prior), threads
-        self.labels, self.row_weights = labels, rows.weights[rows.judged]
+    def __init__(self, rows: TuningRows, judged: Ints, biased: bool, threads: int) -> None:
+        labels, log_prior, self._threads = rows.labels[judged], np.log(rows.prior), threads
+        self.labels, self.row_weights = labels, rows.weights[judged]
         self.n_cases = float(self.row_weights.sum())
         self.views: list[View] = []
         self.log_prior, self.bias = log_prior, np.zeros(len(log_prior))
         self._priors = np.tile(log_prior.astype(np.float32), (len(labels), 1))
         self.scores: Array = self._priors
         self.trust = 1.0  # how much of the plain model's confidence the rows bear out
-        self._n_biases = len(log_prior) if len(log_prior) <= _MOST_BIASES else 0
+        self._n_biases = len(log_prior) * biased
 
-    def start(self, views: list[View]) -> None:
-        """Begin at the plain model, cooled as far as the rows ask."""
+    def start(self, views: list[View], trust: float | None = None) -> None:
+        """Begin at the plain model, cooled as far as the rows ask, or else by `trust`."""
         self.views = views
-        evidence = self._evidence(np.array([view.plain for view in views]))
-        trusts = np.geomspace(1 / 256, 2, 19)
-        self.trust = trusts[np.argmin(self._losses(evidence, trusts) + np.log(trusts) ** 2)]
+        if trust is None:
+            evidence = self._evidence(np.array([view.plain for view in views]))
+            trusts = np.geomspace(1 / 256, 2, 19)
+            trust = trusts[np.argmin(self._losses(evidence, trusts) + np.log(trusts) ** 2)]
+        self.trust = trust
         for view in views:
             view.weight = max(view.plain * self.trust, view.least)
         self.scores = self._priors + self._evidence(self.parameters()[: len(views)])
@@ -87,65 +101,25 @@ class Weights:
             if gained < tolerance * cost + 1e-3:
                 break
         for view, weight in zip(self.views, now, strict=False):
-            view.weight = weight if weight > 1e-6 else 0.0
+            view.weight = weight if abs(weight) > 1e-6 else 0.0
         self.bias[: self._n_biases] = now[len(self.views) :]
         return cost
 
-    @property
-    def may_be_overfitted(self) -> bool:
-        """Whether so much was chosen from so few rows that leaving one out is no fair test."""
-        chosen = sum(3 if view.price else 1 for view in self.views if view.weight > view.least)
-        mostly_distinct = self.n_cases < 1.5 * len(self.labels)  # or folds would split them badly
-        return mostly_distinct and 30 <= self.n_cases < min(8 * chosen, 5000)
-
-    def calibrate(self) -> Floats:
-        """Scale all evidence to suit rows that had no say in the weights; returns their scores."""
-        if not len(self.labels):
-            return np.zeros((0, len(self.bias)))
-        evidence = self._unseen_scores() - self.log_prior
-        return self.rescale(evidence, 0.7)
-
-    def rescale(self, evidence: Floats, least: float) -> Floats:
-        """Scale the weights as suits this (rows, classes) evidence; returns the scaled scores."""
-        scales = np.arange(least, 1.06, 0.025)
-        costs = self._losses(evidence.astype(np.float32), scales) + 3 * (scales - 1) ** 2
-        scale = scales[np.argmin(costs)]
+    def rescale(self, scale: float) -> None:
+        """Multiply all the evidence."""
         self.bias *= scale
         for view in self.views:
-            view.weight = max(view.weight * scale, view.least)
-        return self.log_prior + scale * evidence
+            view.weight = view.weight * scale
 
     def influence(self, views: list[View]) -> float:
         """How far these views together move a typical row's scores."""
-        if not any(view.weight for view in views):
+        if not len(self.labels) or not any(view.weight for view in views):
             return 0.0
-        rows, n_classes = slice(0, 2000), len(self.bias)
-        evidence, weights = np.zeros_like(self.scores[rows]), self.row_weights[rows]
-        for view in views:
-            _add_view(view.codes[rows], view.table, np.float32(view.weight), evidence)
+        rows, n_classes = np.arange(min(len(self.labels), 2000)), len(self.bias)
+        evidence, weights = evidence_of(views, rows, n_classes), self.row_weights[rows]
         mean = np.full(n_classes, 1 / n_classes, np.float32)  # NumPy's own is slow on short rows
         variance = np.square(evidence) @ mean - np.square(evidence @ mean)
         return float(weights @ np.sqrt(np.abs(variance)) / weights.sum())
-
-    def choices(self, view: View) -> Ints:
-        """Each row's class by this view alone."""
-        return (view.table + self.log_prior).argmax(axis=1)[view.codes]
-
-    def _unseen_scores(self) -> Floats:
-        """The scores as if each row had had no say in the weights either: one Newton step back."""
-        rows, slopes, doubt = self._slopes()
-        _, stiffness, _, least = self._penalties()
-        free = self.parameters() > least + 1e-6
-        scores = self.scores.astype(np.float64)
-        if free.any():
-            curvature = self._curvature(rows, slopes[free], doubt) + np.diag(stiffness[free])
-            spread = solve_triangular(cholesky(curvature), np.eye(free.sum()), trans="T")
-            reach = np.square(spread.astype(np.float32) @ slopes[free]).sum(axis=0)
-            reach = reach * np.minimum(self.row_weights[rows], 1)
-            scores[rows, self.labels[rows]] -= (
-                doubt * reach / np.maximum(1 - doubt * (1 - doubt) * reach, 0.25)
-            )
-        return scores
 
     def parameters(self) -> Floats:
         """The views' weights, then the biases."""
@@ -153,11 +127,11 @@ class Weights:
 
     def _penalties(self) -> Floats:
         views = [(v.plain * self.trust, v.stiffness, v.price, v.least) for v in self.views]
-        biases = [(0, _BIAS_STIFFNESS, 0, _LEAST_BIAS)] * self._n_biases
+        biases = [(0, BIAS_STIFFNESS, 0, LEAST_BIAS)] * self._n_biases
         return np.array(views + biases).reshape(-1, 4).T
 
     def _loss(self, scores: Array) -> float:
-        return float(self.row_weights @ softplus(-margins_and_rivals(scores, self.labels)[0]))
+        return float(self.row_weights @ log_losses(scores, self.labels))
 
     def _losses(self, evidence: Array, scales: Floats) -> Floats:
         """The loss of the prior plus each multiple of the evidence."""
@@ -207,6 +181,15 @@ class Weights:
         return curvature + np.diag(1e-4 * curvature.diagonal())  # against float32's rounding
 
 
+def evidence_of(views: list[View], rows: Ints, n_classes: int) -> Array:
+    """(rows, classes): these views' evidence for some of the judged rows."""
+    evidence = np.zeros((len(rows), n_classes), np.float32)
+    for view in views:
+        if view.weight:
+            _add_view(view.codes.take(rows), view.table, np.float32(view.weight), evidence)
+    return evidence
+
+
 def thinned(sizes: Array, count: int) -> tuple[Ints, Floats]:
     """About `count` positions, spread evenly by size, with sizes that stand for those skipped."""
     step = sizes.sum() / count
@@ -218,6 +201,11 @@ def thinned(sizes: Array, count: int) -> tuple[Ints, Floats]:
 def softplus(values: Array) -> Array:
     """log(1 + exp(x))."""
     return np.maximum(values, 0) + np.log(1 + np.exp(-np.abs(values)))  # log1p is far slower
+
+
+def log_losses(scores: Array, labels: Ints) -> Array:
+    """Each row's -log P(its own class)."""
+    return softplus(-margins_and_rivals(scores, labels)[0])
 
 
 def margins_and_rivals(scores: Array, labels: Ints) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Bytes, Floats, Ints
 from plainbayes.columns.strings import Strings
+from plainbayes.columns.tokenizer import tokenize
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.table import add_gains
 from plainbayes.tallies.count_matrix import SIZE, START
@@ -33,6 +34,12 @@ def are_pairs(tokens: Strings) -> Array:
     pairs = np.empty(len(tokens.spans), bool)
     _mark_pairs(*tokens, pairs)
     return pairs
+
+
+def are_words(tokens: Strings) -> Array:
+    """Whether each token holds more than punctuation."""
+    bounds = tokenize(tokens).bounds
+    return bounds[1:] > bounds[:-1]
 
 
 @lean_kernel
@@ -83,37 +90,43 @@ def fill_gains(
 
 
 @lean_kernel
-def left_out_sums(
-    bounds: Ints, keys: Ints, documents: Ints, own_labels: Ints, left_out: Floats,
-    first_row: int, stop_row: int, pairs: Array, frequencies: Floats,
-    rows: Ints, labels: Ints, counts: Floats, shares: Floats,
-    gains: Floats, sums: Floats, out: Array, n_known: Floats,
+def fill_strengths(
+    keys: Ints, rows: Ints, labels: Ints, counts: Floats, shares: Floats,
+    gains: Floats, frequencies: Floats,
 ) -> None:  # fmt: skip
-    """Each document's (bands × strengths, classes) evidence, had it not been counted.
+    """These keys' (strengths, cells) gains, and their frequencies."""
+    for key in keys:
+        frequencies[key] = 0.0
+        for cell in range(rows[key, START], rows[key, START] + rows[key, SIZE]):
+            frequencies[key] += counts[cell]
+            for s in range(len(STRENGTHS)):
+                gains[s, cell] = _gain(counts[cell], shares[labels[cell]], STRENGTHS[s])
+
+
+@lean_kernel
+def sum_views(
+    bounds: Ints, keys: Ints, documents: Ints, places: Ints, pairs: Array, are_words: Array,
+    frequencies: Floats, rows: Ints, labels: Ints, gains: Floats,
+    sums: Floats, out: Array, n_known: Floats,
+) -> None:  # fmt: skip
+    """Each document's (bands × strengths, classes) evidence, and its known tokens and words.
 
     `gains[s]` holds every cell's gain at strength s, and `sums` is room to work in.
     """
-    n_classes, n_strengths = len(shares), len(STRENGTHS)
-    for i in range(first_row, stop_row):
-        document, label, amount, known = documents[i], own_labels[i], left_out[i], 0
+    n_classes, n_strengths = sums.shape[1], len(STRENGTHS)
+    for i in places:
         for view in range(len(sums)):
-            for other in range(n_classes):
-                sums[view, other] = 0.0
-        for token in range(bounds[document], bounds[document + 1]):
-            key = keys[token]
-            if key < 0 or frequencies[key] - amount < 1e-9:
-                continue
-            known += 1
-            start, size = rows[key, START], rows[key, SIZE]
-            own = start + label if size == n_classes else start
-            while labels[own] != label:
-                own += 1
-            first = n_strengths * _band(pairs[key], frequencies[key] - amount)
-            for s in range(n_strengths):
-                add_gains(start, size, 1.0, labels, gains[s], sums, first + s)
-                without = _gain(counts[own] - amount - 1e-9, shares[label], STRENGTHS[s])
-                sums[first + s, label] += without - gains[s, own]
-        n_known[i] = known
+            for label in range(n_classes):
+                sums[view, label] = 0.0
+        for key in keys[bounds[documents[i]] : bounds[documents[i] + 1]]:
+            if frequencies[key] > 0:
+                n_known[0, i] += 1
+                n_known[1, i] += are_words[key]
+                first = n_strengths * _band(pairs[key], frequencies[key])
+                for s in range(n_strengths):
+                    add_gains(
+                        rows[key, START], rows[key, SIZE], 1.0, labels, gains[s], sums, first + s
+                    )
         for view in range(len(sums)):
-            for other in range(n_classes):
-                out[view, i, other] = sums[view, other] - sums[view, 0]
+            for label in range(n_classes):
+                out[view, i, label] = sums[view, label] - sums[view, 0]

@@ -11,12 +11,12 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
+from plainbayes.folds.dealing import Folds
 from plainbayes.machine import prefetch
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.threads import in_order
-from plainbayes.tuned.distinct_rows import stratified_folds
 
-_FOLDS, _PASSES = 4, 4
+FOLDS, _PASSES = 4, 4
 _SMOOTHING = 0.25
 _INTERCEPT = 0.1  # its squared scale
 
@@ -46,18 +46,19 @@ class Documents(NamedTuple):
     n_classes: int
 
 
-def cross_fitted(documents: Documents, threads: int) -> list[tuple[Array, Array]]:
+def cross_fitted(documents: Documents, folds: Folds, threads: int) -> list[tuple[Array, Array]]:
     """For each scaling: (documents, classes) scores from weights that never saw the document, and
     the mean of those (words, classes) weights. Every row of either has a mean of zero.
+
+    Going forward, the folds' weights have seen only early rows, so all rows make one more set.
     """
     bags, pairs, labels, weights, dampings, n_classes = documents
     n_problems = 1 if n_classes == 2 else n_classes
     scores = np.zeros((len(SCALINGS), len(labels), n_problems), np.float32)
     means = np.zeros((len(SCALINGS), len(pairs), n_problems), np.float32)
-    fold_of = stratified_folds(labels, _FOLDS)
 
     def fit_fold(fold: int) -> list[Array]:
-        own = frozen(np.where(fold_of == fold, 0.0, weights))
+        own = frozen(np.where(folds.train(fold), weights, 0.0))
         ratios, rarity = _ratios_and_rarity(documents, own)
         random, rows, fitted = np.random.default_rng(fold), np.flatnonzero(own), []
         for scaling, out in zip(SCALINGS, scores, strict=True):
@@ -65,13 +66,14 @@ def cross_fitted(documents: Documents, threads: int) -> list[tuple[Array, Array]
             scales = ratios[:, :n_problems] ** scaling.ratio * by_word.astype(np.float32)[:, None]
             order = np.concatenate([random.permutation(rows) for _ in range(_PASSES)])
             fitted.append(_fitted(documents, rows, order, own * scaling.cost, scales))
-            _sum_rows(bags.bounds, bags.keys, np.flatnonzero(fold_of == fold), fitted[-1], out)
+            _sum_rows(bags.bounds, bags.keys, np.flatnonzero(folds.test(fold)), fitted[-1], out)
         return fitted
 
-    folds = range(_FOLDS if n_classes > 1 and len(pairs) else 0)
-    for fitted in in_order(fit_fold, folds, threads):
+    turns = range(folds.n_folds + folds.forward if n_classes > 1 and len(pairs) else 0)
+    kept = turns[-1:] if folds.forward else turns
+    for fold, fitted in enumerate(in_order(fit_fold, turns, threads)):
         for mean, values in zip(means, fitted, strict=True):
-            mean += values / np.float32(_FOLDS)
+            mean += values * np.float32((fold in kept) / len(kept))
     scores *= dampings.astype(np.float32)[:, None]
     return [
         (_centred(s, n_classes), _centred(m, n_classes)) for s, m in zip(scores, means, strict=True)

@@ -51,13 +51,22 @@ class WordWeights:
         return rows
 
     def for_classes(self, classes: Sequence[Any]) -> Floats:
-        """(words, classes). A class that came after tuning has zeros, which is the average."""
+        """(words, classes) weights."""
+        return self.in_order(self._values, classes)
+
+    def in_order(self, values: Array, classes: Sequence[Any]) -> Floats:
+        """Columns for the classes tuned on, as these. A later class has zeros, the average."""
         fingerprints = class_fingerprints(classes)
-        if fingerprints == self._fingerprints:
-            return self._values.astype(np.float64)
-        position = {fingerprint: j for j, fingerprint in enumerate(self._fingerprints)}
-        padded = np.hstack([self._values, np.zeros((len(self._values), 1))])
+        if fingerprints == self._fingerprints and values.shape[1]:
+            return values.astype(np.float64)
+        position = dict(zip(self._fingerprints, range(values.shape[1]), strict=False))
+        padded = np.hstack([values, np.zeros((len(values), 1))])
         return padded.take([position.get(fingerprint, -1) for fingerprint in fingerprints], axis=1)
+
+    @property
+    def n_classes(self) -> int:
+        """Of those tuned on."""
+        return len(self._fingerprints)
 
     def with_those_of(self, other: Self, words: Strings) -> Self:
         """With the other's weights for any of these words that have none here."""

@@ -1,0 +1,133 @@
+"""A whole tuning, checked on rows that it never saw. That calibrates it and makes its promise."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.model.scoring import log_posteriors
+from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
+from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.tuned.view_weights import log_losses, margins_and_rivals, softplus
+
+_FOLDS, _AMPLE_CASES = (5, 10), 1500  # a fold is a fifth of the rows, or of many rows a tenth
+# Folds are held out in turn until they hold this much.
+_ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 3
+_ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
+_LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
+
+
+class HeldOut(NamedTuple):
+    """Rows, each with the prior and the evidence of a model tuned and counted without it."""
+
+    labels: Ints
+    weights: Floats  # summing to 1
+    blocks: Ints
+    n_cases: float
+    log_priors: Array  # (rows, classes), as is the evidence
+    evidence: Array
+
+    def losses(self, scale: float) -> Array:
+        """Each row's log loss, with its evidence so scaled."""
+        return log_losses(self.log_priors + np.float32(scale) * self.evidence, self.labels)
+
+    def mean(self, values: Array) -> tuple[float, float]:
+        """With its standard error, for which a block counts once."""
+        mean = float(self.weights @ values)
+        pulls = np.bincount(self.blocks, self.weights * (values - mean))
+        n_blocks = len(np.unique(self.blocks))
+        return mean, float(np.sqrt(pulls @ pulls * n_blocks / max(n_blocks - 1, 1)))
+
+    def is_enough(self) -> bool:
+        """To make a promise on. A weak model takes more rows to calibrate than a strong one."""
+        uncommon = 1 - np.bincount(self.labels, self.weights).max()
+        gain = self.weights @ (self.losses(0) - self.losses(1))
+        return bool(
+            self.n_cases >= _ENOUGH_CASES
+            and self.n_cases * uncommon >= _ENOUGH_UNCOMMON
+            and (self.n_cases * gain >= _ENOUGH_GAIN or self.n_cases >= _MOST_CASES)
+            and len(np.unique(self.blocks)) >= _ENOUGH_BLOCKS
+        )
+
+    def scale(self) -> float:
+        """What to multiply the evidence by. A gain over the prior that may be luck is let go."""
+        # Few rows may hold no surprise, so half of one is added: a sure case, had it been wrong.
+        sure = np.argsort(self.losses(1) - self.losses(0))[: len(self.labels) // 10 + 1]
+        priors, evidence, labels = self.log_priors[sure], self.evidence[sure], self.labels[sure]
+
+        def cost(scale: float) -> float:
+            margins = margins_and_rivals(priors + np.float32(scale) * evidence, labels)[0]
+            surprise = softplus(margins).mean() / 2
+            loss = self.n_cases * (self.weights @ self.losses(scale))
+            return loss + surprise + 3 * (scale - 1) ** 2
+
+        best = minimize_scalar(cost, bounds=(0, 1.1), options={"xatol": 0.01}).x
+        gain, noise = self.mean(self.losses(0) - self.losses(best))
+        trust = 1 - (noise / gain) ** 2 if gain > noise else 0  # James and Stein's shrinkage
+        return max(round(float(best * trust), 2), _LEAST_SCALE)
+
+    def promise(self, scale: float) -> dict[str, Any]:
+        """The figures to expect, as plain data."""
+        scores = self.log_priors + np.float32(scale) * self.evidence
+        accuracy, noise = self.mean(scores.argmax(axis=1) == self.labels)
+        # After Agresti and Coull, so that a perfect score has some error too.
+        smoothed = (accuracy * self.n_cases + 2) / (self.n_cases + 4)
+        noise = max(noise, float(np.sqrt(smoothed * (1 - smoothed) / (self.n_cases + 4))))
+        losses, constant = self.losses(scale), self.losses(0)
+        gain, luck = self.mean(constant - losses)
+        return {
+            "held_out": len(self.labels),
+            "accuracy": accuracy,
+            "accuracy_error": noise,
+            "baseline": self.mean(self.log_priors.argmax(axis=1) == self.labels)[0],
+            "log_loss": self.mean(losses)[0],
+            "log_loss_error": self.mean(losses)[1],
+            "baseline_log_loss": self.mean(constant)[0],
+            "auc": self._auc(self.weights @ self.log_priors + scale * self.evidence),
+            "beats_guessing": bool(gain > luck and scale > _LEAST_SCALE),
+        }
+
+    def _auc(self, scores: Floats) -> float | None:
+        """The mean over the classes, each against the rest."""
+        logs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+        present, areas = np.unique(self.labels), []
+        for label in present[: 1 if len(present) == 2 else None] if len(present) > 1 else ():
+            rank, is_own = np.unique(logs[:, label], return_inverse=True)[1], self.labels == label
+            own, others = (np.bincount(rank, self.weights * side) for side in (is_own, ~is_own))
+            areas.append(own @ (np.cumsum(others) - others / 2) / own.sum() / others.sum())
+        return float(np.mean(areas)) if areas else None
+
+
+def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt | None]:
+    """Tune, count and predict as a user would, fold by fold. None if the rows are too few.
+
+    If one fold was enough, its attempt comes too, since that has seen most of the rows.
+    """
+    # Folds with equal shares of each class would pass the sample's luck in those off as knowledge.
+    n_folds = 4 if rows.forward else int(np.clip(rows.weights.sum() // _AMPLE_CASES, *_FOLDS))
+    folds, frame, threads = rows.dealt(n_folds, by_class=False), sample.frame, sample.threads
+    if rows.weights.sum() < FEWEST_CASES or rows.n_classes < 2 or folds.n_folds < 2 - rows.forward:
+        return None, None
+    log_priors, evidence = np.zeros((2, len(rows.labels), rows.n_classes), np.float32)
+    done = np.zeros(len(rows.labels), bool)
+    for turn, fold in enumerate(reversed(range(folds.n_folds)), 1):
+        train, test = folds.train(fold), folds.test(fold)
+        attempt = Attempt(sample, others := rows.only(train))
+        model = attempt.model()
+        model.learn(frame.take(others.positions), others.as_labels(), threads)
+        logs = log_posteriors(model, frame.take(rows.positions[test]), threads)
+        totals = np.bincount(rows.labels[train], rows.weights[train], rows.n_classes)
+        logs -= np.log(others.prior)
+        evidence[np.ix_(test, totals > 0)] = logs
+        totals[totals == 0] = 0.5  # the whole model will know the classes that this one lacks
+        log_priors[test] = np.log(totals / totals.sum())
+        done |= test
+        weights = rows.weights[done] / rows.weights[done].sum()
+        checked = HeldOut(
+            rows.labels[done], weights, rows.blocks[done],
+            1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done],
+        )  # fmt: skip
+        if checked.is_enough() and (turn >= _FOLDS_OF_TIME or not rows.forward):
+            break
+    return checked, attempt if turn == 1 and not rows.forward else None
