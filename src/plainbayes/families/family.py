@@ -198,3 +198,15 @@ def first_value(frame: Frame, position: int) -> Hashable:
     """A one-row frame's value, as plain Python."""
     value = frame.column(position).values(slice(0, 1))[0]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def number_terms(frame: Frame, logs: Floats, formulas: Sequence[Sequence[str]]) -> list[Term]:
+    """A term for each number in a frame of one row. A column with no formulas is no evidence."""
+    gaps, terms = np.isnan(next(frame.numbers.tiles(slice(0, 1)))[1][0]), []
+    for j, (name, working) in enumerate(zip(frame.names, formulas, strict=True)):
+        if gaps[j]:
+            terms.append(Term((name,), None, logs[j], note="missing"))
+        else:
+            note = "" if working else "the same in every row"
+            terms.append(Term((name,), first_value(frame, j), logs[j], working, note))
+    return terms

@@ -16,7 +16,7 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families.densities import Observations, estimate
-from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, first_value
+from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, number_terms
 from plainbayes.families.inputs import Binned
 from plainbayes.families.level_family import LevelFamily, keys_by_group, require_integers
 from plainbayes.families.terms import Sheet, Term, number
@@ -115,17 +115,9 @@ class Kernel(LevelFamily):
         ]
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        codes = fitted.table.bins.codes(frame.numbers, slice(0, 1))
-        terms = []
-        for j, logs in enumerate(fitted.table.terms(codes)):
-            columns, bandwidths = (fitted.names[j],), fitted.table.bandwidths[j]
-            if codes[j, 0] < 0:
-                terms.append(Term(columns, None, logs, note="missing"))
-            else:
-                working = tuple(f"kernel(h={number(h)})" for h in bandwidths if h)
-                note = "" if working else "the same in every row"
-                terms.append(Term(columns, first_value(frame, j), logs, working, note))
-        return terms
+        logs = fitted.table.terms(fitted.table.bins.codes(frame.numbers, slice(0, 1)))
+        formulas = [[f"kernel(h={number(h)})" for h in own if h] for own in fitted.table.bandwidths]
+        return number_terms(frame, logs, [*map(tuple, formulas)])
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         columns = zip(fitted.names, fitted.tally.cells.totals, fitted.table.bandwidths, strict=True)

@@ -14,7 +14,7 @@ from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
-from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, first_value
+from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, number_terms
 from plainbayes.families.inputs import Measure
 from plainbayes.families.terms import Term, exact_logs
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
@@ -103,14 +103,7 @@ class MomentFamily(Family):
         logs = exact_logs(fitted.table, lambda table: table.terms(tile))
         if (shared := self.shared_log(tile, fitted)) is not None:
             logs += shared.T
-        terms = []
-        for j, (name, working) in enumerate(zip(fitted.names, self.formulas(fitted), strict=True)):
-            if np.isnan(tile[0, j]):
-                terms.append(Term((name,), None, logs[j], note="missing"))
-            else:
-                note = "" if working else "the same in every row"
-                terms.append(Term((name,), first_value(frame, j), logs[j], working, note))
-        return terms
+        return number_terms(frame, logs, self.formulas(fitted))
 
     def _tiles(self, frame: Frame, rows: slice) -> Iterator[tuple[slice, Floats]]:
         for part, tile in frame.numbers.tiles(rows):

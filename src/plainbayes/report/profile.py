@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.compiling import lean_kernel
 from plainbayes.families.terms import Sheet
 from plainbayes.model.model import Model
 from plainbayes.threads import blocks
@@ -96,9 +95,8 @@ class Classes:
 
     def influence(self, logs: Floats, rows: Floats) -> float:
         """How far the classes' log evidence is spread, on average over all the model's rows."""
-        spreads = np.empty(len(logs))
-        _spreads(np.ascontiguousarray(logs), spreads)
-        return float(rows @ spreads) / self._rows
+        behind = logs.max(axis=1, keepdims=True, initial=_IMPOSSIBLE) - logs
+        return float(rows @ np.minimum(behind, _FARTHEST).std(axis=1)) / self._rows
 
     def influence_of_keys(self, logs: Callable[[Ints], Floats], keys: Ints, rows: Floats) -> float:
         """`influence`, where `rows` have each key. Very many keys are judged by a sample."""
@@ -128,20 +126,6 @@ class Classes:
             whole = np.logaddexp(log_joint[is_best][:, None], rest)
             but_own = whole + np.log1p(-np.exp(own - whole))
             return own - np.where(is_best[:, self.shown], rest, but_own)
-
-
-@lean_kernel
-def _spreads(logs: Floats, spreads: Floats) -> None:
-    """The standard deviation in each row of how far each class is behind the best."""
-    n_classes = logs.shape[1]
-    for row in range(len(logs)):
-        best, total, squares = _IMPOSSIBLE, 0.0, 0.0
-        for label in range(n_classes):
-            best = max(best, logs[row, label])
-        for label in range(n_classes):
-            behind = min(best - logs[row, label], _FARTHEST)
-            total, squares = total + behind, squares + behind**2
-        spreads[row] = np.sqrt(max(squares / n_classes - (total / n_classes) ** 2, 0.0))
 
 
 def commonest(counts: Floats, limit: int) -> Ints:

@@ -20,14 +20,9 @@ def sum_bags(
 ) -> Entries:
     """One entry for each (key, class) that occurs. Amounts must not be negative.
 
-    A small job is summed in a dense matrix. Otherwise, taking the rows class by class needs
-    one sum for each key, however many classes there are. A class is never split between threads,
-    so their number cannot change any rounding.
+    Taking the rows class by class needs one sum for each key, however many classes there are. A
+    class is never split between threads, so their number cannot change any rounding.
     """
-    if n_keys * n_classes <= len(bags.keys) <= _TOKENS_FOR_THREADS:
-        sums = np.zeros((n_keys + 1, n_classes))
-        _sum_rows(*bags, codes, weights, sums)
-        return entries_of(sums[1:])
     order, class_bounds = np.empty(len(codes), np.int64), np.zeros(n_classes + 2, np.int64)
     tokens = np.zeros(n_classes, np.int64)
     _group_rows(codes, bags.bounds, order, class_bounds, tokens)
@@ -87,17 +82,6 @@ def sum_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
         label, weight = np.uint64(labels[row]), weights[row * step]
         for column in range(tile.shape[1]):
             sums[label, column] += weight * tile[row, column]
-
-
-@lean_kernel
-def _sum_rows(
-    bounds: Ints, keys: Ints, amounts: Array, labels: Ints, weights: Floats, sums: Floats
-) -> None:
-    amount_step, weight_step = np.uint64(len(amounts) > 1), np.int64(len(weights) > 1)
-    for row in range(len(labels)):
-        label, weight = np.uint64(labels[row]), weights[row * weight_step]
-        for token in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
-            sums[np.uint64(keys[token] + 1), label] += weight * amounts[token * amount_step]
 
 
 @lean_kernel
