@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from plainbayes.notation.kinds import LEVEL, as_needed, guess_kind
+from plainbayes.notation.kinds import LEVEL, as_needed
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
+from plainbayes.notation.typed_columns import guess_kind
 from plainbayes.sources.source import until_settled
 
 

@@ -15,9 +15,10 @@ from plainbayes.families.family import Family
 from plainbayes.families.text import Text
 from plainbayes.model.guess import EMPTY, NUMBERS, REASONS, Guess, guess, rows_to_guess_from
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
-from plainbayes.notation.kinds import NUMBER, TEXT, Kind, Notation, as_needed, guess_kind, kind_for
+from plainbayes.notation.kinds import NUMBER, TEXT, Kind, Notation, as_needed, kind_for
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
+from plainbayes.notation.typed_columns import guess_kind
 
 
 class Choice(NamedTuple):

@@ -1,13 +1,10 @@
 """What a column holds, and the notation that a model's rows were written in."""
 
-import re
-import unicodedata
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
-from plainbayes.columns.column import Column
 from plainbayes.storage import require
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2. What is "verbatim" reaches
@@ -31,9 +28,6 @@ DATE_PATTERN = (
     r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?:[-+]\d\d:?(?:\d\d)?)?)?$"
 )
-_LIKE_A_DATE = re.compile(DATE_PATTERN)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d.*)?")
-_LONGEST_DATE = 60
 
 
 class Kind(NamedTuple):
@@ -69,6 +63,18 @@ class Notation:
         """What stands for no number, date or boolean, in lower case."""
         return {*NO_VALUE, *map(str.lower, self.missing)}
 
+    def has_commas(self, kind: Kind) -> bool:
+        """Whether a column of numbers has a decimal comma."""
+        return (kind.style or self.decimal) == COMMA
+
+    def numeric_marks(self, kind: Kind) -> list[float]:
+        """The user's marks for no value that are numbers, such as 999."""
+        marks = []
+        for mark in self.missing:
+            with suppress(ValueError):
+                marks.append(float(mark.replace(",", ".") if self.has_commas(kind) else mark))
+        return marks
+
     def check(self) -> None:
         """Raise ValueError unless a notation from a file makes sense."""
         for name, unit, style in self.kinds.values():
@@ -84,39 +90,9 @@ def kind_for(read: str) -> Kind:
     return _FOR_FAMILIES[read]
 
 
-def guess_kind(column: Column, notation: Notation) -> Kind:
-    """For a column whose type is known, so that strings of digits are codes and not numbers.
-
-    >>> [guess_kind(Column("x", values), Notation()) for values in (
-    ...     ["TRUE", "false", "NA"], ["25/03/2024"], ["03/04/2024"])]
-    [Kind(name='boolean', ...), Kind(name='date', unit='', style='day-first'), Kind(name='level'...
-    """
-    if column.kind != "string":
-        stored = {"boolean": BOOLEAN, "integer": NUMBER, "float": NUMBER, "date": DATE}
-        return stored.get(column.kind, LEVEL)
-    texts = {str(value)[:_LONGEST_DATE].strip().lower() for value in column.sample}
-    texts -= notation.no_values()
-    if texts and all(map(_is_iso_date, texts)):
-        return DATE
-    if texts and texts <= {"true", "false"}:
-        return BOOLEAN
-    if texts and all(_LIKE_A_DATE.match(unicodedata.normalize("NFKC", text)) for text in texts):
-        from plainbayes.notation.dialect import date_kind
-
-        return date_kind(column, notation) or LEVEL
-    return LEVEL
-
-
 def as_needed(kind: Kind, read: str) -> Kind:
     """The kind of a column that was guessed to be `kind`, and whose family reads this."""
     needed = kind_for(read)
     if needed != NUMERAL:
         return kind if kind.name == needed.name else needed
     return NUMERAL if kind.name in ("number", "numeral") else kind if kind == BOOLEAN else LEVEL
-
-
-def _is_iso_date(text: str) -> bool:
-    try:
-        return bool(_ISO_DATE.fullmatch(text) and datetime.fromisoformat(text.upper()))
-    except ValueError:
-        return False

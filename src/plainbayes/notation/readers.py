@@ -18,7 +18,7 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.values import is_missing, level_text
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError, CellTypeError
-from plainbayes.notation.kinds import COMMA, NO_LEVEL, Kind, Notation
+from plainbayes.notation.kinds import NO_LEVEL, Kind, Notation
 from plainbayes.notation.near_matches import TRUTHS, Known, level_key, nearest, tidy
 
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
@@ -42,18 +42,9 @@ class Reader:
 
 
 class _NumberReader(Reader):
-    @cached_property
-    def _marks(self) -> list[float]:
-        """The user's marks for no value that are numbers, such as 999."""
-        marks = []
-        for mark in self.notation.missing:
-            with suppress(ValueError):
-                marks.append(float(mark.replace(",", ".") if self._has_commas else mark))
-        return marks
-
-    @property
-    def _has_commas(self) -> bool:
-        return (self.kind.style or self.notation.decimal) == COMMA
+    def __init__(self, kind: Kind, notation: Notation) -> None:
+        super().__init__(kind, notation)
+        self._marks, self._has_commas = notation.numeric_marks(kind), notation.has_commas(kind)
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         if isinstance(value, str):

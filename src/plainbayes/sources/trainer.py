@@ -19,9 +19,10 @@ from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
 from plainbayes.model.settings import Settings
 from plainbayes.model.training import Examples, new_model
-from plainbayes.notation.kinds import LEVEL, guess_kind
+from plainbayes.notation.kinds import LEVEL
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
+from plainbayes.notation.typed_columns import guess_kind
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled
 

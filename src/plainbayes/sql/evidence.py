@@ -22,6 +22,7 @@ from plainbayes.families.inputs import (
     Slots,
     Texts,
 )  # fmt: skip
+from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.engines.engine import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
@@ -31,7 +32,9 @@ from plainbayes.sql.tokens import tokens
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 
 
-def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> dict[int, Found]:
+def add_evidence(
+    query: Query, reader: ColumnReader, inputs: Sequence[Input], table: Any
+) -> dict[int, Found]:
     """Add a table's evidence to the query's scores. Returns what it found, by input.
 
     A document's keys are 0 and 1, for whether it has a known word.
@@ -47,35 +50,40 @@ def add_evidence(query: Query, inputs: Sequence[Input], table: Any) -> dict[int,
 
     for position, own in enumerate(inputs):
         if isinstance(own, Measure):
-            x = query.number(own.column, own.allowed, own.transform)
+            x = reader.number(own.column, own.allowed, own.transform)
             add_quadratic(query, table, position, x)
         elif isinstance(own, Counted):
-            add_linear(query, table, own.keys, [_amount(query, own, name) for name in own.columns])
+            add_linear(
+                query, table, own.keys, [_amount(query, reader, own, name) for name in own.columns]
+            )
         elif isinstance(own, Document):
-            if (n_words := _add_document(query, own, table)) is not None:
+            if (n_words := _add_document(query, reader, own, table)) is not None:
                 found[position] = (
                     np.arange(2),
                     query.sql("CASE WHEN n > 0 THEN 2 ELSE 1 END", n=n_words),
                 )
         else:
-            found[position] = _found(query, own, slot)
+            found[position] = _found(query, reader, own, slot)
             add_lookup(query, table, position, *found[position])
     return found
 
 
 def _found(
-    query: Query, own: Level | Coded | Binned | Crossed, slot: Callable[[Slots], Sql]
+    query: Query,
+    reader: ColumnReader,
+    own: Level | Coded | Binned | Crossed,
+    slot: Callable[[Slots], Sql],
 ) -> Found:
     if isinstance(own, Level):
         levels, keys = _in_order(query, own.texts, own.keys)
-        return np.append(keys, [UNKNOWN, own.missing]), query.level(own.column, levels)
+        return np.append(keys, [UNKNOWN, own.missing]), reader.level(own.column, levels)
     if isinstance(own, Binned):
         return np.append(own.keys, own.missing), query.bin(
-            query.part(own.column, own.part), own.cuts
+            reader.part(own.column, own.part), own.cuts
         )
     if isinstance(own, Coded):
         query.spend(constants=len(own.keys))
-        x = query.part(own.column, own.part, own.allowed)
+        x = reader.part(own.column, own.part, own.allowed)
         code = (
             "CASE WHEN x < 1 THEN 1 WHEN x < size THEN CAST(FLOOR(x) AS INT) + 1 ELSE size + 1 END"
         )
@@ -90,15 +98,15 @@ def _found(
     return np.append(own.keys, UNKNOWN), query.let("code", query.sql(code, x=x, size=len(own.keys)))
 
 
-def _amount(query: Query, own: Counted, column: Hashable) -> Sql:
-    x = query.number(column, own.allowed, own.transform)
+def _amount(query: Query, reader: ColumnReader, own: Counted, column: Hashable) -> Sql:
+    x = reader.number(column, own.allowed, own.transform)
     if own.above is None:
         return x
     present = query.sql("CAST(x > above AS INT)", x=x, above=own.above)
     return query.let("present", query.engine.as_double(present))
 
 
-def _add_document(query: Query, own: Document, table: Any) -> Sql | None:
+def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any) -> Sql | None:
     engine = query.engine
     if not isinstance(engine, ListEngine):
         raise ExportError(
@@ -107,7 +115,7 @@ def _add_document(query: Query, own: Document, table: Any) -> Sql | None:
             "duckdb or postgres, or give the column the family 'ignore'."
         )
     words, keys = _in_order(query, own.texts, own.keys)
-    document = query.column(own.column)
+    document = reader.document(own.column)
     if words:
         found = tokens(query, document, own.ngrams, own.punctuation)
         bag = engine.each(found, lambda token: engine.position(token, words))

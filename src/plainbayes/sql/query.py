@@ -1,25 +1,21 @@
-"""The values that a query works out on the way, and how it reads the table's columns."""
+"""The values that a query works out on the way."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.columns.numbers import LARGEST
 from plainbayes.errors import ExportError
-from plainbayes.families.inputs import NUMBER
-from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
-from plainbayes.sql.engines.engine import ROW, Engine, Step
-from plainbayes.sql.levels import Spelling
+from plainbayes.sql.engines.engine import ASCII_LOWER, ROW, Engine, Step
 from plainbayes.sql.syntax import Sql, name
 from plainbayes.sql.templates import names_read
 
-_OPERATIONS = {
-    "add": "a + b", "subtract": "a - b", "multiply": "a * b", "divide": "a / b",
-    "negative": "0 - a", "power": "POWER(a, b)",
-    "log": "LN(a)", "exp": "EXP(a)", "sqrt": "SQRT(a)", "absolute": "ABS(a)",
-}  # fmt: skip
+Let = Callable[[str, Sql], Sql]
+BAR = "¦"  # parts the entries of a list that is kept in one string
+_WRITTEN = (exp.Var, exp.Column, exp.Literal)
+_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 
 
 class Query:
@@ -37,7 +33,7 @@ class Query:
 
     def let(self, role: str, value: Sql) -> Sql:
         """A name for a value, so that it is worked out once."""
-        text = (type(value), value.name) if isinstance(value, exp.Var | exp.Column) else object()
+        text = (type(value), value.name) if isinstance(value, _WRITTEN) else object()
         if text in self._named:
             return self._named[text]
         needs = self._needs(value)
@@ -50,6 +46,19 @@ class Query:
         self._added[step][key] = value
         self._made[key] = self._last_read[key] = step
         return self._named.setdefault(text, exp.Var(this=key, reads={key}))
+
+    def seldom(self, build: Callable[[Let], Sql]) -> Sql:
+        """A value with steps of its own. An engine that works by rows takes them only if needed."""
+        steps: list[Step] = []
+
+        def let(role: str, value: Sql) -> Sql:
+            key = f"_pb_own_{role}_{len(steps)}"
+            steps.append(Step([name for step in steps for name in step.added], {key: value}))
+            return exp.Var(this=key)
+
+        if not self.engine.fence:
+            return build(self.let)
+        return exp.Subquery(this=self.engine.chain(steps, [build(let)]))
 
     def steps(self, results: Sequence[Sql]) -> list[Step]:
         """The steps that lead to these results."""
@@ -89,47 +98,27 @@ class Query:
         )  # fmt: skip
         return self.engine.fail(message)
 
-    def number(
-        self, column: Hashable, allowed: Allowed = ANY_NUMBER, transform: Transform | None = None
-    ) -> Sql:
-        """A double, or NULL."""
-        source = self.column(column)
-        wrong = self.refusal(column, source, "is not a number.")
-        x = self.let("number", self.engine.number(source, wrong))
-        checked = self.sql(
-            "CASE WHEN ABS(x) > most THEN huge"
-            + " WHEN x < lowest THEN outside" * (allowed.least > -LARGEST)
-            + " WHEN x > highest THEN outside" * (allowed.most < LARGEST)
-            + " ELSE x END",
-            x=x, most=LARGEST, lowest=allowed.least, highest=allowed.most,
-            outside=self.refusal(column, x, allowed.problem),
-            huge=self.refusal(column, x, "is infinite or too large."),
-        )  # fmt: skip
-        x = self.let("number", checked)
-        if transform is None or transform.formula == "x":
-            return x
-        y = self.let("changed", evaluated(transform.formula, x, self._operation))
-        template = "CASE WHEN ABS(y) <= most THEN y WHEN x IS NOT NULL THEN wrong END"
-        wrong = self.refusal(column, x, transform.problem)
-        return self.let("number", self.sql(template, x=x, y=y, most=LARGEST, wrong=wrong))
-
-    def part(self, column: Hashable, part: str, allowed: Allowed = ANY_NUMBER) -> Sql:
-        """A number, or a part of a date, as a double."""
-        if part == NUMBER:
-            return self.number(column, allowed)
-        return self.let(
-            part, self.engine.as_double(self.engine.date_part(self.clock(column), part))
+    def trimmed(self, x: Sql) -> Sql:
+        """Any value as text, stripped as Python strips."""
+        return self.sql(
+            "TRIM(x, spaces)", x=self.sql(self.engine.as_text, x=x), spaces=self._spaces
         )
 
-    def level(self, column: Hashable, levels: Sequence[str]) -> Sql:
-        """A position in the sorted `levels`; one past them if unseen, and two past if missing."""
-        text = self.let("level", self.engine.level(self.column(column), Spelling(levels)))
-        code = self.sql(
-            "CASE WHEN x IS NULL THEN missing ELSE COALESCE(found, unseen) END",
-            x=text, missing=len(levels) + 2, unseen=len(levels) + 1,
-            found=self.engine.position(text, levels) if levels else len(levels) + 1,
-        )  # fmt: skip
-        return self.let("code", code)
+    def is_among(self, x: Sql, texts: Iterable[str], any_case: bool = False) -> Sql:
+        """Whether a text is one of a few. DuckDB would plan a join for each IN."""
+        if any_case:  # only DuckDB's LOWER goes beyond ASCII
+            texts = {
+                case(t).translate(ASCII_LOWER)
+                for t in texts
+                for case in (str.lower, str.upper, str.title)
+            }
+        listed = self.let("marks", self.engine.text(BAR.join(["", *sorted(texts), ""])))
+        sought = self.sql("LOWER(x)", x=x) if any_case else x
+        return self.sql("STRPOS(listed, bar || x || bar) > 0", listed=listed, x=sought, bar=BAR)
+
+    @cached_property
+    def _spaces(self) -> Sql:
+        return self.let("spaces", self.sql(" || ".join(f"CHR({code})" for code in _SPACES)))
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         """1 + how many cuts lie below a number; one past the last bin if it is missing."""
@@ -140,25 +129,10 @@ class Query:
         )  # fmt: skip
         return self.let("code", code)
 
-    def clock(self, column: Hashable) -> Sql:
-        """A date as text, to the second, on the clock of its own time zone."""
-        text = self.engine.date_text(self.column(column))
-        x = self.let("date", self.sql("NULLIF(TRIM(x), '')", x=text))
-        clock = self.sql(
-            "CASE WHEN x LIKE '____-__-_____:__:__%' THEN SUBSTRING(x, 1, 19)"
-            " WHEN x LIKE '____-__-_____:__%' THEN SUBSTRING(x, 1, 16) || ':00'"
-            " WHEN x LIKE '____-__-__' THEN x WHEN x IS NOT NULL THEN CAST(wrong AS TEXT) END",
-            x=x, wrong=self.refusal(column, x, "is not a date such as 2024-03-31."),
-        )  # fmt: skip
-        return self.let("clock", clock)
-
     def pick(self, values: Array, position: Sql) -> Sql:
         """One of these values."""
         self.spend(constants=len(values))
         return self.engine.pick(np.asarray(values), position)
-
-    def _operation(self, operation: np.ufunc, a: Sql, b: Sql = None) -> Sql:
-        return self.sql(_OPERATIONS[operation.__name__], a=a, **({} if b is None else {"b": b}))
 
     def _needs(self, value: Sql) -> set[str]:
         return self._made.keys() & names_read([value])

@@ -9,6 +9,7 @@ import numpy as np
 from plainbayes.arrays import Floats
 from plainbayes.families.inputs import Input
 from plainbayes.model.partial_rows import PartialRows
+from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.evidence import Found, add_evidence
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import Terms, add_lookup
@@ -17,15 +18,16 @@ from plainbayes.tables.scaled import Scaled
 
 
 def add_sliding(
-    query: Query, partial: PartialRows, parts: list[tuple[Sequence[Input], Any]], unbias: Floats
-) -> None:
+    query: Query, reader: ColumnReader, partial: PartialRows,
+    parts: list[tuple[Sequence[Input], Any]], unbias: Floats,
+) -> None:  # fmt: skip
     """Add the sliding tables' evidence: the tuned, or as columns go absent, each column's own."""
     tuned: list[Terms] = [[] for _ in query.scores]
     given: list[Sql] = []  # for each column, 1 or 0
     alone: list[list[Terms]] = []
     for inputs, table in parts:
         with _apart(query) as own:
-            found = add_evidence(query, inputs, table)
+            found = add_evidence(query, reader, inputs, table)
         if isinstance(table, Scaled):
             own = [[query.let("text", total(terms))] if terms else [] for terms in own]
             given.append(_any(query, [*found.values()], np.array([False, True])))

@@ -2,7 +2,8 @@
 
 import csv
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from plainbayes.errors import ExportError, SettingError
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
-from plainbayes.sql import ColumnNames
+from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
 from plainbayes.sql.evidence import add_evidence
@@ -20,7 +21,7 @@ from plainbayes.sql.syntax import Sql, case, name, total
 from plainbayes.tables.table import Sliding
 
 
-def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> str:
+def statement(model: Model, table: str, dialect: str, columns: Any) -> str:
     """The text of the query."""
     engine, log_prior = engine_for(dialect), model.log_prior()
     query = Query(engine, _column_names(model.schema, columns), len(log_prior))
@@ -30,14 +31,16 @@ def statement(model: Model, table: str, dialect: str, columns: ColumnNames) -> s
     _check_names(engine, query.names.values(), outputs)
     for terms, log in zip(query.scores, log_prior, strict=True):
         terms.append(engine.as_double(engine.value(log)))
-    sliding = []
+    reader, sliding = ColumnReader(query, model), []
     for part, fitted in zip(model.parts, model.fitted(), strict=True):
         if model.settings.partial_rows and isinstance(fitted.table, Sliding):
             sliding.append((part.family.inputs(fitted), fitted.table))
         else:
-            add_evidence(query, part.family.inputs(fitted), fitted.table)
+            add_evidence(query, reader, part.family.inputs(fitted), fitted.table)
     if partial_rows := model.settings.partial_rows:
-        add_sliding(query, partial_rows, sliding, model.settings.unbias(model.classes, log_prior))
+        add_sliding(
+            query, reader, partial_rows, sliding, model.settings.unbias(model.classes, log_prior)
+        )
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
         scores = _keep_fewest_zeros(query, scores)
@@ -105,7 +108,9 @@ def _table(table: str) -> Sql:
     return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier(ROW)))
 
 
-def _column_names(schema: Schema, columns: ColumnNames) -> dict[Hashable, str]:
+def _column_names(
+    schema: Schema, columns: Mapping[Any, str] | Sequence[str] | None
+) -> dict[Hashable, str]:
     """What the table calls each column that the model uses."""
     if columns is None:
         columns = {}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from hashlib import md5
 from itertools import chain, count, islice
+from typing import ClassVar
 
 from sqlglot import exp
 
@@ -14,7 +15,6 @@ from plainbayes.sql.engines.engine import (
     named,
     with_steps,
 )
-from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, verbatim
 
 _FEW_LEVELS = 24
@@ -32,6 +32,13 @@ class DuckDB(ListEngine):
     title, dialect = "DuckDB", "duckdb"
     most_columns = 10_000  # no limit of its own, but planning slows
     code_point = r"\x{{{:X}}}"
+    types: ClassVar = {
+        "boolean": "TYPEOF(x) = 'BOOLEAN'",
+        "decimal": "TYPEOF(x) LIKE 'DECIMAL%'",
+        "float": "TYPEOF(x) IN ('FLOAT', 'DOUBLE')",
+        "moment": "TYPEOF(x) LIKE 'TIMESTAMP%'",
+        "instant": "TYPEOF(x) = 'TIMESTAMP WITH TIME ZONE'",
+    }
     is_list = "TYPEOF(x) LIKE '%]'"
     as_list = "CAST(x AS TEXT[])"
     as_text = 'CAST(x AS TEXT) COLLATE "binary"'
@@ -52,30 +59,15 @@ class DuckDB(ListEngine):
     def fail(self, message: Sql) -> Sql:
         return call("ERROR", message)
 
-    def number(self, x: Sql, wrong: Sql) -> Sql:
+    def number(self, x: Sql, written: Sql) -> Sql:
         return self.sql(
-            "NULLIF(CASE WHEN TYPEOF(x) <> 'VARCHAR' THEN CAST(x AS DOUBLE)"
-            " WHEN TRIM(CAST(x AS TEXT)) <> '' THEN COALESCE(TRY_CAST(x AS DOUBLE), wrong) END,"
-            " CAST('nan' AS DOUBLE))",
-            x=x, wrong=wrong,
+            "NULLIF(CASE WHEN TYPEOF(x) = 'VARCHAR' OR TYPEOF(x) LIKE 'ENUM%' THEN written"
+            " ELSE CAST(x AS DOUBLE) END, CAST('nan' AS DOUBLE))",
+            x=x, written=written,
         )  # fmt: skip
 
-    def level(self, x: Sql, spelling: Spelling) -> Sql:
-        n = self.as_double(x)
-        printed = self.sql("CAST(CAST(CAST(x AS TEXT) AS DOUBLE) AS TEXT)", x=x)
-        return self.sql(
-            "CASE WHEN TYPEOF(x) = 'BOOLEAN'"
-            " THEN CASE CAST(x AS BOOLEAN) WHEN TRUE THEN yes WHEN FALSE THEN no END"
-            " WHEN TYPEOF(x) LIKE 'DECIMAL%' AND REGEXP_MATCHES(t, whole)"
-            " THEN SPLIT_PART(t, '.', 1)"
-            " WHEN TYPEOF(x) IN ('FLOAT', 'DOUBLE') OR TYPEOF(x) LIKE 'DECIMAL%' THEN CASE"
-            " WHEN n = FLOOR(n) AND ABS(n) < 9e18 THEN CAST(CAST(n AS BIGINT) AS TEXT)"
-            " WHEN NOT ISNAN(n) THEN other END"
-            " WHEN TYPEOF(x) LIKE 'TIMESTAMP%' THEN REPLACE(t, ' 00:00:00', '')"
-            " WHEN STRLEN(t) > 0 THEN t END",
-            x=x, n=n, t=self.sql("CAST(x AS TEXT)", x=x), yes=spelling.true, no=spelling.false,
-            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, spelling.huge, printed),
-        )  # fmt: skip
+    def parsed(self, text: Sql, wrong: Sql) -> Sql:
+        return self.sql("COALESCE(TRY_CAST(x AS DOUBLE), wrong)", x=text, wrong=wrong)
 
     def date_text(self, x: Sql) -> Sql:
         return self.sql("CAST(x AS TEXT)", x=x)

@@ -9,12 +9,15 @@ from typing import ClassVar, NamedTuple
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.sql.levels import Spelling
-from plainbayes.sql.syntax import Sql, call, case, checked_text, in_groups, name, verbatim
+from plainbayes.sql.syntax import NULL, Sql, call, case, checked_text, in_groups, name, verbatim
 from plainbayes.sql.templates import filled
+from plainbayes.sql.typed_levels import INSTANT, TypedLevels
 
 ROW = "_pb_row"  # the alias of the user's table
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_CLOCK = (
+    "REGEXP_REPLACE(REPLACE(x, 'T', ' '), '( [0-9:.]+)[-+].*', CHR(92) || '1')"  # without its zone
+)
 
 
 class Step(NamedTuple):
@@ -36,6 +39,10 @@ class Engine(ABC):
     most_constants: ClassVar[int] = 5_000_000
     most_levels: ClassVar[int] = 2_000_000  # or words
     longest_name: ClassVar[float] = math.inf  # in bytes
+    fence: ClassVar[dict[str, Sql]] = {}  # clauses that keep a step from being inlined
+    # Templates, in which x is the operand.
+    as_text: ClassVar[str]  # which compares byte for byte
+    is_ascii: ClassVar[str]
 
     def sql(self, template: str, **parts: Sql | int | float | str) -> Sql:
         """Fill a template with nodes, or with plain values."""
@@ -73,16 +80,12 @@ class Engine(ABC):
 
     def name_key(self, name: str) -> str:
         """Equal for two names that the engine cannot tell apart."""
-        return name.translate(_ASCII_LOWER)
+        return name.translate(ASCII_LOWER)
 
-    def float_level(self, x: Sql, levels: list[str], otherwise: Sql) -> Sql:
-        """The level that a double equals, of those that the engine would print otherwise."""
-        return case([(self.real(float(t)), self.text(t)) for t in levels], otherwise, of=x)
-
-    def chain(self, steps: list[Step], last: list[Sql], fence: Callable[[Sql], Sql]) -> Sql:
-        """For one row, SELECT `last` after the steps. `fence` keeps a step from being inlined."""
+    def chain(self, steps: list[Step], last: list[Sql]) -> Sql:
+        """For one row, SELECT `last` after the steps."""
         selects = [
-            fence(exp.Select(expressions=[*map(exp.column, kept), *aliased(added)]))
+            exp.Select(expressions=[*map(exp.column, kept), *aliased(added)], **self.fence)
             for kept, added in steps
         ]
         return with_steps(selects, exp.Select(expressions=last))
@@ -96,12 +99,20 @@ class Engine(ABC):
         """Stops the query, if it is reached. Its type is a number's."""
 
     @abstractmethod
-    def number(self, x: Sql, wrong: Sql) -> Sql:
-        """A column as a double; NULL for NaN and blank text. `wrong` may be used for other text."""
+    def number(self, x: Sql, written: Sql) -> Sql:
+        """A column as a double; NULL for NaN, and `written` if it holds text."""
 
     @abstractmethod
-    def level(self, x: Sql, spelling: Spelling) -> Sql:
-        """A column as `level_text` has it; NULL for NaN and the empty string."""
+    def parsed(self, text: Sql, wrong: Sql) -> Sql:
+        """The number in a text, or else `wrong`."""
+
+    @abstractmethod
+    def level(self, x: Sql, typed: TypedLevels) -> Sql:
+        """A column as `level_text` has it; NULL for NaN."""
+
+    @abstractmethod
+    def mapped(self, text: Sql, change: Callable[[Sql], Sql]) -> Sql:
+        """A text with each character changed."""
 
     @abstractmethod
     def date_text(self, x: Sql) -> Sql:
@@ -128,15 +139,39 @@ class ListEngine(Engine):
     """One with lists, regular expressions and Unicode's NFC, which is what text needs."""
 
     code_point: ClassVar[str]  # how a pattern writes one
-    # Templates, in which x is the operand.
+    # More templates.
+    types: ClassVar[dict[str, str]]  # whether x is a boolean, decimal, float, moment or instant
     is_list: ClassVar[str]
     as_list: ClassVar[str]
-    as_text: ClassVar[str]
-    is_ascii: ClassVar[str]
     size: ClassVar[str]
     distinct: ClassVar[str]
     composed: ClassVar[str]  # NFC
     one_to: ClassVar[str]
+
+    def level(self, x: Sql, typed: TypedLevels) -> Sql:
+        t, n = self.sql(self.as_text, x=x), self.number(x, NULL)
+        printed = self.sql("CAST(n AS TEXT)", n=self.as_double(t))
+        huge = case(
+            [(self.real(float(level)), self.text(level)) for level in typed.huge], printed, n
+        )
+        return self.sql(
+            "CASE WHEN {boolean} THEN CASE t WHEN 'true' THEN yes WHEN 'false' THEN no END"
+            " WHEN {decimal} AND RTRIM(t, '0') LIKE '%.' THEN SPLIT_PART(t, '.', 1)"
+            " WHEN {decimal} AND NOT t LIKE '%.%' THEN NULLIF(t, 'NaN')"
+            " WHEN {decimal} OR {float} THEN CASE"
+            " WHEN n = FLOOR(n) AND ABS(n) < 9e18 THEN CAST(CAST(n AS BIGINT) AS TEXT)"
+            " WHEN n IS NOT NULL THEN other END".format_map(self.types)
+            + f" WHEN {self.types['instant']} THEN tag || CAST(CAST(EXTRACT(EPOCH FROM"
+            " CAST(iso AS TIMESTAMPTZ)) * 1000000 AS BIGINT) AS TEXT)" * bool(typed.instants)
+            + f" WHEN {self.types['moment']} THEN CASE WHEN clock LIKE '%.%'"
+            " THEN RPAD(clock, 26, '0') ELSE REPLACE(clock, ' 00:00:00', '') END ELSE t END",
+            x=x, t=t, n=n, yes=typed.true, no=typed.false, other=huge, tag=INSTANT,
+            iso=self.date_text(x), clock=self.sql(_CLOCK, x=self.date_text(x)),
+        )  # fmt: skip
+
+    def mapped(self, text: Sql, change: Callable[[Sql], Sql]) -> Sql:
+        characters = self.matches(text, "[^a]|a")
+        return call("ARRAY_TO_STRING", self.each(characters, change), self.text(""))
 
     def item(self, items: Sql, position: Sql) -> Sql:
         """One of a list."""

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
 from plainbayes.sql.engines.engine import ListEngine, Step, named, row_and
-from plainbayes.sql.levels import Spelling
-from plainbayes.sql.syntax import Sql, call, checked_text, name
+from plainbayes.sql.syntax import Sql, call, checked_text, name, verbatim
 
 _DATE_PARTS = {
     "month": "CAST(EXTRACT(MONTH FROM t) AS INT) - 1",
@@ -24,12 +24,24 @@ _FULL_DIGITS = (
 )
 
 
+def _is(*types: str) -> str:
+    return f"{_TYPE} IN ({', '.join(f'CAST({name!r} AS REGTYPE)' for name in types)})"
+
+
 class PostgreSQL(ListEngine):
     """Every branch must suit every type, and the one cast that all types have is to text."""
 
     title, dialect, double = "PostgreSQL", "postgres", "DOUBLE PRECISION"
     most_columns, longest_name = 1664, 63
+    fence: ClassVar = {"offset": exp.Offset(expression=verbatim(0))}
     code_point = r"\U{:08X}"
+    types: ClassVar = {
+        "boolean": _is("boolean"),
+        "decimal": _is("numeric"),
+        "float": _is("real", "float8"),
+        "moment": _is("date", "timestamp", "timestamptz"),
+        "instant": _is("timestamptz"),
+    }
     is_list = f"CAST({_TYPE} AS TEXT) LIKE '%]'"
     as_list = "CAST(CAST(x AS TEXT) AS TEXT[])"
     as_text = 'CAST(x AS TEXT) COLLATE "C"'
@@ -50,7 +62,7 @@ class PostgreSQL(ListEngine):
         return name.encode()[:63].decode(errors="ignore")
 
     def select(self, table: Sql, steps: list[Step], results: dict[str, Sql]) -> Sql:
-        scores = self.chain(steps, named(results), lambda step: step.offset(0, copy=False))
+        scores = self.chain(steps, named(results))
         alias = exp.to_identifier("_pb_scores")
         lateral = exp.Lateral(this=exp.Subquery(this=scores), alias=exp.TableAlias(this=alias))
         return exp.Select(
@@ -63,30 +75,18 @@ class PostgreSQL(ListEngine):
     def fail(self, message: Sql) -> Sql:
         return self.sql("CAST(message AS INT)", message=message)
 
-    def number(self, x: Sql, wrong: Sql) -> Sql:
+    def number(self, x: Sql, written: Sql) -> Sql:
         return self.sql(
-            f"NULLIF(CASE {_TYPE} WHEN CAST('boolean' AS REGTYPE) THEN CAST(t = 'true' AS INT)"
-            " WHEN CAST('real' AS REGTYPE) THEN CAST(t AS REAL)"
-            " ELSE CAST(NULLIF(TRIM(t), '') AS DOUBLE PRECISION) END, 'NaN')",
-            x=x, t=self.sql(self.as_text, x=x),
+            f"NULLIF(CASE WHEN {_is('float8', 'int8', 'int4', 'int2', 'numeric')}"
+            f" THEN CAST(t AS DOUBLE PRECISION) WHEN {_is('real')} THEN CAST(t AS REAL)"
+            f" WHEN {_is('boolean')} THEN CAST(t = 'true' AS INT) ELSE written END, 'NaN')",
+            x=x, t=self.sql(self.as_text, x=x), written=written,
         )  # fmt: skip
 
-    def level(self, x: Sql, spelling: Spelling) -> Sql:
-        t, n = self.sql(self.as_text, x=x), self.number(x, None)
-        printed = self.sql("CAST(CAST(t AS DOUBLE PRECISION) AS TEXT)", t=t)
-        return self.sql(
-            f"CASE WHEN {_TYPE} = CAST('boolean' AS REGTYPE)"
-            " THEN CASE t WHEN 'true' THEN yes WHEN 'false' THEN no END"
-            f" WHEN {_TYPE} = CAST('numeric' AS REGTYPE) AND t ~ whole THEN SPLIT_PART(t, '.', 1)"
-            f" WHEN {_TYPE} IN (CAST('real' AS REGTYPE), CAST('float8' AS REGTYPE),"
-            " CAST('numeric' AS REGTYPE)) THEN CASE"
-            " WHEN n = FLOOR(n) AND ABS(n) < 9e18 THEN CAST(CAST(n AS BIGINT) AS TEXT)"
-            " WHEN t <> 'NaN' THEN other END"
-            f" WHEN {_TYPE} = CAST('timestamp' AS REGTYPE) THEN REPLACE(t, ' 00:00:00', '')"
-            " ELSE NULLIF(t, '') END",
-            x=x, t=t, n=n, yes=spelling.true, no=spelling.false,
-            whole="^-?[0-9]+([.]0*)?$", other=self.float_level(n, spelling.huge, printed),
-        )  # fmt: skip
+    def parsed(self, text: Sql, wrong: Sql) -> Sql:
+        template = "CASE WHEN x ~ pattern THEN CAST(x AS DOUBLE PRECISION) ELSE wrong END"
+        pattern = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+        return self.sql(template, x=text, pattern=pattern, wrong=wrong)
 
     def date_text(self, x: Sql) -> Sql:
         # JSON has ISO 8601 whatever the session's DateStyle is.

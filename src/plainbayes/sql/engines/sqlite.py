@@ -1,16 +1,16 @@
 """SQLite, which has neither arrays nor lateral subqueries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlglot import exp
 
 from plainbayes.arrays import Array, Floats
 from plainbayes.sql.engines.engine import Engine, Step, row_and
-from plainbayes.sql.levels import Spelling
 from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, in_groups, search, verbatim
+from plainbayes.sql.typed_levels import TypedLevels
 from plainbayes.threads import blocks
 
 _LEAF = 12  # levels that are tried one by one
@@ -28,6 +28,12 @@ class SQLite(Engine):
     title, dialect, double = "SQLite", "sqlite", "REAL"
     extremes = ("MIN", "MAX")
     most_columns, most_levels = 2000, 100_000
+    fence: ClassVar = {
+        "limit": exp.Limit(expression=verbatim(-1)),
+        "offset": exp.Offset(expression=verbatim(0)),
+    }
+    as_text = "CAST(x AS TEXT) COLLATE BINARY"
+    is_ascii = "LENGTH(CAST(x AS BLOB)) = LENGTH(x)"
 
     def real(self, number: float) -> Sql:
         if math.isinf(number):
@@ -41,56 +47,68 @@ class SQLite(Engine):
         label, *posteriors = results.values()
         items = [call("JSON_QUOTE", label), *(call("QUOTE", posterior) for posterior in posteriors)]
         listed = in_groups(lambda some: self._printed(",".join(["%s"] * len(some)), some), items)
-
-        def fenced(step: Sql) -> Sql:
-            return step.limit(-1, copy=False).offset(0, copy=False)
-
-        scores = self.chain(steps, [self._printed("[[%s]]", [listed])], fenced)
+        scores = self.chain(steps, [self._printed("[[%s]]", [listed])])
         # `pick` counts bytes, and `position` relies on their order.
-        scores = case(
-            [(self.sql("LENGTH(CAST('a' AS BLOB)) = 1"), exp.Subquery(this=scores))],
-            self.fail(self.text("This query needs a database whose encoding is UTF-8.")),
+        is_utf8 = self.sql(
+            "CASE WHEN LENGTH(CAST('a' AS BLOB)) = 1 THEN 1 ELSE wrong END",
+            wrong=self.fail(self.text("This query needs a database whose encoding is UTF-8.")),
         )
         alias = exp.to_identifier("_pb_scores")
-        row = exp.Table(this=call("JSON_EACH", scores), alias=exp.TableAlias(this=alias))
+        row = exp.Table(
+            this=call("JSON_EACH", exp.Subquery(this=scores)), alias=exp.TableAlias(this=alias)
+        )
         unpacked = {
             key: call("JSON_EXTRACT", exp.column("value", alias), self.text(f"$[{i}]"))
             for i, key in enumerate(results)
         }
         return exp.Select(
-            expressions=row_and(unpacked), from_=exp.From(this=table), joins=[exp.Join(this=row)]
+            expressions=row_and(unpacked),
+            from_=exp.From(this=table),
+            joins=[exp.Join(this=row)],
+            where=exp.Where(this=is_utf8),
         )
 
     def fail(self, message: Sql) -> Sql:
         # Only triggers can RAISE, but the error for a bad path quotes it.
         return call("JSON_EXTRACT", self.text("{}"), message)
 
-    def number(self, x: Sql, wrong: Sql) -> Sql:
-        # CAST makes 0 of any text, while a comparison converts only text that is a number.
-        return self.sql(
-            "CASE WHEN TYPEOF(x) <> 'text' OR CAST(x AS REAL) = TRIM(x) THEN CAST(x AS REAL)"
-            " WHEN NOT LOWER(TRIM(x)) IN ('', 'nan') THEN wrong END",
-            x=x, wrong=wrong,
-        )  # fmt: skip
+    def number(self, x: Sql, written: Sql) -> Sql:
+        template = (
+            "CASE WHEN TYPEOF(x) IN ('integer', 'real') THEN CAST(x AS REAL) ELSE written END"
+        )
+        return self.sql(template, x=x, written=written)
 
-    def level(self, x: Sql, spelling: Spelling) -> Sql:
+    def parsed(self, text: Sql, wrong: Sql) -> Sql:
+        # CAST makes 0 of any text, while a comparison converts only text that is a number.
+        template = "CASE WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) ELSE wrong END"
+        return self.sql(template, x=text, wrong=wrong)
+
+    def level(self, x: Sql, typed: TypedLevels) -> Sql:
         # There are no booleans here: they are stored as 1 and 0.
-        booleans = {1: spelling.true, 0: spelling.false}
+        booleans = [(1, typed.true), (0, typed.false)]
         whole = case(
             [
                 (verbatim(n), self.text(t))
-                for n, t in booleans.items()
-                if str(n) not in spelling.levels
+                for n, t in booleans
+                if t in typed.levels and str(n) not in typed.levels
             ],
             self.sql("CAST(CAST(x AS INTEGER) AS TEXT)", x=x),
             of=x,
         )
-        other = self.float_level(x, spelling.floats, self.text(spelling.unseen))
+        # A float prints with too few digits to be told from its neighbours.
+        unseen = self.sql("CAST(x AS TEXT) || '…'", x=x)
+        other = self._look_up(x, x, [*map(float, typed.floats)], typed.floats, unseen)
         return self.sql(
-            "CASE WHEN NOT TYPEOF(x) IN ('integer', 'real')"
-            " THEN NULLIF(CAST(x AS TEXT) COLLATE BINARY, '')"
+            "CASE WHEN NOT TYPEOF(x) IN ('integer', 'real') THEN t"
             " WHEN x = CAST(x AS INTEGER) THEN whole ELSE other END",
-            x=x, whole=whole, other=other,
+            x=x, t=self.sql(self.as_text, x=x), whole=whole, other=other,
+        )  # fmt: skip
+
+    def mapped(self, text: Sql, change: Callable[[Sql], Sql]) -> Sql:
+        return self.sql(
+            "(WITH RECURSIVE walk(rest, done) AS (SELECT x, '' UNION ALL SELECT SUBSTRING(rest, 2),"
+            " done || changed FROM walk WHERE rest <> '') SELECT done FROM walk WHERE rest = '')",
+            x=text, changed=change(self.sql("SUBSTRING(rest, 1, 1)")),
         )  # fmt: skip
 
     def date_text(self, x: Sql) -> Sql:
@@ -111,10 +129,6 @@ class SQLite(Engine):
     def position(self, text: Sql, texts: Sequence[str]) -> Sql:
         exact = self.sql("x COLLATE BINARY", x=text)
         return self._look_up(exact, text, texts, range(1, len(texts) + 1), NULL)
-
-    def float_level(self, x: Sql, levels: list[str], otherwise: Sql) -> Sql:
-        levels = sorted(levels, key=float)
-        return self._look_up(x, x, [*map(float, levels)], levels, otherwise)
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         return bin_of(x, [self._unshared(cut, x) for cut in cuts.tolist()])

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
 PENGUINS = EXAMPLES / "penguins.csv"
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 ROWS = {
     "id": [1, 2, 3, 4],
     "colour": ["red", "red", "绿", None],
