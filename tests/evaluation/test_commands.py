@@ -12,9 +12,9 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import plainbayes as pb
 from plainbayes import limits
-from plainbayes.columns.labels import as_labels
 from plainbayes.evaluation import cross_validation
-from plainbayes.evaluation.folds import Folds
+from plainbayes.sources.choice import as_source
+from plainbayes.sources.source import Roles
 
 DATA = Path(__file__).resolve().parents[2] / "examples" / "data"
 PENGUINS = pl.read_csv(DATA / "penguins.csv", null_values="NA")
@@ -26,10 +26,9 @@ def figures(result):
     return json.loads(result.out)
 
 
-def dealt(labels, n_folds, seed, batch=10**6):
-    deal = Folds({label: labels.count(label) for label in labels}, n_folds, seed).dealer()
-    batches = [labels[start : start + batch] for start in range(0, len(labels), batch)]
-    return np.concatenate([deal(as_labels(some, None, len(some))) for some in batches])
+def dealt(X, y, n_folds, seed, families=None):
+    source = as_source(X, Roles(y), None, families)
+    return cross_validation.CrossValidation(source, n_folds, seed).folds.of_row
 
 
 def test_evaluate_equals_scikit_learns_metrics(run):
@@ -84,15 +83,16 @@ def test_mistakes_get_messages(run):
         Path("test.csv").write_text(content)
         result = run("evaluate", "m", "test.csv")
         assert (result.status, result.out) == (2, "") and cause in result.err
-    assert "need at least as many rows" in run(*CROSSVAL, "--folds", 400).err
+    assert "need at least 400 different rows" in run(*CROSSVAL, "--folds", 400).err
 
 
-def test_folds_are_stratified_seeded_and_blind_to_batches():
+def test_folds_are_stratified_and_seeded():
     labels = list("ab" * 11 + "c" * 3 + "a" * 20 + "d")
-    folds = dealt(labels, 4, 0)
+    X = {"x": range(len(labels))}
+    folds = dealt(X, labels, 4, 0)
     for rows in [*(np.equal(labels, label) for label in "abcd"), slice(None)]:
         assert np.ptp(np.bincount(folds[rows], minlength=4)) <= 1
-    assert folds.tolist() == dealt(labels, 4, 0, batch=7).tolist() != dealt(labels, 4, 1).tolist()
+    assert folds.tolist() == dealt(X, labels, 4, 0).tolist() != dealt(X, labels, 4, 1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_folds_are_stratified_seeded_and_blind_to_batches():
 def test_crossval_equals_scikit_learns_on_the_same_folds(run, options, model):
     found = figures(run(*CROSSVAL, "--folds", 3, "--seed", 7, *options))
     X, y = PENGUINS.drop("species"), PENGUINS["species"].to_list()
-    folds = dealt(y, 3, 7)
+    folds = dealt(X, y, 3, 7, model.families)
     chances = cross_val_predict(model, X, y, cv=PredefinedSplit(folds), method="predict_proba")
     assert_allclose(found["log_loss"], metrics.log_loss(y, chances), 1e-6)
     right = np.array(found["classes"])[chances.argmax(axis=1)] == y

@@ -1,21 +1,23 @@
 """Cross-validation on the rows of any source."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from plainbayes.arrays import Array
-from plainbayes.columns.labels import Label
+from plainbayes.columns.frame import Frame
+from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
-from plainbayes.evaluation.folds import Folds
 from plainbayes.evaluation.measuring import scored
+from plainbayes.folds.dealing import row_folds
+from plainbayes.folds.traits import Trait, row_traits
+from plainbayes.model.choosing import guessed
 from plainbayes.model.model import Model
+from plainbayes.model.training import Examples
 from plainbayes.notation.kinds import Notation
 from plainbayes.sources.source import Batch, Source, until_settled
 
-MOST_KEPT_BYTES = 128 << 20  # more rows than this are read again for each pass
+MOST_KEPT_BYTES = 128 << 20  # larger files are read again, and searched for exact copies only
 
 
 class CrossValidation:
@@ -23,14 +25,10 @@ class CrossValidation:
 
     def __init__(self, source: Source, n_folds: int, seed: int) -> None:
         self.source, self.n_folds = source, n_folds
-        labels, self._kept = until_settled(self._census)
-        if not labels:
-            raise source.no_rows()
-        self.counts: Counter[Label] = Counter()
-        for own in labels:
-            self.counts.update(dict(zip(own.classes, np.bincount(own.codes).tolist(), strict=True)))
-        folds = Folds(self.counts, n_folds, seed)
-        self.classes, self._fold_of = folds.classes, np.concatenate([*map(folds.dealer(), labels)])
+        rows, traits, hashes, self._kept = until_settled(self._census)
+        self.classes = rows.labels.classes
+        self.counts = dict(zip(self.classes, np.bincount(rows.labels.codes).tolist(), strict=True))
+        self.folds = row_folds(rows, traits, hashes, n_folds, seed)
 
     def run(
         self, train: Callable[[Source], Model], evaluator: Evaluator, threads: int
@@ -39,8 +37,8 @@ class CrossValidation:
         accuracies, positions = [], {label: j for j, label in enumerate(evaluator.classes)}
         for fold in range(self.n_folds):
             name = f"Fold {fold + 1} of {self.n_folds}"
-            model = train(_Subset(self, self._fold_of != fold, name))
-            test, correct = _Subset(self, self._fold_of == fold, name), evaluator.correct
+            model = train(_Subset(self, self.folds.train(fold), name))
+            test, correct = _Subset(self, self.folds.test(fold), name), evaluator.correct
             known = [positions[label] for label in model.classes]  # it may lack a rare class
             for _, labels, own in scored(model, test, threads, "Scoring"):
                 posteriors = np.zeros((len(own), len(positions)))
@@ -53,15 +51,25 @@ class CrossValidation:
         """All the rows."""
         return self.source.batches() if self._kept is None else iter(self._kept)
 
-    def _census(self) -> tuple[list[Any], list[Batch] | None]:
-        labels, kept, size = [], list[Batch](), 0
-        for batch in self.source.batches():
+    def _census(self) -> tuple[Examples, list[Trait], Array, list[Batch] | None]:
+        """The rows without their columns, their traits and hashes, and the batches if they fit."""
+        source = self.source
+        schema = guessed(source.first_rows().frame, source.families, source.notation())
+        parts, hashes, kept, size = [], [], list[tuple[Batch, list[Trait]]](), 0
+        for batch in source.batches():
             with batch.located():
-                labels.append(batch.examples.labels)
-            frame = batch.frame
+                rows, frame = batch.examples, batch.frame
+                traits, own = row_traits(rows.frame, schema)
+            hashes.append(own)
+            parts.append(rows._replace(frame=Frame([], frame.n_rows, [].__getitem__)).joined([]))
             size += 16 * len(frame.names) * frame.n_rows + frame.text_sizes().sum()
-            kept = [*kept, batch] if size <= MOST_KEPT_BYTES else []
-        return labels, kept or None
+            kept = [*kept, (batch, traits)] if size <= MOST_KEPT_BYTES else []
+        traits = [
+            pieces[0]._replace(values=np.concatenate([piece.values for piece in pieces]))
+            for pieces in zip(*(own for _, own in kept), strict=True)
+        ]
+        whole = parts[0].joined(parts[1:])._replace(notation=source.notation())
+        return whole, traits, np.concatenate(hashes), [batch for batch, _ in kept] or None
 
 
 class _Subset(Source):
@@ -79,4 +87,6 @@ class _Subset(Source):
         stop = 0
         for batch in self._whole.batches():
             start, stop = stop, stop + batch.frame.n_rows
+            if stop > len(self._wanted):
+                raise DataError("The rows changed while they were being read.")
             yield batch.take(np.flatnonzero(self._wanted[start:stop]))

@@ -92,6 +92,10 @@ class Family(ABC):
         """The name of the family that each column is read as."""
         return [self.name] * n_columns
 
+    def column_uses(self, n_columns: int) -> list[str]:
+        """What is done with each column, in a few words for the user."""
+        return self.column_names(n_columns)
+
     def column_kinds(self, n_columns: int) -> list[str]:
         """The `kind` of each column."""
         return [self.kind] * n_columns

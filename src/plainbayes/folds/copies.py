@@ -38,12 +38,13 @@ class _Places(NamedTuple):
 def find_cases(traits: list[Trait], hashes: Array, labels: Ints, counts: Floats) -> Ints:
     """A number that each row shares with its copies and near copies; -1 if it has none.
 
-    A row stands for `counts` equal rows, which may be copies of one another too.
+    A row stands for `counts` equal rows, which may be copies of one another too. With no `traits`,
+    only exact copies are found.
     """
     _, first, pattern = np.unique(hashes, True, True)
     repeats: Array = np.bincount(pattern, counts)
     places, total = _places(traits, first, repeats), repeats.sum()
-    expected = total * np.prod(places.highs - places.lows, axis=1, dtype=np.float64)
+    expected = bool(traits) * total * np.prod(places.highs - places.lows, axis=1, dtype=np.float64)
     is_rare = (expected < _BY_CHANCE * repeats) & (repeats <= max(_LARGEST_SHARE * total, 10))
     repeated = (is_rare & (repeats > 1))[pattern]
     if np.median(repeats) >= _USUAL_OF_KINDS or agreement(pattern, labels, counts, repeated) < 0.5:
@@ -90,7 +91,7 @@ def _places(traits: list[Trait], rows: Ints, repeats: Floats) -> _Places:
 def _near_copies(places: _Places, labels: Ints) -> Ints:
     """A number that each row shares with its near copies."""
     n_rows, cases = len(labels), np.arange(len(labels))
-    if n_rows < 3 * _NEIGHBOURS:
+    if n_rows < 3 * _NEIGHBOURS or not len(places.is_ordered):
         return cases
     if n_rows > 2 * _TRIAL_ROWS:  # most tables have none, which a few runs of like rows show
         order = next(_orders(places, np.random.default_rng(1)))

@@ -4,17 +4,19 @@ A *case* is a row with its copies, or the rows of one group. A *block* is what i
 case or, where the rows have dates, all the cases of one stretch of time.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.column import Column
-from plainbayes.errors import CellError, DataError
+from plainbayes.errors import DataError
 from plainbayes.folds.copies import agreement, find_cases
-from plainbayes.folds.traits import Trait, level_hashes, mixed, row_traits, seconds
-from plainbayes.model.choosing import guessed
+from plainbayes.folds.traits import Trait, level_hashes, mixed, seconds
 from plainbayes.model.training import Examples
+from plainbayes.notation.kinds import LEVEL
+from plainbayes.notation.near_matches import NOTHING_KNOWN
+from plainbayes.notation.readers import reader_for
+from plainbayes.notation.typed_columns import guess_kind
 
 _STRETCHES, _FEWEST_STRETCHES = 100, 20
 
@@ -35,17 +37,8 @@ class Folds(NamedTuple):
         return self.of_row < fold if self.forward else self.of_row != fold
 
 
-def row_folds(rows: Examples, n_folds: int, seed: int, families: Any = None) -> Folds:
-    """For cross-validation. Raises DataError if the rows cannot fill the folds.
-
-    >>> from plainbayes.columns.adapters import as_frame
-    >>> from plainbayes.model.training import examples
-    >>> rows = examples(as_frame({"x": [1, 2, 3, 4, 5, 6]}), list("aaaabb"))
-    >>> folds = row_folds(rows, n_folds=2, seed=0).of_row.tolist()
-    >>> sorted(folds[:4]), sorted(folds[4:])
-    ([0, 0, 1, 1], [0, 1])
-    """
-    traits, hashes = row_traits(rows.frame, guessed(rows.frame, families, rows.notation))
+def row_folds(rows: Examples, traits: list[Trait], hashes: Array, n_folds: int, seed: int) -> Folds:
+    """For cross-validation. Raises DataError if the rows cannot fill the folds."""
     labels, ones = rows.labels.codes, np.ones(len(hashes))
     cases = numbered(linked_cases(rows, traits, hashes, ones))
     blocks = dealt_together(rows, np.arange(len(cases)), cases, traits)
@@ -80,7 +73,7 @@ def numbered(keys: Array) -> Ints:
 def dealt_together(rows: Examples, positions: Ints, cases: Ints, traits: list[Trait]) -> Ints:
     """The block of each of these rows. With `rows.time`, the blocks are in order of time."""
     if rows.time is not None:
-        times = _times(rows.time)[positions]
+        times = _times(rows)[positions]
         if rows.groups is None:  # a later row of a known case is what such a model will meet
             return _stretches(times)
         return _stretches(numbered(numbered(_earliest(times, cases)) << 32 | cases))
@@ -114,12 +107,18 @@ def deal(blocks: Ints, labels: Ints, n_folds: int, forward: bool) -> Folds:
     return Folds(folds[blocks], n_folds, False)
 
 
-def _times(column: Column) -> Floats:
+def _times(rows: Examples) -> Floats:
+    column, notation = rows.time, rows.notation
+    assert column is not None
+    if (kind := guess_kind(column, notation)) != LEVEL:
+        column = reader_for(kind, notation).column(column, column.name, NOTHING_KNOWN)
     is_number = column.kind in ("integer", "float")
     times = np.asarray(column.numbers(), np.float64) if is_number else seconds(column)
     if np.isnan(times).any():
-        row = int(np.isnan(times).argmax())
-        raise CellError(column.name, row, "the time is missing, so the row has no place in order.")
+        raise DataError(
+            f"The time, {column.name!r}, is missing in some rows, so they have no place in order. "
+            "Fill it in, or leave those rows out."
+        )
     return times - times.min()
 
 

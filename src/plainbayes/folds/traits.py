@@ -28,7 +28,7 @@ class Trait(NamedTuple):
 def row_traits(frame: Frame, schema: Schema) -> tuple[list[Trait], Array]:
     """The traits of the columns in use, and a hash of each whole row."""
     traits, hashes = list[Trait](), np.zeros(frame.n_rows, np.uint64)
-    for columns in schema.select(frame):
+    for (family, names), columns in zip(schema.groups, schema.select(frame), strict=True):
         if isinstance(columns, SparseFrame):
             matrix = columns.canonical.sorted_indices()
             matrix.eliminate_zeros()
@@ -37,14 +37,14 @@ def row_traits(frame: Frame, schema: Schema) -> tuple[list[Trait], Array]:
             traits += map(Trait, sketch[1:])
             hashes = mixed(hashes + sketch[0])
             continue
-        for position, name in enumerate(columns.names):
-            column, family = columns.column(position), schema.family_names[name]
-            if family == "text":
+        for position, kind in enumerate(family.column_kinds(len(names))):
+            column = columns.column(position)
+            if kind == "text":
                 whole, *buckets = _document_sketch(column)
                 traits += map(Trait, buckets)
             else:
-                whole = _values(column, family)
-                traits.append(Trait(whole, name, family == "date"))
+                whole = _values(column, kind)
+                traits.append(Trait(whole, names[position], kind == "date"))
             hashes = mixed(hashes + _bits(whole))
     return traits, hashes
 
@@ -69,10 +69,10 @@ def mixed(bits: Array) -> Array:
     return bits ^ bits >> np.uint64(29)
 
 
-def _values(column: Column, family: str) -> Array:
-    if family == "categorical":
+def _values(column: Column, kind: str) -> Array:
+    if kind == "level":
         return level_hashes(column)
-    values = seconds(column) if family == "date" else np.asarray(column.numbers(), np.float64)
+    values = seconds(column) if kind == "date" else np.asarray(column.numbers(), np.float64)
     refuse_huge(values[:, None], [column.name], 0)
     return np.fmin(values + 0.0, np.inf)  # one zero, and infinity for what is missing
 

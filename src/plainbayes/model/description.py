@@ -13,12 +13,15 @@ _MOST_COMPARED = 1000
 def describe_columns(model: Model) -> str:
     """What was made of each column, and why."""
     schema = model.schema
-    rows = [[str(name), family, schema.why(name)] for name, family in schema.family_names.items()]
+    uses = dict(schema.family_names)
+    for family, names in schema.groups:
+        uses.update(zip(names, family.column_uses(len(names)), strict=True))
+    rows = [[str(name), use, schema.why(name)] for name, use in uses.items()]
     if len(rows) > _MOST_COLUMNS:  # of a wide table, those left out are what a user must hear of
         ignored = [row for row in rows[_MOST_COLUMNS:] if row[1] == "ignore"][:_MOST_COLUMNS]
         rest = len(rows) - _MOST_COLUMNS - len(ignored)
         rows = [*rows[:_MOST_COLUMNS], *ignored, [f"… {rest:,} more"]]
-    return as_text([["column", "family", "why"], *rows])
+    return as_text([["column", "used as" if model.settings.tuning else "family", "why"], *rows])
 
 
 def sheets(model: Model, limit: int) -> list[Sheet]:

@@ -19,10 +19,7 @@ from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
 from plainbayes.model.settings import Settings
 from plainbayes.model.training import Examples, new_model
-from plainbayes.notation.kinds import LEVEL
 from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
-from plainbayes.notation.typed_columns import guess_kind
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled
 
@@ -87,10 +84,7 @@ def _sample(source: Source, seed: int) -> Examples:
     rows = source.gather(partial(Sampler, seed), "Sampling").examples()
     if rows is None:
         raise _all_weightless() if source.count else source.no_rows()
-    if rows.time is None or (kind := guess_kind(rows.time, source.notation())) == LEVEL:
-        return rows
-    reader = reader_for(kind, source.notation())
-    return rows._replace(time=reader.column(rows.time, rows.time.name, NOTHING_KNOWN))
+    return rows
 
 
 def _designed(source: Source, recipe: Recipe, rows: Examples, threads: int) -> Model:

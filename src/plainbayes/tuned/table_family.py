@@ -140,6 +140,9 @@ class TunedColumns(Family):
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
 
+    def column_uses(self, n_columns: int) -> list[str]:
+        return table_terms.uses(self.layout, self.combinations, n_columns)
+
     def column_kinds(self, n_columns: int) -> list[str]:
         return [{"categorical": "level", "date": "date"}.get(k, "number") for k in self.kinds]
 

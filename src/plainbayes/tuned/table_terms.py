@@ -1,7 +1,8 @@
 """A tuned table's terms and sheets, in the user's own values."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from plainbayes.families.terms import MISSING, Sheet, Term, and_more, fraction, 
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
+    NUMBER,
     TIME,
     Atom,
     CellLayout,
@@ -56,6 +58,23 @@ def terms(
         overall = fraction(counts[own[0]].sum(), totals.sum()) if is_cell else ""
         found.append(Term(names, value, log, note=note, overall=overall))
     return found
+
+
+def uses(layout: CellLayout, combinations: Sequence[Combination], n_columns: int) -> list[str]:
+    """For each column, its views that have a weight, and how many combinations it is in."""
+    found: list[list[str]] = [[] for _ in range(n_columns)]
+    for feature in layout.features:
+        if feature.views:
+            names = {LEVEL: "levels", NUMBER: f"{feature.n_bins - 1} bins", TIME: "period"}
+            found[feature.column].append(names.get(feature.part, feature.part))
+    combined = term_columns(layout, combinations)[len(layout.features) :]
+    for column, count in Counter(chain.from_iterable(combined)).items():
+        found[column].append(f"in {count} combination" + "s" * (count > 1))
+    spare = {feature.column for feature in layout.features if feature.alone and n_columns > 1}
+    return [
+        ", ".join(own) or ("only in partial rows" if column in spare else "no weight")
+        for column, own in enumerate(found)
+    ]
 
 
 def term_columns(layout: CellLayout, combinations: Sequence[Combination]) -> list[tuple[int, ...]]:

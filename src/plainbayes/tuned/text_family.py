@@ -70,6 +70,9 @@ class TunedText(Text):
     def once_a_document(self) -> bool:
         return True
 
+    def column_uses(self, n_columns: int) -> list[str]:
+        return ["weighted words"] * n_columns
+
     def options(self) -> dict[str, Any]:
         return super().options() | {"word_weights": self.word_weights.content()}
 
