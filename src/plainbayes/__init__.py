@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from plainbayes.estimators.plain import NaiveBayes as NaiveBayes
     from plainbayes.estimators.tuned import TunedNaiveBayes as TunedNaiveBayes
     from plainbayes.families.categorical import Categorical as Categorical
+    from plainbayes.families.joint_gaussian import JointGaussian as JointGaussian
+    from plainbayes.families.joint_gaussian import PooledGaussian as PooledGaussian
     from plainbayes.families.kernel import Kernel as Kernel
     from plainbayes.families.text import Text as Text
     from plainbayes.loading import load as load
@@ -33,6 +35,8 @@ _HOMES = {
     "merge": "estimators.combining",
     "scan": "sources.scan",
     "Categorical": "families.categorical",
+    "JointGaussian": "families.joint_gaussian",
+    "PooledGaussian": "families.joint_gaussian",
     "Kernel": "families.kernel",
     "Text": "families.text",
     "Explanation": "model.explanation",

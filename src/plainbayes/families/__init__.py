@@ -8,6 +8,7 @@ from plainbayes.families import (  # noqa: F401
     categorical,
     date,
     gaussian,
+    joint_gaussian,
     kernel,
     lognormal,
     multinomial,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.vocabulary import UNKNOWN
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform
 
@@ -25,6 +25,13 @@ class Measure(NamedTuple):
     means: Floats
     deviations: Floats
     distribution: Literal["normal", "poisson", "other"]
+
+
+class Joint(NamedTuple):
+    """Numbers that vary together, for a correlated table. `measures` has each as it is alone."""
+
+    measures: Sequence[Measure]
+    has_gaps: Array  # whether each was missing from a row that had another
 
 
 class Level(NamedTuple):
@@ -98,4 +105,4 @@ class Document(NamedTuple):
     once: bool  # whether a word that repeats counts once
 
 
-Input = Measure | Level | Coded | Binned | Crossed | Counted | Document
+Input = Measure | Joint | Level | Coded | Binned | Crossed | Counted | Document

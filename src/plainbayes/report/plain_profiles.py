@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import NormalDist
 
 import numpy as np
@@ -16,6 +16,7 @@ from plainbayes.families.inputs import (
     Counted,
     Crossed,
     Document,
+    Joint,
     Level,
     Measure,
 )
@@ -40,7 +41,8 @@ def profiles(family: Family, fitted: Fitted, classes: Classes) -> Iterator[Profi
     """One for each input."""
     sheets = cache(lambda: {sheet.columns[0]: sheet for sheet in family.sheets(fitted, 0)})
     weights = cache(lambda: fitted.tally.summary().weight)
-    for position, own in enumerate(family.inputs(fitted)):
+    inputs = (own.measures if isinstance(own, Joint) else [own] for own in family.inputs(fitted))
+    for position, own in enumerate(chain.from_iterable(inputs)):
         assert not isinstance(own, Crossed), "only a tuned table combines its inputs"
         if isinstance(own, Counted | Document):
             yield Profile(fitted.names, family.name, *words(own, fitted, classes))

@@ -17,6 +17,7 @@ from plainbayes.families.inputs import (
     Crossed,
     Document,
     Input,
+    Joint,
     Level,
     Measure,
     Slots,
@@ -24,6 +25,7 @@ from plainbayes.families.inputs import (
 )  # fmt: skip
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.engines.engine import ListEngine
+from plainbayes.sql.joint import add_joint
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
@@ -52,6 +54,8 @@ def add_evidence(
         if isinstance(own, Measure):
             x = reader.number(own.column, own.allowed, own.transform)
             add_quadratic(query, table, position, x)
+        elif isinstance(own, Joint):
+            add_joint(query, reader, own, table)
         elif isinstance(own, Counted):
             add_linear(
                 query, table, own.keys, [_amount(query, reader, own, name) for name in own.columns]

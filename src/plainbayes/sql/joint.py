@@ -1,0 +1,107 @@
+"""tables/correlated.py in SQL.
+
+A missing value is integrated out by Gaussian elimination, whose length grows with the cube of the
+columns that may be missing. In a wide model only some may, and a gap in another stops the query.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plainbayes.arrays import Floats
+from plainbayes.errors import ExportError
+from plainbayes.families.inputs import Joint
+from plainbayes.sql.column_reader import ColumnReader
+from plainbayes.sql.query import Query
+from plainbayes.sql.syntax import Sql, total
+from plainbayes.tables.correlated import FARTHEST, LOG_ROOT_TAU, Correlated
+
+_MOST_VALUES, _MOST_AT_ONCE = 2500, 700  # in the elimination
+_NEGLIGIBLE = 1e-30  # PostgreSQL stops where a product underflows
+
+
+def add_joint(query: Query, reader: ColumnReader, own: Joint, table: Correlated) -> None:
+    """Add each class's log density."""
+    every = [reader.number(measure.column) for measure in own.measures]
+    order = np.argsort(own.has_gaps[table.used], kind="stable")  # those that may be missing last
+    n_firm = len(order) - _most_missing(len(table.correlations), len(order))
+    names = [own.measures[j].column for j in table.used[order]]
+    if own.has_gaps[table.used[order[:n_firm]]].any():
+        raise ExportError(
+            f"In SQL, a joint Gaussian of this size can allow for gaps in {len(order) - n_firm} "
+            f"columns, and more have them, such as {names[n_firm - 1]!r}. Part the columns into "
+            "smaller groups, or score with plainbayes predict."
+        )
+    xs = [every[j] for j in table.used[order]]
+    for j, name in enumerate(names[:n_firm]):
+        problem = "value is more than a joint Gaussian of so many columns can allow for in SQL."
+        refusal = query.refusal(name, query.engine.text("a missing"), problem)
+        xs[j] = query.let("number", query.sql("COALESCE(x, wrong)", x=xs[j], wrong=refusal))
+    query.spend(terms=len(table.means) * len(order) ** 2 // 2)
+    for label, terms in enumerate(query.scores):
+        at = label % len(table.correlations)
+        deviations = table.deviations[at, order]
+        zs = [
+            _standardised(query, x, mean, deviation)
+            for x, mean, deviation in zip(xs, table.means[label, order], deviations, strict=True)
+        ]
+        lower = np.linalg.cholesky(table.correlations[at][np.ix_(order, order)])
+        firm, rest = slice(0, n_firm), slice(n_firm, None)
+        inverse, scales = np.linalg.inv(lower[firm, firm]), np.log(deviations) + LOG_ROOT_TAU
+        if n_firm:
+            height = -float((scales[firm] + np.log(lower.diagonal()[firm])).sum())
+            distance = squared_length(query, zs[firm], np.tril(inverse))
+            terms.append(query.sql("height - x / 2", height=height, x=distance))
+        residuals = [
+            query.let("residual", weighted_sum(query, [z, *zs[firm]], np.append(1, -slopes)))
+            for z, slopes in zip(zs[rest], lower[rest, firm] @ inverse, strict=True)
+        ]
+        covariances = lower[rest, rest] @ lower[rest, rest].T
+        terms += _eliminated(query, xs[rest], residuals, covariances, scales[rest])
+
+
+def weighted_sum(query: Query, xs: Sequence[Sql], weights: Floats) -> Sql:
+    """Σ weight × x."""
+    pairs = [(x, w) for x, w in zip(xs, weights.tolist(), strict=True) if abs(w) > _NEGLIGIBLE]
+    return total([query.sql("x * w", x=x, w=w) for x, w in pairs] or [query.engine.value(0.0)])
+
+
+def squared_length(query: Query, xs: Sequence[Sql], matrix: Floats) -> Sql:
+    """|matrix × xs|²."""
+    return total([query.sql("POWER(x, 2)", x=weighted_sum(query, xs, row)) for row in matrix])
+
+
+def _most_missing(n_matrices: int, n_columns: int) -> int:
+    most = min((6 * _MOST_VALUES / n_matrices) ** (1 / 3), (2 * _MOST_AT_ONCE / n_matrices) ** 0.5)
+    return min(int(most), n_columns)
+
+
+def _standardised(query: Query, x: Sql, mean: float, deviation: float) -> Sql:
+    template = (
+        "CASE WHEN ABS(x - mean) < near THEN 0 WHEN ABS(x - mean) > far"
+        " THEN SIGN(x - mean) * most ELSE (x - mean) / deviation END"
+    )
+    near, far = deviation / FARTHEST, deviation * FARTHEST
+    numbers = {"mean": mean, "deviation": deviation, "near": near, "far": far, "most": FARTHEST}
+    return query.let("standard", query.sql(template, x=x, **numbers))
+
+
+def _eliminated(
+    query: Query, xs: list[Sql], residuals: list[Sql], covariances: Floats, scales: Floats
+) -> list[Sql]:
+    """The log density of each x, given those before it that are not NULL."""
+    rounded = np.where(np.abs(covariances) > _NEGLIGIBLE, covariances, 0)
+    matrix = [[query.engine.value(value) for value in row] for row in rounded.tolist()]
+    less, terms = "CASE WHEN x IS NULL THEN old ELSE old - a * b / v END", []
+    for j, (x, residual) in enumerate(zip(xs, residuals, strict=True)):
+        pivot = {"x": x, "v": query.engine.as_double(matrix[j][j])}
+        density = "COALESCE(0 - (r * r / v + LN(v)) / 2 - scale, 0)"
+        terms.append(query.let("log", query.sql(density, r=residual, scale=scales[j], **pivot)))
+        for k in range(j + 1, len(xs)):
+            shared = pivot | {"a": query.engine.as_double(matrix[k][j])}
+            lessened = query.sql(less, old=residuals[k], b=residual, **shared)
+            residuals[k] = query.let("residual", lessened)
+            for i in range(k, len(xs)):
+                lessened = query.sql(less, old=matrix[i][k], b=matrix[i][j], **shared)
+                matrix[i][k] = query.let("covariance", lessened)
+    return terms
