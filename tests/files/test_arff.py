@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+import plainbayes as pb
 from plainbayes import DataError
 
 HEAD = "@relation r\n@attribute x numeric\n@attribute y {u, 'v w'}\n@data\n"
@@ -70,3 +71,14 @@ def test_a_dates_format_is_followed(read, form, cell, moment):
 def test_mistakes_are_named_by_line(read, small_pieces, text, message):
     with pytest.raises(DataError, match=message):
         read(text, "a.arff")
+
+
+def test_weights_count_wherever_a_file_has_them(save, run, train):
+    save(HEAD + "0,u\n1,'v w'\n", "plain.arff")
+    save(HEAD + "1,u, {5}\n2,u\n{0 3, 1 'v w'} {0.5} % light\n", "heavy.arff")
+    train("plain.arff", "heavy.arff", "--target", "y")
+    assert pb.load("m").class_count_.tolist() == [1 + 5 + 1, 1 + 0.5]
+    assert pb.load("m").families_ == {"x": "gaussian"}
+    assert run("forget", "m", "heavy.arff").status == 0
+    assert pb.load("m").class_count_.tolist() == [1, 1]
+    assert pb.TunedNaiveBayes().fit(pb.scan("heavy.arff"), "y").class_count_.tolist() == [6, 0.5]

@@ -12,7 +12,7 @@ import polars as pl
 from plainbayes.errors import CellError
 from plainbayes.files.cells import Cells, Columns, Piece, place
 from plainbayes.notation.dialect import Dialect
-from plainbayes.notation.kinds import LEVEL, Kind
+from plainbayes.notation.kinds import LEVEL, NUMBER, Kind
 from plainbayes.sources.cell_guessing import Kinds, first_codes, guess_cells
 from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import ReadAgain, located
@@ -28,6 +28,7 @@ class TypedCells(NamedTuple):
     kept: pl.DataFrame
     places: pl.DataFrame
     skipped: Counter[str]
+    weights: pl.Series | None  # those that the file itself gives its rows
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Typing:
     label: LabelTyping | None = None
     keep: Sequence[str] = ()
     guessed: frozenset[Hashable] = field(default_factory=frozenset)  # a late cell may change these
+    weight: str | None = None  # the file's own column of weights
 
     def read(self, piece: Piece) -> TypedCells:
         """Parse and type a piece. Rows with no label are left out, if labels are wanted."""
@@ -51,9 +53,10 @@ class Typing:
                 cells, labels = cells.without(labels.is_null(), UNLABELLED), labels.drop_nulls()
         with located(partial(place, cells.places), has_flags=True):
             columns = self._typed({name: self.column(cells, name) for name in self.kinds})
+            weights = self._weights(cells)
         table = pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.places.height)
         kept = pl.DataFrame([self.column(cells, name) for name in self.keep])
-        return TypedCells(table, labels, kept, cells.places, cells.skipped)
+        return TypedCells(table, labels, kept, cells.places, cells.skipped, weights)
 
     def column(self, cells: Cells, name: str) -> pl.Series:
         """A column under the model's name; all null if this piece lacks it."""
@@ -61,6 +64,13 @@ class Typing:
         if column is None or column.dtype == pl.Null:
             return pl.Series(name, dtype=pl.String).extend_constant(None, cells.places.height)
         return column.alias(name)
+
+    def _weights(self, cells: Cells) -> pl.Series | None:
+        if not (self.label and (name := self.weight)):
+            return None
+        written = {name: cells.table[name]}
+        is_typed = written[name].dtype != pl.String
+        return (written if is_typed else self.dialect.numbers(written, {name: NUMBER}))[name]
 
     def _typed(self, columns: Columns) -> list[pl.Series]:
         written: dict[str, Columns] = {"number": {}, "date": {}}

@@ -101,6 +101,7 @@ class FileSource(Source):
 def as_batch(cells: TypedCells, roles: Roles, frame: Any = None, done: float = 1.0) -> Batch:
     """`frame` is the cells' table, unless the model needs it otherwise."""
     roles = roles if roles.target is None else roles._replace(target=cells.labels)
+    roles = roles._replace(weight=cells.weights) if roles.weight is None else roles
     frame = frame or as_frame(cells.table)
     return Batch(frame, roles, partial(place, cells.places), done, cells.kept, is_from_file=True)
 

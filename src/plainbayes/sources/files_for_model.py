@@ -99,4 +99,4 @@ class FilesForModel(FileSource):
         names |= {str(schema.used[0]): others[0]} if alone else {}
         names |= {name: column_in(opened, name, "column to keep") for name in self.keep}
         dialect = self._dialect(opened, self._notation)
-        return Typing(self._kinds, names, dialect, self._label, self.keep)
+        return Typing(self._kinds, names, dialect, self._label, self.keep, weight=opened.weight)

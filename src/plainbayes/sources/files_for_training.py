@@ -118,7 +118,7 @@ class FilesForTraining(FileSource):
         if opened is self.first:
             self._first_dialect = dialect
         guessed = frozenset(n for n in self._kinds if not self._given(n) and n != self.roles.weight)
-        return Typing(self._kinds, names, dialect, self._label, guessed=guessed)
+        return Typing(self._kinds, names, dialect, self._label, guessed=guessed, weight=opened.weight)
 
 
 def _roles_in(opened: OpenFile, roles: Roles) -> Roles:
@@ -126,7 +126,8 @@ def _roles_in(opened: OpenFile, roles: Roles) -> Roles:
     if roles.target is None and opened.label is None:
         raise SettingError("Name the column to predict with --target." + hint("", opened.columns))
     named = zip(roles._replace(target=roles.target or opened.label), _PURPOSES, strict=True)
-    return Roles(*(name and column_in(opened, name, purpose) for name, purpose in named))
+    found = Roles(*(name and column_in(opened, name, purpose) for name, purpose in named))
+    return found._replace(weight=None) if found.weight == opened.weight else found  # used anyway
 
 
 def _refuse_row_as_header(opened: OpenFile, head: Columns, target: str) -> None:
