@@ -15,7 +15,7 @@ from plainbayes.families.family import Family
 from plainbayes.families.text import Text
 from plainbayes.model.guess import EMPTY, NUMBERS, REASONS, Guess, guess, rows_to_guess_from
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
-from plainbayes.notation.kinds import NUMBER, TEXT, Kind, Notation, as_needed, kind_for
+from plainbayes.notation.kinds import TEXT, Kind, Notation, as_needed, kind_for
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
 from plainbayes.notation.typed_columns import guess_kind
@@ -163,7 +163,8 @@ def _choose(frame: Frame, positions: Iterable[int], families: Any, notation: Not
             family = as_family(guessed_name)
         if family is None:
             return Choice(None, reason)
-        if (needed := kind_for(family.kind)) not in (NUMBER, TEXT) and not frame.is_uniform:
+        needed = kind_for(family.kind)
+        if not (needed == TEXT or frame.is_uniform):
             kind = kind or guess_kind(column(), notation)
         kind = as_needed(kind or needed, family.kind)
         reader = reader_for(kind, notation)

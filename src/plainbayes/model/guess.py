@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plainbayes.arrays import Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError
-from plainbayes.notation.kinds import LEVEL, Kind, Notation
+from plainbayes.notation.kinds import CLOCK, LEVEL, Kind, Notation
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
 
@@ -19,6 +20,12 @@ _ID_SUFFIX = re.compile(
     r"(?i:.*[\W_](id|no|uuid|guid)|id[\W_].*|uuid|guid|row[\W_]?(num|number|names?))"
     r"|.*[a-z0-9](Id|ID|No)|(?i:(user|customer|order|passenger|row)id)|.*(编号|序号|单号|学号|工号|ID)"
 )
+_POSTAL_NAME = re.compile(
+    r"(?i:(.*[\W_])?(zip|postal|post(?=.?code)|pin(?=.?code)|plz|postleitzahl|cep|fips)"
+    r"[\W_]?(code|cd)?([\W_]?\d)?|c[oó]d(e|igo).?postal)|.*[a-z](Zip|Zipcode|Postcode|(Zip|Postal|Post)Code)"
+    r"|.*(邮编|邮政编码)"
+)
+_CODE_NAME = re.compile(r"(?i:(.*[\W_])?code)|.*[a-z]Code|.*(代码|编码)")
 _TEXT_NAME = re.compile(
     "(?i)text|message|msg|body|review|comment|content|subject|tweet|post|评论|内容|文本|正文|标题"
 )
@@ -26,6 +33,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _DECIMAL = re.compile(r"\s*[-+]?(0|[1-9]\d*|\d*\.\d+)([eE][-+]?\d+)?\s*")
 _ROWS_TO_TELL_BY_NAME = 4
 _ROWS_TO_TELL_BY_VALUES = 50
+_MOST_SLOTS = 24  # so few times of day are a timetable's, and levels
 ROWS_TO_GUESS_FROM = 100_000  # or fewer, if they are large
 _BYTES_TO_GUESS_FROM, _ROWS_TO_WEIGH = 32 << 20, 128
 
@@ -37,6 +45,8 @@ REASONS = {
     "booleans": "true or false",
     "tokens": "token lists",
     "sparse": "a sparse matrix",
+    "clock": "times of day, in hours",
+    "places": "postal codes that seldom repeat",
 }
 
 
@@ -81,7 +91,9 @@ def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
         return Guess("date", "dates")
     if kind.name == "boolean":
         return Guess("categorical", "booleans")
-    if column.kind == "category":
+    if kind == CLOCK and len(set(column.sample)) > min(_MOST_SLOTS, len(column.sample) / 2):
+        return Guess("kernel", "clock")  # no bell fits night and day
+    if column.kind == "category" or kind == CLOCK:
         return Guess("categorical", "categories")
     if column.kind == "string":
         return _guess_strings(column)
@@ -89,7 +101,20 @@ def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
         return _IDENTIFIER
     if len(column) < _ROWS_TO_TELL_BY_NAME and _matches(_ID_SUFFIX, column.name):
         return Guess("categorical", "codes")
-    return NUMBERS
+    return _guess_codes(column) or NUMBERS
+
+
+def _guess_codes(column: Column) -> Guess | None:
+    """Whole numbers that the column's name shows to be no amounts."""
+    is_postal = _matches(_POSTAL_NAME, column.name)
+    if not (is_postal or _matches(_CODE_NAME, column.name)) or not _is_whole(column):
+        return None
+    widths = {len(str(int(value))) for value in column.sample}
+    if max(widths) < 4 if is_postal else len(widths) > 1:  # such as lines_of_code
+        return None
+    if len(column) < _ROWS_TO_TELL_BY_VALUES or _repeats(column).mean() > 1.5:
+        return Guess("categorical", "codes")
+    return Guess("kernel", "places") if is_postal else None  # close codes are neighbours
 
 
 def _guess_strings(column: Column) -> Guess:
@@ -143,9 +168,14 @@ def _is_whole(column: Column) -> bool:
 
 def _never_repeats(column: Column) -> bool:
     try:
-        texts, which = column.levels(slice(0, len(column)))
+        return bool(_repeats(column).max(initial=0) <= 1)
     except CellError:
         return False  # counting will report it
+
+
+def _repeats(column: Column) -> Ints:
+    """How often each value occurs."""
+    texts, which = column.levels(slice(0, len(column)))
     ids = Vocabulary().add(texts)
     ids = ids if which is None else ids.take(which)
-    return bool(np.bincount(ids[ids >= 0], minlength=1).max() <= 1)
+    return np.bincount(ids[ids >= 0])

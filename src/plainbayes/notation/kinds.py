@@ -9,7 +9,7 @@ from plainbayes.storage import require
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2. What is "verbatim" reaches
 # its family as it was given.
-KindName = Literal["number", "date", "level", "numeral", "boolean", "text", "verbatim"]
+KindName = Literal["number", "date", "clock", "level", "numeral", "boolean", "text", "verbatim"]
 POINT, COMMA = MARKS = ("point", "comma")
 DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
 
@@ -18,6 +18,7 @@ NO_LEVEL = ("", "?", "#N/A")  # NA, none and null are real values somewhere
 NO_VALUE = (
     *("", "?", "-", "--", "—", "–", ".", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n"),
     *("nat", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#spill!", "#calc!"),
 )
 # Digits that a number would lose: leading zeros, or more than a float holds.
 CODE_PATTERN = r"^\s*(0\d+|\d{16,})\s*$"
@@ -40,7 +41,7 @@ class Kind(NamedTuple):
 
 
 NUMBER, DATE, TEXT, VERBATIM = Kind("number"), Kind("date"), Kind("text"), Kind("verbatim")
-LEVEL, NUMERAL, BOOLEAN = Kind("level"), Kind("numeral"), Kind("boolean")
+LEVEL, NUMERAL, BOOLEAN, CLOCK = Kind("level"), Kind("numeral"), Kind("boolean"), Kind("clock")
 _FOR_FAMILIES = {"number": NUMBER, "level": NUMERAL, "date": DATE, "text": TEXT}
 
 
@@ -94,5 +95,5 @@ def as_needed(kind: Kind, read: str) -> Kind:
     """The kind of a column that was guessed to be `kind`, and whose family reads this."""
     needed = kind_for(read)
     if needed != NUMERAL:
-        return kind if kind.name == needed.name else needed
+        return kind if kind.name == needed.name or (kind, needed) == (CLOCK, NUMBER) else needed
     return NUMERAL if kind.name in ("number", "numeral") else kind if kind == BOOLEAN else LEVEL

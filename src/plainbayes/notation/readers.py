@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -15,11 +16,12 @@ import numpy as np
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.column import Column, DateColumn, NumberColumn
 from plainbayes.columns.strings import Strings
-from plainbayes.columns.values import is_missing, level_text
+from plainbayes.columns.values import is_missing, level_text, shown
 from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.errors import CellError, CellTypeError
+from plainbayes.errors import CellError, CellTypeError, UnreadableCell
 from plainbayes.notation.kinds import NO_LEVEL, Kind, Notation
 from plainbayes.notation.near_matches import TRUTHS, Known, level_key, nearest, tidy
+from plainbayes.notation.written_times import MOST_HOURS, hours
 
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
@@ -91,6 +93,36 @@ class _DateReader(Reader):
                 return DateColumn(column.name, column.dates(every))
         values = _parsed(name, [*map(_written, column.values(every))], self)
         return DateColumn(column.name, Column(column.name, values).dates(every))
+
+
+class _ClockReader(Reader):
+    """A number is taken for hours already."""
+
+    def value(self, value: Any, name: Hashable, known: Known) -> Any:
+        return self._hours(value, name, 0)
+
+    def column(self, column: Column, name: Hashable, known: Known) -> Column:
+        every, rows = slice(0, len(column)), np.arange(len(column))
+        if column.kind in ("string", "category"):
+            texts, which = _distinct_levels(column, every)
+            values: list[Any] = texts.to_list()
+        else:
+            values, which = column.values(every), rows
+        first = np.zeros(len(values), int)
+        first[which[::-1]] = rows[::-1]
+        read = [*map(self._hours, values, repeat(name), first.tolist())]
+        return NumberColumn(column.name, np.array(read, float)[which])
+
+    def _hours(self, value: Any, name: Hashable, row: int) -> float | None:
+        text = "" if is_missing(value) else str(value).strip()
+        if text not in self.notation.missing and (found := hours(text)) is not None:
+            return found
+        if text.lower() in self.notation.no_values():
+            return None
+        if isinstance(value, Real) and 0 <= float(value) < MOST_HOURS:
+            return float(value)
+        flags = "Correct it, or pass it to --missing if it means no value."
+        raise UnreadableCell(name, row, f"{shown(value)} is not a time such as 14:05.", flags)
 
 
 class _TextReader(Reader):
@@ -220,9 +252,7 @@ class _ReadColumn(Column):
         return texts.take(which)
 
     def levels(self, rows: slice) -> tuple[Strings, Ints]:
-        texts, which = self.source.levels(rows)
-        if which is None:
-            texts, which = Vocabulary.distinct(texts)
+        texts, which = _distinct_levels(self.source, rows)
         return self._reader.strings(texts, *self._as), which
 
 
@@ -231,10 +261,16 @@ def reader_for(kind: Kind, notation: Notation) -> Reader:
     readers = {
         "number": _NumberReader,
         "date": _DateReader,
+        "clock": _ClockReader,
         "text": _TextReader,
         "verbatim": Reader,
     }
     return readers.get(kind.name, _LevelReader)(kind, notation)
+
+
+def _distinct_levels(column: Column, rows: slice) -> tuple[Strings, Ints]:
+    texts, which = column.levels(rows)
+    return Vocabulary.distinct(texts) if which is None else (texts, which)
 
 
 def _written(value: Any) -> Any:

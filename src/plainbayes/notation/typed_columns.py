@@ -5,7 +5,17 @@ import unicodedata
 from datetime import datetime
 
 from plainbayes.columns.column import Column
-from plainbayes.notation.kinds import BOOLEAN, DATE, DATE_PATTERN, LEVEL, NUMBER, Kind, Notation
+from plainbayes.notation.kinds import (
+    BOOLEAN,
+    CLOCK,
+    DATE,
+    DATE_PATTERN,
+    LEVEL,
+    NUMBER,
+    Kind,
+    Notation,
+)
+from plainbayes.notation.written_times import are_times
 
 _LIKE_A_DATE = re.compile(DATE_PATTERN)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d.*)?")
@@ -32,7 +42,7 @@ def guess_kind(column: Column, notation: Notation) -> Kind:
         from plainbayes.notation.dialect import date_kind
 
         return date_kind(column, notation) or LEVEL
-    return LEVEL
+    return CLOCK if are_times(texts) else LEVEL
 
 
 def _is_iso_date(text: str) -> bool:

@@ -9,7 +9,17 @@ from plainbayes import limits
 from plainbayes.files.cells import Columns, first_matches
 from plainbayes.notation import written_dates as dates
 from plainbayes.notation import written_numbers as numbers
-from plainbayes.notation.kinds import CODE_PATTERN, DATE, LEVEL, MARKS, NUMBER, Kind, Notation
+from plainbayes.notation.kinds import (
+    CLOCK,
+    CODE_PATTERN,
+    DATE,
+    LEVEL,
+    MARKS,
+    NUMBER,
+    Kind,
+    Notation,
+)
+from plainbayes.notation.written_times import are_times
 
 Kinds = dict[str, Kind | None]  # None for a column that has had no values
 
@@ -47,6 +57,8 @@ def guess_cells(column: pl.Series, notation: Notation, declared: bool = False) -
     column = column.drop_nulls() if column.has_nulls() else column
     if not len(column):
         return None
+    if column.dtype == pl.Time:
+        return CLOCK
     if column.dtype != pl.String:
         is_number = column.dtype.is_numeric() or column.dtype == pl.Duration
         return NUMBER if is_number else DATE if column.dtype in (pl.Date, pl.Datetime) else LEVEL
@@ -63,6 +75,8 @@ def guess_cells(column: pl.Series, notation: Notation, declared: bool = False) -
         sample = _sample(values)
     if sum(map(bool, map(_DIGIT.search, sample))) < len(sample) / 2:
         return LEVEL
+    if are_times(set(sample)):
+        return CLOCK
     if not any(_NUMBER_OR_DATE.search(text) for text in sample):
         return LEVEL
     values = numbers.filled(values, notation.missing).drop_nulls()

@@ -14,7 +14,7 @@ from plainbayes.files.flags import ReadOptions
 from plainbayes.files.names import UNNAMED, Wanted
 from plainbayes.files.streams import Input
 from plainbayes.model.schema import hint
-from plainbayes.notation.kinds import LEVEL, NUMBER, NUMERAL, Notation, as_needed
+from plainbayes.notation.kinds import LEVEL, NUMBER, Notation, as_needed
 from plainbayes.sources.cell_guessing import Kinds, guess_kinds
 from plainbayes.sources.cell_typing import Typing
 from plainbayes.sources.file_source import NOTES, FileSource
@@ -101,7 +101,7 @@ class FilesForTraining(FileSource):
         for name, family in given.items():
             if family and name in kinds:
                 kind = as_needed(kinds[name] or LEVEL, family.kind)
-                kinds[name] = kind if kind.name in ("number", "date") or kind == NUMERAL else LEVEL
+                kinds[name] = LEVEL if kind.name in ("boolean", "text") else kind
         kinds |= {self.roles.weight: NUMBER} if self.roles.weight else {}
         self._kinds = {name: kinds.get(name, LEVEL) for name in names}
 
@@ -118,7 +118,9 @@ class FilesForTraining(FileSource):
         if opened is self.first:
             self._first_dialect = dialect
         guessed = frozenset(n for n in self._kinds if not self._given(n) and n != self.roles.weight)
-        return Typing(self._kinds, names, dialect, self._label, guessed=guessed, weight=opened.weight)
+        return Typing(
+            self._kinds, names, dialect, self._label, guessed=guessed, weight=opened.weight
+        )
 
 
 def _roles_in(opened: OpenFile, roles: Roles) -> Roles:

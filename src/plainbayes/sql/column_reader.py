@@ -8,7 +8,7 @@ from plainbayes.columns.numbers import LARGEST
 from plainbayes.families.inputs import NUMBER
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.model.model import Model
-from plainbayes.notation.kinds import VERBATIM
+from plainbayes.notation.kinds import CLOCK, VERBATIM
 from plainbayes.sql.level_matching import LevelMatcher
 from plainbayes.sql.query import BAR, Query
 from plainbayes.sql.syntax import NULL, Sql, case
@@ -32,7 +32,11 @@ class ColumnReader:
     ) -> Sql:
         """A double, or NULL."""
         query, source = self._query, self._query.column(column)
-        x = query.let("number", self._engine.number(source, self._written_number(column, source)))
+        if self._schema.kind(column) == CLOCK:
+            x = query.let("number", self._hours(column, source))
+        else:
+            written = self._written_number(column, source)
+            x = query.let("number", self._engine.number(source, written))
         outside = query.refusal(column, x, allowed.problem)
         marks = self._schema.notation.numeric_marks(self._schema.kind(column))
         checks = [
@@ -79,6 +83,27 @@ class ColumnReader:
         return query.sql(
             "CASE WHEN NOT gap THEN x END",
             gap=query.is_among(text, gaps, any_case=True), x=self._engine.parsed(bare, wrong),
+        )  # fmt: skip
+
+    def _hours(self, column: Hashable, source: Sql) -> Sql:
+        """A time of day such as 14:05, 2:05:33 PM or a TIME. Any other form is refused."""
+        query = self._query
+        text = query.let("time", query.trimmed(source))
+        padded = "LOWER(CASE WHEN x LIKE '_:%' THEN '0' || x ELSE x END)"
+        x = query.let("time", query.sql(padded, x=text))
+        wrong = query.refusal(column, source, "is not a time such as 14:05.")
+        h, m, s = (
+            self._engine.parsed(query.sql(f"SUBSTRING(x, {at}, 2)", x=x), wrong) for at in (1, 4, 7)
+        )
+        half = query.sql("LTRIM(SUBSTRING(x, 6), '0123456789:.,+- ')", x=x)
+        return query.sql(
+            "CASE WHEN x IS NULL OR gap THEN NULL"
+            " WHEN NOT x LIKE '__:__%' OR NOT half IN ('', 'z', 'am', 'pm') THEN wrong"
+            " ELSE (3600 * (h + CASE WHEN half = 'pm' AND h < 12 THEN 12"
+            " WHEN half = 'am' AND h >= 12 THEN -12 ELSE 0 END)"
+            " + 60 * m + CASE WHEN x LIKE '__:__:%' THEN s ELSE 0 END) / 3600 END",
+            x=x, h=h, m=m, s=s, half=half, wrong=wrong,
+            gap=query.is_among(text, self._schema.notation.no_values(), any_case=True),
         )  # fmt: skip
 
     def _clock(self, column: Hashable) -> Sql:
