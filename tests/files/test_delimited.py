@@ -213,12 +213,13 @@ def test_stray_quotation_marks_merge_no_rows(read, separator, cells):
 
 
 def test_quoting_every_cell_costs_no_memory():
-    text, quoting = '"abc","de",1.5,"q"\n' * 50_000, Quoting("a.csv", ",", 4, False)
+    text, quoting = b'"abc","de",1.5,"q"\n' * 50_000, Quoting("a.csv", b",", 4, False)
+    quoting.mended(text[:19], 1, True)  # compiles
     tracemalloc.start()
     mended = quoting.mended(text, 1, True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert mended == (text, "") and peak < 2 * len(text)
+    assert mended == (text, b"") and peak < 2 * len(text)
 
 
 def test_a_quoted_cell_that_looks_like_rows_needs_a_flag(read):

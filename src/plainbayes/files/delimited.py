@@ -13,12 +13,9 @@ from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.grid import data_rows
-from plainbayes.files.names import (
-    UNNAMED,
-    distinct,
-)
+from plainbayes.files.names import UNNAMED, distinct
 from plainbayes.files.quoting import Quoting
-from plainbayes.files.streams import Block, Input, after
+from plainbayes.files.streams import Block, Input, after, count_lines
 from plainbayes.files.text_layout import STAND_IN, TextLayout, csv_reader, squeezed
 from plainbayes.limits import LONGEST_DOCUMENT
 
@@ -36,13 +33,17 @@ def open_delimited(file: Input, layout: TextLayout, reading: ReadOptions) -> Ope
     def pieces() -> Iterator[Piece]:
         blocks = after(file.blocks(size), layout.lines)
         if layout.row_names:  # R writes a quotation mark in a cell as \"
-            blocks = (b._replace(text=b.text.replace('\\"', '""')) for b in blocks)
+            blocks = (b._replace(data=b.data.replace(b'\\"', b'""')) for b in blocks)
         if gap := layout.gap:
-            blocks = (b._replace(text=squeezed(b.text, gap)) for b in blocks)
+            blocks = (b._replace(data=squeezed(b.text, gap).encode()) for b in blocks)
+        if parser.separator != separator:
+            changes = separator.encode(), STAND_IN.encode()
+            blocks = (b._replace(data=b.data.replace(*changes)) for b in blocks)
         if reading.quotes is not False:
-            quoting = Quoting(file.name, separator, len(columns), sure=bool(reading.quotes))
+            mark = parser.separator.encode()
+            quoting = Quoting(file.name, mark, len(columns), sure=bool(reading.quotes))
             blocks = _whole_rows(blocks, quoting)
-        return (Piece(partial(parser.cells, b.text, b.line), b.done) for b in blocks if b.text)
+        return (Piece(partial(parser.cells, b), b.done) for b in blocks if b.data)
 
     opened = OpenFile(file.name, columns, pieces, separator, bool(header.cells), repeated=repeated)
     opened.label = columns[roles.labels[0]] if len(roles.labels) == 1 else None
@@ -60,14 +61,19 @@ def open_delimited(file: Input, layout: TextLayout, reading: ReadOptions) -> Ope
 
 
 def _whole_rows(blocks: Iterator[Block], quoting: Quoting) -> Iterator[Block]:
-    text, rest, line = "", "", 0
+    rest = None
     for block in blocks:
-        line = block.line - rest.count("\n")
+        if rest:
+            block = block._replace(data=rest.data + block.data, line=rest.line)
         # A cell that is still open past the limit began with a stray mark.
-        text, rest = quoting.mended(rest + block.text, line, len(rest) > LONGEST_DOCUMENT)
-        yield Block(text, line, block.done)
-    line += text.count("\n") if rest else 0
-    yield Block(quoting.mended(rest, line, last=True)[0], line, 1.0)
+        is_stray = rest is not None and len(rest.data) > LONGEST_DOCUMENT
+        data, unfinished = quoting.mended(block.data, block.line, is_stray)
+        yield block._replace(data=data)
+        rest = None
+        if unfinished:
+            rest = block._replace(data=unfinished, line=block.line + count_lines(data))
+    if rest:
+        yield rest._replace(data=quoting.mended(rest.data, rest.line, last=True)[0])
 
 
 @dataclass(frozen=True)
@@ -79,50 +85,51 @@ class _Parser:
 
     @property
     def separator(self) -> str:
-        return self.layout.separator
+        """polars takes a single byte."""
+        return self.layout.separator if self.layout.separator.isascii() else STAND_IN
 
-    def cells(self, text: str, line: int) -> Cells:
-        """Standard CSV, of which the first line has this number."""
+    def cells(self, block: Block) -> Cells:
+        """From standard CSV."""
+        data, line = block.data, block.line
         try:
-            table, ragged = self._table(text, cut=False), False
-        except pl.exceptions.PolarsError:
-            table, ragged = self._table(text, cut=True), True
+            table, ragged = self._table(data, cut=False), False
+        except pl.exceptions.PolarsError:  # or the text is not UTF-8, which `block.text` then says
+            table, ragged = self._table(block.text.encode(), cut=True), True
         lines = np.arange(line, line + table.height)
-        # Counting takes long, so first see whether an early cell already shows a line end.
-        if self._count(table.head(20), "\n").any() or table.height != text.count("\n"):
+        if table.height != count_lines(data):
             lines[1:] += np.cumsum(self._count(table, "\n"))[:-1]
         cells = Cells.numbered(table, f"{self.file}, line ", lines)
-        if ragged or self._may_have_short_rows(table, text):
-            cells = cells.without(self._check_widths(table, text, line), "comment")
+        if ragged or self._may_have_short_rows(table, data):
+            cells = cells.without(self._check_widths(table, block.text, line), "comment")
+        if self.separator != self.layout.separator:
+            restored = pl.all().str.replace_all(STAND_IN, self.layout.separator, literal=True)
+            cells.table = cells.table.select(restored)
         cells = data_rows(cells, self.layout.header.cells, from_top=line == self.layout.lines + 1)
         if discrete := self.layout.roles.discrete:
             cells.table = cells.table.with_columns(pl.nth(discrete).cast(pl.Categorical))
         return cells
 
-    def _table(self, text: str, cut: bool) -> pl.DataFrame:
-        separator = self.separator if self.separator.isascii() else STAND_IN
+    def _table(self, data: bytes, cut: bool) -> pl.DataFrame:
         # polars takes the width from the first line, which in the data may be blank.
-        header = separator.join(map(str, range(len(self.columns))))
-        if separator != self.separator:
-            text = text.replace(self.separator, separator)
+        header = self.separator.join(map(str, range(len(self.columns))))
         table = pl.read_csv(
-            f"{header}\n".encode() + text.encode(),
-            separator=separator,
+            f"{header}\n".encode() + data,
+            separator=self.separator,
             quote_char=None if self.reading.quotes is False else '"',
             infer_schema=False,
             truncate_ragged_lines=cut,
         )
         table.columns = self.columns
-        if separator != self.separator:
-            return table.select(pl.all().str.replace_all(separator, self.separator, literal=True))
         return table
 
-    def _may_have_short_rows(self, table: pl.DataFrame, text: str) -> bool:
+    def _may_have_short_rows(self, table: pl.DataFrame, data: bytes) -> bool:
         """polars fills a short row with nulls, so only the number of separators tells."""
         if not table.to_series(-1).has_nulls():
             return False
-        inside = self._count(table, self.separator).sum() if '"' in text else 0
-        return bool(text.count(self.separator) - inside != table.height * (table.width - 1))
+        inside = self._count(table, self.separator).sum() if b'"' in data else 0
+        return bool(
+            data.count(self.separator.encode()) - inside != table.height * (table.width - 1)
+        )
 
     def _check_widths(self, table: pl.DataFrame, text: str, first: int) -> pl.Series:
         """Refuse a row whose cells cannot be matched with the columns. Says which are comments."""
@@ -152,7 +159,8 @@ class _Parser:
         if self.layout.gap or (long and self.separator == " "):
             return "Put quotation marks around a cell with spaces, and ? for an empty one." + remark
         if long:
-            return f"A cell that holds {self.separator!r} needs quotation marks around it." + remark
+            mark = self.layout.separator
+            return f"A cell that holds {mark!r} needs quotation marks around it." + remark
         return "If rows may leave out their last cells, pass --short-rows." + remark
 
     @staticmethod

@@ -1,16 +1,18 @@
 """A file's bytes, unpacked if need be, and its text in blocks of whole lines."""
 
 import bz2
+import codecs
 import gzip
-import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from plainbayes import limits
 from plainbayes.encoding import LEGACY_NAMES, encoding_of, refuse_binary, undecodable
@@ -28,11 +30,20 @@ _LONGEST_HEAD = 4 << 20
 
 
 class Block(NamedTuple):
-    """Whole lines, each ended by \\n. `line` is the number of the first."""
+    """Whole lines in UTF-8, each ended by \\n. `line` is the number of the first."""
 
-    text: str
+    data: bytes
     line: int
     done: float
+    file: str
+
+    @property
+    def text(self) -> str:
+        """Raises DataError if the file is not in its encoding after all."""
+        try:
+            return self.data.decode()
+        except UnicodeError as error:
+            raise undecodable(self.file, "utf-8", error) from None
 
 
 @dataclass(frozen=True)
@@ -77,27 +88,29 @@ class Input:
 
     def blocks(self, size: int = 0) -> Iterator[Block]:
         """The text, with every kind of line end made \\n."""
-        line = 1
-        with self.opened() as (stream, done), io.TextIOWrapper(stream, self.encoding) as file:
-            try:
-                while text := file.read(size or limits.PIECE_BYTES):
-                    text += self._rest_of_line(file, text, line)
-                    if line == 1:
-                        refuse_binary(text, self.name)
-                        text = text.lstrip("\ufeff")
-                    text = text.replace("\0", "") if "\0" in text else text
-                    yield Block(text if text.endswith("\n") else text + "\n", line, done())
-                    line += text.count("\n")
-            except UnicodeError as error:
-                raise undecodable(self.name, self.encoding, error) from None
+        line, unended = 1, list[bytes]()
+        with self.opened() as (stream, done):
+            for chunk in _plain_lines(self._utf8(stream, size or limits.PIECE_BYTES), self.name):
+                end = chunk.rfind(b"\n") + 1
+                first_end = chunk.find(b"\n") if end else len(chunk)
+                if sum(map(len, unended)) + first_end > LONGEST_DOCUMENT:
+                    raise too_long(f"{self.name}, line {line},")
+                if end:
+                    data, unended = b"".join([*unended, memoryview(chunk)[:end]]), []
+                    yield Block(data, line, done(), self.name)
+                    line += count_lines(data)
+                unended.append(chunk[end:])
+        if any(unended):
+            yield Block(b"".join([*unended, b"\n"]), line, 1.0, self.name)
 
     def lines(self, width: int) -> Iterator[Block]:
         """Blocks of few enough lines that each line may become `width` numbers."""
         most = max(4 * limits.PIECE_BYTES // (8 * width), 1)
         for block in self.blocks():
-            lines = block.text.split("\n")[:-1]
+            lines = block.data.split(b"\n")[:-1]
             for at in range(0, len(lines), most):
-                yield Block("\n".join(lines[at : at + most]) + "\n", block.line + at, block.done)
+                data = b"\n".join(lines[at : at + most]) + b"\n"
+                yield block._replace(data=data, line=block.line + at)
 
     def text(self) -> str:
         """All of it."""
@@ -112,16 +125,16 @@ class Input:
                 break
         return text
 
-    def _rest_of_line(self, file: IO[str], text: str, line: int) -> str:
-        parts = [text[text.rfind("\n") + 1 :]]
-        size = len(parts[0].encode(errors="replace"))
-        while parts[-1] and not parts[-1].endswith("\n"):
-            parts.append(file.readline(1 << 20))
-            size += len(parts[-1].rstrip("\n").encode(errors="replace"))
-            if size > LONGEST_DOCUMENT:
-                line += text.count("\n")
-                raise too_long(f"{self.name}, line {line},")
-        return "".join(parts[1:])
+    def _utf8(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
+        """UTF-8 is not decoded here, since polars takes it as it is."""
+        chunks = iter(partial(stream.read, size), b"")
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            yield from chunks
+            return
+        try:
+            yield from map(str.encode, codecs.iterdecode(chunks, self.encoding))
+        except UnicodeError as error:
+            raise undecodable(self.name, self.encoding, error) from None
 
     @cached_property
     def encoding(self) -> str:
@@ -137,9 +150,29 @@ def after(blocks: Iterator[Block], lines: int) -> Iterator[Block]:
     """Without the file's first lines."""
     for block in blocks:
         if (skip := lines + 1 - block.line) > 0:
-            *above, text = block.text.split("\n", skip)
-            block = Block(text, block.line + len(above), block.done)
+            *above, data = block.data.split(b"\n", skip)
+            block = block._replace(data=data, line=block.line + len(above))
         yield block
+
+
+def count_lines(data: bytes) -> int:
+    """Several times quicker than `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _plain_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """With \\n for each line end, and without NUL characters or a byte order mark."""
+    follows_return = False
+    for number, chunk in enumerate(chunks):
+        if not number:
+            refuse_binary(chunk[:4000].decode(errors="replace"), name)
+            while chunk.startswith(codecs.BOM_UTF8):
+                chunk = chunk[3:]
+        chunk = chunk.removeprefix(b"\n") if follows_return else chunk
+        follows_return = chunk.endswith(b"\r")
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield chunk.replace(b"\0", b"") if b"\0" in chunk else chunk
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
