@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from plainbayes.families.joint_gaussian import PooledGaussian as PooledGaussian
     from plainbayes.families.kernel import Kernel as Kernel
     from plainbayes.families.text import Text as Text
+    from plainbayes.files.mail.message import read_mail as read_mail
     from plainbayes.loading import load as load
     from plainbayes.loading import updating as updating
     from plainbayes.model.explanation import Explanation as Explanation
@@ -34,6 +35,7 @@ _HOMES = {
     "updating": "loading",
     "merge": "estimators.combining",
     "scan": "sources.scan",
+    "read_mail": "files.mail.message",
     "Categorical": "families.categorical",
     "JointGaussian": "families.joint_gaussian",
     "PooledGaussian": "families.joint_gaussian",

@@ -10,3 +10,9 @@ MOST_NEAR_MATCHED = 200_000  # a column with more levels matches them only to th
 LONGEST_DOCUMENT = 64 << 20  # in bytes; also the longest row of a text file
 DEEPEST_NESTING = 50  # of JSON's objects and lists
 MOST_SHEET_CELLS = 2_000_000  # from A1 to the last cell, in a sheet that is over 98% empty
+
+# Mail past these is read up to them and not refused, since its sender must not stop a filter.
+# A message's size is held to LONGEST_DOCUMENT, and its parts' depth to DEEPEST_NESTING.
+MOST_MAIL_PARTS = 1000
+LONGEST_MAIL_TEXT = 1 << 20  # in bytes: of a header, and of all of a message's text and HTML
+LONGEST_MAIL_FIELD = 4000

@@ -1,20 +1,26 @@
 """plainbayes explain and plainbayes show"""
 
+import os
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from plainbayes.cli.options import AsJson, ModelPath, pairs
 from plainbayes.errors import AmbiguousCell, CellError, DataError
-from plainbayes.files.flags import DateOrder, DecimalMark
+from plainbayes.files.flags import STANDARD, DateOrder, DecimalMark, ReadOptions
+
+if TYPE_CHECKING:
+    from plainbayes.model.schema import Schema
 
 
 def explain(
     model_path: ModelPath,
     values: Annotated[
         list[str],
-        Argument(metavar="COL=VALUE...", help="The row. A model of one text takes just the text."),
+        Argument(metavar="COL=VALUE...", help="The row; or just a text, or a mail message's file."),
     ],
     as_json: AsJson = False,
     decimal: Annotated[DecimalMark | None, Option(help="The decimal mark: settles 1,234.")] = None,
@@ -30,7 +36,9 @@ def explain(
     names = {str(name): name for name in schema.names}
     typed = [value.partition("=")[0] for value in values if "=" in value]
     found = matched(dict.fromkeys(typed), [*names, str(model.target)], "the model")
-    if schema.is_one_text and not found:
+    if not found and (mail := _mail_row(values, schema)):
+        texts = {str(name): text for name, text in mail.items()}
+    elif schema.is_one_text and not found:
         texts = {str(schema.used[0]): " ".join(values)}
     else:
         given = pairs(values, "COL=VALUE")
@@ -51,6 +59,20 @@ def explain(
         flags = f" {error.flags}" if isinstance(error, AmbiguousCell) else ""
         raise DataError(f"Column {error.column!r}: {error.problem}{flags}") from None
     print(explained.to_json() if as_json else explained)
+
+
+def _mail_row(values: list[str], schema: "Schema") -> dict[Hashable, str] | None:
+    """The row of the message that is named or on standard input, if there is one."""
+    from plainbayes.files.mail.boxes import only_message
+    from plainbayes.files.mail.message import read_mail, row_for
+    from plainbayes.files.paths import inputs
+
+    path, is_for_mail = Path(values[0]), {"headers", "body"} <= {*schema.names}
+    is_there = path == STANDARD or os.access(path, os.F_OK)
+    is_message = (is_for_mail and is_there) or (path.suffix == ".eml" and (is_for_mail or is_there))
+    if len(values) > 1 or not is_message:
+        return None
+    return row_for(read_mail(only_message(inputs([path], ReadOptions()))), schema.used)
 
 
 def show(

@@ -16,7 +16,7 @@ from plainbayes.files.flags import ReadOptions
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 DataPaths = Annotated[
     list[Path],
-    Argument(metavar="DATA...", help="Files, globs or a folder of texts; - is standard input."),
+    Argument(metavar="DATA...", help="Files, globs or folders; - is standard input."),
 ]
 Target = Annotated[
     str | None, Option(metavar="COL", help="The label column, if it is not named as in training.")
@@ -48,6 +48,7 @@ _READING_FLAGS = {
     "dates": Option(help="Settles 03/04/2024."),
     "missing": Option(metavar="TEXT", help="One more way to write a missing value. Repeatable."),
     "label_case": Option(help="Whether the labels Yes and yes are one class or two."),
+    "label": Option("--label", metavar="CLASS", help="The class of every row, such as spam."),
 }
 
 

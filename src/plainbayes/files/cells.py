@@ -74,7 +74,7 @@ class OpenFile:
     omits_empty: bool = False  # whether a column with no values may go unmentioned
     repeated: set[str] = field(default_factory=set)  # names that several columns have
     extras: tuple[str, ...] = ()  # columns that can be kept, but are not learned from
-    documents: str | None = None  # in a folder, the column that holds the files' text
+    documents: tuple[str, ...] = ()  # the columns that are sure to be text
     label: str | None = None  # the column that the file itself marks as the label
     weight: str | None = None  # and the one that it marks as the rows' weights
     remarks: list[str] = field(default_factory=list)

@@ -46,7 +46,7 @@ def open_fasttext(file: Input, wanted: Wanted) -> OpenFile:
         return (Piece(partial(read, b.text, b.line), b.done) for b in file.blocks())
 
     opened = OpenFile(file.name, [label, name], pieces, declares_types=True)
-    opened.documents, opened.label = name, label
+    opened.documents, opened.label = (name,), label
     return opened
 
 
@@ -109,7 +109,7 @@ def open_folder(folder: Input, wanted: Wanted) -> OpenFile:
                 rows, size = [], 0
 
     opened = OpenFile(folder.name, columns, pieces, declares_types=True, extras=(FILE,))
-    opened.documents, opened.label = columns[1:]
+    opened.documents, opened.label = (name,), columns[2]
     return opened
 
 

@@ -8,7 +8,18 @@ from typing import Literal, get_args
 from plainbayes.errors import SettingError
 
 STANDARD = Path("-")  # standard input or output
-Format = Literal["csv", "parquet", "excel", "jsonl", "arff", "fasttext", "libsvm", "lines"]
+Format = Literal[
+    "csv", "parquet", "excel", "jsonl", "arff", "fasttext", "libsvm", "lines", "documents",
+    "eml", "mbox",
+]  # fmt: skip
+SUFFIXES: dict[str, Format] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), "csv"),
+    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
+    ".arff": "arff",
+}
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
 LabelCase = Literal["merge", "keep"]
@@ -31,6 +42,7 @@ class ReadOptions:
     dates: DateOrder | None = None
     missing: Sequence[str] = ()
     label_case: LabelCase | None = None
+    label: str | None = None
 
     def __post_init__(self) -> None:
         choices = {
@@ -49,5 +61,7 @@ class ReadOptions:
             object.__setattr__(self, "separator", separator)
         if self.header_row is not None and (self.header_row < 1 or self.header is False):
             raise SettingError("The header's row counts from 1, and needs a file with a header.")
+        if self.label is not None:
+            object.__setattr__(self, "label", str(self.label))
         missing = [self.missing] if isinstance(self.missing, str) else self.missing or ()
         object.__setattr__(self, "missing", tuple(map(str, missing)))

@@ -15,21 +15,16 @@ from plainbayes.files.columnar import DELTA_LOG, query_of
 from plainbayes.files.delimited import open_delimited
 from plainbayes.files.documents import FASTTEXT_LABEL, open_fasttext, open_folder, open_lines
 from plainbayes.files.excel import open_workbook
-from plainbayes.files.flags import Format, ReadOptions
+from plainbayes.files.flags import SUFFIXES, Format, ReadOptions
 from plainbayes.files.libsvm import is_libsvm, open_libsvm
+from plainbayes.files.mail.boxes import Mail, as_mail
+from plainbayes.files.mail.rows import open_mail
 from plainbayes.files.names import Wanted, distinct
+from plainbayes.files.one_label import with_label, without_target
 from plainbayes.files.records import open_records
 from plainbayes.files.streams import Input
 from plainbayes.files.text_layout import TextLayout, find_layout
 
-SUFFIXES: dict[str, Format] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), "csv"),
-    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
-    ".arff": "arff",
-}
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")
 _ARFF_START = re.compile(r"(?i)(\s*+%.*+)*+\s*@relation\s")
@@ -44,8 +39,11 @@ _PANDAS_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 def open_file(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
-    """Any file, or a folder of documents."""
-    opened = _open(file, wanted, reading)
+    """Any file, or a folder of documents or mail."""
+    if reading.label is None:
+        opened = _open(file, wanted, reading)
+    else:
+        opened = with_label(_open(file, without_target(wanted), reading), wanted, reading.label)
     # One list, since the encoding may be settled only far into the file.
     file.remarks.extend(opened.remarks)
     opened.remarks = file.remarks
@@ -55,6 +53,9 @@ def open_file(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
 def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     if file.parts or (file.path / DELTA_LOG).is_dir():
         return _open_columnar(file)
+    is_sure = not reading.format and _must_be_mail(file, wanted)
+    if mail := file if isinstance(file, Mail) else as_mail([file], reading.format, is_sure):
+        return open_mail(mail, wanted)
     if file.path.is_dir():
         return open_folder(file, wanted)
     match reading.format or _format(file, reading):
@@ -70,6 +71,8 @@ def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
             return open_fasttext(file, wanted)
         case "libsvm":
             return open_libsvm(file, wanted)
+        case "documents":
+            raise DataError(f"{file.name} is no folder of documents. Try --format lines.")
         case "lines":
             return open_lines(file, wanted)
     layout = find_layout(file, wanted, reading)
@@ -114,6 +117,17 @@ def _format(file: Input, reading: ReadOptions) -> Format:
     if named == "csv":
         return named
     return "jsonl" if _JSON_START.match(head) else "arff" if _ARFF_START.match(head) else "csv"
+
+
+def _must_be_mail(file: Input, wanted: Wanted) -> bool:
+    """For a model of mail, whatever is not a table of its columns is a message, however odd."""
+    if "headers" not in wanted.names or "body" not in wanted.names or file.suffix in SUFFIXES:
+        return False
+    if file.path.is_dir():
+        return True
+    start = file.start(1 << 16)
+    is_table = re.match(rb"PAR1|ARROW1|PK\x03\x04|\s*[\[{]\s*[{\"]|.*\bheaders\b", start)
+    return not is_table
 
 
 def _holds_lines(file: Input, layout: TextLayout, wanted: Wanted, reading: ReadOptions) -> bool:

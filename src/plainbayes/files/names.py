@@ -28,6 +28,7 @@ class Wanted:
     headerless: bool = False  # whether the model's own file had no header
     document: str | None = None  # the model's one text column, which a plain file may hold
     target: str | None = None
+    classes: Sequence[str] = ()  # the model's, case-folded
 
     @cached_property
     def _keys(self) -> set[str]:

@@ -15,8 +15,8 @@ from typing import BinaryIO
 from plainbayes.errors import DataError
 from plainbayes.files.columnar import DELTA_LOG, partition_of
 from plainbayes.files.documents import files_in
-from plainbayes.files.flags import STANDARD, ReadOptions
-from plainbayes.files.formats import SUFFIXES
+from plainbayes.files.flags import STANDARD, SUFFIXES, ReadOptions
+from plainbayes.files.mail.boxes import as_mail
 from plainbayes.files.streams import Input
 from plainbayes.storage import PathLike
 
@@ -41,7 +41,10 @@ _LOGGED = {
 def inputs(paths: Iterable[PathLike], options: ReadOptions) -> list[Input]:
     """Standard input and pipes are copied to disk, so that they can be read again."""
     named = [match for path in paths for match in _matches(Path(path))]
-    if len(named) > 1 and all(path.is_file() or path.is_dir() for path in named):
+    are_stored = all(path.is_file() or path.is_dir() for path in named)
+    if are_stored and (mail := as_mail([Input(p, str(p)) for p in named], options.format)):
+        return [mail]
+    if len(named) > 1 and are_stored:
         found = _together(named, options.encoding)
     else:
         found = [file for path in named for file in _opened(path, options.encoding)]

@@ -58,9 +58,9 @@ class Input:
     parts: tuple[Path, ...] = ()  # if `path` is a partitioned table, its files
 
     @property
-    def found_at(self) -> Path:
-        """The path that the user knows it by."""
-        return self.pipe or self.path
+    def found_at(self) -> list[Path]:
+        """The paths that the user knows it by."""
+        return [self.pipe or self.path]
 
     @property
     def suffix(self) -> str:
@@ -81,10 +81,10 @@ class Input:
                     raise
                 raise DataError(f"{self.name} is cut short or damaged: {error}.") from None
 
-    def start(self) -> bytes:
+    def start(self, size: int = 16) -> bytes:
         """The first unpacked bytes, by which a format is known."""
         with self.opened() as (stream, _):
-            return stream.read(16)
+            return stream.read(size)
 
     def blocks(self, size: int = 0) -> Iterator[Block]:
         """The text, with every kind of line end made \\n."""

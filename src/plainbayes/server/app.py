@@ -148,8 +148,11 @@ def _described(answer: type[BaseModel], body: type[BaseModel] | None = None) -> 
         schema = {"$ref": _SCHEMAS.format(model=body.__name__)}
         extra["requestBody"] = {
             "required": True,
-            "content": {"application/json": {"schema": schema}},
+            "content": {"application/json": {"schema": schema}, "message/rfc822": {}},
         }
+    if body is UpdateRequest:
+        label = {"name": "label", "in": "query", "description": "The class of a mail message."}
+        extra["parameters"] = [label | {"schema": {"type": "string"}}]
     refused = {"4XX": {"model": messages.Problem, "description": "Refused, with the cause"}}
     return {"response_model": answer, "responses": refused, "openapi_extra": extra}
 

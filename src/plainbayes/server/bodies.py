@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import json
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
@@ -12,7 +12,9 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from plainbayes.errors import ForgetError
-from plainbayes.server.messages import MOST_ROWS, Body
+from plainbayes.files.mail.message import read_mail
+from plainbayes.limits import LONGEST_DOCUMENT
+from plainbayes.server.messages import MOST_ROWS, Body, MailRow
 
 TOKEN_VARIABLE = "PLAINBAYES_TOKEN"
 QUICK_BYTES = 8192  # handled on the event loop, since a thread would cost more than the work
@@ -29,8 +31,15 @@ async def refusal(request: Request, error: Exception) -> Response:
 async def read_body(request: Request, form: type[Form], most_bytes: int) -> tuple[Form, int]:
     """The checked body and its size. Reading stops at the limit."""
     headers = dict(request.scope["headers"])
-    if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
-        raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
+    media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
+    if media_type not in (b"application/json", b"message/rfc822"):
+        raise HTTPException(
+            415,
+            "Send JSON, with the header Content-Type: application/json, "
+            "or one mail message, with Content-Type: message/rfc822.",
+        )
+    is_mail = media_type == b"message/rfc822"
+    most_bytes = LONGEST_DOCUMENT if is_mail else most_bytes
     if headers.get(b"content-encoding", b"").lower() not in (b"", b"identity"):
         plain = {"Accept-Encoding": "identity"}
         raise HTTPException(415, "Send the body uncompressed, with no Content-Encoding.", plain)
@@ -43,6 +52,9 @@ async def read_body(request: Request, form: type[Form], most_bytes: int) -> tupl
         more = message.get("more_body", False)
     if max(declared, len(data)) > most_bytes:
         raise HTTPException(413, f"The body is larger than the limit of {most_bytes:,} bytes.")
+    if is_mail:
+        labels = request.query_params.getlist("label")
+        return await asyncio.to_thread(_of_mail, data, form, labels), len(data)
     if len(data) <= QUICK_BYTES:
         return _checked(data, form), len(data)
     return await asyncio.to_thread(_checked, data, form), len(data)
@@ -62,6 +74,17 @@ def require_token(request: Request, token: str | None) -> None:
             "This needs the service's token, in the header Authorization: Bearer TOKEN.",
             {"WWW-Authenticate": "Bearer"},
         )
+
+
+def _of_mail(data: bytearray, form: type[Form], labels: list[str]) -> Form:
+    if not data.strip():
+        raise HTTPException(400, "The message is empty.")
+    content: dict[str, list[Any]] = {"rows": [MailRow(read_mail(bytes(data)))]}
+    if "labels" in form.model_fields:
+        if len(labels) != 1 or not labels[0].strip():
+            raise HTTPException(422, "Name the message's class once, as in /learn?label=spam.")
+        content["labels"] = labels
+    return form.model_validate(content)
 
 
 def _checked(data: bytearray, form: type[Form]) -> Form:

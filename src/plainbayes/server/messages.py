@@ -19,6 +19,10 @@ Row = Annotated[
 ]
 
 
+class MailRow(dict[str, str]):
+    """A mail message, of whose columns a model need not have all."""
+
+
 class Body(BaseModel):
     """A misspelt field is refused, or `los` would pass for no loss."""
 

@@ -8,9 +8,11 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.columns.values import level_text, shown
 from plainbayes.errors import DataError
+from plainbayes.files.mail.message import row_for
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.notation.near_matches import case_key
+from plainbayes.server.messages import MailRow
 
 MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]
@@ -22,7 +24,9 @@ def named_rows(model: Model, given: list[Any]) -> list[Values]:
     refuse_past_limit(len(given), "rows", row_width(model))
     families, by_text, rows = schema.families, None, []
     for number, row in enumerate(given):
-        if isinstance(row, str) and schema.is_one_text:
+        if type(row) is MailRow:
+            row = row_for(row, schema.used)
+        elif isinstance(row, str) and schema.is_one_text:
             row = {schema.used[0]: row}
         elif not isinstance(row, dict):
             raise DataError(f"Row {number} must be {{column: value}}, not {shown(row)}.")

@@ -51,6 +51,7 @@ class FilesForModel(FileSource):
             not notes.get("header", not isinstance(schema.names, range)),
             used[0] if schema.is_one_text else None,
             target,
+            [str(label).casefold() for label in model.classes],
         )
         super().__init__(inputs, options, wanted, schema.notation)
         if roles and roles.target is None and model.target is None and not self.first.label:

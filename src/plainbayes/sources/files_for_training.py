@@ -43,7 +43,7 @@ class FilesForTraining(FileSource):
             families = {column_in(first, str(n), "column"): f for n, f in families.items()}
             trusted = bool(families.pop(target, None)) or trusted
         if first.documents and (families is None or isinstance(families, dict)):
-            families = {first.documents: "text", **(families or {})}
+            families = dict.fromkeys(first.documents, "text") | (families or {})
         self.families = families
         names = [name for name in first.columns if name not in (target, *first.extras)]
         named = [name for name in names if not name.startswith(UNNAMED)]

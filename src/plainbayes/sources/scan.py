@@ -15,7 +15,7 @@ from plainbayes.storage import PathLike
 
 
 def scan(paths: PathLike | Iterable[PathLike], **reading: Any) -> "Scan":
-    """Files, globs or a folder of documents, for a model to stream in place of a table.
+    """Files, globs or folders of documents or mail, for a model to stream in place of a table.
 
     The options are the command line's reading flags, such as `header=False` or `decimal="comma"`.
 
@@ -36,7 +36,7 @@ class Scan:
     def __init__(self, paths: Iterable[PathLike], reading: ReadOptions) -> None:
         self.reading = reading
         self.inputs = inputs(paths, reading)
-        self.paths = [file.found_at for file in self.inputs]
+        self.paths = [path for file in self.inputs for path in file.found_at]
 
     def __repr__(self) -> str:
         return f"scan({[str(path) for path in self.paths]})"

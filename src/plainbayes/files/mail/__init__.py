@@ -1,0 +1,4 @@
+"""Mail, as rows of text.
+
+paths ─boxes─▶ messages ─mime─▶ fields and parts ─rows─▶ cells
+"""

@@ -1,0 +1,91 @@
+"""One message as a row."""
+
+import re
+from collections.abc import Hashable, Sequence
+from email.message import Message
+
+from plainbayes.columns.values import shown
+from plainbayes.errors import DataError
+from plainbayes.files.mail.fields import header_lines, subject_text
+from plainbayes.files.mail.markup import shown_text
+from plainbayes.files.mail.mime import Part, field_text, leaves, part_of, text_in, unix_lines
+from plainbayes.limits import LONGEST_DOCUMENT, LONGEST_MAIL_TEXT
+
+COLUMNS = ("subject", "headers", "body")
+_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?![ \t]*:).*\n?)?")
+# An mbox puts ">" before "From ", and does not always say whether one stood there already.
+_QUOTED_FROM = re.compile(rb"\n>++From ")
+
+
+def read_mail(message: bytes | str | Message) -> dict[str, str]:
+    """A mail message as the row that the commands and the service make of it.
+
+    Give its bytes, its text or an `email` object. One that is malformed is read as far as it goes.
+
+    >>> import plainbayes as pb
+    >>> pb.read_mail(b"From: ann@example.org\\nSubject: =?utf-8?q?Caf=C3=A9?=\\n\\nAt noon?\\n")
+    {'subject': 'Café', 'headers': 'from: ann@example.org', 'body': 'At noon?'}
+    """
+    if isinstance(message, Message):
+        message = _as_bytes(message)
+    if isinstance(message, str):
+        message = message.encode(errors="surrogateescape")
+    if not isinstance(message, bytes | bytearray):
+        raise DataError(
+            f"A message must be bytes, a string or an email object, not {shown(message)}. "
+            "To read files, use scan."
+        )
+    return dict(zip(COLUMNS, texts_of(parsed(bytes(message))), strict=True))
+
+
+def row_for(row: dict[str, str], columns: Sequence[Hashable]) -> dict[Hashable, str]:
+    """A model of one other text, such as one of short messages, gets the subject and the body."""
+    if len(columns) == 1 and columns[0] not in COLUMNS:
+        return {columns[0]: f"{row['subject']}\n{row['body']}"}
+    if lacking := [name for name in columns if name not in COLUMNS]:
+        raise DataError(f"The model needs the column {lacking[0]!r}, which mail does not have.")
+    return {name: text for name, text in row.items() if name in columns}
+
+
+def parsed(data: bytes) -> Part:
+    """The same, however the message was stored."""
+    data = unix_lines(data[:LONGEST_DOCUMENT])
+    envelope = _ENVELOPE.match(data)
+    data = data[envelope.end() :] if envelope else data
+    if b">From " in data:
+        data = _QUOTED_FROM.sub(b"\nFrom ", data)
+    return part_of(data.rstrip(b"\n"))
+
+
+def texts_of(message: Part) -> tuple[str, str, str]:
+    """The cells of `COLUMNS`. Each attachment is a line among the headers."""
+    texts: list[str] = []
+    attached, charset, room = [], message.content.charset, LONGEST_MAIL_TEXT
+    for part in leaves(message):
+        content = part.content
+        if _is_shown(part):
+            data, charset = part.decoded(room), charset or content.charset
+            text, room = text_in(data, content.charset), room - len(data)
+            texts.append((shown_text(text) if content.type == "text/html" else text).strip())
+        else:
+            name = field_text(content.name, charset)
+            attached.append(f"attachment: {content.type} {name}".rstrip())
+    if len(texts) > 1:  # most mail says the same twice, as text and as HTML
+        texts = [*{" ".join(text.split()): text for text in texts if text}.values()]
+    headers = "\n".join([*header_lines(message.fields, charset), *attached])
+    return subject_text(message.fields, charset), headers, "\n".join(texts)
+
+
+def _is_shown(part: Part) -> bool:
+    """A multipart whose boundary never comes is shown as text."""
+    is_text = part.content.type.startswith(("text/plain", "text/html", "multipart/"))
+    return is_text and not part.content.is_attached
+
+
+def _as_bytes(message: Message) -> bytes | str:
+    """With its fields folded as they came."""
+    policy = message.policy.clone(max_line_length=None)
+    try:
+        return message.as_bytes(policy=policy)
+    except UnicodeError:  # it was made from a string
+        return message.as_string(policy=policy)
