@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from plainbayes.errors import CellError as CellError
     from plainbayes.errors import DataError as DataError
+    from plainbayes.errors import DataWarning as DataWarning
     from plainbayes.errors import ExportError as ExportError
     from plainbayes.errors import ForgetError as ForgetError
     from plainbayes.errors import MergeError as MergeError
@@ -44,6 +45,7 @@ _HOMES = {
     "Explanation": "model.explanation",
     "CellError": "errors",
     "DataError": "errors",
+    "DataWarning": "errors",
     "ExportError": "errors",
     "ForgetError": "errors",
     "MergeError": "errors",

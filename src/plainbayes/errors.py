@@ -54,3 +54,7 @@ class ModelFileError(PlainBayesError):
 
 class ExportError(PlainBayesError):
     """A model that a database cannot score exactly as `predict` does."""
+
+
+class DataWarning(UserWarning):
+    """Rows that were answered, but are unlike those that the model learned."""

@@ -55,14 +55,14 @@ def evaluate(
 
     model, threads = file.load(model_path), thread_count(None)
     costs = chosen_loss(loss, unsure, model.classes, reading)
-    rows = Scan(data, reading).for_model(model, Roles(target))
+    rows = Scan(data, reading).for_model(model, Roles(target)).watched(model)
     evaluator = Evaluator(model.classes, costs)
     with progress_bar(rows):
         for _, labels, posteriors in scored(model, rows, threads):
             evaluator.add(posteriors, labels)
     result = evaluator.result()
     print(result.to_json() if as_json else result, flush=True)
-    notice(*rows.remarks())
+    notice(*rows.remarks(), *rows.unfamiliar())
 
 
 @reading_flags

@@ -50,7 +50,7 @@ def predict(
     files = Scan(data, reading)
     refuse_to_overwrite(output, [model_path, loss, *files.paths])
     refuse_other_kinds(output, [TABLE], force)
-    rows = files.for_model(model, keep=list(dict.fromkeys(keep or ())))
+    rows = files.for_model(model, keep=list(dict.fromkeys(keep or ()))).watched(model)
     with progress_bar(rows, output != STANDARD or not sys.stdout.isatty()):
         write_tables(predictions(model, rows, costs, thread_count(None)), output)
-    notice(*rows.remarks())
+    notice(*rows.remarks(), *rows.unfamiliar())

@@ -46,10 +46,10 @@ def report(
     refuse_to_overwrite(output, [model_path, *(files.paths if files else ())])
     refuse_other_kinds(output, [PAGE], force)
     if files:
-        rows = files.for_model(model, Roles(target))
+        rows = files.for_model(model, Roles(target)).watched(model)
         with progress_bar(rows):
             trial = Trial(model, rows, mistakes, thread_count(None))
-        notice(*rows.remarks())
+        notice(*rows.remarks(), *rows.unfamiliar())
     write(output, page(model, trial, title))
     if output != STANDARD:
         notice(f"Wrote {output}.")

@@ -1,6 +1,7 @@
 """Everything that plain and tuned models do alike."""
 
 import logging
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.labels import Label, as_label
-from plainbayes.errors import DataError
+from plainbayes.errors import DataError, DataWarning
 from plainbayes.model import file, scoring
 from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
@@ -37,6 +38,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     families: Any
     n_jobs: int | None
     model_: Model
+    _warns = True  # of unfamiliar columns
 
     def _recipe(self) -> trainer.Recipe:
         raise NotImplementedError
@@ -114,7 +116,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The accuracy on these rows. `y` is the labels, or the name of a column of `X`."""
         from plainbayes.evaluation.measuring import accuracy
 
-        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
+        with self._answering(X, Roles(y, sample_weight)) as (source, threads):
             return accuracy(self.model_, source, threads)
 
     def risk(self, X: Any, loss: Any) -> Floats:
@@ -251,11 +253,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
         for remark in source.remarks():
             logging.getLogger("plainbayes").warning(remark)
 
+    @contextmanager
+    def _answering(self, X: Any, roles: Roles | None = None) -> Iterator[tuple[Source, int]]:
+        """`_reading`, with a warning for each column that is mostly unseen or newly missing."""
+        with self._model.lock, self._reading(self._source(X, roles)) as (source, threads):
+            yield source.watched(self.model_) if self._warns else source, threads
+            for warning in source.unfamiliar():
+                warnings.warn(warning, DataWarning, stacklevel=4 if roles else 5)
+
     def _answer(
         self, ask: Callable[[Model, Any, int], Array], X: Any, name: str | None = None,
         actions: list[Any] | None = None,
     ) -> Any:  # fmt: skip
-        with self._model.lock, self._reading(self._source(X)) as (source, threads):
+        with self._answering(X) as (source, threads):
             question = Question(ask, as_array(actions) if actions else self.classes_, name)
             return source.answers(question, self.model_, threads)
 

@@ -125,6 +125,10 @@ class Family(ABC):
         """The levels of each column that is read as levels."""
         return {}
 
+    def weight_with_values(self, tally: Any, column: int) -> float:
+        """Of the counted rows in which a column was not missing; 0 if the tally cannot tell."""
+        return 0.0
+
     def check_saved(self, tally: Any) -> None:  # noqa: B027
         """Raise ValueError if a tally from a file holds what this family never counts."""
 

@@ -68,6 +68,9 @@ class JointGaussian(Family):
             )
         return JointMoments(n_columns, n_classes)
 
+    def weight_with_values(self, tally: JointMoments, column: int) -> float:
+        return float(tally.moments.summary().weight[:, column].sum())
+
     def count(self, frame: Frame, labels: Labels, threads: int) -> JointMoments:
         width, n_classes, numbers = len(frame.names), len(labels.classes), frame.numbers
 

@@ -35,6 +35,9 @@ class LevelFamily(Family):
     def tally(self, n_columns: int, n_classes: int) -> LevelCounts:
         return LevelCounts(n_columns, n_classes, self.groups_per_column)
 
+    def weight_with_values(self, tally: LevelCounts, column: int) -> float:
+        return float(tally.cells.totals[column * self.groups_per_column].sum())
+
     def count(self, frame: Frame, labels: Labels, threads: int) -> LevelCounts:
         width, n_classes = len(frame.names), len(labels.classes)
         self.row_cost(frame)

@@ -18,6 +18,7 @@ from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_bloc
 from plainbayes.families.inputs import Measure
 from plainbayes.families.terms import Term, exact_logs
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
+from plainbayes.tallies.double_double import WEIGHT
 from plainbayes.tallies.moments import Moments
 
 _BLOCK_CELLS = 1 << 22
@@ -66,6 +67,9 @@ class MomentFamily(Family):
 
     def tally(self, n_columns: int, n_classes: int) -> Moments:
         return Moments(n_columns, n_classes)
+
+    def weight_with_values(self, tally: Moments, column: int) -> float:
+        return float(tally.sums[:, column, WEIGHT].sum())
 
     def count(self, frame: Frame, labels: Labels, threads: int) -> Moments:
         width, n_classes = len(frame.names), len(labels.classes)

@@ -106,6 +106,9 @@ class Text(Family):
     def tally(self, n_columns: int, n_classes: int) -> WordCounts:
         return WordCounts(n_classes, once_a_row=self.event == "bernoulli")
 
+    def weight_with_values(self, tally: WordCounts, column: int) -> float:
+        return float(tally.documents.sum())
+
     def count(self, frame: Frame, labels: Labels, threads: int) -> WordCounts:
         n_classes = len(labels.classes)
         tally = self.tally(1, n_classes)

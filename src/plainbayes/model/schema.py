@@ -116,7 +116,7 @@ class Schema:
     def row_values(self, row: Any, known: Known = NOTHING_KNOWN) -> list[Sequence[Any]]:
         """Each group's values in one row, read: a dict, which may omit columns, or a document."""
         if type(row) in (str, list) and self.is_one_text:
-            return [[self._readers[name := self.used[0]].value(row, name, known)]]
+            return [[self.readers[name := self.used[0]].value(row, name, known)]]
         if self.is_whole_row(row):
             return [self._read_row(self.used, [*row.values()], known)]
         get = self.row_dict(row).get
@@ -125,7 +125,7 @@ class Schema:
     def _read(self, frame: Frame, known: Known) -> Frame:
         if isinstance(frame, MatrixFrame) and self._takes_numbers_as_they_are:
             return frame
-        names, readers = frame.names, self._readers
+        names, readers = frame.names, self.readers
         return Frame(
             names,
             frame.n_rows,
@@ -135,11 +135,12 @@ class Schema:
     def _read_row(self, names: Names, values: list[Any], known: Known) -> list[Any]:
         if self._takes_numbers_as_they_are and _PLAIN_NUMBERS.issuperset(map(type, values)):
             return values
-        readers = self._readers
+        readers = self.readers
         return [readers[n].value(value, n, known) for n, value in zip(names, values, strict=True)]
 
     @cached_property
-    def _readers(self) -> dict[Hashable, Reader]:
+    def readers(self) -> dict[Hashable, Reader]:
+        """What reads each column that is used."""
         kinds = {name: self.kind(name) for name in self.used}
         readers = {kind: reader_for(kind, self.notation) for kind in set(kinds.values())}
         return {name: readers[kind] for name, kind in kinds.items()}

@@ -18,6 +18,7 @@ from plainbayes.model.explanation import explain
 from plainbayes.model.journal import Change
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
+from plainbayes.model.unfamiliar import Watch
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
 from plainbayes.server.reading import (
     MOST_CELLS,
@@ -48,7 +49,8 @@ def predictions(model: Model, request: PredictRequest, runs: list[slice]) -> byt
             classes, posteriors = model.classes, _posteriors(model, rows[run])
         loss = loss or _loss(request, classes)
         written.append(to_json(_answers(classes, posteriors, loss))[1:-1])
-    return b'{"predictions":[%b]}' % b",".join(written)
+    with model.lock:
+        return b'{"predictions":[%b]%b}' % (b",".join(written), _warnings(model, rows))
 
 
 def predictions_together(model: Model, requests: list[PredictRequest]) -> list[bytes]:
@@ -58,7 +60,8 @@ def predictions_together(model: Model, requests: list[PredictRequest]) -> list[b
     for request in requests:
         start, stop = stop, stop + len(request.rows)
         answers = _answers(model.classes, posteriors[start:stop], _loss(request, model.classes))
-        bodies.append(to_json({"predictions": answers}))
+        warnings = _warnings(model, rows[start:stop])
+        bodies.append(b'{"predictions":%b%b}' % (to_json(answers), warnings))
     return bodies
 
 
@@ -134,6 +137,12 @@ def _answers(classes: list[Label], posteriors: Floats, loss: Loss | None) -> lis
         for answer, decision, risk in zip(answers, decisions, risks.tolist(), strict=True):
             answer.update(decision=decision, risk=risk)
     return answers
+
+
+def _warnings(model: Model, rows: list[Values]) -> bytes:
+    """The last field of an answer, if it needs one."""
+    (watch := Watch(model)).add_rows(rows)
+    return b',"warnings":%b' % to_json(found) if (found := watch.warnings()) else b""
 
 
 def _loss(request: PredictRequest, classes: list[Label]) -> Loss | None:

@@ -66,6 +66,9 @@ class Predictions(BaseModel):
     """One for each row, in order."""
 
     predictions: list[Prediction]
+    warnings: list[str] = Field(
+        default=[], description="Of columns that are mostly unseen or newly missing, if any are."
+    )
 
 
 class Term(BaseModel):

@@ -60,6 +60,7 @@ class Lookalike(Estimator):
     _original: ClassVar[type]  # scikit-learn's class
     _accepts_sparse: ClassVar[bool] = False
     _failed_classes: list[Label] | None = None  # to scikit-learn a failed fit is the last call
+    _warns = False
     families = None
 
     @classmethod

@@ -25,7 +25,10 @@ class InMemory(Source):
         return self._batch.examples
 
     def answers(self, question: Question, model: Model, threads: int) -> Any:
-        return question.answer(model, self._batch.frame, threads)
+        answers = question.answer(model, self._batch.frame, threads)
+        if self.watch:
+            self.watch.add(self._batch.frame)
+        return answers
 
 
 def as_source(X: Any, roles: Roles | None, model: Model | None, families: Any = None) -> Source:

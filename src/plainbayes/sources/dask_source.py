@@ -7,6 +7,7 @@ task can change its input, and Dask knows how much memory each takes.
 
 import pickle
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import accumulate
@@ -18,13 +19,14 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.columns.adapters import DOCUMENTS, as_frame
-from plainbayes.errors import DataError
+from plainbayes.errors import DataError, DataWarning
 from plainbayes.extras import is_instance
 from plainbayes.model import file
 from plainbayes.model.guess import ROWS_TO_GUESS_FROM
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.training import Examples, examples
+from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, enough
 from plainbayes.threads import blocks
@@ -120,6 +122,9 @@ class _Answerer:
         )
         with batch.located():
             answer = self._question.answer(model, batch.frame, self._threads)
+        (watch := Watch(model)).add(batch.frame)
+        for warning in watch.warnings():
+            warnings.warn(warning, DataWarning, stacklevel=1)
         if answer.ndim == 1:
             return pd.Series(answer, partition.index, self._meta.dtype, self._meta.name)
         return pd.DataFrame(answer, partition.index, self._meta.columns)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from plainbayes.errors import CellError, DataError, UnreadableCell
 from plainbayes.model.guess import rows_to_guess_from
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples, examples
+from plainbayes.model.unfamiliar import Watch
 from plainbayes.notation.kinds import Notation
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
@@ -115,6 +116,7 @@ class Source(ABC):
         self.roles, self.families = roles, families  # under the names that the batches have
         self.progress: Progress = no_progress
         self.count = 0  # the rows of the last pass
+        self.watch: Watch | None = None  # which hears of each batch once it has been used
         self._begun: Iterator[Batch] | None = None
 
     @abstractmethod
@@ -132,6 +134,8 @@ class Source(ABC):
                 yield from map(batch.take, np.array_split(np.arange(n_rows), -(-n_rows // most)))
             elif n_rows:
                 yield batch
+            if self.watch:
+                self.watch.add(batch.frame)
             self.progress(stage, batch.done)
 
     def first_rows(self) -> Examples:
@@ -158,6 +162,15 @@ class Source(ABC):
             with batch.located():
                 found.append(question.answer(model, batch.frame, threads))
         return np.concatenate(found)
+
+    def watched(self, model: Model) -> Self:
+        """Itself, now taking note of how its rows differ from those that the model learned."""
+        self.watch = Watch(model)
+        return self
+
+    def unfamiliar(self) -> list[str]:
+        """Warnings about the rows that were watched."""
+        return self.watch.warnings() if self.watch else []
 
     def notation(self) -> Notation:
         """What the rows so far have shown of how they are written."""

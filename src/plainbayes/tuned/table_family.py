@@ -157,6 +157,18 @@ class TunedColumns(Family):
             for group, column in enumerate(columns)
         }
 
+    def weight_with_values(self, tally: GridCounts, column: int) -> float:
+        layout = self.layout
+        at = next((at for at, one in enumerate(self.features) if one.column == column), None)
+        if at is None:
+            return 0.0
+        if (group := at - len(layout.binned)) < 0:
+            cells, gap = tally.grid.cells, layout.first_bins[at + 1 : at + 2] - 1
+        else:
+            gap = layout.missing_levels(tally.levels.vocabulary.find)[group : group + 1]
+            cells, gap = tally.levels.cells, gap[gap >= 0]
+        return float(tally.grid.documents.sum() - cells.key_totals(gap).sum())
+
     def check_saved(self, tally: GridCounts) -> None:
         require((tally.grid.cells.live_keys() < self.layout.n_cells).all(), "cells")
 

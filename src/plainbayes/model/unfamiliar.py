@@ -1,0 +1,171 @@
+"""Columns whose values are mostly unseen or newly missing, as when an export has changed.
+
+Such values are no evidence, so the answers would only get worse, in silence. A glance at a few
+rows clears most columns, and only the others get a closer look.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from plainbayes.columns.frame import Frame, MatrixFrame, SparseFrame
+from plainbayes.columns.values import is_token_list, level_text, shown
+from plainbayes.model.model import Model
+from plainbayes.phrases import listed
+
+_GLANCE, _LOOK = 11, 100  # rows of a batch
+_FEWEST_WITH_GAPS = 5  # fewer rows may leave columns out on purpose
+_SURPRISE = math.log(20)  # chance must give such rows less than one time in twenty
+_MOST_LEVELLED = 100  # in a wider array, a glance at each column would cost more than the answer
+_MOST_LISTED, _MOST_NAMED = 1000, 10
+
+
+class Watch:
+    """Takes note of the rows that a model has answered."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._n_rows = model, 0
+        self._suspects: dict[Hashable, _Suspect] = {}
+
+    def add(self, frame: Frame) -> None:
+        """Rows as they were given."""
+        self._n_rows += frame.n_rows
+        if frame.n_rows and not isinstance(frame, SparseFrame):
+            for own in self._model.schema.found(frame):
+                for j in self._worth_a_glance(own):
+                    self._look(own.names[j], own.column(j).values, frame.n_rows)
+
+    def add_rows(self, rows: Sequence[dict[Hashable, Any]]) -> None:
+        """Rows as dicts, which may leave columns out."""
+        model = self._model
+        names = model.known.levels if len(rows) < _FEWEST_WITH_GAPS else model.schema.used
+        for name in names if rows else ():
+            self._look(name, partial(_values_in, rows, name), len(rows))
+        self._n_rows += len(rows)
+
+    def warnings(self) -> list[str]:
+        """A sentence or two for each column at fault."""
+        if not self._suspects:
+            return []
+        found = [*filter(None, (one.warning(self._n_rows) for one in self._suspects.values()))]
+        if len(found) > _MOST_NAMED:
+            found[_MOST_NAMED:] = [f"{len(found) - _MOST_NAMED:,} more columns are like these."]
+        return found
+
+    def _worth_a_glance(self, frame: Frame) -> Iterable[int]:
+        levels = self._model.known.levels
+        if self._n_rows < _FEWEST_WITH_GAPS:
+            return [j for j, name in enumerate(frame.names) if name in levels] if levels else ()
+        has_levels = levels and len(frame.names) <= _MOST_LEVELLED
+        if has_levels or not isinstance(frame, MatrixFrame):
+            return range(len(frame.names))
+        return np.isnan(frame.matrix[_spread(frame.n_rows, _GLANCE)]).any(axis=0).nonzero()[0]
+
+    def _look(self, name: Hashable, fetch: Callable[[slice], list[Any]], n_rows: int) -> None:
+        values, levels = fetch(_spread(n_rows, _GLANCE)), self._model.known.levels.get(name)
+        if levels is None:
+            odd = sum([type(v) not in (int, float) or v != v for v in values])
+        else:
+            texts = [level_text(value, name, 0) for value in values]
+            odd = sum(texts.count(text) for text in set(texts) if not text or text not in levels)
+        if odd > len(values) / 3 or self._model.schema.notation.missing:
+            suspect = self._suspects.setdefault(name, _Suspect(self._model, name))
+            if suspect.may_be_at_fault(values):
+                suspect.add(fetch(_spread(n_rows, _LOOK)), n_rows)
+
+
+@dataclass
+class _Suspect:
+    """A column, and about how many of its values have been missing or unseen."""
+
+    model: Model
+    name: Hashable
+    missing: float = 0.0
+    unseen: float = 0.0
+    example: str = ""
+
+    def may_be_at_fault(self, values: Sequence[Any]) -> bool:
+        gaps, unseen = self._sorted_out(values)
+        if len(unseen) > (len(values) - gaps) / 3:
+            return True
+        return gaps > len(values) / 3 and gaps > len(values) * self._usually_missing
+
+    def add(self, values: Sequence[Any], n_rows: int) -> None:
+        gaps, unseen = self._sorted_out(values)
+        self.missing += gaps * n_rows / len(values)
+        self.unseen += len(unseen) * n_rows / len(values)
+        self.example = self.example or next(iter(unseen), "")
+
+    def warning(self, n_rows: int) -> str | None:
+        filled = n_rows - self.missing
+        if self.unseen and _is_far_above(self.unseen, filled, self._usually_unseen):
+            levels = self.model.known.levels[self.name]
+            some = sorted(levels.texts()) if len(levels) <= _MOST_LISTED else []
+            return (
+                f"Column {self.name!r} holds mostly values that the model has never seen, such as "
+                f"{shown(self.example)}, and they count for nothing."
+                + (f" It knows {listed(some, 5)}." * bool(some))
+            )
+        is_blank = self.missing and n_rows >= _FEWEST_WITH_GAPS
+        if is_blank and _is_far_above(self.missing, n_rows, self._usually_missing):
+            return (
+                f"Column {self.name!r} is mostly missing in these rows, but was missing in "
+                f"{self._usually_missing:.0%} of those that the model learned."
+            )
+        return None
+
+    def _sorted_out(self, values: Sequence[Any]) -> tuple[int, list[str]]:
+        """The number of gaps, and the unseen values."""
+        schema, known = self.model.schema, self.model.known
+        if (levels := known.levels.get(self.name)) is None or self._usually_unseen > 0.5:
+            # Parsing a written number or date would cost far more than to know it for a mark.
+            is_text = schema.kind(self.name).name in ("text", "level", "verbatim")
+            marks = {"", *schema.notation.missing} if is_text else schema.notation.no_values()
+            texts = (_text(value) if is_text else _text(value).lower() for value in values)
+            return sum(text in marks for text in texts), []
+        reader = schema.readers[self.name]
+        read = [level_text(reader.value(v, self.name, known), self.name, 0) for v in values]
+        return read.count(None), [text for text in read if text and text not in levels]
+
+    @cached_property
+    def _weight_with_values(self) -> float:
+        part = next(part for part in self.model.parts if self.name in part.names)
+        return part.family.weight_with_values(part.tally, part.names.index(self.name))
+
+    @cached_property
+    def _usually_missing(self) -> float:
+        return 1 - self._weight_with_values / self.model.class_weights.sum()
+
+    @cached_property
+    def _usually_unseen(self) -> float:
+        """The share of learned rows that brought a new level: near 1 for an identifier."""
+        return len(self.model.known.levels[self.name]) / max(self._weight_with_values, 1e-300)
+
+
+def _is_far_above(count: float, total: float, usual: float) -> bool:
+    """Whether a share has gone over halfway from the usual one to all, and not by chance."""
+    share, usual = min(count / max(total, count), 1 - 1e-9), max(usual, 1e-9)
+    if share <= (1 + usual) / 2:
+        return False
+    # Chernoff's bound on the binomial's tail.
+    divergence = sum(p * math.log(p / q) for p, q in ((share, usual), (1 - share, 1 - usual)))
+    return total * divergence > _SURPRISE
+
+
+def _spread(n_rows: int, most: int) -> slice:
+    """Rows from all along, at an odd step so as not to keep time with alternate ones."""
+    return slice(0, n_rows, -(-n_rows // most) | 1)
+
+
+def _values_in(rows: Sequence[dict[Hashable, Any]], name: Hashable, some: slice) -> list[Any]:
+    return [row.get(name) for row in rows[some]]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value[:100].strip()
+    return "tokens" if is_token_list(value) else level_text(value, "", 0) or ""
