@@ -46,9 +46,12 @@ class Vocabulary:
         """Each string once, and which of those each is. The last stands for the missing ones."""
         seen = cls()
         which = seen.add(strings)
-        data, spans = seen.strings()
-        used = data[: seen._offsets[seen.size] + 16]
-        return Strings(used, np.concatenate([spans, [(-1, -1)]])), which
+        return seen.strings_and_gap(), which
+
+    def strings_and_gap(self) -> Strings:
+        """All the strings, and a missing one at UNKNOWN."""
+        data, spans = self.strings()
+        return Strings(data[: self._offsets[self.size] + 16], np.concatenate([spans, [(-1, -1)]]))
 
     def find(self, strings: Strings, groups: Ints = FIRST_GROUP) -> Ints:
         """Each string's id, or UNKNOWN. `groups` holds one for each string, or one for all."""

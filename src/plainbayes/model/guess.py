@@ -119,7 +119,7 @@ def _guess_codes(column: Column) -> Guess | None:
 
 def _guess_strings(column: Column) -> Guess:
     sample = column.sample
-    texts = [value if isinstance(value, str) else str(value) for value in sample]
+    texts = [*map(str, sample)]
     distinct = set(texts)
     varied = len(distinct) > len(texts) / 2
     examples = texts[:: max(1, len(texts) // 50)]

@@ -150,7 +150,8 @@ def date_kind(column: Column, notation: Notation) -> Kind | None:
     """None unless every value is a date, and they leave no doubt about the order."""
     dialect, kind = Dialect(notation, None), Kind("date")
     try:
-        dialect.dates({0: _strings(column.values(slice(0, len(column))))}, {0: kind})
+        texts = dict.fromkeys(column.levels(slice(0, len(column)))[0].to_list())
+        dialect.dates({0: _strings([*texts])}, {0: kind})
     except CellError:
         return None
     return kind._replace(style=dialect.order or "")

@@ -22,10 +22,11 @@ NO_VALUE = (
 )
 # Digits that a number would lose: leading zeros, or more than a float holds.
 CODE_PATTERN = r"^\s*(0\d+|\d{16,})\s*$"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 DATE_PATTERN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/.年 ]) ?"
-    r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ] ?(?P<c>\d{1,4})日?"
+    rf"(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?P<gap>[-/.年 ]) ?"
+    rf"(?P<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/.,月 ] ?(?P<c>\d{{1,4}})日?"
     r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?:[-+]\d\d:?(?:\d\d)?)?)?$"
 )

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import repeat
 from numbers import Real
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -228,6 +229,7 @@ class _ReadColumn(Column):
     def __init__(self, source: Column, reader: _TextReader, name: Hashable, known: Known) -> None:
         super().__init__(source.name, source)
         self._reader, self._as = reader, (name, known)
+        self._met: dict[int, tuple[Vocabulary, Strings]] = {}  # by thread: levels, and as read
 
     @cached_property
     def kind(self) -> Any:
@@ -237,7 +239,17 @@ class _ReadColumn(Column):
         return _ReadColumn(self.source.take(rows), self._reader, *self._as)
 
     def values(self, rows: slice) -> list[Any]:
-        return [self._reader.value(value, *self._as) for value in self.source.values(rows)]
+        return self._read(self.source.values(rows))
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        read = [value for value in self._read(self.source.sample) if value is not None]
+        return read or super().sample
+
+    def _read(self, values: list[Any]) -> list[Any]:
+        value, (name, known) = self._reader.value, self._as
+        texts = {text: value(text, name, known) for text in {v for v in values if type(v) is str}}
+        return [texts[v] if type(v) is str else value(v, name, known) for v in values]
 
     def sizes(self) -> Ints:
         return self.source.sizes()
@@ -252,8 +264,17 @@ class _ReadColumn(Column):
         return texts.take(which)
 
     def levels(self, rows: slice) -> tuple[Strings, Ints]:
-        texts, which = _distinct_levels(self.source, rows)
-        return self._reader.strings(texts, *self._as), which
+        texts, which = self.source.levels(rows)
+        if which is not None:
+            return self._reader.strings(texts, *self._as), which
+        met, read = self._met.pop(get_ident(), (None, None))
+        met = met or Vocabulary()
+        which = met.add(texts)
+        if read is None or len(read.spans) <= met.size:
+            read = self._reader.strings(met.strings_and_gap(), *self._as)
+        if met.size < len(which) / 8:  # then the next block will bring few that are new
+            self._met[get_ident()] = met, read
+        return read, which
 
 
 def reader_for(kind: Kind, notation: Notation) -> Reader:

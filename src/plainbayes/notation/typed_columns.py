@@ -32,7 +32,9 @@ def guess_kind(column: Column, notation: Notation) -> Kind:
     if column.kind != "string":
         stored = {"boolean": BOOLEAN, "integer": NUMBER, "float": NUMBER, "date": DATE}
         return stored.get(column.kind, LEVEL)
-    texts = {str(value)[:_LONGEST_DATE].strip().lower() for value in column.sample}
+    if not any(_may_be_typed(str(value), notation) for value in column.sample[:5]):
+        return LEVEL
+    texts = {text[:_LONGEST_DATE].strip().lower() for text in {*map(str, column.sample)}}
     texts -= notation.no_values()
     if texts and all(map(_is_iso_date, texts)):
         return DATE
@@ -43,6 +45,11 @@ def guess_kind(column: Column, notation: Notation) -> Kind:
 
         return date_kind(column, notation) or LEVEL
     return CLOCK if are_times(texts) else LEVEL
+
+
+def _may_be_typed(text: str, notation: Notation) -> bool:
+    text = text[:_LONGEST_DATE].strip().lower()
+    return text in ("true", "false", *notation.no_values()) or any(map(str.isdigit, text))
 
 
 def _is_iso_date(text: str) -> bool:
