@@ -58,12 +58,13 @@ def compare_batches(data, only):
     chinese = partial(documents, data, analyzer="char", ngram_range=(1, 2))
     cases = [
         ("Gaussian, NumPy", lambda: gaussian(np.asarray), 20, 20),
-        ("Gaussian, pandas", lambda: gaussian(pd.DataFrame), None, None),
-        ("Gaussian, polars", lambda: gaussian(pl.DataFrame), None, None),
+        ("Gaussian, float32", lambda: gaussian(np.float32), 20, 20),
+        ("Gaussian, pandas", lambda: gaussian(pd.DataFrame), 30, 30),
+        ("Gaussian, polars", lambda: gaussian(pl.DataFrame), 30, 30),
         ("strings, pandas", lambda: strings("str"), 25, 15),
         ("strings, pandas objects", lambda: strings(object), 25, 15),
-        ("sparse counts", sparse_counts, 3, 2),
-        ("English, 20 newsgroups", lambda: documents(data, "20newsgroups"), 20, 15),
+        ("sparse counts", sparse_counts, 6, 6),
+        ("English, 20 newsgroups", lambda: documents(data, "20newsgroups"), 30, 30),
         ("English, tweets", lambda: documents(data, "abusive_tweets"), 20, 15),
         ("Chinese, hotel reviews", lambda: chinese("chnsenticorp_hotel"), 25, 25),
         ("Chinese, takeaway reviews", lambda: chinese("waimai_10k"), 25, 25),

@@ -71,8 +71,14 @@ def _within(builder: Any, characters: Any, low: Any, high: Any) -> Any:
 
 @intrinsic
 def load_lanes(context: Any, array: Any, position: Any) -> Any:
-    """Four neighbouring floats."""
-    return _at_position(_lanes, array, _VECTOR, LANES, _load)
+    """Four neighbouring floats, of either width."""
+    if array.dtype == types.float64:
+        return _at_position(_lanes, array, _VECTOR, LANES, _load)
+
+    def emit(builder: Any, pointer: Any) -> Any:
+        return builder.fpext(_load(builder, pointer), _VECTOR)
+
+    return _at_position(_lanes, array, ir.VectorType(ir.FloatType(), LANES), LANES, emit)
 
 
 @intrinsic

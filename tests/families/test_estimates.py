@@ -169,3 +169,15 @@ def test_real_text_agrees_with_scikit_learn(real_data, event, ngrams):
     theirs = EVENTS[event]().fit(words.transform(train["text"]), train["label"])
     ours = with_event(event, pb.Text(ngrams, event)).fit(train, "label")
     assert_agree(ours.predict_proba(test), theirs.predict_proba(words.transform(test["text"])))
+
+
+@pytest.mark.parametrize("n_rows", [20, 3000])
+def test_narrow_floats_are_counted_as_the_wide_ones_that_they_equal(n_rows):
+    rng = np.random.default_rng(0)
+    X, y = (1e4 + rng.normal(size=(n_rows, 7))).astype(np.float32), rng.integers(3, size=n_rows)
+    X[::5, 2] = np.nan
+    narrow, wide = (pb.NaiveBayes().fit(rows, y) for rows in (X, X.astype(float)))
+    assert_allclose(narrow.predict_log_proba(X), wide.predict_log_proba(X), atol=1e-10)
+    X[7, 1] = np.inf
+    with pytest.raises(pb.CellError, match="infinite"):
+        pb.NaiveBayes().fit(X, y)

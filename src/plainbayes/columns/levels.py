@@ -38,7 +38,7 @@ def small_integer_codes(
     codes = np.empty((width, n_rows), np.int32)
     ids = np.full((width, _FEWEST_IDS), _NOT_ASKED, np.int32)
     most = max(_FEWEST_IDS, _IDS_A_ROW * n_rows, (1 << 16) // width)
-    for part, tile in frame.numbers.tiles(rows, keep_integers=True):
+    for part, tile in frame.numbers.tiles(rows, np.int64):
         wanted = np.empty((2, tile.size), np.int32)
         while found := _code_small(tile, ids, codes, part.start - rows.start, wanted):
             if found > 0:

@@ -12,7 +12,7 @@ from plainbayes.machine import LANES, load_across, load_address, store_lanes
 from plainbayes.threads import blocks
 
 LARGEST = 1e100  # so that sums of squares stay finite
-_TILE_CELLS = 1 << 17
+_TILE_CELLS = 1 << 15
 _GATHERED = [np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")]
 
 
@@ -32,10 +32,10 @@ class Numbers:
             self._layout = np.array(layout, np.int64).reshape(-1, 3)
         self._source = source  # also keeps alive the memory that the layout points to
 
-    def tiles(self, rows: slice, keep_integers: bool = False) -> Iterator[tuple[slice, Floats]]:
+    def tiles(self, rows: slice, keep: type = np.float64) -> Iterator[tuple[slice, Floats]]:
         """(which rows, their values). A tile is valid only until the next is asked for.
 
-        With `keep_integers`, a matrix of int64 is left in that type.
+        A matrix of the type `keep` is left in that type.
         """
         source, width = self._source, len(self.names)
         fewest = 64 if self._layout is not None else 16 if width <= _TILE_CELLS else 1
@@ -49,8 +49,8 @@ class Numbers:
                 tile = scratch[: part.stop - start]
                 _gather(self._layout, start, tile)
             elif isinstance(source, np.ndarray):
-                kept = keep_integers and source.dtype == np.int64
-                tile = np.ascontiguousarray(source[part], np.int64 if kept else np.float64)
+                dtype = keep if source.dtype == keep else np.float64
+                tile = np.ascontiguousarray(source[part], dtype)
             else:
                 tile = source[part].toarray().astype(np.float64, copy=False)
             yield part, frozen(tile)
@@ -74,7 +74,7 @@ def refuse_cells(
 def refuse_huge(tile: Floats, names: Sequence[Hashable], first_row: int) -> None:
     """Raise if a tile holds an infinite number, or one too large to work with."""
     problem = f"is infinite or too large; the limit is {LARGEST:g}."
-    refuse_cells(np.abs(tile) > LARGEST, tile, names, first_row, problem)
+    refuse_cells(np.abs(tile) > np.float64(LARGEST), tile, names, first_row, problem)
 
 
 @lean_kernel

@@ -45,7 +45,8 @@ class MomentFamily(Family):
 
     @cached_property
     def _takes_numbers_as_they_are(self) -> bool:
-        return self.allowed == ANY_NUMBER and self.transform.formula == "x"
+        is_ours = type(self).transformed is MomentFamily.transformed
+        return is_ours and self.allowed == ANY_NUMBER and self.transform.formula == "x"
 
     def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:
         """(classes, columns) means and variances."""
@@ -77,7 +78,9 @@ class MomentFamily(Family):
 
         def count_block(rows: slice) -> Moments:
             moments = self.tally(width, n_classes)
-            if not moments.count(self._tiles(frame, rows), labels, rows.stop - rows.start):
+            as_given = self._takes_numbers_as_they_are
+            tiles = frame.numbers.tiles(rows, np.float32) if as_given else self._tiles(frame, rows)
+            if not moments.count(tiles, labels, rows.stop - rows.start):
                 for part, tile in self._tiles(frame, rows):
                     refuse_huge(tile, frame.names, part.start)
             return moments

@@ -109,7 +109,7 @@ class SklearnCategorical(Categorical):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
         table = fitted.table
-        for part, tile in frame.numbers.tiles(rows, keep_integers=True):
+        for part, tile in frame.numbers.tiles(rows, np.int64):
             keys = np.empty(tile.shape[::-1], np.int32)
             if not _find_keys(tile, table.n_categories, table.starts, table.keys, keys):
                 _CODES.refuse_others(tile, frame.names, part.start)

@@ -66,7 +66,7 @@ class Moments(Tally):
             fine = True
             for rows, tile in tiles:
                 self._count_exactly(tile, *labels.at(rows))
-                fine &= not np.count_nonzero(np.abs(tile) > LARGEST)
+                fine &= not np.count_nonzero(np.abs(tile) > np.float64(LARGEST))
             return fine
         shifted = np.zeros((n_classes, 4, n_columns))
         shifted[:, 0] = np.nan
