@@ -157,7 +157,7 @@ def flights():
     X, y = every[["carrier", "origin", "dest", "distance"]], (every["arr_delay"] > 15).to_numpy()
     dated = X.assign(when=when)
     for_trees = for_lightgbm(
-        X.assign(when=when.astype("int64"), weekday=when.dt.weekday, hour=when.dt.hour)
+        X.assign(when=when.astype("int64"), weekday=when.dt.day_of_week, hour=when.dt.hour)
     )
     heading("months", "constant", "no date", "date", "`time=`", "its promise", "LightGBM")
     for months in (3, 6, 9):

@@ -51,6 +51,8 @@ def train(
         model = counting.counts
         if not model.class_weights.any():
             raise _all_weightless()
+        if declared is None and not model.schema.used:
+            raise _all_ignored(model.schema)
         model.reads_like, weightless = None, counting.classes.difference(model.classes)
         if declared is None and weightless:  # scikit-learn's ensembles count on a column for each
             with suppress(SettingError):  # unless given priors leave them out
@@ -103,6 +105,14 @@ def _designed(source: Source, recipe: Recipe, rows: Examples, threads: int) -> M
 
 def _all_weightless() -> DataError:
     return DataError("There are no rows to learn from: every weight is zero.")
+
+
+def _all_ignored(schema: Schema) -> DataError:
+    causes = [f"{name!r} ({schema.why(name) or 'as given'})" for name in schema.names[:9]]
+    return DataError(
+        f"There is nothing to learn from, since every column is ignored: {', '.join(causes)}. "
+        "Add a column that says something of the label, or give one of these a family."
+    )
 
 
 def _counted(

@@ -39,14 +39,14 @@ class HeldOut(NamedTuple):
         n_blocks = len(np.unique(self.blocks))
         return mean, float(np.sqrt(pulls @ pulls * n_blocks / max(n_blocks - 1, 1)))
 
-    def is_enough(self) -> bool:
+    def is_enough(self, n_cases: float) -> bool:
         """To make a promise on. A weak model takes more rows to calibrate than a strong one."""
-        uncommon = 1 - np.bincount(self.labels, self.weights).max()
+        uncommon = 1 - np.bincount(self.labels).max() / len(self.labels)
         gain = self.weights @ (self.losses(0) - self.losses(1))
         return bool(
-            self.n_cases >= _ENOUGH_CASES
-            and self.n_cases * uncommon >= _ENOUGH_UNCOMMON
-            and (self.n_cases * gain >= _ENOUGH_GAIN or self.n_cases >= _MOST_CASES)
+            n_cases >= _ENOUGH_CASES
+            and n_cases * uncommon >= _ENOUGH_UNCOMMON
+            and (n_cases * gain >= _ENOUGH_GAIN or n_cases >= _MOST_CASES)
             and len(np.unique(self.blocks)) >= _ENOUGH_BLOCKS
         )
 
@@ -74,17 +74,19 @@ class HeldOut(NamedTuple):
         # After Agresti and Coull, so that a perfect score has some error too.
         smoothed = (accuracy * self.n_cases + 2) / (self.n_cases + 4)
         noise = max(noise, float(np.sqrt(smoothed * (1 - smoothed) / (self.n_cases + 4))))
-        losses, constant = self.losses(scale), self.losses(0)
+        # One guess for all rows, since each fold's own prior leans away from that fold.
+        guess = self.weights @ np.exp(self.log_priors)
+        losses, constant = self.losses(scale), -np.log(guess)[self.labels]
         gain, luck = self.mean(constant - losses)
         return {
             "held_out": len(self.labels),
             "accuracy": accuracy,
             "accuracy_error": noise,
-            "baseline": self.mean(self.log_priors.argmax(axis=1) == self.labels)[0],
+            "baseline": float(np.bincount(self.labels, self.weights).max()),
             "log_loss": self.mean(losses)[0],
             "log_loss_error": self.mean(losses)[1],
             "baseline_log_loss": self.mean(constant)[0],
-            "auc": self._auc(self.weights @ self.log_priors + scale * self.evidence),
+            "auc": self._auc(np.log(guess) + scale * self.evidence),
             "beats_guessing": bool(gain > luck and scale > _LEAST_SCALE),
         }
 
@@ -128,6 +130,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
             rows.labels[done], weights, rows.blocks[done],
             1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done],
         )  # fmt: skip
-        if checked.is_enough() and (turn >= _FOLDS_OF_TIME or not rows.forward):
+        is_enough = checked.is_enough(done.sum() / rows.rows_per_case)
+        if is_enough and (turn >= _FOLDS_OF_TIME or not rows.forward):
             break
     return checked, attempt if turn == 1 and not rows.forward else None

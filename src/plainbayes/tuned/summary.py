@@ -66,10 +66,11 @@ def _figures(found: dict[str, Any]) -> str:
 
 
 def _leak(name: Any, accuracy: float | None) -> str:
+    name = repr(name) if isinstance(name, str) else f"column {name}"
     if accuracy is None:
-        sign = f"whether {name!r} is filled in singles out one class"
+        sign = f"whether {name} is filled in singles out one class"
     else:
-        sign = f"{name!r} alone gets {accuracy:.1%} of the rows right"
+        sign = f"{name} alone gets {accuracy:.1%} of the rows right"
     return (
         f"Warning: {sign}, so it may give the answer away. If it will not be known when you "
         "predict, give it the family 'ignore'."

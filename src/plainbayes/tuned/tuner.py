@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plainbayes.columns.frame import Names, SparseFrame
-from plainbayes.errors import DataError
 from plainbayes.families.text import Text
 from plainbayes.folds.traits import row_traits
 from plainbayes.model.model import Model
@@ -32,7 +31,6 @@ def tune(
 ) -> Model:  # fmt: skip
     """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
     schema = new_model(rows, families, Settings()).schema
-    _refuse_unusable(schema, rows)
     seed, tell = int(random_state), progress or _tell_nobody
     # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
     with _libraries().limit(limits=1, user_api="blas"):
@@ -66,16 +64,6 @@ def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progre
     model.notes = {"tuning": found}
     tell("weighing views", 1)
     return model
-
-
-def _refuse_unusable(schema: Schema, rows: Examples) -> None:
-    """A first single row may be empty, since its columns are only waiting for values."""
-    if not schema.used and (rows.frame.n_rows > 1 or not schema.waiting):
-        causes = [f"{name!r} ({schema.reasons.get(name, 'as given')})" for name in schema.names[:9]]
-        raise DataError(
-            f"There is nothing to learn from, since every column is ignored: {', '.join(causes)}. "
-            "Add a column that says something of the label, or give one of these a family."
-        )
 
 
 def _tell_nobody(stage: str, share: float) -> None:

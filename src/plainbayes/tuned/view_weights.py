@@ -85,9 +85,14 @@ class Weights:
             rows, slopes, doubt = self._slopes()
             pull = (self.row_weights[rows] * doubt).astype(np.float32)
             gradient = stiffness * (now - centre) + price - slopes @ pull
-            upper = cholesky(self._curvature(rows, slopes, doubt) + np.diag(stiffness))
-            aim = upper @ (now - least) - solve_triangular(upper, gradient, trans="T")
-            step = nnls(upper, aim, maxiter=50 * len(aim))[0] + least - now
+            # Most idle views would stay idle, and solving for them is much of the work.
+            free, step = np.flatnonzero((now > least + 1e-9) | (gradient < 0)), np.zeros(len(now))
+            if not len(free):
+                break
+            upper = cholesky(self._curvature(rows, slopes[free], doubt) + np.diag(stiffness[free]))
+            above = (now - least)[free]
+            aim = upper @ above - solve_triangular(upper, gradient[free], trans="T")
+            step[free] = nnls(upper, aim, maxiter=50 * len(aim))[0] - above
             change = self._evidence(step[: len(self.views)])
             change[:, : self._n_biases] += step[len(self.views) :].astype(np.float32)
             for size in 0.5 ** np.arange(8):
