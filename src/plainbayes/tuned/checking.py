@@ -15,6 +15,7 @@ _FOLDS, _AMPLE_CASES = (5, 10), 1500  # a fold is a fifth of the rows, or of man
 # Folds are held out in turn until they hold this much.
 _ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 3
 _ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
+_CHEAP_CELLS = 20_000  # a smaller table is held out whole, for the closest promise
 _LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
 
 
@@ -112,6 +113,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
     if rows.weights.sum() < FEWEST_CASES or rows.n_classes < 2 or folds.n_folds < 2 - rows.forward:
         return None, None
     log_priors, evidence = np.zeros((2, len(rows.labels), rows.n_classes), np.float32)
+    is_cheap = frame.n_rows * len(sample.schema.used) + frame.text_sizes().sum() / 8 < _CHEAP_CELLS
     done = np.zeros(len(rows.labels), bool)
     for turn, fold in enumerate(reversed(range(folds.n_folds)), 1):
         train, test = folds.train(fold), folds.test(fold)
@@ -130,7 +132,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
             rows.labels[done], weights, rows.blocks[done],
             1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done],
         )  # fmt: skip
-        is_enough = checked.is_enough(done.sum() / rows.rows_per_case)
+        is_enough = not is_cheap and checked.is_enough(done.sum() / rows.rows_per_case)
         if is_enough and (turn >= _FOLDS_OF_TIME or not rows.forward):
             break
     return checked, attempt if turn == 1 and not rows.forward else None

@@ -62,7 +62,7 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Feat
 
 def bounded(feature: Feature, bins: Ints, times: Floats) -> tuple[Feature, Ints]:
     """With a bin before the first of these times and one after the last, which say nothing."""
-    cuts = (float(np.nanmin(times)) - 1, *feature.cuts, float(np.nanmax(times)))
+    cuts = (float(np.nanmin(times)) - 0.5, *feature.cuts, float(np.nanmax(times)))
     wider = feature._replace(cuts=cuts, positions=(-1.0, *feature.positions, 2.0))
     return wider, np.where(np.isnan(times), bins + 2, bins + 1)
 

@@ -111,6 +111,7 @@ def read_design(
 def bin_slots(atom: Atom, feature: Feature) -> Ints:
     """The slot of each bin, or -1."""
     slots = np.searchsorted(atom.keys, np.arange(feature.n_bins), "right")
+    slots[np.flatnonzero(np.abs(np.subtract(feature.positions, 0.5)) > 1)] = -1  # beyond all rows
     slots[-1] = atom.size - 1 if atom.spare else -1
     return slots
 

@@ -35,7 +35,7 @@ from plainbayes.tuned.view_weights import TunedColumn, View, Weights
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
 _ROWS_FOR_THREADS = 10_000
-_YEAR = 365.25 * 86400
+_YEAR, _FEWEST_DATES = 365.25 * 86400, 21
 
 
 class TableColumns:
@@ -52,6 +52,16 @@ class TableColumns:
         ]
         numbers = (np.asarray(a, np.float64) + 0.0 for a in numbers_of(frame, drafts))
         self.numbers = dict(zip(drafts, numbers, strict=True))
+        times = {draft.column: own for draft, own in self.numbers.items() if draft.part == TIME}
+        # Their weekdays would only stand for the luck of those few days.
+        self.with_few_dates = {j for j, own in times.items() if len(np.unique(own)) < _FEWEST_DATES}
+        # Times, and numbers that run with one, as a year does. Later rows will lie beyond them.
+        self.clocks = {
+            draft
+            for draft, values in self.numbers.items()
+            if draft.part == TIME
+            or (draft.part == NUMBER and any(_run_together(values, own) for own in times.values()))
+        }
         self.levels: dict[Feature, tuple[Ints, Ints]] = {}  # each row's, and their fingerprints
         for j, kind in enumerate(kinds):
             if kind == "categorical":
@@ -96,7 +106,9 @@ class TableTuner:
         feature, cells = binned(draft.column, draft.part, values, self._masses)
         if rows.forward and draft.part in (NUMBER, TIME) and _keeps_time(values, rows.folds):
             return feature, cells, {}
-        if draft.part == TIME and feature.cuts:
+        if draft.part in PARTS and draft.column in self._columns.with_few_dates:
+            return feature, cells, {}
+        if draft in self._columns.clocks and feature.cuts:
             feature, cells = bounded(feature, cells, values)
         if draft.part == "month":
             times = self._columns.numbers[draft._replace(part=TIME)].take(rows.positions)
@@ -170,6 +182,13 @@ class TableTuner:
         if len(features) > _MOST_VIEWS:
             features, combined = _without_idle(features, combined)
         return TunedColumns(self._columns.kinds, features, combined, self._rows.unit)
+
+
+def _run_together(values: Floats, times: Floats) -> bool:
+    both = np.isfinite(values + times)
+    if not both.any() or not np.ptp(values[both]) or not np.ptp(times[both]):
+        return False
+    return bool(abs(np.corrcoef(values[both], times[both])[0, 1]) > 0.8)
 
 
 def _keeps_time(values: Floats, folds: Folds) -> bool:
