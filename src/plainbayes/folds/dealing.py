@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.errors import DataError
+from plainbayes.errors import CellError, DataError
 from plainbayes.folds.copies import agreement, find_cases
 from plainbayes.folds.traits import Trait, level_hashes, mixed, seconds
 from plainbayes.model.training import Examples
@@ -112,8 +112,12 @@ def _times(rows: Examples) -> Floats:
     assert column is not None
     if (kind := guess_kind(column, notation)) != LEVEL:
         column = reader_for(kind, notation).column(column, column.name, NOTHING_KNOWN)
-    is_number = column.kind in ("integer", "float")
-    times = np.asarray(column.numbers(), np.float64) if is_number else seconds(column)
+    try:
+        times = seconds(column) if kind.name == "date" else np.asarray(column.numbers(), np.float64)
+    except CellError as error:
+        raise DataError(
+            f"The time, {column.name!r}, must be dates or numbers: {error.problem}"
+        ) from None
     if np.isnan(times).any():
         raise DataError(
             f"The time, {column.name!r}, is missing in some rows, so they have no place in order. "

@@ -51,7 +51,7 @@ def train(
         model = counting.counts
         if not model.class_weights.any():
             raise _all_weightless()
-        if declared is None and not model.schema.used:
+        if declared is None and empty.settings.tuning and not model.schema.used:
             raise _all_ignored(model.schema)
         model.reads_like, weightless = None, counting.classes.difference(model.classes)
         if declared is None and weightless:  # scikit-learn's ensembles count on a column for each
