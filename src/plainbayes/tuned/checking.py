@@ -16,6 +16,7 @@ _FOLDS, _AMPLE_CASES = (5, 10), 1500  # a fold is a fifth of the rows, or of man
 _ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 3
 _ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
 _CHEAP_CELLS = 20_000  # a smaller table is held out whole, for the closest promise
+_LUCKY_GAIN = 7  # in nats: about the most that a hundred rows of noise give, in thousands of tries
 _LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
 
 
@@ -64,8 +65,12 @@ class HeldOut(NamedTuple):
             return loss + surprise + 3 * (scale - 1) ** 2
 
         best = minimize_scalar(cost, bounds=(0, 1.1), options={"xatol": 0.01}).x
-        gain, noise = self.mean(self.losses(0) - self.losses(best))
-        trust = 1 - (noise / gain) ** 2 if gain > noise else 0  # James and Stein's shrinkage
+        gains = self.losses(0) - self.losses(best)
+        gain, noise = self.mean(gains)
+        # A rare class weighs little in the sample of a huge table, but each of its rows is proof.
+        nats = self.n_cases * max(gain, gains.mean())
+        luck = max(noise / gain, _LUCKY_GAIN / nats) if gain > 0 else 1
+        trust = 1 - luck**2  # James and Stein's shrinkage
         return max(round(float(best * trust), 2), _LEAST_SCALE)
 
     def promise(self, scale: float) -> dict[str, Any]:
