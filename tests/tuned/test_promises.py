@@ -118,6 +118,14 @@ def test_near_copies_are_worth_about_one_row_each():
     assert "repeat others" in found.summary() and "On new groups" in grouped.summary()
 
 
+def test_documents_sent_again_with_a_few_words_changed_are_near_copies():
+    rng = np.random.default_rng(0)
+    words = rng.integers(5000, size=(300, 20)).repeat(4, axis=0)
+    texts = [" ".join(f"w{word}" for word in row if rng.random() > 0.1) for row in words]
+    found = promise(tuned(texts, rng.integers(2, size=300).repeat(4)))
+    assert found["copies"] == pytest.approx(900, abs=30) and found["accuracy"] < 0.6
+
+
 def visits(n_customers=300, n_each=6):
     """Several rows for each customer, alike in nothing but the label."""
     rng = np.random.default_rng(0)
@@ -201,6 +209,7 @@ def passengers(n, seed):
     return X, drawn(rng, 2.6 * (X["title"] != "Mr").to_numpy() - deck - age / 50)
 
 
+@pytest.mark.filterwarnings("ignore:Column .* is mostly missing")
 @pytest.mark.parametrize("given", [["sex"], ["fare"], ["sex", "title"], ["deck", "fare", "age"]])
 def test_a_partial_row_wins_most_of_what_its_columns_can(given):
     (X, y), (new_X, new_y) = passengers(2000, 0), passengers(3000, 1)

@@ -116,9 +116,8 @@ def test_counts_add_and_subtract_under_one_tuning(model, saved):
     whole = pickle.loads(saved).partial_fit(X, y)
     for row, label in zip(X[:40].to_dicts(), y[:40], strict=True):
         model.learn_one(row, label).predict_one(row)
-    shard = pickle.loads(saved)
-    shard.model_ = shard.model_.empty(shard.model_.settings)
-    merged = pb.merge([model, shard.partial_fit(X[40:], y[40:])])
+    shard = pickle.loads(saved).partial_fit(X[40:], y[40:])
+    merged = pb.merge([model, shard], base=pickle.loads(saved))
     assert_allclose(merged.predict_proba(X), whole.predict_proba(X), atol=1e-12)
     model.partial_fit(X[40:], y[40:])
     assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-12)

@@ -116,11 +116,14 @@ def _links(places: _Places, labels: Ints, n_all: int) -> tuple[Ints, Ints]:
     steepest = drops.max(axis=1)
     rows = np.argsort(-steepest, kind="stable")[: np.count_nonzero(steepest > 1)]
     n_close = drops[rows].argmax(axis=1) + 1
-    differing = np.cumsum(labels[neighbours[rows]] != labels[rows, None], axis=1)
+    shares, own = np.bincount(labels) / len(labels), labels[rows, None]
+    # A place with no neighbour in it stands for any row at all.
+    differs = np.where(chances[rows] < 1, labels[neighbours[rows]] != own, 1 - shares[own])
+    differing = np.cumsum(differs, axis=1)
     close, with_next = (differing[np.arange(len(rows)), n_close + k] for k in (-1, _NEXT - 1))
     inside, outside = close / n_close, (with_next - close) / _NEXT
     # Where neighbours share labels anyway, as in images of letters, more is asked of a copy.
-    at_random = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    at_random = 1 - shares @ shares
     allowed = 0.7 * outside * min(outside.sum() / max(len(rows) * at_random, 1e-9), 1)
     lead = np.cumsum(np.append(0, allowed - inside))
     n_linked = int(lead.argmax())

@@ -115,8 +115,10 @@ def _times(rows: Examples) -> Floats:
     try:
         times = seconds(column) if kind.name == "date" else np.asarray(column.numbers(), np.float64)
     except CellError as error:
+        (value,) = column.values(slice(error.row, error.row + 1))
         raise DataError(
-            f"The time, {column.name!r}, must be dates or numbers: {error.problem}"
+            f"The time, {column.name!r}, must be numbers or dates such as 2024-03-31, "
+            f"but it holds {value!r}."
         ) from None
     if np.isnan(times).any():
         raise DataError(
