@@ -55,6 +55,15 @@ def test_the_bins_of_pandas_cut_are_levels_in_arrow_too():
     )
 
 
-def test_an_arrow_file(read):
-    pyarrow.feather.write_feather(pa.table({"x": ["1", "2"], "y": LABELS}), "a")
-    assert read(None, "a") == {"x": ["1", "2"], "y": LABELS}
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_an_arrow_file(read, writer):
+    table = pa.table({"x": ["1", "2"], "y": LABELS})
+    with writer("a", table.schema) as file:
+        file.write(table)
+    assert read(None, "a") == table.to_pydict()
+
+
+def test_wide_decimals_in_an_arrow_file(read):
+    decimals = pa.array([Decimal("1.5"), None], pa.decimal256(20, 2))
+    pyarrow.feather.write_feather(pa.table({"x": decimals, "y": LABELS}), "a")
+    assert read(None, "a")["x"] == [1.5, None]

@@ -47,6 +47,13 @@ def test_a_duration_is_its_seconds(read):
     assert read(None, workbook(a=rows))["wait"] == [108_000, 90]
 
 
+def test_times_under_a_clocks_format_may_pass_midnight(read):
+    book = openpyxl.load_workbook(workbook(a=[["shift", "y"], [1.25, "a"], [0.5, "b"]]))
+    book["a"]["A2"].number_format = book["a"]["A3"].number_format = "h:mm"
+    book.save("data.xlsx")
+    assert read(None, "data.xlsx")["shift"] == [30, 12]
+
+
 def test_an_error_of_any_kind_is_a_missing_value(read):
     book = openpyxl.load_workbook(
         workbook(a=[["x", "y"], [1, "a"], ["#SPILL!", "b"], ["#N/A", "a"]])
@@ -103,6 +110,17 @@ def test_a_stray_cell_far_away_is_refused_only_in_the_sheet_that_is_read(read, s
     assert read(None, "data.xlsx")["x"] == [2]
     with pytest.raises(DataError, match=r"sheet 'a', reaches to row 1,0.*limit"):
         read(None, "data.xlsx", target="z")
+
+
+def test_a_sheet_that_understates_its_extent_is_refused(read):
+    book = openpyxl.load_workbook(workbook(a=[["x", "y"], [1, "u"]]))
+    book["a"]["Z1000000"] = " "
+    book.save("far.xlsx")
+    with zipfile.ZipFile("far.xlsx") as far, zipfile.ZipFile("data.xlsx", "w") as copy:
+        for name in far.namelist():
+            copy.writestr(name, far.read(name).replace(b"A1:Z1000000", b"A1:B2"))
+    with pytest.raises(DataError, match="reaches to row 1,000,000"):
+        read(None, "data.xlsx")
 
 
 def open_document(*rows):

@@ -30,6 +30,12 @@ def test_a_json_array_and_token_lists(read):
     assert read("\n".join(map(json.dumps, rows)), "data") == expected
 
 
+def test_deep_rows_stay_away_from_the_parser_that_takes_gigabytes(read, monkeypatch):
+    monkeypatch.delattr(pl, "read_ndjson")
+    table = read('{"y": "u", "a": ' + '{"a": ' * 48 + "7" + "}" * 49, "a.jsonl")
+    assert table[".".join("a" * 49)] == [7]
+
+
 def test_brackets_in_strings_and_long_lists_are_no_nesting(read):
     row = {"x": '\\"{[' * 99, "y": "a", **{f"k{n}": {"v": n} for n in range(99)}}
     assert read(json.dumps(row), "a.jsonl")["x"] == [row["x"]]

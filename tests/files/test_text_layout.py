@@ -19,6 +19,20 @@ def test_rs_tables_have_row_names_under_no_heading(read, separator):
     }
 
 
+def test_some_of_rs_rows_without_quotation_marks(read):
+    assert read("x y\n17 1.5 u\n4 2 v\n") == {"Unnamed: 0": [17, 4], "x": [1.5, 2], "y": ["u", "v"]}
+
+
+def test_spaces_between_numbers_and_a_tab_before_a_name(read):
+    table = read('18.0   8   1\t"buick skylark"\n9.5   12   2\t"fiat"\n', target="3", header=False)
+    assert (table["column_2"], table["column_4"]) == ([8, 12], ["buick skylark", "fiat"])
+
+
+def test_unquoted_spaces_in_aligned_cells_get_advice(read):
+    with pytest.raises(DataError, match="put quotation marks around a cell with spaces"):
+        read("city     wind speed y\nNew York 3.5        a\nParis    12         b\n")
+
+
 def test_a_table_as_pandas_prints_it(read):
     table = {"x": [1.5, 200.25, -3], "y": ["u", "long", "v"]}
     assert read(pd.DataFrame(table).to_string()) == {"Unnamed: 0": [0, 1, 2], **table}

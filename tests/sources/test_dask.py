@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import sys
+from subprocess import PIPE, Popen
 
 import dask
 import dask.dataframe as dd
@@ -284,6 +286,26 @@ def test_no_scheduler_gets_a_short_message(run, table, monkeypatch):
         for address in (f"tcp://127.0.0.1:{unused.getsockname()[1]}", ""):
             outcome = run("train", "rows.csv", "--target", "kind", "--cluster", address)
             assert outcome.status and "Cannot reach a Dask scheduler" in outcome.err
+
+
+def test_a_scheduler_that_dies_gets_a_short_message(run, table, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "PIECE_BYTES", 1 << 14)
+    monkeypatch.setattr(cluster_files, "_SECONDS_TO_CONNECT", 2)
+    table.to_csv("rows.csv")
+    serve = (
+        "import sys; from distributed import LocalCluster; "
+        f"cluster = LocalCluster(n_workers=1, processes=False, protocol='tcp', **{LOOPBACK}); "
+        "print(cluster.scheduler_address, flush=True); sys.stdin.read()"
+    )
+    with Popen([sys.executable, "-c", serve], stdin=PIPE, stdout=PIPE, text=True) as scheduler:
+        address, report = scheduler.stdout.readline().strip(), cluster_files.FilesOnCluster._report
+        monkeypatch.setattr(
+            cluster_files.FilesOnCluster, "_report", lambda *job: scheduler.kill() or report(*job)
+        )
+        outcome = run("train", "rows.csv", "--target", "kind", "--classic", "--cluster", address)
+    assert outcome.status == 2 and "Traceback" not in outcome.err
+    assert f"Lost the Dask scheduler at {address}. Nothing was saved." in outcome.err
+    assert not (tmp_path / "model.pbayes").exists()
 
 
 def test_a_worker_killed_mid_fit_changes_nothing(client, table, tmp_path, monkeypatch):

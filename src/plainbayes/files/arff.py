@@ -1,7 +1,7 @@
 """Weka's ARFF, after https://waikato.github.io/weka-wiki/formats_and_processing/arff_stable/."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from plainbayes.errors import DataError
-from plainbayes.files.cells import Cells, OpenFile, Piece
+from plainbayes.files.cells import Cells, OpenFile, pieces_of
 from plainbayes.files.names import distinct
 from plainbayes.files.streams import Input, after
 
@@ -43,15 +43,11 @@ def open_arff(file: Input) -> OpenFile:
     if any(_BRACED_END.search(block.text) for block in after(file.blocks(), last_line)):
         weight = distinct([*columns, "weight"], file.name)[0][-1]
         columns.append(weight)
-    parser = _RowParser(file.name, attributes, columns)
-
-    def pieces() -> Iterator[Piece]:
-        blocks = after(file.lines(len(columns)), last_line)
-        return (Piece(partial(parser.cells, b.text, b.line), b.done) for b in blocks if b.text)
-
-    opened = OpenFile(file.name, columns, pieces, declares_types=True, repeated=repeated)
-    opened.weight, opened.extras = weight, (weight,) if weight else ()
-    return opened
+    read = _RowParser(file.name, attributes, columns).cells
+    return OpenFile(
+        file.name, columns, lambda: pieces_of(after(file.lines(len(columns)), last_line), read),
+        declares_types=True, repeated=repeated, weight=weight, extras=(weight,) if weight else (),
+    )  # fmt: skip
 
 
 def _header(file: Input) -> tuple[list[_Attribute], int]:

@@ -1,7 +1,7 @@
 """What every format gives: the names of its columns, and its cells a piece at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from plainbayes.files.names import distinct, usable
+from plainbayes.files.streams import Block
 
 Columns = dict[str, pl.Series]
 
@@ -59,6 +60,11 @@ class Piece(NamedTuple):
     def of(cls, cells: Cells, done: float = 1.0) -> "Piece":
         """For cells that have been read already."""
         return cls(partial(copy, cells), done)
+
+
+def pieces_of(blocks: Iterable[Block], read: Callable[[str, int], Cells]) -> Iterator[Piece]:
+    """`read` takes some text, and the number of its first line."""
+    return (Piece(partial(read, b.text, b.line), b.done) for b in blocks if b.data)
 
 
 @dataclass

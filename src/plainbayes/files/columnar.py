@@ -4,8 +4,8 @@ import base64
 import os
 import re
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from plainbayes.extras import require_extra
 from plainbayes.files.streams import Input
 
 DELTA_LOG = "_delta_log"
+ARROW_STREAM = b"\xff\xff\xff\xff"  # how the streaming form of Arrow begins
 _ODD_OFFSET = re.compile(rb"[-+]\d\d:(?!00)\d\d")
 _CODE = re.compile(r"0\d+")
 
@@ -32,8 +33,11 @@ def query_of(file: Input) -> pl.LazyFrame:
     """Raises polars' own errors if it is damaged."""
     if (file.path / DELTA_LOG).is_dir():
         return _delta(file)
+    if not file.parts and file.start().startswith(ARROW_STREAM):
+        return pl.read_ipc_stream(file.path).lazy()
     if not file.parts and file.start().startswith(b"ARROW1"):
-        return pl.scan_ipc(file.path.resolve(), glob=False, hive_partitioning=False)
+        query = pl.scan_ipc(file.path.resolve(), glob=False, hive_partitioning=False)
+        return _without_wide_decimals(query, file, "ipc")
     paths = [path.absolute() for path in file.parts or [file.path]]
     _allow_odd_offsets(paths[0])
     cells = {cell for part in file.parts for cell in partition_of(part, file.path).items()}
@@ -54,8 +58,7 @@ def query_of(file: Input) -> pl.LazyFrame:
         }
         types |= {key: pl.String() for key, value in cells if _CODE.fullmatch(value)}
         query = scan(hive_schema=types).drop(set(types) - {key for key, _ in cells})
-    wide = [n for n, t in schema.items() if isinstance(t, pl.Decimal) and (t.precision or 0) > 38]
-    return _through_pyarrow(file, wide) if wide else query
+    return _without_wide_decimals(query, file, "parquet")
 
 
 def _allow_odd_offsets(path: Path) -> None:
@@ -65,19 +68,23 @@ def _allow_odd_offsets(path: Path) -> None:
         os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
-def _through_pyarrow(file: Input, wide: list[str]) -> pl.LazyFrame:
-    """polars has no decimals of over 38 digits, so pyarrow makes floats of them."""
+def _without_wide_decimals(query: pl.LazyFrame, file: Input, form: str) -> pl.LazyFrame:
+    """polars panics at decimals of 256 bits, so pyarrow makes floats of them."""
+    # Parquet's are that wide only past 38 digits. Of an Arrow file's, only pyarrow can tell.
+    most = 0 if form == "ipc" and find_spec("pyarrow") else 38
+    types = query.collect_schema().items()
+    wide = [n for n, t in types if isinstance(t, pl.Decimal) and (t.precision or 0) > most]
+    if not wide:
+        return query
     require_extra("tables", f"Reading the wide decimals in {wide[0]!r} of {file.name}", "pyarrow")
     import pyarrow as pa
     from pyarrow.dataset import dataset
 
     paths = [str(path) for path in file.parts or [file.path]]
-    options: Any = (
-        {"partitioning": "hive", "partition_base_dir": str(file.path)} if file.parts else {}
-    )
-    fields = dataset(paths, **options).schema
-    schema = pa.schema(f.with_type(pa.float64()) if f.name in wide else f for f in fields)
-    return pl.scan_pyarrow_dataset(dataset(paths, schema, **options))
+    hive = {"partitioning": "hive", "partition_base_dir": str(file.path)} if file.parts else {}
+    opened = partial(dataset, paths, format=form, **hive)
+    fields = (f.with_type(pa.float64()) if f.name in wide else f for f in opened().schema)
+    return pl.scan_pyarrow_dataset(opened(schema=pa.schema(fields)))
 
 
 def _delta(file: Input) -> pl.LazyFrame:

@@ -10,7 +10,7 @@ import polars as pl
 from plainbayes import limits
 from plainbayes.columns.adapters import DOCUMENTS
 from plainbayes.errors import DataError
-from plainbayes.files.cells import Cells, OpenFile, Piece
+from plainbayes.files.cells import Cells, OpenFile, Piece, pieces_of
 from plainbayes.files.names import Wanted
 from plainbayes.files.streams import Input, too_long
 from plainbayes.limits import LONGEST_DOCUMENT
@@ -23,16 +23,11 @@ _MOST_NAMED = 5  # of the files left out of a folder
 
 def open_lines(file: Input, wanted: Wanted) -> OpenFile:
     """A blank line is a row too, so that the results line up with the file."""
-    name = wanted.document or DOCUMENTS
-
-    def pieces() -> Iterator[Piece]:
-        for block in file.blocks():
-            yield Piece(partial(_lines, name, block.text, file.name, block.line), block.done)
-
-    return OpenFile(file.name, [name], pieces, declares_types=True)
+    read = partial(_lines, name := wanted.document or DOCUMENTS, file.name)
+    return OpenFile(file.name, [name], lambda: pieces_of(file.blocks(), read), declares_types=True)
 
 
-def _lines(name: str, text: str, file: str, first: int) -> Cells:
+def _lines(name: str, file: str, text: str, first: int) -> Cells:
     table = pl.DataFrame({name: text.split("\n")[:-1]}, schema={name: pl.String})
     return Cells.numbered(table, f"{file}, line ", first)
 
@@ -41,19 +36,16 @@ def open_fasttext(file: Input, wanted: Wanted) -> OpenFile:
     """Lines such as "__label__spam free cash"."""
     name, label = wanted.document or DOCUMENTS, own_label(wanted, [wanted.document or DOCUMENTS])
     read = partial(_labelled_lines, name, label, bool(wanted.target or not wanted.names), file.name)
-
-    def pieces() -> Iterator[Piece]:
-        return (Piece(partial(read, b.text, b.line), b.done) for b in file.blocks())
-
-    opened = OpenFile(file.name, [label, name], pieces, declares_types=True)
-    opened.documents, opened.label = (name,), label
-    return opened
+    return OpenFile(
+        file.name, [label, name], lambda: pieces_of(file.blocks(), read),
+        declares_types=True, documents=(name,), label=label,
+    )  # fmt: skip
 
 
 def _labelled_lines(
     name: str, label: str, needs_labels: bool, file: str, text: str, first: int
 ) -> Cells:
-    cells = _lines(name, text, file, first)
+    cells = _lines(name, file, text, first)
     line = pl.col(name)
     several = cells.table[name].str.count_matches(FASTTEXT_LABEL.pattern) > 1
     if needs_labels and several.any():

@@ -1,7 +1,7 @@
 """One sheet of a workbook."""
 
 import io
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -123,6 +123,8 @@ def _unmerge(
 def _texts(name: str, cells: tuple[Any, ...]) -> pl.Series:
     """Strings, since a column may mix types. An error such as #SPILL! has come as None."""
     types = set(map(type, cells)) - {type(None)}
+    if {time, datetime} <= types:  # under a format such as h:mm, a second day is 1 January 1900
+        cells = tuple(map(_past_midnight, cells))
     if types == {float}:
         texts = pl.Series(name, cells, pl.Float64).cast(pl.String).str.strip_suffix(".0")
         if not texts.str.contains("e+", literal=True).any():  # a long code needs its digits
@@ -130,6 +132,11 @@ def _texts(name: str, cells: tuple[Any, ...]) -> pl.Series:
     return pl.Series(
         name, cells if types == {str} else [_text(c) or None for c in cells], pl.String
     )
+
+
+def _past_midnight(cell: Any) -> Any:
+    is_duration = isinstance(cell, datetime) and cell < datetime(1900, 1, 4)
+    return f"{24 * cell.day + cell.hour}:{cell:%M:%S}" if is_duration else cell
 
 
 def _text(cell: Any) -> str:

@@ -11,7 +11,7 @@ from plainbayes.columns.arrow_types import ordinary
 from plainbayes.errors import DataError
 from plainbayes.files.arff import open_arff
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
-from plainbayes.files.columnar import DELTA_LOG, query_of
+from plainbayes.files.columnar import ARROW_STREAM, DELTA_LOG, query_of
 from plainbayes.files.delimited import open_delimited
 from plainbayes.files.documents import FASTTEXT_LABEL, open_fasttext, open_folder, open_lines
 from plainbayes.files.excel import open_workbook
@@ -98,7 +98,7 @@ def lazy_pieces(frame: pl.LazyFrame, prefix: str, first: int, rows: int = 0) -> 
 def _format(file: Input, reading: ReadOptions) -> Format:
     """The content has the last word: many an .xls is really text."""
     start = file.start()
-    if start.startswith((b"PAR1", b"ARROW1")):
+    if start.startswith((b"PAR1", b"ARROW1", ARROW_STREAM)):
         return "parquet"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"

@@ -1,7 +1,6 @@
 """libsvm's and SVMlight's lines, such as "+1 3:0.5 7:1". A number that is left out is 0."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 
 from plainbayes.arrays import Array
 from plainbayes.errors import DataError
-from plainbayes.files.cells import Cells, OpenFile, Piece
+from plainbayes.files.cells import Cells, OpenFile, pieces_of
 from plainbayes.files.documents import own_label
 from plainbayes.files.names import Wanted
 from plainbayes.files.streams import Input
@@ -48,11 +47,10 @@ def open_libsvm(file: Input, wanted: Wanted) -> OpenFile:
     names = [*map(str, sorted(indices))]
     label = own_label(wanted, names)
     read = partial(_cells, file.name, label, sorted(indices))
-
-    def pieces() -> Iterator[Piece]:
-        return (Piece(partial(read, b.text, b.line), b.done) for b in file.lines(len(names) + 1))
-
-    return OpenFile(file.name, [label, *names], pieces, declares_types=True, label=label)
+    return OpenFile(
+        file.name, [label, *names], lambda: pieces_of(file.lines(len(names) + 1), read),
+        declares_types=True, label=label,
+    )  # fmt: skip
 
 
 def _split(text: str, first: int) -> pl.DataFrame:

@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import polars as pl
 
 from plainbayes.errors import DataError
-from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
+from plainbayes.files.cells import Cells, OpenFile, Piece, flattened, pieces_of
 from plainbayes.files.names import distinct, name_key, usable
 from plainbayes.files.streams import Input
 from plainbayes.limits import DEEPEST_NESTING, MOST_GAPS
@@ -24,8 +25,7 @@ _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++')
 def open_records(file: Input) -> OpenFile:
     """Keys are gathered from the whole file first, since any row may bring a new one."""
     if file.head().lstrip().startswith("["):
-        _refuse_deep(text := file.text(), file.name)
-        rows = _loaded(text, file.name, 1)
+        rows = _loaded(file.text(), file.name, 1)
         table = _from_objects(enumerate(rows, 1), f"{file.name}, item ")
         if not table.width:
             raise DataError(f"{file.name} is empty.")
@@ -41,55 +41,45 @@ def open_records(file: Input) -> OpenFile:
         raise DataError(f"{file.name} is empty.")
 
     def pieces() -> Iterator[Piece]:
-        unread = (Piece(partial(_cells, file.name, b.text, b.line), b.done) for b in file.blocks())
-        return iter(kept or unread)
+        return iter(kept or pieces_of(file.blocks(), partial(_cells, file.name)))
 
     return OpenFile(file.name, distinct(list(keys), file.name)[0], pieces, omits_empty=True)
 
 
 def _cells(file: str, text: str, first: int) -> Cells:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), first) if line.strip()]
-    if "[" in text or text.count("{") > len(lines):
-        for number, line in lines:
-            _refuse_deep(line, f"{file}, line {number},")
-    _refuse_sparse([line for _, line in lines], file)
-    try:
-        table = flattened(pl.read_ndjson(text.encode(), infer_schema_length=None))
-    except pl.exceptions.PolarsError:
-        table = pl.DataFrame()
+    table = pl.DataFrame()
+    if _suits_polars([line for _, line in lines]):
+        with suppress(pl.exceptions.PolarsError):
+            table = flattened(pl.read_ndjson(text.encode(), infer_schema_length=None))
     if table.height != len(lines):  # Python's parser takes NaN and mixed types, and names the line
         table = _from_objects(((n, _loaded(line, file, n)) for n, line in lines), f"{file}, line ")
     return Cells.numbered(_one_spelling(table), f"{file}, line ", [n for n, _ in lines])
 
 
-def _refuse_deep(text: str, where: str) -> None:
-    """polars takes nearly a gigabyte for one object nested 300 deep."""
-    if text.count("{") + text.count("[") <= DEEPEST_NESTING:
-        return
+def _suits_polars(lines: list[str]) -> bool:
+    """It takes gigabytes for rows that are nested deep, or that share few of many keys."""
+    some = lines[:: len(lines) // 1000 + 1]
+    keys = _KEY.findall("".join(some))
+    if len(set(keys)) > 500 and len(set(keys)) * len(some) > 20 * len(keys):
+        return False
+    has_many = (line for line in lines if line.count("{") + line.count("[") > DEEPEST_NESTING)
+    return not any(_depth(line) > 3 for line in chain(some, has_many))
+
+
+def _depth(text: str) -> int:
     steps = (1 if mark in "[{" else -1 for mark in _ALL_BUT_BRACKETS.sub("", text))
-    if any(depth > DEEPEST_NESTING for depth in accumulate(steps)):
-        raise DataError(f"{where} is nested deeper than the limit of {DEEPEST_NESTING} levels.")
-
-
-def _refuse_sparse(lines: list[str], file: str) -> None:
-    """Each key becomes a column of every row."""
-    if len(set(_KEY.findall("".join(lines[:: len(lines) // 1000 + 1])))) > 500:
-        keys = _KEY.findall("".join(lines))
-        _refuse_gaps(len(lines) * len(set(keys)) - len(keys), file)
-
-
-def _refuse_gaps(gaps: int, file: str) -> None:
-    if gaps > MOST_GAPS:
-        raise DataError(
-            f"The rows of {file} share so few keys that over {MOST_GAPS:,} cells, the limit, are "
-            "empty. If the keys are words, give each row's as a list."
-        )
+    return max(accumulate(steps), default=0)
 
 
 def _loaded(text: str, file: str, line: int) -> Any:
+    if text.count("{") + text.count("[") > DEEPEST_NESTING and _depth(text) > DEEPEST_NESTING:
+        raise DataError(
+            f"{file}, line {line}, is nested deeper than the limit of {DEEPEST_NESTING} levels."
+        )
     try:
         return json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         line += getattr(error, "lineno", 1) - 1
         raise DataError(
             f"{file}, line {line}, is not JSON: {getattr(error, 'msg', error)}. "
@@ -105,7 +95,11 @@ def _from_objects(rows: Iterator[tuple[int, Any]], prefix: str) -> pl.DataFrame:
         flat.append(dict(_leaves(row, "")))
     file = prefix.rpartition(",")[0]
     keys = distinct(list({key: None for row in flat for key in row}), file)[0]
-    _refuse_gaps(len(flat) * len(keys) - sum(map(len, flat)), file)
+    if len(flat) * len(keys) - sum(map(len, flat)) > MOST_GAPS:
+        raise DataError(
+            f"The rows of {file} share so few keys that over {MOST_GAPS:,} cells, the limit, are "
+            "empty. If the keys are words, give each row's as a list."
+        )
     return pl.DataFrame([_column(key, [row.get(key) for row in flat]) for key in keys])
 
 

@@ -23,6 +23,7 @@ _OPEN_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s
 _OPEN_COUNT = re.compile(rb'number-(\w+-\w+)="(\d{1,9})"')
 # What zipfile and ElementTree raise for a damaged or encrypted file.
 DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ParseError, LookupError, UnicodeError)
+_CHUNK = 1 << 22
 Corner = tuple[int, int]  # a row and a column, from 0
 
 
@@ -55,7 +56,9 @@ class SheetXml:
 
     def check_extent(self, sheet: str) -> None:
         """Raise TooFarError if a large sheet is nearly all empty."""
-        stated = _DIMENSION.search(next(self._chunks(self._paths.get(sheet), 1 << 12), b""))
+        opening = next(self._chunks(self._paths.get(sheet)), b"")
+        # Counting a long sheet's cells takes long, so there its own word is taken.
+        stated = len(opening) > _CHUNK / 2 and _DIMENSION.search(opening, 0, 1 << 12)
         if stated and _number(stated[1]) * int(stated[2]) <= MOST_SHEET_CELLS:
             return
         letters, rows, filled = {b"A"}, 0, 0
@@ -100,15 +103,15 @@ class SheetXml:
                         columns, filled = max(columns, column), filled + 1
                         _check(next_row, columns, filled)
 
-    def _chunks(self, path: str | None, size: int = 1 << 22) -> Iterator[bytes]:
+    def _chunks(self, path: str | None) -> Iterator[bytes]:
         """Each ends with a row."""
         if path:
             with self._archive.open(path) as stream:
                 rest = b""
-                while more := stream.read(size):
+                while more := stream.read(_CHUNK):
                     chunk, end, rest = (rest + more).rpartition(b"row>")
                     yield chunk + end or rest
-                    rest = rest[-size:]
+                    rest = rest[-_CHUNK:]
 
 
 def _check(rows: int, columns: int, filled: int) -> None:

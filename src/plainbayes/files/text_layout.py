@@ -27,6 +27,7 @@ _GAPS = (r"(?<! ) *+\t[ \t]*", r"[ \t]+", r"[ \t]{2,}|\t")
 _GAP_MARK = "\x1e"
 _R_ESCAPE = re.compile(r'\\"(?![,;|\t\n])')  # unless it may end a cell such as "C:\"
 _PADDING = re.compile(r"[ \t\n][ \t]|[ \t]\n|\t")
+_SPACED_NUMBERS = re.compile(r"(?m)^ *-?[\d.]+ +-?[\d.]+ ")  # a line so begun is parted by spaces
 STAND_IN = "\x1f"  # for no separator, or for one that is more than the single byte polars takes
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
@@ -74,10 +75,12 @@ def _aligned(head: str, plain: TextLayout, wanted: Wanted, reading: ReadOptions)
     """`plain`, or a layout in which a run of blanks is one separator, if that fits better."""
     # Two tabs or spaces may also enclose an empty cell, but not in the header.
     is_tsv = plain.separator == "\t" and "\n\n" not in "\n".join(plain.header.cells).strip()
+    is_spaced = len(_SPACED_NUMBERS.findall(head)) > head.count("\n") / 2
+    is_tsv = is_tsv and not is_spaced
     if is_tsv and (plain.evenness == 1 or reading.short_rows):
         return plain
     layouts = []
-    for gap in _GAPS:
+    for gap in _GAPS[is_spaced:]:
         layout = _layout(squeezed(head, gap), _GAP_MARK, wanted, reading, gap)
         if layout and _is_plausible(layout, wanted):
             layouts.append(layout)
@@ -128,7 +131,8 @@ def _layout(
     row_names = False
     if body and header.cells and usual_width(body) == len(header.names) + 1:
         quoted = head.split("\n", ends[above] + 1)[ends[above]].startswith('"')
-        if row_names := _has_row_names(body, sure=quoted or separator in ("\t", _GAP_MARK)):
+        numbered = separator == " " and all(row[0].isdecimal() for row in body)
+        if row_names := _has_row_names(body, quoted or numbered or separator in ("\t", _GAP_MARK)):
             header = header._replace(
                 names=[f"{UNNAMED}0", *header.names], cells=["", *header.cells]
             )

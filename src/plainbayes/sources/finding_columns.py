@@ -38,6 +38,11 @@ def column_in(opened: OpenFile, name: str, role: str) -> str:
         return columns[positions[name] - 1]
     advice = hint(name, columns)
     guessed_header = opened.separator and opened.has_header
-    if guessed_header and role == "label column" and "Did you mean" not in advice:
+    if len(columns) == 1 and name in columns[0].split():
+        advice += (
+            " If spaces part the columns, every row needs as many cells as the header: put "
+            "quotation marks around a cell with spaces, and ? for an empty one."
+        )
+    elif guessed_header and role == "label column" and "Did you mean" not in advice:
         advice += " If the file has no header, pass --no-header."
     raise DataError(f"{opened.name} has no {role} {name!r}.{advice}")
