@@ -9,6 +9,7 @@ import sys
 
 import typer
 
+from plainbayes.cli.compile import compile
 from plainbayes.cli.evaluate import crossval, evaluate
 from plainbayes.cli.export import export
 from plainbayes.cli.inspect import explain, show
@@ -42,6 +43,7 @@ for command in (
     export,
     serve,
     spell,
+    compile,
 ):
     app.command()(command)
 

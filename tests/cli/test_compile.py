@@ -1,0 +1,31 @@
+"""`.ci/run` also counts: after `plainbayes compile`, the whole suite must compile nothing."""
+
+import os
+import subprocess
+import sys
+
+ONLY_LABELS = """
+from plainbayes import cli, compiling_ahead
+listed = compiling_ahead.listed()
+compiling_ahead.listed = lambda: {k: v for k, v in listed.items() if k.startswith("columns.labels")}
+cli.main()
+"""
+USE_LABELS = """
+import numpy as np
+from numba.core.event import install_recorder
+from plainbayes.columns.labels import as_labels
+with install_recorder("numba:compile") as compiled:
+    as_labels(np.arange(100_000) % 3, np.ones(100_000) / 2, 100_000)
+print(len(compiled.buffer))
+"""
+
+
+def test_what_was_compiled_ahead_is_not_compiled_again(tmp_path):
+    def run(folder, *arguments):
+        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
+        command = [sys.executable, "-c", *arguments]
+        return subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+
+    assert int(run("cold", USE_LABELS).stdout) > 0
+    assert str(tmp_path / "warm") in run("warm", ONLY_LABELS, "compile").stderr
+    assert int(run("warm", USE_LABELS).stdout) == 0
