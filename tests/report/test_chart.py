@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
-from plainbayes.model.chart import MOST_STEPS, chart, steps
+from plainbayes.model.chart import chart
+from plainbayes.model.steps import MOST_STEPS, steps
 
 
 @pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.TunedNaiveBayes()])

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import plainbayes as pb
-from plainbayes.report import drawing, profile
+from plainbayes.report import drawing
 from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import Classes
 
@@ -39,15 +39,6 @@ def test_a_level_worked_by_hand():
     assert_allclose(levels.shares[sun], [0 / 2, 3 / 4])
     ratio = ((0 + 1) / (2 + 2)) / ((3 + 1) / (4 + 2))
     assert_allclose(np.exp(levels.log_factors[sun]), [ratio, 1 / ratio])
-
-
-def test_shares_of_the_evidence_worked_by_hand():
-    model = pb.NaiveBayes().fit(
-        {"weak": list("aaababbb"), "strong": list("aaaabbbb")}, [*"xxxxyyyy"]
-    )
-    shares = {entry.name: entry.share for entry in ranking(model).entries}
-    assert list(shares) == ["strong", "weak"]
-    assert shares["strong"] == pytest.approx(np.log(5) / (np.log(5) + np.log(2)))
 
 
 @pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.NaiveBayes(alpha=0), pb.TunedNaiveBayes()])
@@ -90,17 +81,18 @@ def test_a_combination_is_credited_to_its_columns():
     rows = {"a": ["p", "p", "q", "q"] * 50, "b": ["x", "y", "x", "y"] * 50}
     model = pb.TunedNaiveBayes().fit(rows, ["same", "differ", "differ", "same"] * 50)
     found = ranking(model)
-    assert_allclose([entry.combined for entry in found.entries], 0.5)
-    views = [each.view() for each, _ in found.combinations]
+    assert_allclose([entry.share for entry in found.entries], 0.5, atol=0.02)
+    views = [each.view() for each in found.combinations]
     summed = sum(v.log_factors[v.names.index("p & y")] for v in views)
     assert_allclose(summed, log_factors(model, {"a": ["p"], "b": ["y"]})[0])
 
 
-def test_the_ranking_agrees_with_the_summary_of_tuning(penguins):
-    model = pb.TunedNaiveBayes().fit(penguins, "species")
+@pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.TunedNaiveBayes()])
+def test_the_ranking_is_the_models_one_importance(model, penguins):
+    model.fit(penguins, "species")
     shares = {entry.name: entry.share for entry in ranking(model).entries}
-    for name, share in model.model_.notes["tuning"]["columns"]:
-        assert shares[name] == pytest.approx(share, abs=0.05)
+    for name, share in zip(model.feature_names_in_, model.feature_importances_, strict=True):
+        assert shares.get(name, 0) == share
 
 
 POSTS = ["win cash", "win prize", "lunch today", "lunch soon", "cash today", "prize soon"] * 20
@@ -146,29 +138,9 @@ def test_factors_keep_a_tiny_rest_and_survive_zeros():
     assert_allclose(classes.log_factors(logs), expected)
 
 
-def test_influence_equals_its_plain_twin():
-    classes = Classes(pb.NaiveBayes().fit({"x": list("abcab")}, [0, 1, 2, 0, 1]).model_)
-    logs = np.array([[-1, -2, -4], [-1e9, -1e9 - 1, -1e9 - 50], [-3, -np.inf, -3]])
-    behind = (logs.max(axis=1, keepdims=True) - logs).clip(max=10)
-    rows = np.array([1.0, 2, 2])
-    assert classes.influence(logs, rows) == pytest.approx(rows @ behind.std(axis=1) / 5)
-
-
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_curves_of_many_classes_agree_with_predict_proba(family):
     y = np.arange(600) % 30
     model = pb.NaiveBayes(family).fit({"x": np.random.default_rng(0).poisson(20 + y)}, y)
     curve = view(model, "x")
     assert_allclose(curve.log_factors, log_factors(model, {"x": curve.values}), atol=1e-7)
-
-
-def test_a_sample_of_very_many_levels_gives_nearly_their_share(monkeypatch):
-    random = np.random.default_rng(0)
-    y = random.integers(3, size=200_000)
-    rows = {"many": random.zipf(1.1, len(y)) % 10**6 + y, "few": random.binomial(4, 0.2 + y / 4)}
-    model = pb.NaiveBayes("categorical").fit(rows, y)
-    sampled = [entry.share for entry in ranking(model).entries]
-    monkeypatch.setattr(profile, "_MOST_DRAWS", len(y))
-    exact = [entry.share for entry in ranking(model).entries]
-    assert sampled != exact
-    assert_allclose(sampled, exact, atol=2e-3)

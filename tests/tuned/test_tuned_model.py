@@ -88,9 +88,9 @@ def test_the_explanation_is_the_score_with_one_term_for_each_column(model):
         explained = model.explain(row)
         assert_allclose(explained.log_joint, joint, atol=1e-12)
         assert_allclose(explained.posterior, np.exp(joint) / np.exp(joint).sum())
-    columns = [term.columns for term in model.explain(ROW).terms if term.count is None]
-    assert columns[:7] == [(name,) for name in NEW_X.columns[:7]]
-    assert ("a", "b") in columns
+    terms = {term.columns: term for term in model.explain(ROW).terms if term.count is None}
+    assert terms.keys() >= {(name,) for name in NEW_X.columns[:7]}
+    assert terms["a",].note == "with b"
     assert "north, True" in model.describe() or "True, north" in model.describe()
     assert set(model.families_.values()) == {"gaussian", "categorical", "date", "text"}
 
@@ -287,9 +287,8 @@ def test_a_very_wide_table_keeps_its_combinations_when_idle_columns_are_dropped(
     model = pb.load(tmp_path / "wide")
     assert len(model.model_.parts[0].family.features) <= 400
     assert model.score(X[6000:], y[6000:]) > 0.97
-    terms = model.explain(X[0]).terms
-    assert [term.columns for term in terms[:450]] == [(j,) for j in range(450)]
-    assert any({440, 449} <= set(term.columns) for term in terms)
+    terms = [term for term in model.explain(X[0]).terms if term.columns]
+    assert len(terms) == 450 and {term.columns for term in terms[:2]} == {(440,), (449,)}
 
 
 def test_a_pickle_names_no_inner_module():

@@ -11,6 +11,7 @@ from plainbayes.cli.options import (
     Families,
     LossFile,
     ModelPath,
+    Priors,
     Target,
     Unsure,
     notice,
@@ -26,10 +27,16 @@ from plainbayes.cli.recipe import (
     PriorAlpha,
     Seed,
     Time,
+    Weight,
     recipe,
 )
 from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
+
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class to find, for the thresholds. [default: the rarest]"),
+]
 
 
 @reading_flags
@@ -37,16 +44,20 @@ def evaluate(
     model_path: ModelPath,
     data: DataPaths,
     target: Target = None,
+    weight: Weight = None,
+    prior: Priors = None,
     loss: LossFile = None,
     unsure: Unsure = None,
+    positive: Positive = None,
     as_json: AsJson = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
+    from plainbayes.cli.classes import adopt_priors, named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.evaluator import Evaluator
-    from plainbayes.evaluation.measuring import scored
+    from plainbayes.evaluation.measuring import measure
     from plainbayes.model import file
     from plainbayes.sources.loss_file import chosen_loss
     from plainbayes.sources.scan import Scan
@@ -54,12 +65,14 @@ def evaluate(
     from plainbayes.threads import thread_count
 
     model, threads = file.load(model_path), thread_count(None)
+    adopt_priors(model, prior)
     costs = chosen_loss(loss, unsure, model.classes, reading)
-    rows = Scan(data, reading).for_model(model, Roles(target)).watched(model)
-    evaluator = Evaluator(model.classes, costs)
+    roles, named = Roles(target, weight), costs.columns if costs else ()
+    rows = Scan(data, reading).for_model(model, roles, (), named).watched(model)
+    sought = positive and named_class(positive, model.classes, "--positive")
+    evaluator = Evaluator(model.classes, costs, sought)
     with progress_bar(rows):
-        for _, labels, posteriors in scored(model, rows, threads):
-            evaluator.add(posteriors, labels)
+        measure(model, rows, evaluator, threads)
     result = evaluator.result()
     print(result.to_json() if as_json else result, flush=True)
     notice(*rows.remarks(), *rows.unfamiliar())
@@ -76,10 +89,12 @@ def crossval(
     prior_alpha: PriorAlpha = None,
     ddof: Ddof = None,
     seed: Seed = 0,
+    weight: Weight = None,
     group: Group = None,
     time: Time = None,
     loss: LossFile = None,
     unsure: Unsure = None,
+    positive: Positive = None,
     as_json: AsJson = False,
     *,
     reading: ReadOptions,
@@ -88,6 +103,7 @@ def crossval(
 
     Each fold is scored by a model of the other folds. Nothing is saved.
     """
+    from plainbayes.cli.classes import named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.cross_validation import CrossValidation
     from plainbayes.evaluation.evaluator import Evaluator
@@ -98,11 +114,12 @@ def crossval(
 
     train = recipe(classic, alpha, prior_alpha, ddof, seed)
     families = pairs(family or [], "COL=NAME")
-    rows = Scan(data, reading).for_training(Roles(target, None, group, time), families)
+    rows = Scan(data, reading).for_training(Roles(target, weight, group, time), families)
     with progress_bar(rows):
         folded = CrossValidation(rows, folds, seed)
         classes = folded.classes
-        evaluator = Evaluator(classes, chosen_loss(loss, unsure, classes, reading))
+        sought = positive and named_class(positive, classes, "--positive")
+        evaluator = Evaluator(classes, chosen_loss(loss, unsure, classes, reading), sought)
         accuracies = folded.run(train, evaluator, thread_count(None))
     result = replace(evaluator.result(), fold_accuracies=accuracies)
     print(result.to_json() if as_json else result, flush=True)

@@ -26,13 +26,17 @@ Families = Annotated[
 ]
 LossFile = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Costs: a row for each action, a column for each true class."),
+    Option(metavar="FILE", help="Costs, or columns that hold them, by action and true class."),
 ]
 Unsure = Annotated[
     float | None,
     Option(metavar="COST", help="Allow the answer 'unsure' at this cost; a mistake costs 1."),
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output, whatever it holds.")]
+Priors = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS=P", help="A class's real share, if not as in training. Repeatable."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 _READING_FLAGS = {

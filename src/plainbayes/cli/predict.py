@@ -11,6 +11,7 @@ from plainbayes.cli.options import (
     Force,
     LossFile,
     ModelPath,
+    Priors,
     Unsure,
     notice,
     reading_flags,
@@ -31,11 +32,19 @@ def predict(
     ] = None,
     loss: LossFile = None,
     unsure: Unsure = None,
+    reasons: Annotated[
+        int,
+        Option(
+            metavar="N", help="Add the N strongest reasons for each answer.", show_default=False
+        ),
+    ] = 0,
+    prior: Priors = None,
     force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Write each row's prediction and the probability of each class."""
+    from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.predictions import predictions
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.results import write_tables
@@ -46,11 +55,13 @@ def predict(
     from plainbayes.threads import thread_count
 
     model = file.load(model_path)
+    adopt_priors(model, prior)
     costs = chosen_loss(loss, unsure, model.classes, reading)
     files = Scan(data, reading)
     refuse_to_overwrite(output, [model_path, loss, *files.paths])
     refuse_other_kinds(output, [TABLE], force)
-    rows = files.for_model(model, keep=list(dict.fromkeys(keep or ()))).watched(model)
+    kept, named = [*dict.fromkeys(keep or ())], costs.columns if costs else ()
+    rows = files.for_model(model, None, kept, named).watched(model)
     with progress_bar(rows, output != STANDARD or not sys.stdout.isatty()):
-        write_tables(predictions(model, rows, costs, thread_count(None)), output)
+        write_tables(predictions(model, rows, costs, reasons, thread_count(None)), output)
     notice(*rows.remarks(), *rows.unfamiliar())

@@ -1,39 +1,50 @@
 """The table that `plainbayes predict` writes."""
 
 from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
 import polars as pl
 
-from plainbayes.arrays import Floats
+from plainbayes.columns.frame import Frame
 from plainbayes.errors import SettingError
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable
+from plainbayes.model.reasons import headings, reasons
 from plainbayes.sources.files_for_model import FilesForModel
 
 
 def predictions(
-    model: Model, rows: FilesForModel, loss: Loss | None, threads: int
+    model: Model, rows: FilesForModel, loss: Loss | None, n_reasons: int, threads: int
 ) -> Iterator[pl.DataFrame]:
     """A table for each batch; with no rows, one that has just the columns."""
-    nothing = _results(model, np.empty((0, len(model.log_prior()))), loss)
+    results = partial(_results, model, loss, headings(n_reasons) if n_reasons else [], threads)
+    nothing = results(Frame([], 0, [].__getitem__))
     if clash := set(rows.keep).intersection(nothing.columns):
         raise SettingError(f"Cannot keep {min(clash)!r}: the results have a column of that name.")
-    for batch in rows.batches("Predicting", len(model.classes)):
+    for batch in rows.batches("Predicting", len(model.classes) + 8 * n_reasons):
         with batch.located():
-            posteriors = scoring.posteriors(model, batch.frame, threads)
-        yield pl.DataFrame([*(batch.kept if rows.keep else ()), *_results(model, posteriors, loss)])
+            table = results(batch.frame)
+        yield pl.DataFrame([*(batch.kept if rows.keep else ()), *table])
     if not rows.count:
         yield pl.DataFrame([*(pl.Series(name, dtype=pl.String) for name in rows.keep), *nothing])
 
 
-def _results(model: Model, posteriors: Floats, loss: Loss | None) -> pl.DataFrame:
-    best = most_probable(posteriors)
-    columns = {"prediction": pl.Series(model.classes, strict=False).gather(best)}
+def _results(
+    model: Model, loss: Loss | None, ranks: list[str], threads: int, frame: Frame
+) -> pl.DataFrame:
+    posteriors = scoring.posteriors(model, frame, threads)
+    columns = {
+        "prediction": pl.Series(model.classes, strict=False).gather(most_probable(posteriors))
+    }
     if loss:
-        columns["decision"] = pl.Series([*map(str, loss.actions)]).gather(loss.best(posteriors))
-        columns["risk"] = pl.Series(loss.risk(posteriors).min(axis=1))
+        costs = loss.for_rows(frame, model.schema)
+        columns["decision"] = pl.Series([*map(str, loss.actions)]).gather(costs.best(posteriors))
+        columns["risk"] = pl.Series(costs.risk(posteriors).min(axis=1))
     columns |= {f"p_{c}": pl.Series(p) for c, p in zip(model.classes, posteriors.T, strict=True)}
+    if ranks:
+        found = reasons(model, frame, threads, n=len(ranks), loss=loss, chances=posteriors)
+        for rank, texts in zip(ranks, found.T, strict=True):
+            columns[rank] = pl.Series(texts.tolist(), dtype=pl.String)
     return pl.DataFrame(columns)

@@ -11,6 +11,7 @@ from plainbayes.cli.options import (
     DataPaths,
     Families,
     Force,
+    Priors,
     notice,
     pairs,
     reading_flags,
@@ -48,6 +49,7 @@ def train(
     weight: Weight = None,
     group: Group = None,
     time: Time = None,
+    prior: Priors = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="A running Dask scheduler, whose workers parse and count."),
@@ -60,6 +62,7 @@ def train(
 
     The model is tuned, unless --classic, --alpha, --prior-alpha or --ddof is given.
     """
+    from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import check_model_path
     from plainbayes.model import store
@@ -85,6 +88,7 @@ def train(
             rows = FilesOnCluster(client, files.inputs, reading, roles, families)
         with progress_bar(rows):
             model = trained(rows)
+    adopt_priors(model, prior)
     store.save_new(model, output, force)
     notice(describe_columns(model), stream=sys.stdout)
     notice("", *rows.remarks(), *remarks_on_levels(model))

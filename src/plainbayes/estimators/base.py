@@ -16,11 +16,12 @@ from sklearn.exceptions import NotFittedError
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import DataError, DataWarning
-from plainbayes.model import file, scoring
+from plainbayes.model import contributions, file, reasons, scoring
 from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.description import describe
 from plainbayes.model.explanation import Explanation, explain
+from plainbayes.model.importance import importances
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.report import require_libraries
@@ -36,6 +37,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     """A subclass has the settings, and says how a model is designed."""
 
     families: Any
+    priors: Any
     n_jobs: int | None
     model_: Model
     _warns = True  # of unfamiliar columns
@@ -120,16 +122,42 @@ class Estimator(ClassifierMixin, BaseEstimator):
             return accuracy(self.model_, source, threads)
 
     def risk(self, X: Any, loss: Any) -> Floats:
-        """(rows, actions) expected losses, in the order of `loss`: {action: {true class: cost}}."""
+        """(rows, actions) expected losses, in the order of `loss`: {action: {true class: cost}}.
+
+        A cost is a number, a column such as "amount" or "0.6 * amount", or a value for each row.
+        """
         with self._model.lock:
             costs = Loss.of(loss, self._model.classes)
-            return self._answer(partial(scoring.risks, costs), X, None, costs.actions)
+            return self._answer(partial(scoring.risks, costs), X, None, costs.actions, costs)
 
     def decide(self, X: Any, loss: Any) -> Array:
         """Each row's action of least risk. A tie goes to the first in `loss`."""
         with self._model.lock:
             costs = Loss.of(loss, self._model.classes)
-            return self._answer(partial(scoring.best_actions, costs), X, "decision", costs.actions)
+            ask = partial(scoring.best_actions, costs)
+            return self._answer(ask, X, "decision", costs.actions, costs)
+
+    def contributions(self, X: Any) -> Floats:
+        """(rows, columns, classes): each column's log evidence, less its mean in the rows learned.
+
+        A row's contributions and `expected_score_` add up to its `predict_joint_log_proba`.
+        """
+        return self._answer(contributions.contributions, X)
+
+    def reasons(self, X: Any, n: int = 3, loss: Any = None) -> Array:
+        """(rows, n) strings: the strongest reasons for each prediction or, with `loss`, decision.
+
+        A row with fewer reasons has None for the rest.
+
+        >>> from plainbayes import NaiveBayes
+        >>> days = {"sky": ["sun", "sun", "rain"], "wind": ["calm", "gale", "gale"]}
+        >>> NaiveBayes().fit(days, ["out", "out", "in"]).reasons(days, 2)[:2].tolist()
+        [['wind = calm', 'sky = sun'], ['sky = sun', None]]
+        """
+        with self._model.lock:
+            costs = None if loss is None else Loss.of(loss, self._model.classes)
+            ask = partial(reasons.reasons, n=n, loss=costs)
+            return self._answer(ask, X, None, reasons.headings(n), costs)
 
     def explain(self, row: Any) -> Explanation:
         """One row's calculation. Print it, show it in a notebook, or call `to_dict()`."""
@@ -199,6 +227,16 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self._model.class_weights.copy()
 
     @property
+    def expected_score_(self) -> Floats:
+        """(classes,): the mean log joint of the rows learned, from which contributions start."""
+        return contributions.constants(self._model)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the evidence, judged on rows that had no part in it."""
+        return importances(self._model)
+
+    @property
     def families_(self) -> dict[Hashable, str]:
         """{column: the name of its family}."""
         return dict(self._model.schema.family_names)
@@ -228,11 +266,16 @@ class Estimator(ClassifierMixin, BaseEstimator):
     @property
     def _model(self) -> Model:
         try:
-            return self.model_
+            model = self.model_
         except AttributeError:
             raise NotFittedError(
                 f"This {type(self).__name__} has learned nothing yet. Call fit or learn_one first."
             ) from None
+        if self.priors is not None or model.settings.priors is not None:  # they may have been set
+            with model.lock:
+                if (settings := model.settings.with_priors(self.priors)) != model.settings:
+                    model.adopt(settings)
+        return model
 
     @property
     def _threads(self) -> int:
@@ -243,8 +286,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
             self.model_ = trainer.train(source, self._recipe(), threads, declared)
         return self
 
-    def _source(self, X: Any, roles: Roles | None = None) -> Source:
-        return as_source(X, roles, self._model)
+    def _source(self, X: Any, roles: Roles | None = None, loss: Loss | None = None) -> Source:
+        return as_source(X, roles, self._model, loss=loss)
 
     @contextmanager
     def _reading(self, source: Source) -> Iterator[tuple[Source, int]]:
@@ -254,19 +297,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
             logging.getLogger("plainbayes").warning(remark)
 
     @contextmanager
-    def _answering(self, X: Any, roles: Roles | None = None) -> Iterator[tuple[Source, int]]:
+    def _answering(
+        self, X: Any, roles: Roles | None = None, loss: Loss | None = None
+    ) -> Iterator[tuple[Source, int]]:
         """`_reading`, with a warning for each column that is mostly unseen or newly missing."""
-        with self._model.lock, self._reading(self._source(X, roles)) as (source, threads):
+        with self._model.lock, self._reading(self._source(X, roles, loss)) as (source, threads):
             yield source.watched(self.model_) if self._warns else source, threads
             for warning in source.unfamiliar():
                 warnings.warn(warning, DataWarning, stacklevel=4 if roles else 5)
 
     def _answer(
         self, ask: Callable[[Model, Any, int], Array], X: Any, name: str | None = None,
-        actions: list[Any] | None = None,
+        choices: list[Any] | None = None, loss: Loss | None = None,
     ) -> Any:  # fmt: skip
-        with self._answering(X) as (source, threads):
-            question = Question(ask, as_array(actions) if actions else self.classes_, name)
+        with self._answering(X, None, loss) as (source, threads):
+            question = Question(ask, as_array(choices) if choices else self.classes_, name)
             return source.answers(question, self.model_, threads)
 
     def __sklearn_is_fitted__(self) -> bool:

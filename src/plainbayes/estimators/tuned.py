@@ -6,6 +6,7 @@ from typing import Any, Self
 from plainbayes.columns.labels import Label
 from plainbayes.estimators.base import Estimator
 from plainbayes.model.model import Model
+from plainbayes.model.settings import Settings
 from plainbayes.sources.sampler import as_seed
 from plainbayes.sources.source import Roles
 from plainbayes.sources.trainer import Recipe
@@ -20,6 +21,9 @@ class TunedNaiveBayes(Estimator):
     change the counts and keep the tuning; `fit` tunes afresh. `families` says what kind of column
     each is, where the guess is wrong. `random_state` seeds the sample and the folds.
 
+    `priors` is the classes' shares in the rows to be predicted, if not those in the rows learned:
+    a dict by label, a list in the order of `classes_`, or "uniform". Changing it needs no new fit.
+
     >>> rows = {"a": [0, 0, 1, 1] * 50, "b": [0, 1, 0, 1] * 50}
     >>> model = TunedNaiveBayes().fit(rows, ["same", "differ", "differ", "same"] * 50)
     >>> model.predict({"a": [0, 1], "b": [1, 1]}).tolist()
@@ -27,9 +31,14 @@ class TunedNaiveBayes(Estimator):
     """
 
     def __init__(
-        self, families: Any = None, random_state: Any = 0, n_jobs: int | None = None
+        self,
+        families: Any = None,
+        priors: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.families = families
+        self.priors = priors
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -37,7 +46,9 @@ class TunedNaiveBayes(Estimator):
     def around(cls, model: Model) -> Self:
         """An estimator for a tuned model that exists already."""
         estimator = cls(
-            model.families, model.settings.tuning and model.settings.tuning.random_state
+            model.families,
+            model.settings.priors,
+            random_state=model.settings.tuning and model.settings.tuning.random_state,
         )
         estimator.model_ = model
         return estimator
@@ -57,10 +68,11 @@ class TunedNaiveBayes(Estimator):
         return summary(self._model)
 
     def _recipe(self) -> Recipe:
+        Settings().with_priors(self.priors)  # a slip is reported before the work
         seed = as_seed(self.random_state)
         return Recipe(partial(tune, random_state=seed, threads=self._threads), seed)
 
     def _train(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Self:
         super()._train(X, roles, declared)
-        self.model_.fitted()  # slight beside tuning, and it spares the first prediction
+        self._model.fitted()  # slight beside tuning, and it spares the first prediction
         return self

@@ -8,7 +8,7 @@ from plainbayes.arrays import Array
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
-from plainbayes.evaluation.measuring import scored
+from plainbayes.evaluation.measuring import measure
 from plainbayes.folds.dealing import row_folds
 from plainbayes.folds.traits import Trait, row_traits
 from plainbayes.model.choosing import guessed
@@ -34,17 +34,16 @@ class CrossValidation:
         self, train: Callable[[Source], Model], evaluator: Evaluator, threads: int
     ) -> list[float]:
         """Score each fold with a model of the others. Returns each fold's accuracy."""
-        accuracies, positions = [], {label: j for j, label in enumerate(evaluator.classes)}
+        accuracies = []
         for fold in range(self.n_folds):
             name = f"Fold {fold + 1} of {self.n_folds}"
             model = train(_Subset(self, self.folds.train(fold), name))
-            test, correct = _Subset(self, self.folds.test(fold), name), evaluator.correct
-            known = [positions[label] for label in model.classes]  # it may lack a rare class
-            for _, labels, own in scored(model, test, threads, "Scoring"):
-                posteriors = np.zeros((len(own), len(positions)))
-                posteriors[:, known] = own
-                evaluator.add(posteriors, labels)
-            accuracies.append((evaluator.correct - correct) / test.count)
+            correct, rows = evaluator.correct, evaluator.rows
+            measure(
+                model, _Subset(self, self.folds.test(fold), name), evaluator, threads, "Scoring"
+            )
+            if evaluator.rows > rows:
+                accuracies.append((evaluator.correct - correct) / (evaluator.rows - rows))
         return accuracies
 
     def batches(self) -> Iterator[Batch]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Labels
+from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model import scoring
 from plainbayes.model.decision import as_array
 from plainbayes.model.model import Model
@@ -25,6 +26,21 @@ def scored(
         yield batch, labels, posteriors
     if not source.count:
         raise source.no_rows("There are no labelled rows to evaluate.")
+
+
+def measure(
+    model: Model, source: Source, evaluator: Evaluator, threads: int, stage: str = "Evaluating"
+) -> None:
+    """Add the source's rows to an evaluator, which may have classes that the model lacks."""
+    positions = {label: position for position, label in enumerate(evaluator.classes)}
+    for batch, labels, own in scored(model, source, threads, stage):
+        posteriors = own
+        if model.classes != evaluator.classes:
+            posteriors = np.zeros((len(own), len(positions)))
+            posteriors[:, [positions[label] for label in model.classes]] = own
+        with batch.located():
+            loss = evaluator.loss and evaluator.loss.for_rows(batch.frame, model.schema)
+        evaluator.add(posteriors, labels, loss)
 
 
 def accuracy(model: Model, source: Source, threads: int) -> float:

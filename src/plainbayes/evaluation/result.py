@@ -7,16 +7,22 @@ from typing import Any
 from plainbayes.columns.labels import Label
 
 
+def as_count(rows: float) -> float:
+    """An integer, unless weights make it a fraction."""
+    return int(rows) if float(rows).is_integer() else float(rows)
+
+
 @dataclass(frozen=True)
 class ClassScore:
     """One class against the rest. A figure that would divide by zero is None."""
 
     label: Label
-    rows: int
+    rows: float
     precision: float | None
     recall: float | None
     f1: float | None
     auc: float | None
+    average_precision: float | None
     roc: list[tuple[float, float]]  # (false positive rate, true positive rate); at most 201
 
 
@@ -26,7 +32,7 @@ class Mistake:
 
     true: Label
     predicted: Label
-    rows: int
+    rows: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Band:
 
     low: float
     high: float
-    rows: int
+    rows: float
     predicted: float  # their mean probability
     observed: float  # the share for which it came true
 
@@ -50,11 +56,23 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """The rows whose probability of the positive class is at least `threshold`."""
+
+    threshold: float
+    rows: float
+    precision: float
+    recall: float
+    lift: float  # the precision over the class's share of all the rows
+    cost: float | None  # the mean over all the rows, if there is a loss
+
+
+@dataclass(frozen=True)
 class Action:
     """The rows for which an action was chosen, and their mean costs."""
 
     action: Any
-    rows: int
+    rows: float
     met: float | None
     expected: float | None
 
@@ -76,10 +94,10 @@ class Evaluation:
     """`classes` has the model's classes and then `unseen`, the labels that it does not know.
 
     `confusion[i][j]` counts the rows of `classes[i]` that were predicted as `classes[j]`.
-    It is empty past 2,000 classes.
+    It is empty past 2,000 classes. Where rows have weights, each counts as its weight.
     """
 
-    rows: int
+    rows: float
     accuracy: float
     baseline_accuracy: float  # of always answering `baseline_class`, the commonest in these rows
     baseline_class: Label
@@ -88,10 +106,14 @@ class Evaluation:
     classes: list[Label]
     unseen: list[Label]
     per_class: list[ClassScore]
-    confusion: list[list[int]]
+    confusion: list[list[float]]
     mistakes: list[Mistake]  # the 100 commonest
     calibration: Calibration
     cost: Cost | None
+    positive: Label | None  # the class that the next two are about
+    average_precision: float | None
+    thresholds: list[Threshold]
+    warnings: list[str]  # in plain words, if the probabilities are off
     fold_accuracies: list[float] = field(default_factory=list)
 
     def to_json(self) -> str:

@@ -1,6 +1,7 @@
 """An evaluation for a terminal."""
 
 from heapq import nlargest
+from textwrap import fill
 
 from plainbayes.evaluation.result import Calibration, Cost, Evaluation
 from plainbayes.model.printing import as_text, printable
@@ -13,10 +14,15 @@ _MOST_MISTAKES_SHOWN = 15
 
 def printed(result: Evaluation) -> str:
     """The headline figures, then a table for each topic."""
-    blocks = [_headline(result)]
+    blocks = [
+        _headline(result),
+        *(fill(printable(text), _WIDEST_MATRIX) for text in result.warnings),
+    ]
     if result.unseen:
         blocks.append(_unseen(result))
     blocks += [_classes(result), _confusion(result), _calibration(result.calibration)]
+    if result.thresholds:
+        blocks.append(_thresholds(result))
     if result.cost:
         blocks.append(_cost(result.cost))
     return "\n\n".join(blocks)
@@ -28,7 +34,7 @@ def _headline(result: Evaluation) -> str:
     mean = "" if len(result.classes) <= 2 or result.auc is None else "the mean over the classes"
     return as_text(
         [
-            ["rows", f"{result.rows:,}", f"in {len(folds)} folds" if folds else ""],
+            ["rows", _count(result.rows), f"in {len(folds)} folds" if folds else ""],
             [
                 "accuracy",
                 _percent(result.accuracy),
@@ -44,7 +50,7 @@ def _headline(result: Evaluation) -> str:
 def _unseen(result: Evaluation) -> str:
     rows = sum(score.rows for score in result.per_class[-len(result.unseen) :])
     names = listed(result.unseen, 5)
-    counted = "1 row counts as a mistake" if rows == 1 else f"{rows:,} rows count as mistakes"
+    counted = "1 row counts as a mistake" if rows == 1 else f"{_count(rows)} rows count as mistakes"
     return printable(f"{counted} because the model never saw the label: {names}.")
 
 
@@ -55,7 +61,7 @@ def _classes(result: Evaluation) -> str:
     rows = [
         [
             str(s.label),
-            f"{s.rows:,}",
+            _count(s.rows),
             *map(_percent, (s.precision, s.recall, s.f1)),
             _decimal(s.auc),
         ]
@@ -71,14 +77,14 @@ def _confusion(result: Evaluation) -> str:
     known = len(names) - len(result.unseen)
     if len(names) <= _WIDEST_MATRIX // 3:
         rows = [
-            [name, *(f"{count:,}" for count in counts[:known])]
+            [name, *(_count(count) for count in counts[:known])]
             for name, counts in zip(names, result.confusion, strict=True)
         ]
         matrix = as_text([["true \\ predicted", *names[:known]], *rows])
         if max(map(len, matrix.splitlines())) <= _WIDEST_MATRIX:
             return f"Confusion matrix\n{matrix}"
     rows = [
-        [str(m.true), str(m.predicted), f"{m.rows:,}"]
+        [str(m.true), str(m.predicted), _count(m.rows)]
         for m in result.mistakes[:_MOST_MISTAKES_SHOWN]
     ]
     table = as_text([["true", "predicted", "rows"], *rows]) if rows else "none"
@@ -88,7 +94,12 @@ def _confusion(result: Evaluation) -> str:
 def _calibration(calibration: Calibration) -> str:
     of = "the predicted class" if calibration.label is None else repr(calibration.label)
     rows = [
-        [f"{b.low:.0%} to {b.high:.0%}", f"{b.rows:,}", _percent(b.predicted), _percent(b.observed)]
+        [
+            f"{b.low:.0%} to {b.high:.0%}",
+            _count(b.rows),
+            _percent(b.predicted),
+            _percent(b.observed),
+        ]
         for b in calibration.bands
     ]
     title = f"Calibration: the probability of {of} is off by {100 * calibration.error:.1f} points"
@@ -96,14 +107,33 @@ def _calibration(calibration: Calibration) -> str:
     return f"{printable(title)} on average\n{table}"
 
 
+def _thresholds(result: Evaluation) -> str:
+    share = next(s.rows for s in result.per_class if s.label == result.positive) / result.rows
+    rows = [["threshold", "rows flagged", "precision", "recall", "lift", "cost for a row"]]
+    for t in result.thresholds:
+        figures = _percent(t.precision), _percent(t.recall), f"{t.lift:.2f}", _money(t.cost)
+        rows.append([f"{t.threshold:g}", _count(t.rows), *figures])
+    title = (
+        f"Finding {result.positive!r}: average precision {_decimal(result.average_precision)}, "
+        f"where guessing scores {share:.4f}"
+    )
+    return as_text([row if result.cost else row[:-1] for row in rows], title=title)
+
+
 def _cost(cost: Cost) -> str:
-    rows = [[str(a.action), f"{a.rows:,}", _money(a.met), _money(a.expected)] for a in cost.actions]
+    rows = [
+        [str(a.action), _count(a.rows), _money(a.met), _money(a.expected)] for a in cost.actions
+    ]
     lines = [
         f"Cost for a row: {_money(cost.met)} met, {_money(cost.expected)} expected. "
         f"Chance alone could part them by {_money(2 * cost.standard_error)}.",
         f"Always choosing {cost.baseline_action!r} would cost {_money(cost.baseline)}.",
     ]
     return as_text([["decision", "rows", "cost met", "cost expected"], *rows], lines)
+
+
+def _count(rows: float) -> str:
+    return f"{rows:,.0f}" if rows % 1 == 0 or rows >= 1000 else f"{rows:.4g}"
 
 
 def _percent(share: float | None) -> str:

@@ -152,6 +152,14 @@ class Family(ABC):
         """(rows, columns): any part of the log likelihood that is the same in every class."""
         return None
 
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        """(columns, classes): each column's evidence, summed over the rows in the tally."""
+        raise NotImplementedError(f"{type(self).__name__} needs its own evidence_learned.")
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        """How much each column tells of the label; see families/association.py."""
+        return np.zeros(len(fitted.names))
+
     def inputs(self, fitted: Fitted) -> Sequence[Input]:
         """What `blocks` reads, as data, for SQL and the report."""
         raise ExportError(
@@ -170,9 +178,13 @@ class Family(ABC):
         columns = np.arange(len(names), dtype=np.int32)
         return lambda tally, label: tally.add(counted, np.array([label], np.int32), columns)
 
-    @abstractmethod
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        """The evidence in a frame of one row, with its working."""
+        """The evidence in a frame of one row. A family that has working to show adds it."""
+        logs = np.zeros((1, len(fitted.names), len(fitted.smoothing.classes)))
+        fitted.table.add_by_column(next(self.blocks(frame, slice(0, 1), fitted))[1], logs)
+        return [
+            Term((name,), first_value(frame, j), logs[0, j]) for j, name in enumerate(fitted.names)
+        ]
 
     @abstractmethod
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:

@@ -13,7 +13,7 @@ from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Formulas, Sheet, number
 from plainbayes.tables.quadratic import Quadratic
-from plainbayes.tallies.moments import Moments, Summary
+from plainbayes.tallies.moments import Moments, Summary, pooled
 
 _LEAST_VARIANCE = 1e-300
 
@@ -25,18 +25,6 @@ class Normals(NamedTuple):
     variance: Floats
     borrowed: Array
     varies: Array
-
-
-def pooled(summary: Summary) -> tuple[Floats, Floats]:
-    """Each column's mean and variance in all the classes together."""
-    weight, mean, scatter, resolution = summary
-    total = np.maximum(weight.sum(axis=0), _LEAST_VARIANCE)
-    heaviest = mean[weight.argmax(axis=0), np.arange(mean.shape[1])]
-    gap = np.where(weight > 0, mean - heaviest, 0)
-    gap[np.abs(gap) <= resolution + resolution.max(axis=0)] = 0
-    middle = (weight * gap).sum(axis=0) / total
-    overall = (scatter + weight * (gap - middle) ** 2).sum(axis=0) / total
-    return heaviest + middle, overall
 
 
 def normals(summary: Summary, ddof: float) -> Normals:

@@ -11,6 +11,7 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_huge
 from plainbayes.errors import SettingError
+from plainbayes.families import association
 from plainbayes.families.correlations import (
     FLAT,
     class_correlations,
@@ -112,6 +113,9 @@ class JointGaussian(Family):
             if not all_within(tile.ravel(), -LARGEST, LARGEST):
                 refuse_huge(tile, frame.names, part.start)
             yield part, tile
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        return association.of_moments(fitted.tally.summary(), n_rows)
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
         """Exact unless rows had gaps, whose patterns the tally does not keep."""

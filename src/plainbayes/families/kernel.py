@@ -15,6 +15,7 @@ from plainbayes.columns.numbers import LARGEST, refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
+from plainbayes.families import association
 from plainbayes.families.densities import Observations, estimate
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, number_terms
 from plainbayes.families.inputs import Binned
@@ -88,8 +89,7 @@ class Kernel(LevelFamily):
     ) -> Densities:
         cuts, logs, bandwidths = [], [], []
         for keys in keys_by_group(tally, tally.cells.live_keys()):
-            cells = tally.vocabulary.strings(keys).to_integers()
-            values = (cells << _DROPPED_BITS).view(np.float64)
+            values = _values(tally, keys)
             order = np.argsort(values)
             which, labels, weights = tally.cells.entries(keys[order])
             seen = Observations(values[order][which], labels, weights, tally.cells.totals.shape[1])
@@ -106,6 +106,24 @@ class Kernel(LevelFamily):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
         yield rows, fitted.table.bins.codes(frame.numbers, rows)
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        tally = fitted.tally
+        by_column = keys_by_group(tally, tally.cells.live_keys())
+        counts = (tally.cells.dense(keys[np.argsort(_values(tally, keys))]) for keys in by_column)
+        return np.array([association.of_ordered(own, n_rows) for own in counts])
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        tally, bins = fitted.tally, fitted.table.bins
+        by_column = keys_by_group(tally, tally.cells.live_keys())
+        codes = [
+            first + np.searchsorted(cuts, _values(tally, keys) + (self.origin or 0.0))
+            for keys, cuts, first in zip(by_column, bins.cuts, bins.first_bins, strict=False)
+        ]
+        keys = np.concatenate(by_column)
+        return fitted.table.summed_by_column(
+            np.concatenate(codes), tally.groups[keys], tally.cells.key_totals(keys), len(codes)
+        )
 
     def inputs(self, fitted: Fitted) -> list[Binned]:
         bins = fitted.table.bins
@@ -126,3 +144,8 @@ class Kernel(LevelFamily):
             for name, n, h in columns
         )
         return [Sheet((name,), self.name, rows) for name, rows in tables]
+
+
+def _values(tally: LevelCounts, keys: Ints) -> Floats:
+    """The distance from the origin that each key stands for."""
+    return (tally.vocabulary.strings(keys).to_integers() << _DROPPED_BITS).view(np.float64)

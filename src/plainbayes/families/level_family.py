@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Ints
+from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.levels import level_codes
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.families import association
 from plainbayes.families.family import Family, Fitted, Kind, counted_in_blocks
 from plainbayes.storage import require
 from plainbayes.tallies.key_counts import LevelCounts
@@ -58,6 +59,18 @@ class LevelFamily(Family):
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
         for part in blocks(rows.stop, max(_BLOCK_CELLS // len(frame.names), 2000), rows.start):
             yield part, self.codes(frame, part, fitted.tally.vocabulary, add=False)
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
+        by_group = association.of_levels(tally.cells, keys, tally.groups[keys], n_rows)
+        return by_group.reshape(len(fitted.names), -1).sum(axis=1)
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        cells = fitted.tally.cells
+        keys = cells.live_keys()
+        return fitted.table.summed_by_column(
+            keys, fitted.tally.groups[keys], cells.key_totals(keys), len(fitted.names)
+        )
 
 
 def keys_by_group(tally: LevelCounts, keys: Ints) -> list[Ints]:

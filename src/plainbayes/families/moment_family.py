@@ -14,12 +14,13 @@ from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
+from plainbayes.families import association
 from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, number_terms
 from plainbayes.families.inputs import Measure
 from plainbayes.families.terms import Term, exact_logs
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.tallies.double_double import WEIGHT
-from plainbayes.tallies.moments import Moments
+from plainbayes.tallies.moments import Moments, pooled
 
 _BLOCK_CELLS = 1 << 22
 
@@ -93,6 +94,17 @@ class MomentFamily(Family):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Floats]]:
         return self._tiles(frame, rows)
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        return association.of_moments(fitted.tally.summary(), n_rows)
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        summary = fitted.tally.summary()
+        weight, (mean, variance) = summary.weight.sum(axis=0), pooled(summary)
+        summed = fitted.table.summed_by_column(weight, mean, weight * variance)
+        # What all the classes share cancels between them, so its value at the mean will do.
+        shared = self.shared_log(mean[None], fitted)
+        return summed if shared is None else summed + (weight * shared).T
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Floats:
         return self._row_tile(fitted.names, values)

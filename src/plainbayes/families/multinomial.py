@@ -13,6 +13,7 @@ from plainbayes.columns.frame import Frame, Names, SparseFrame
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.numbers import LARGEST, all_within
 from plainbayes.columns.values import number_row
+from plainbayes.families import association
 from plainbayes.families.events import Events, check_alpha, event_table
 from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.inputs import Counted
@@ -91,6 +92,20 @@ class Multinomial(Family):
         else:
             for part, tile in frame.numbers.tiles(rows):
                 yield part, self._dense(tile, frame.names, part.start, allowed)
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        cells, keys = fitted.tally.cells, np.arange(len(fitted.names))
+        if self.name != "bernoulli":
+            return association.of_keys(cells, keys, cells.totals[0], n_rows)
+        absent = np.maximum(1 - cells.key_totals(keys) / n_rows, 1 / n_rows)  # which tells too
+        return association.of_keys(cells, keys, fitted.tally.documents, n_rows) / absent
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        tally, width = fitted.tally, len(fitted.names)
+        rows, out = tally.documents.sum(), np.zeros((1, width, len(tally.documents)))
+        usual = tally.cells.key_totals(np.arange(2 * width)).reshape(2, 1, width) / (rows or 1)
+        fitted.table.add_by_column(Amounts(*usual), out)
+        return rows * out[0]
 
     def inputs(self, fitted: Fitted) -> list[Counted]:
         keys, allowed = np.arange(len(fitted.names)), self.allowed(learning=False)

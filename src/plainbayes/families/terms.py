@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Floats
+from plainbayes.columns.values import is_missing
 from plainbayes.tables.table import Table
 
 MISSING = "(missing)"  # a term's value, where a gap is evidence
@@ -65,6 +67,24 @@ def number(value: float, digits: int = 4) -> str:
     if value % 1 == 0 or abs(value) >= 10**digits:
         return f"{value:.0f}" if abs(value) < 1e15 else f"{value:.{digits}g}"
     return f"{value:.{digits}g}"
+
+
+def value_text(value: Any) -> str:
+    """A row's value as its owner would write it; empty if it is missing.
+
+    >>> [*map(value_text, (1200.0, 0.1 + 0.2, datetime(2024, 3, 31), None))]
+    ['1200', '0.3', '2024-03-31', '']
+    """
+    if is_missing(value):
+        return ""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()
+
+
+def quoted(word: str) -> str:
+    """A word for a list. It may hold commas and spaces of its own."""
+    return f"'{word}'" if '"' in word else f'"{word}"'
 
 
 def fraction(count: float, total: float, alpha: float = 0, added: float = 0) -> str:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
+from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags, drop_repeats, joined
 from plainbayes.columns.documents import document_sizes, tokens_of, tokens_of_values
 from plainbayes.columns.frame import Frame, Names
@@ -17,6 +17,7 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens, tokenize
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
+from plainbayes.families import association
 from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
 from plainbayes.families.family import (
     Earlier,
@@ -159,6 +160,18 @@ class Text(Family):
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Amounts]]:
         tokens, missing = self.tokens_in(frame, rows)
         yield rows, self._known(tokens, missing, fitted.tally)
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        cells = fitted.tally.cells
+        by_word = association.of_keys(cells, cells.live_keys(), cells.totals[0], n_rows)
+        return association.of_document(by_word, len(fitted.tally.documents))
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        cells, documents = fitted.tally.cells, fitted.tally.documents
+        keys, out = cells.live_keys(), np.zeros((1, len(documents)))
+        usual = frozen(cells.key_totals(keys) / (documents.sum() or 1))
+        fitted.table.add(Amounts(Bags(np.array([0, len(keys)]), keys, usual)), out)
+        return documents.sum() * out
 
     def inputs(self, fitted: Fitted) -> Sequence[Input]:
         words = fitted.tally.cells.live_keys(), fitted.tally.vocabulary.texts

@@ -1,21 +1,47 @@
-"""An explanation laid out as a teacher would: a factor to a row, a class to a column."""
+"""One row's calculation, and its working laid out as a teacher would."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label
-from plainbayes.families.terms import Term, number
+from plainbayes.families.terms import Term, number, quoted, value_text
 
 _SHOWN_CLASSES, _SHOWN_WORDS = 4, 15
 
 
-def calculation(
-    classes: list[Label], prior: Term, terms: list[Term], posterior: Floats, prediction: Label
-) -> tuple[list[list[str]], list[str]]:
+@dataclass(frozen=True, repr=False)
+class Calculation:
+    """One row's prior and terms, and the answer that they give. Numbers follow `classes`."""
+
+    classes: list[Label]
+    log_prior: Floats
+    prior_working: tuple[str, ...]
+    terms: list[Term]
+    posterior: Floats
+    prediction: Label
+
+    @property
+    def log_joint(self) -> Floats:
+        """The prior plus the terms."""
+        return sum((term.log_evidence for term in self.terms), self.log_prior)
+
+    def contenders(self) -> tuple[int, int]:
+        """The positions of the prediction and of the runner-up."""
+        first, order = (
+            self.classes.index(self.prediction),
+            np.lexsort((-self.log_joint, -self.posterior)),
+        )
+        return first, next((int(c) for c in order if c != first), first)
+
+
+def working(calculation: Calculation) -> tuple[list[list[str]], list[str]]:
     """The table, headings first, and the lines under it."""
-    log_joint = sum((term.log_evidence for term in terms), prior.log_evidence)
+    classes, terms, posterior = calculation.classes, calculation.terms, calculation.posterior
+    prior = Term((), None, calculation.log_prior, calculation.prior_working)
+    log_joint = calculation.log_joint
     likeliest = np.lexsort((-log_joint, -posterior))[:_SHOWN_CLASSES]
     shown = sorted(likeliest.tolist())
     rows = [
@@ -38,27 +64,28 @@ def calculation(
     ]
     if log_total == -np.inf:
         lines.append("Every class has a factor of 0, so the posterior is its limit as alpha → 0.")
-    return rows, [*lines, f"prediction: {prediction}"]
+    return rows, [*lines, f"prediction: {calculation.prediction}"]
 
 
 def heading(term: Term) -> str:
     """What a term is about, such as `colour = green`."""
-    if len(term.columns) > 4 or not term.columns:
+    if not term.columns:
+        return str(term.value)
+    if len(term.columns) > 4:
         return f"{len(term.columns):,} columns {term.value}"
     name = " & ".join(map(str, term.columns))
     if term.value is None:
         return name
-    values = term.value if isinstance(term.value, list | tuple) else [term.value]
-    texts = [
-        f"{v:.10g}" if isinstance(v, float) else "missing" if v is None else str(v) for v in values
-    ]
-    is_word = term.count is not None and isinstance(term.value, str)
-    if is_word or len(texts) > 1:  # a comma of their own must not seem to part them
-        texts = [f'"{text}"' if "," in text else text for text in texts]
-    text = ", ".join(texts)
-    if is_word and term.count != 1:
-        return f"{name}: {text} ×{term.count:g}"
-    return f"{name}: {text}" if is_word or isinstance(term.value, list) else f"{name} = {text}"
+    if isinstance(term.value, list):
+        return f"{name}: {', '.join(map(_word, term.value))}"
+    if term.count is not None and isinstance(term.value, str):
+        return f"{name}: {_word(term.value)}" + f" ×{term.count:g}" * (term.count != 1)
+    partners = f" ({term.note})" if term.note.startswith("with ") else ""
+    return f"{name} = {value_text(term.value)}{partners}"
+
+
+def _word(word: str) -> str:
+    return word if word.isalnum() else quoted(word)
 
 
 def from_log(log: float, digits: int = 4) -> str:

@@ -5,18 +5,13 @@ It is plain HTML with its styles inline, which every notebook shows, on a light 
 
 import html
 import math
-import re
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from plainbayes.model.calculation import from_log, heading
+from plainbayes.model.calculation import Calculation
 from plainbayes.model.printing import printable
+from plainbayes.model.steps import factor, percent, steps
 
-if TYPE_CHECKING:
-    from plainbayes.model.explanation import Explanation
-
-MOST_STEPS, _MOST_AGAINST = 10, 3
 FOR, AGAINST = "#8b5cf6", "#6f7d90"
 _LONGEST_NAME = 120
 _GRID = (
@@ -27,46 +22,14 @@ _SIDES = "grid-column:2/-1;display:flex;gap:1em;font-weight:600"
 _TRACK = "position:relative;align-self:stretch;min-height:1.8em"
 
 
-class Step(NamedTuple):
-    """What one term adds to the log odds. NaN if it rules out both classes."""
-
-    name: str
-    log_odds: float
-
-
-def steps(explanation: "Explanation", first: int, second: int) -> list[Step]:
-    """The prior, the terms that tell most between two classes, and then the others as one.
-
-    Most are for the first: a long document may be carried by many small terms against a few large.
-    """
-
-    def log_odds(logs: np.ndarray) -> float:
-        return float(logs[first]) - float(logs[second])
-
-    every = [Step(heading(term), log_odds(term.log_evidence)) for term in explanation.terms]
-    telling = sorted(
-        (step for step in every if not abs(step.log_odds) < 1e-12),
-        key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds),
-    )
-    if len(telling) > MOST_STEPS + 1:
-        against = [at for at, step in enumerate(telling) if step.log_odds < 0][_MOST_AGAINST:]
-        spared = set(against)
-        order = [at for at in range(len(telling)) if at not in spared] + against
-        rest = [telling[at].log_odds for at in order[MOST_STEPS:]]
-        telling = [telling[at] for at in sorted(order[:MOST_STEPS])]
-        telling.append(Step(f"{len(rest):,} others", sum(rest)))
-    return [Step("prior", log_odds(explanation.log_prior)), *telling]
-
-
-def chart(explanation: "Explanation", rival: int | None = None) -> str:
+def chart(calculation: Calculation, rival: int | None = None) -> str:
     """The prediction against the class at position `rival`, or else against the runner-up."""
-    classes, posterior = explanation.classes, explanation.posterior
+    classes, posterior = calculation.classes, calculation.posterior
     if len(classes) < 2:
         return ""
-    first = classes.index(explanation.prediction)
-    if rival is None:
-        rival = next(int(c) for c in np.lexsort((-explanation.log_joint, -posterior)) if c != first)
-    path = steps(explanation, first, rival)
+    first, second = calculation.contenders()
+    rival = second if rival is None else rival
+    path = steps(calculation, first, rival)
     moves = np.array([step.log_odds for step in path])
     beyond = np.abs(moves[np.isfinite(moves)]).sum() + 1  # stands for infinity
     ends = np.nan_to_num(moves, posinf=beyond, neginf=-beyond).cumsum().tolist()
@@ -99,7 +62,7 @@ def chart(explanation: "Explanation", rival: int | None = None) -> str:
     rows = [
         f'<div style="{_SIDES}"><span style="flex:1;color:{AGAINST}">←&nbsp;{theirs}</span>'
         f'<span style="flex:1;color:{FOR};text-align:right">{ours}&nbsp;→</span></div>',
-        row("prior", 0, ends[0], both(np.exp(explanation.log_prior)), "font-weight:600"),
+        row("prior", 0, ends[0], both(np.exp(calculation.log_prior)), "font-weight:600"),
         *(
             row(_escaped(step.name), start, end, factor(step.log_odds))
             for step, start, end in zip(path[1:], ends, ends[1:], strict=False)
@@ -107,31 +70,6 @@ def chart(explanation: "Explanation", rival: int | None = None) -> str:
         row("posterior", 0, last, both(posterior), "font-weight:600"),
     ]
     return f'<div style="{_GRID}">{"".join(rows)}</div>'
-
-
-def factor(log_odds: float) -> str:
-    """What the odds are multiplied by.
-
-    >>> [factor(math.log(times)) for times in (2.5, 1234, 0.0021, 1e-9)], factor(-math.inf)
-    (['×2.5', '×1,234', '×0.0021', '×1e-9'], '×0')
-    """
-    if math.isnan(log_odds) or log_odds == math.inf:
-        return "both 0" if math.isnan(log_odds) else "×∞"
-    if 4.6 < log_odds < 11.5:
-        return f"×{math.exp(log_odds):,.0f}"
-    text = from_log(log_odds, 3 if 0 < log_odds < 5 else 2)
-    return "×" + re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)
-
-
-def percent(share: float) -> str:
-    """Never 0% or 100% unless it is exactly that.
-
-    >>> percent(0.4567), percent(1e-9), percent(0.99999), percent(1.0)
-    ('45.7%', '<0.1%', '>99.9%', '100%')
-    """
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
 
 
 def shortened(text: str) -> str:

@@ -1,6 +1,7 @@
 """The action with the least expected loss."""
 
 import math
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,26 +9,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
-from plainbayes.columns.values import level_text
-from plainbayes.errors import SettingError
+from plainbayes.columns.series import as_column
+from plainbayes.columns.values import level_text, shown
+from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.extras import is_instance
 from plainbayes.model.posterior import TIE
+from plainbayes.model.schema import Schema, hint
+from plainbayes.notation.kinds import NUMBER
+from plainbayes.notation.near_matches import NOTHING_KNOWN
+from plainbayes.notation.readers import reader_for
 
 UNSURE = "unsure"
+_FACTOR = r"([-+]?\d*[.,]?\d+(?:[eE][-+]?\d{1,2})?)"
+_FACTOR_FIRST, _FACTOR_LAST = (
+    re.compile(_FACTOR + r" ?[*×](.+)"),
+    re.compile(r"[*×] ?" + _FACTOR + "$"),
+)
+
+
+class RowCost(NamedTuple):
+    """A cost that differs from row to row: `factor` times a column, or times an array."""
+
+    action: int
+    labels: slice  # the classes that it is for
+    factor: float
+    values: Any  # a column's name, until `for_rows` reads it
 
 
 class Loss(NamedTuple):
-    """`costs[a, c]` is the cost of taking `actions[a]` when the true class is c."""
+    """`costs[a, c]`, plus any of `by_row`, is the cost of `actions[a]` when the true class is c."""
 
     actions: list[Any]
     costs: Floats
+    by_row: tuple[RowCost, ...] = ()
 
     @classmethod
     def of(cls, loss: Any, classes: Sequence[Label]) -> "Loss":
-        """From {action: {true class: cost}}, where one number stands for every class.
+        """From {action: {true class: cost}}, where one cost stands for every class.
 
         Also from a pandas frame indexed by action, or a square matrix with classes for actions.
+        A cost is a number, a column such as "amount" or "0.6 * amount", or a value for each row.
 
         >>> Loss.of({"approve": {"good": 0, "bad": 5}, "review": 0.3}, ["bad", "good"]).costs
         array([[5. , 0. ],
@@ -35,15 +58,27 @@ class Loss(NamedTuple):
         """
         if is_instance(loss, "pandas", "DataFrame"):
             loss = loss.to_dict("index")
-        elif isinstance(loss, list | tuple | np.ndarray) and len(loss) == len(classes):
-            loss = dict(zip(classes, loss, strict=True))
+        elif _has_length(loss, len(classes)) and all(_has_length(r, len(classes)) for r in loss):
+            rows = (dict(zip(classes, np.array(row, object), strict=True)) for row in loss)
+            loss = dict(zip(classes, rows, strict=True))
         if not isinstance(loss, Mapping) or not loss:
             raise SettingError(
                 "loss must be {action: {true class: cost}}, or a matrix with a row and a column "
                 f"for each of the {len(classes)} classes."
             )
-        rows = [_costs(action, costs, classes) for action, costs in loss.items()]
-        return cls(list(loss), np.array(rows, np.float64))
+        costs, by_row = np.zeros((len(loss), len(classes))), []
+        for at, (action, given) in enumerate(loss.items()):
+            row = _by_class(action, given, classes) if isinstance(given, Mapping) else [given]
+            if set(map(type, row)) <= {int, float} and all(map(math.isfinite, row)):
+                costs[at] = row  # a thousand classes have a million costs
+                continue
+            for label, cost in enumerate(row):
+                labels = slice(label, label + 1) if len(row) > 1 else slice(None)
+                if isinstance(cost, Real) and math.isfinite(cost):
+                    costs[at, labels] = cost
+                else:
+                    by_row.append(RowCost(at, labels, *_varying(action, cost)))
+        return cls(list(loss), costs, tuple(by_row))
 
     @classmethod
     def zero_one(cls, classes: Sequence[Label]) -> "Loss":
@@ -54,18 +89,43 @@ class Loss(NamedTuple):
         """With one more action, which costs the same whatever the class."""
         if UNSURE in self.actions:
             raise SettingError(f"There is already an action or class called {UNSURE!r}.")
-        row = _costs(UNSURE, cost, range(self.costs.shape[1]))
-        return Loss([*self.actions, UNSURE], np.vstack([self.costs, row]))
+        row = Loss.of({UNSURE: cost}, range(self.costs.shape[1])).costs
+        return Loss([*self.actions, UNSURE], np.vstack([self.costs, row]), self.by_row)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that its costs name."""
+        return [*dict.fromkeys(own.values for own in self.by_row if isinstance(own.values, str))]
+
+    def for_rows(self, frame: Frame, schema: Schema) -> "Loss":
+        """With the costs of these rows in it, which the methods below need."""
+        return self._replace(
+            by_row=tuple(own._replace(values=_read(own, frame, schema)) for own in self.by_row)
+        )
+
+    def take(self, rows: slice) -> "Loss":
+        """For some of those rows."""
+        return self._replace(by_row=tuple(c._replace(values=c.values[rows]) for c in self.by_row))
 
     def risk(self, posteriors: Floats) -> Floats:
         """(rows, actions) expected losses."""
-        return posteriors @ self.costs.T
+        risk = posteriors @ self.costs.T
+        for action, labels, factor, values in self.by_row:
+            risk[:, action] += factor * values * posteriors[:, labels].sum(axis=1)
+        return risk
+
+    def of_actions(self, chosen: Ints) -> Floats:
+        """(rows, classes): what each row's action would cost."""
+        costs = self.costs.take(chosen, axis=0)
+        for action, labels, factor, values in self.by_row:
+            costs[:, labels] += (factor * values * (chosen == action))[:, None]
+        return costs
 
     def best(self, posteriors: Floats) -> Ints:
         """Each row's action of least risk, by position; of several that tie, the first."""
         risk = self.risk(posteriors)
         least = risk.argmin(axis=1)
-        size = np.einsum("ij,ij->i", posteriors, np.abs(self.costs.take(least, axis=0)))
+        size = np.einsum("ij,ij->i", posteriors, np.abs(self.of_actions(least)))
         reach = risk[np.arange(len(risk)), least] + TIE * size
         return (risk <= reach[:, None]).argmax(axis=1)
 
@@ -83,23 +143,64 @@ def as_array(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def _costs(action: Hashable, costs: Any, classes: Sequence[Label]) -> list[float]:
-    if isinstance(costs, Mapping):
-        row: list[Any] = [*map(costs.get, classes)]
-        if any(cost is None for cost in row):  # JSON and CSV can only name the class 1 as "1"
-            by_text = {level_text(label, "loss", 0): cost for label, cost in costs.items()}
-            row = [costs.get(c, by_text.get(level_text(c, "loss", 0))) for c in classes]
-    elif isinstance(costs, list | tuple | np.ndarray) and len(costs) == len(classes):
-        row = list(costs)
-    else:
-        row = [costs] * len(classes)
-    if set(map(type, row)) <= {int, float} and all(map(math.isfinite, row)):
-        return row  # a thousand classes have a million costs
-    for label, cost in zip(classes, row, strict=True):
-        if cost is None:
+def _has_length(values: Any, length: int) -> bool:
+    return isinstance(values, list | tuple | np.ndarray) and len(values) == length
+
+
+def _by_class(action: Hashable, costs: Mapping[Any, Any], classes: Sequence[Label]) -> list[Any]:
+    row = [*map(costs.get, classes)]
+    if any(cost is None for cost in row):  # JSON and CSV can only name the class 1 as "1"
+        by_text = {level_text(label, "loss", 0): cost for label, cost in costs.items()}
+        row = [costs.get(c, by_text.get(level_text(c, "loss", 0))) for c in classes]
+        for label in (c for c, cost in zip(classes, row, strict=True) if cost is None):
             raise SettingError(
                 f"The loss gives no cost for {action!r} when the class is {label!r}."
             )
-        if not isinstance(cost, Real) or not abs(float(cost)) < math.inf:
-            raise SettingError(f"A cost must be a finite number, but {action!r} has {cost!r}.")
     return row
+
+
+def _varying(action: Hashable, cost: Any) -> tuple[float, Any]:
+    """A cost that is no number, as a factor and a column or an array.
+
+    >>> [_varying("lend", cost) for cost in ("amount", "0.6 * amount", "amount*2", "-fee")]
+    [(1.0, 'amount'), (0.6, 'amount'), (2.0, 'amount'), (-1.0, 'fee')]
+    """
+    if isinstance(cost, str) and (name := cost.strip()):
+        factor = "1"
+        if found := _FACTOR_FIRST.fullmatch(name):
+            factor, name = found[1], found[2].strip()
+        elif found := _FACTOR_LAST.search(name):
+            factor, name = found[1], name[: found.start()].strip()
+        sign = -1 if name.startswith("-") else 1
+        return sign * float(factor.replace(",", ".")), name.removeprefix("-")
+    if not (isinstance(cost, list | tuple) or len(getattr(cost, "shape", ())) == 1):
+        raise SettingError(
+            "A cost must be a finite number, a column's name or a value for each row, "
+            f"but {action!r} has {shown(cost)}."
+        )
+    return 1.0, cost
+
+
+def _read(cost: RowCost, frame: Frame, schema: Schema) -> Floats:
+    """A column is read as the model reads its numbers, even if the model does not use it."""
+    name, kind = cost.values, NUMBER
+    if not isinstance(name, str):
+        column = as_column("cost", cost.values)
+        if len(column) != frame.n_rows:
+            raise DataError(f"X has {frame.n_rows:,} rows but a cost has {len(column):,} values.")
+    elif not frame.n_rows:
+        return np.zeros(0)
+    else:
+        if schema.families.get(name):
+            frame = next(own for own in schema.found(frame) if name in own.names)
+            kind = schema.kind(name) if schema.kind(name).name == "number" else NUMBER
+        if name not in frame.names:
+            problem = f"The loss names the column {name!r}, which these rows do not have."
+            raise DataError(problem + hint(name, frame.names))
+        column = frame.column(frame.names.index(name))
+    read = reader_for(kind, schema.notation).column(column, column.name, NOTHING_KNOWN)
+    values = np.asarray(read.numbers(), np.float64)
+    for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+        problem = "is missing" if np.isnan(values[row]) else "is infinite"
+        raise CellError(column.name, row, f"the value {problem}, but it is a cost in the loss.")
+    return values

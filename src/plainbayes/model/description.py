@@ -1,12 +1,13 @@
 """A model's columns and tables, for people to read."""
 
 from plainbayes.families.terms import Sheet, number
+from plainbayes.model.importance import ranking
 from plainbayes.model.model import Model
-from plainbayes.model.printing import as_text, printable
+from plainbayes.model.printing import as_text, joined
 from plainbayes.notation.near_matches import case_key
 
 _CLASSES_ACROSS = 5
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _MOST_RANKED = 60, 8
 _MOST_COMPARED = 1000
 
 
@@ -22,6 +23,14 @@ def describe_columns(model: Model) -> str:
         rest = len(rows) - _MOST_COLUMNS - len(ignored)
         rows = [*rows[:_MOST_COLUMNS], *ignored, [f"… {rest:,} more"]]
     return as_text([["column", "used as" if model.settings.tuning else "family", "why"], *rows])
+
+
+def describe_ranking(model: Model) -> list[str]:
+    """A table of the columns that matter most, if there is a choice."""
+    shares = [(name, share) for name, share in ranking(model)[:_MOST_RANKED] if share > 0.005]
+    rows = [[str(name), f"{share:.0%}"] for name, share in shares]
+    table = as_text([["columns that matter most", "share of the evidence"], *rows])
+    return [table] if rows and len(model.schema.used) > 1 else []
 
 
 def sheets(model: Model, limit: int) -> list[Sheet]:
@@ -45,10 +54,13 @@ def describe(model: Model, limit: int = 20) -> str:
         describe_columns(model),
     ]
     if not classes:
-        return "\n\n".join(blocks)
-    prior = settings.prior(model.classes, model.class_weights)
+        return joined(blocks)
+    prior = settings.shares(model.classes, model.class_weights)
     workings = zip(settings.prior_working(model.class_weights), prior, strict=True)
     tables = [("prior", [("P(class)", [f"{working} = {number(p)}" for working, p in workings])])]
+    if settings.tuning and any(settings.tuning.biases):
+        factors = [number(factor, 3) for factor in settings.tuning.factors(model.classes)]
+        tables[0][1].append(("factor for every row", factors))
     for columns, caption, rows in sheets(model, limit):
         name = " & ".join(map(str, columns)) if len(columns) <= 4 else f"{len(columns):,} columns"
         tables.append((f"{name} ({caption})", rows))
@@ -56,8 +68,8 @@ def describe(model: Model, limit: int = 20) -> str:
         for first in range(0, len(classes), _CLASSES_ACROSS):
             across = slice(first, first + _CLASSES_ACROSS)
             body = [["", *classes[across]], *([heading, *cells[across]] for heading, cells in rows)]
-            blocks.append(f"{printable(title)}\n{as_text(body)}")
-    return "\n\n".join(blocks)
+            blocks.append(as_text(body, title=title))
+    return joined(blocks)
 
 
 def remarks_on_levels(model: Model) -> list[str]:

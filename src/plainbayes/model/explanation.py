@@ -8,33 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame, MatrixFrame, Names
-from plainbayes.columns.labels import Label
 from plainbayes.families.terms import Term
 from plainbayes.model import printing
-from plainbayes.model.calculation import calculation
+from plainbayes.model.calculation import Calculation, working
 from plainbayes.model.chart import chart
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.model.scoring import row_scores
+from plainbayes.model.steps import account
+from plainbayes.model.tuned_terms import tuned_terms
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation:
-    """Prints as a worked calculation, and draws in a notebook. Numbers follow `classes`."""
+class Explanation(Calculation):
+    """Prints as a worked calculation, and draws in a notebook. Numbers follow `classes`.
 
-    classes: list[Label]
-    log_prior: Floats
-    prior_working: tuple[str, ...]
-    terms: list[Term]
-    posterior: Floats
-    prediction: Label
+    It has `log_prior`, `terms`, `log_joint` (their sum), `posterior` and `prediction`.
+    """
 
-    @property
-    def log_joint(self) -> Floats:
-        """The prior plus the terms."""
-        return sum((term.log_evidence for term in self.terms), self.log_prior)
+    is_tuned: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """As plain Python values. A factor of zero has a log of minus infinity."""
@@ -54,39 +47,43 @@ class Explanation:
         return re.sub(token, lambda found: found[0] if found[0][0] == '"' else "-1e308", text)
 
     def __repr__(self) -> str:
-        return printing.as_text(*self._calculation())
+        return str(printing.as_text(*self._table()))
 
     def _repr_html_(self) -> str:
-        working = printing.as_html(*self._calculation())
-        return f"{chart(self)}<details><summary>The calculation</summary>{working}</details>"
+        table = printing.as_html(*self._table())
+        return f"{chart(self)}<details><summary>The calculation</summary>{table}</details>"
 
-    def _calculation(self) -> tuple[list[list[str]], list[str]]:
-        prior = Term((), None, self.log_prior, self.prior_working)
-        return calculation(self.classes, prior, self.terms, self.posterior, self.prediction)
+    def _table(self) -> tuple[list[list[str]], list[str]]:
+        return account(self) if self.is_tuned and len(self.classes) > 1 else working(self)
 
 
 def explain(model: Model, row: Any) -> Explanation:
-    """The terms come in the order of the columns."""
+    """A plain model's terms come in the order of the columns, and a tuned one's strongest first."""
     with model.lock:
-        schema, row = model.schema, model.schema.row_dict(row)
-        scores, parts = row_scores(model, row), []
-        for part, fitted, values in zip(
-            model.parts, model.fitted(), schema.row_values(row, model.known), strict=True
-        ):
-            block = model.settings.partial_rows and part.family.row_block(values, fitted)
-            parts.append((fitted, block, part.family.terms(_row_frame(part.names, values), fitted)))
-        terms, log_prior = [term for *_, own in parts for term in own], model.log_prior()
-        slide = 0.0
-        if partial_rows := model.settings.partial_rows:
-            slide, terms = partial_rows.explained(parts)
-            log_prior = log_prior + slide * model.settings.unbias(model.classes, log_prior)
-        if len(model.parts) > 1:
+        schema, settings, row = model.schema, model.settings, model.schema.row_dict(row)
+        scores, is_tuned = row_scores(model, row), settings.tuning is not None
+        each = zip(model.parts, schema.row_values(row, model.known), strict=True)
+        frames = [_row_frame(part.names, values) for part, values in each]
+        log_prior = model.log_prior()
+        if is_tuned:
+            log_prior = log_prior + settings.unbias(model.classes, log_prior)
+            terms = tuned_terms(model, frames, log_prior, scores[0])
+        else:
+            parts = zip(model.parts, frames, model.fitted(), strict=True)
+            terms = [t for part, own, fitted in parts for t in part.family.terms(own, fitted)]
+        if len(model.parts) > 1 and not is_tuned:
             order = {name: position for position, name in enumerate(schema.names)}
             terms.sort(key=lambda t: (len(t.columns) > 1, order[t.columns[0]] if t.columns else 0))
         prediction = model.classes[first_best(scores)[0]]
         to_posterior(scores)
-        working = model.settings.prior_working(model.class_weights, slide)
-        return Explanation(model.classes, log_prior, working, terms, scores[0], prediction)
+        counted = settings.prior_working(model.class_weights)
+        found = Explanation(
+            model.classes, log_prior, counted, terms, scores[0], prediction, is_tuned
+        )
+    if is_tuned:
+        first, second = found.contenders()
+        terms.sort(key=lambda term: -abs(term.log_evidence[first] - term.log_evidence[second]))
+    return found
 
 
 def _row_frame(names: Names, values: Sequence[Any]) -> Frame:

@@ -6,17 +6,14 @@ combination is lost with any of its members. So as more of the evidence goes abs
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats
-from plainbayes.families.family import Fitted
-from plainbayes.families.terms import MISSING, Term
 from plainbayes.storage import require
-from plainbayes.tables.scaled import Scaled
 from plainbayes.tables.table import Sliding
 
 Scored = tuple[Any, list[tuple[slice, Any]]]  # a table, and the block it read for each run of rows
@@ -59,7 +56,7 @@ class PartialRows:
     def apply(self, parts: list[Scored], scores: Floats) -> Floats | None:
         """Slide the evidence in these scores. Returns each row's slide; None if none moves."""
         parts = [part for part in parts if isinstance(part[0], Sliding)]
-        masks = [np.concatenate([table.given(b) for _, b in runs], axis=1) for table, runs in parts]
+        masks = [_given(*part) for part in parts]
         given = np.concatenate(masks)
         if given.all() or not (slides := self.slides(given)).any():
             return None
@@ -67,30 +64,6 @@ class PartialRows:
             for rows, block in runs:
                 table.slide(block, slides[rows], weights[:, rows], scores[rows])
         return slides
-
-    def explained(self, parts: list[tuple[Fitted, Any, list[Term]]]) -> tuple[float, list[Term]]:
-        """One row's slide and its terms afterwards, from each part's block and terms."""
-        slid = [t for own, _, terms in parts if not isinstance(own.table, Sliding) for t in terms]
-        parts = [part for part in parts if isinstance(part[0].table, Sliding)]
-        masks = [fitted.table.given(block) for fitted, block, _ in parts]
-        slides = self.slides(np.concatenate(masks))
-        for ((names, _, table, _), block, terms), weights in zip(
-            parts, self._by_part(masks, slides), strict=True
-        ):
-            for term in terms:
-                logs = term.log_evidence * (1 - slides)
-                if isinstance(table, Scaled):  # its words keep their proportions
-                    logs += term.log_evidence * weights[0]
-                elif len(term.columns) == 1:
-                    only = (
-                        weights * (np.arange(len(names)) == names.index(term.columns[0]))[:, None]
-                    )
-                    table.slide(block, np.zeros(1), only, logs[None])
-                if logs.any():
-                    slid.append(replace(term, log_evidence=logs, note=""))
-                elif len(term.columns) == 1:
-                    slid.append(_silent(term, logs))
-        return float(slides[0]), slid
 
     def _by_part(self, masks: list[Array], slides: Floats) -> list[Floats]:
         weights = self.weights(np.concatenate(masks)) * slides
@@ -101,7 +74,10 @@ class PartialRows:
         return np.array(self.steps)
 
 
-def _silent(term: Term, nothing: Floats) -> Term:
-    if term.value == MISSING:
-        return Term(term.columns, None, nothing, note="missing")
-    return replace(term, log_evidence=nothing, note=term.note or "no weight")
+def given_columns(parts: list[Scored]) -> Array:
+    """(the sliding tables' columns, rows): whether each value is there."""
+    return np.concatenate([_given(*part) for part in parts if isinstance(part[0], Sliding)])
+
+
+def _given(table: Sliding, runs: list[tuple[slice, Any]]) -> Array:
+    return np.concatenate([table.given(block) for _, block in runs], axis=1)

@@ -19,7 +19,30 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u3000" else repr(c)[1:-1] for c in text)
 
 
-def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
+class Printed(str):
+    """Text that a notebook shows with its tables laid out, and a console without quotes."""
+
+    # Paragraphs, and the rows, lines and title of each table.
+    blocks: Sequence[str | tuple[Sequence[Sequence[str]], Sequence[str], str]] = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            as_html([], block.splitlines()) if isinstance(block, str) else as_html(*block)
+            for block in self.blocks
+        )
+
+
+def joined(blocks: Sequence[str]) -> Printed:
+    """Paragraphs and tables, with an empty line between them."""
+    whole = Printed("\n\n".join(blocks))
+    whole.blocks = [own for block in blocks for own in getattr(block, "blocks", [block])]
+    return whole
+
+
+def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str = "") -> Printed:
     """Columns lined up by their width on screen, where a Chinese character takes two places.
 
     >>> print(as_text([["", "是"], ["色泽", "3/8"], ["prior", "8/17"]]))
@@ -30,10 +53,13 @@ def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
     cells = [[_shortened(printable(cell)) for cell in row] for row in rows]
     widths = [max(cell_len(row[j]) for row in cells if j < len(row)) for j in range(len(cells[0]))]
     table = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
-    return "\n".join([*table, *[""] * bool(lines), *map(printable, lines)])
+    above, below = [printable(title)] * bool(title), [""] * bool(lines) + [*map(printable, lines)]
+    printed = Printed("\n".join([*above, *table, *below]))
+    printed.blocks = [(rows, lines, title)]
+    return printed
 
 
-def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
+def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str = "") -> str:
     """The first row holds the headings."""
 
     def tags(name: str, texts: Sequence[str]) -> str:
@@ -43,7 +69,9 @@ def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
         )
 
     body = "".join(f"<tr>{tags('td' if i else 'th', row)}</tr>" for i, row in enumerate(rows))
-    return f"<table>{body}</table>{tags('p', lines)}"
+    return (
+        tags("h4", [title] * bool(title)) + f"<table>{body}</table>" * bool(rows) + tags("p", lines)
+    )
 
 
 def _shortened(text: str) -> str:

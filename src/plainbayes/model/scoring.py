@@ -44,6 +44,9 @@ def best_classes(model: Model, X: Any, threads: int = 1) -> Ints:
 
 def best_actions(loss: Loss, model: Model, X: Any, threads: int = 1) -> Ints:
     """Each row's action of least risk, by position. No (rows, classes) array is kept."""
+    if loss.by_row:  # then one is, as the costs take up as much
+        frame = model.schema.frame(X)
+        return loss.for_rows(frame, model.schema).best(posteriors(model, frame, threads))
 
     def best(scores: Floats) -> Ints:
         to_posterior(scores)
@@ -54,7 +57,8 @@ def best_actions(loss: Loss, model: Model, X: Any, threads: int = 1) -> Ints:
 
 def risks(loss: Loss, model: Model, X: Any, threads: int = 1) -> Floats:
     """(rows, actions) expected losses."""
-    return loss.risk(posteriors(model, X, threads))
+    frame = model.schema.frame(X)
+    return loss.for_rows(frame, model.schema).risk(posteriors(model, frame, threads))
 
 
 def row_scores(model: Model, row: Any) -> Floats:

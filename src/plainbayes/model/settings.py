@@ -1,7 +1,7 @@
 """The choices that enter after counting: smoothing and the prior."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,10 @@ class Settings:
             tuning and _checked_tuning(*tuning),
         )
 
+    def with_priors(self, priors: Any) -> "Settings":
+        """The same, but for the user's `priors`."""
+        return replace(self, priors=_checked_priors(priors))
+
     @property
     def smoothing(self) -> Smoothing:
         """What the families need."""
@@ -72,6 +76,14 @@ class Settings:
         return f"alpha={self.alpha:g}, prior_alpha={self.prior_alpha:g}, ddof={self.ddof:g}"
 
     def prior(self, classes: Sequence[Label], class_weights: Floats) -> Floats:
+        """What a score starts from: P(class), times a tuned model's factor for each."""
+        shares = self.shares(classes, class_weights)
+        if not self.tuning:
+            return shares
+        shares *= self.tuning.factors(classes)
+        return shares / sum(shares.tolist())
+
+    def shares(self, classes: Sequence[Label], class_weights: Floats) -> Floats:
         """P(class). Raises SettingError if given priors do not cover the classes."""
         if self.priors is None:
             shares = class_weights + self.prior_alpha
@@ -88,8 +100,6 @@ class Settings:
                 f"Number of priors ({len(self.priors)}) must match number of classes "
                 f"({len(classes)}). Give them as {{label: prior}} if classes come and go."
             )
-        if self.tuning:
-            shares = shares * self.tuning.factors(classes)
         total = sum(shares.tolist())  # quicker than NumPy for a few, and this follows each message
         return shares / total if total else np.full(len(classes), 1 / len(classes))
 
@@ -104,14 +114,12 @@ class Settings:
         """How rows that leave columns out are scored, if otherwise than whole ones."""
         return self.tuning and self.tuning.partial_rows
 
-    def prior_working(self, class_weights: Floats, slide: float = 0.0) -> tuple[str, ...]:
-        """How each prior is reached, for a row that has slid so far from the tuned one."""
+    def prior_working(self, class_weights: Floats) -> tuple[str, ...]:
+        """How each class's share is reached."""
         if self.priors is not None:
             return ("given",) * len(class_weights)
         total, added = class_weights.sum(), len(class_weights) * self.prior_alpha
-        counted = [fraction(count, total, self.prior_alpha, added) for count in class_weights]
-        is_biased = self.tuning and any(self.tuning.biases) and slide < 1
-        return tuple(f"{text}, tuned" if is_biased else text for text in counted)
+        return tuple(fraction(count, total, self.prior_alpha, added) for count in class_weights)
 
 
 def _checked_tuning(

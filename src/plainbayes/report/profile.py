@@ -18,9 +18,8 @@ from plainbayes.threads import blocks
 MOST_SHOWN, MOST_LEVELS, MOST_WORDS = 40, 12, 10  # classes, a column's levels, a class's words
 _FEW_CLASSES = 6  # so many each have a colour; more are drawn as a row each
 POINTS = 96  # along a curve
-_FARTHEST = 10.0  # a class this far behind in logs is out of the race; more counts for no more
 _IMPOSSIBLE = -1e300  # a log of zero that can be subtracted
-_CELLS_A_PIECE, _MOST_DRAWS = 250_000, 20_000
+_CELLS_A_PIECE = 250_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,6 @@ class Profile:
 
     columns: Sequence[Hashable]
     caption: str
-    influence: float
     view: Callable[[], Levels | Curve | Words] = field(repr=False)
     is_combination: bool = False
 
@@ -84,7 +82,6 @@ class Classes:
         self.log_prior, self.weights = model.log_prior(), model.class_weights
         self.shown: Ints = np.sort(np.argsort(-self.weights, kind="stable")[:MOST_SHOWN])
         self.are_few = len(self.shown) <= _FEW_CLASSES
-        self._rows = max(float(self.weights.sum()), 1e-300)
         self._prior_log_odds = self._log_odds(self.log_prior[None])
 
     def log_factors(self, logs: Floats) -> Floats:
@@ -92,21 +89,6 @@ class Classes:
         with np.errstate(invalid="ignore"):
             factors = self._log_odds(self.log_prior + logs) - self._prior_log_odds
         return np.where(np.isnan(factors), 0, factors)
-
-    def influence(self, logs: Floats, rows: Floats) -> float:
-        """How far the classes' log evidence is spread, on average over all the model's rows."""
-        behind = logs.max(axis=1, keepdims=True, initial=_IMPOSSIBLE) - logs
-        return float(rows @ np.minimum(behind, _FARTHEST).std(axis=1)) / self._rows
-
-    def influence_of_keys(self, logs: Callable[[Ints], Floats], keys: Ints, rows: Floats) -> float:
-        """`influence`, where `rows` have each key. Very many keys are judged by a sample."""
-        if len(keys) > _MOST_DRAWS:
-            order = np.argsort(rows, kind="stable")  # so that no pattern keeps step with the draws
-            ends = rows[order].cumsum()
-            step = ends[-1] / _MOST_DRAWS
-            keys, rows = keys[order], step * np.diff(np.rint(ends / step), prepend=0)
-        pieces = in_pieces(np.flatnonzero(rows), len(self.weights))
-        return sum(self.influence(logs(keys[some]), rows[some]) for some in pieces)
 
     def levels(
         self, names: list[str], counts: Floats, totals: Floats, logs: Floats, left_out: int = 0

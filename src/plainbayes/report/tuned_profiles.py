@@ -8,6 +8,7 @@ import numpy as np
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.date import PARTS
 from plainbayes.families.family import Fitted
+from plainbayes.families.terms import MISSING
 from plainbayes.report.profile import (
     MOST_LEVELS,
     POINTS,
@@ -28,7 +29,6 @@ from plainbayes.tuned.table_terms import (
     term_columns,
 )
 
-MISSING = "(missing)"
 _FEW_BINS = 6  # so few are listed, not drawn
 _BLUR = np.exp(-0.5 * (np.subtract.outer(*[np.arange(POINTS)] * 2) / 2.5) ** 2)
 _BLUR /= _BLUR.sum(axis=0)
@@ -42,14 +42,15 @@ def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Ite
         pieces = in_pieces(codes, len(classes.weights))
         rows = np.concatenate([views.counts(some).sum(axis=1) for some in pieces])
         names = [fitted.names[j] for j in columns]
-        influence = classes.influence_of_keys(views.logs, codes, rows)
+        if not any(views.logs(some).any() for some in pieces):
+            continue
         if term >= n_features:
             view = partial(views.cells, family.combinations[term - n_features], codes, rows)
-            yield Profile(names, "combination", influence, view, is_combination=True)
+            yield Profile(names, "combination", view, is_combination=True)
         elif (feature := family.features[term]).part == LEVEL:
-            yield Profile(names, "category", influence, partial(views.levels, codes, rows))
+            yield Profile(names, "category", partial(views.levels, codes, rows))
         else:
-            yield Profile(names, feature.part, influence, partial(views.bins, feature, codes))
+            yield Profile(names, feature.part, partial(views.bins, feature, codes))
 
 
 class _Views:

@@ -1,23 +1,19 @@
 """Profiles of text, and of columns of counts."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
-from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest, in_pieces
+from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest
 from plainbayes.tables.scaled import Scaled, damping
 
 _MOST_CANDIDATES = 20_000  # a rarer word is seldom of use to a reader
 
 
-def words(
-    own: Counted | Document, fitted: Fitted, classes: Classes
-) -> tuple[float, Callable[[], Words]]:
-    """The influence of an average document of each class, and the view of the whole bag."""
+def words(own: Counted | Document, fitted: Fitted, classes: Classes) -> Words:
+    """The view of a whole bag."""
     tally, table, shown = fitted.tally, fitted.table, classes.shown
     cells, bias = tally.cells, getattr(table, "bias", None)
     keys = np.intersect1d(own.keys, cells.live_keys(), assume_unique=True)
@@ -35,25 +31,13 @@ def words(
             return own.texts(some)
         return [str(own.columns[at]) for at in np.searchsorted(own.keys, some)]
 
-    def view() -> Words:
-        most = min(_MOST_CANDIDATES, 4_000_000 // len(classes.weights))
-        some = keys[commonest(cells.key_totals(keys), most)]
-        factors, times = classes.log_factors(logs(some)), cells.dense(some)[:, shown]
-        worth = factors.clip(0, 8) * np.log1p(times) * (factors > 1e-9)
-        by_class = []
-        for place in range(len(shown)):
-            best = commonest(worth[:, place], MOST_WORDS)
-            found = map(Word, names(some[best]), times[best, place], factors[best, place])
-            by_class.append(sorted(found, key=lambda word: -word.log_factor))
-        return Words(
-            by_class, len(keys), "word" if isinstance(own, Document) else "column", meaning
-        )
-
-    average = np.zeros((len(shown), len(classes.weights)))
-    for some in in_pieces(keys, len(classes.weights)):
-        average += cells.dense(some)[:, shown].T @ logs(some).clip(-50, 50)
-    average /= np.maximum(tally.documents[shown, None], 1e-300)
-    if bias is not None:
-        average += bias
-    rows = tally.documents[shown]
-    return classes.influence(average, rows * tally.documents.sum() / max(rows.sum(), 1e-300)), view
+    most = min(_MOST_CANDIDATES, 4_000_000 // len(classes.weights))
+    some = keys[commonest(cells.key_totals(keys), most)]
+    factors, times = classes.log_factors(logs(some)), cells.dense(some)[:, shown]
+    worth = factors.clip(0, 8) * np.log1p(times) * (factors > 1e-9)
+    by_class = []
+    for place in range(len(shown)):
+        best = commonest(worth[:, place], MOST_WORDS)
+        found = map(Word, names(some[best]), times[best, place], factors[best, place])
+        by_class.append(sorted(found, key=lambda word: -word.log_factor))
+    return Words(by_class, len(keys), "word" if isinstance(own, Document) else "column", meaning)

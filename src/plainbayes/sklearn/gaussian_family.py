@@ -14,9 +14,9 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.families.family import Fitted, Smoothing, checked_number
-from plainbayes.families.gaussian import Gaussian, Normals, normals, pooled
+from plainbayes.families.gaussian import Gaussian, Normals, normals
 from plainbayes.tables.quadratic import Quadratic
-from plainbayes.tallies.moments import Moments
+from plainbayes.tallies.moments import Moments, pooled
 from plainbayes.tallies.tally import Changed, checked
 
 _LEAST_FLOOR = 1e-300

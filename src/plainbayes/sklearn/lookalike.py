@@ -19,7 +19,7 @@ from plainbayes.columns.labels import Label, Labels, as_label, as_labels, sorted
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.base import Estimator
 from plainbayes.families.family import Family, Fitted
-from plainbayes.model.decision import as_array
+from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import History
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
@@ -102,6 +102,11 @@ class Lookalike(Estimator):
         joints = super().predict_joint_log_proba(X)
         joints += math.log(self._prior_total())
         return joints
+
+    @property
+    def expected_score_(self) -> Floats:
+        """(classes,): the mean of `predict_joint_log_proba` in the rows learned."""
+        return super().expected_score_ + math.log(self._prior_total())
 
     score = ClassifierMixin.score
 
@@ -206,8 +211,8 @@ class Lookalike(Estimator):
             )
         return renamed(frame, names)
 
-    def _source(self, X: Any, roles: Roles | None = None) -> Source:
-        return super()._source(self._frame(X), roles)
+    def _source(self, X: Any, roles: Roles | None = None, loss: Loss | None = None) -> Source:
+        return super()._source(self._frame(X), roles, loss)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import Any
 from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
 from plainbayes.model.choosing import first_rows
+from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.training import Examples
 from plainbayes.sources.source import Batch, Question, Roles, Source
@@ -31,8 +32,23 @@ class InMemory(Source):
         return answers
 
 
-def as_source(X: Any, roles: Roles | None, model: Model | None, families: Any = None) -> Source:
+def as_source(
+    X: Any, roles: Roles | None, model: Model | None, families: Any = None, loss: Loss | None = None
+) -> Source:
     """X's rows for `model`, or else for training with `families`. `roles` labels them."""
+    source = _source(X, roles, model, families, loss.columns if loss else [])
+    has_arrays = loss and not all(isinstance(cost.values, str) for cost in loss.by_row)
+    if has_arrays and not isinstance(source, InMemory):
+        raise DataError(
+            "These rows are read in batches, so a cost must be a number or the name of one of "
+            "their columns."
+        )
+    return source
+
+
+def _source(
+    X: Any, roles: Roles | None, model: Model | None, families: Any, costs: list[str]
+) -> Source:
     if is_instance(X, "dask.dataframe", "DataFrame", "Series"):
         from plainbayes.sources.dask_source import DaskSource
 
@@ -54,4 +70,6 @@ def as_source(X: Any, roles: Roles | None, model: Model | None, families: Any = 
         from plainbayes.sources.query_source import QuerySource
 
         return QuerySource(X, roles or Roles(), families)
-    return X.for_training(roles, families) if model is None else X.for_model(model, roles)
+    return (
+        X.for_training(roles, families) if model is None else X.for_model(model, roles, (), costs)
+    )

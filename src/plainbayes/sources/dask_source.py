@@ -14,6 +14,7 @@ from itertools import accumulate
 from typing import Any
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -87,12 +88,22 @@ class DaskSource(Source):
     def answers(self, question: Question, model: Model, threads: int) -> Any:
         """Lazily, under the rows' index, from the model as it is now."""
         X, choices = self._given, question.choices
-        model.schema.select(model.schema.frame(X._meta))  # a missing column is reported now
+        model.schema.select(
+            frame := model.schema.frame(X._meta)
+        )  # a missing column is reported now
+        nothing = question.answer(model, frame, threads)
+        shared = dask.delayed(_ForEachThread)(_shared(pickle.dumps(file.content(model))))
+        if nothing.ndim == 3:  # which only an array can hold
+            work, shape = (
+                dask.delayed(_Answerer(question, None, threads)),
+                (np.nan, *nothing.shape[1:]),
+            )
+            parts = [da.from_delayed(work(one, shared), shape, float) for one in X.to_delayed()]
+            return da.concatenate(parts, allow_unknown_chunksizes=True)
         if question.name is None:
-            meta = pd.DataFrame(np.empty((0, len(choices))), X._meta.index, choices.tolist())
+            meta = pd.DataFrame(nothing, X._meta.index, choices.tolist())
         else:
             meta = pd.Series([], X._meta.index, pd.Series(choices).dtype, question.name)
-        shared = dask.delayed(_ForEachThread)(_shared(pickle.dumps(file.content(model))))
         return X.map_partitions(_Answerer(question, meta, threads), shared, meta=meta)
 
 
@@ -125,9 +136,11 @@ class _Answerer:
         (watch := Watch(model)).add(batch.frame)
         for warning in watch.warnings():
             warnings.warn(warning, DataWarning, stacklevel=1)
+        if answer.ndim == 3:
+            return answer
         if answer.ndim == 1:
             return pd.Series(answer, partition.index, self._meta.dtype, self._meta.name)
-        return pd.DataFrame(answer, partition.index, self._meta.columns)
+        return pd.DataFrame(answer, partition.index, self._meta.columns, answer.dtype)
 
 
 def _as_batch(

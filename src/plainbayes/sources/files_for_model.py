@@ -25,11 +25,14 @@ from plainbayes.sources.source import Roles
 
 
 class FilesForModel(FileSource):
-    """With `roles`, rows come with labels like the model's classes. `keep` is copied out."""
+    """With `roles`, rows come with labels like the model's classes. `keep` is copied out.
+
+    `costs` are columns that a loss names. They come with the model's.
+    """
 
     def __init__(
         self, inputs: Sequence[Input], options: ReadOptions, model: Model, roles: Roles | None,
-        keep: Sequence[str] = (),
+        keep: Sequence[str] = (), costs: Sequence[str] = (),
     ) -> None:  # fmt: skip
         schema, self._schema, self.keep = model.schema, model.schema, [*map(usable, keep)]
         own_target = LABEL if model.target is None else str(model.target)
@@ -38,6 +41,9 @@ class FilesForModel(FileSource):
         self._kinds: Kinds = {str(name): schema.kind(name) for name in schema.used}
         self._kinds |= {weight: NUMBER} if weight else {}
         self._needed = [*self._kinds, *([target] if target else [])]
+        self._beside = [name for name in (weight, *costs) if name and name not in schema.used]
+        self._costs = [name for name in costs if name not in self._kinds]
+        self._kinds |= dict.fromkeys(self._costs, NUMBER)
         notes = model.notes.get(NOTES, {})
         every, used, order = (
             [*map(str, schema.names)],
@@ -83,7 +89,9 @@ class FilesForModel(FileSource):
 
     def _typing(self, opened: OpenFile) -> Typing:
         schema, needed, target = self._schema, self._needed, self.roles.target
-        others = [name for name in opened.columns if name not in (target, *opened.extras)]
+        others = [
+            name for name in opened.columns if name not in (target, *opened.extras, *self._beside)
+        ]
         alone = schema.from_documents and len(others) == 1  # whatever it is called
         if alone:
             needed = needed[1:]
@@ -97,6 +105,7 @@ class FilesForModel(FileSource):
         if target and target not in opened.columns:
             column_in(opened, target, "label column")
         names = find_columns(opened, needed, self._waiting, "which the model needs")
+        names |= find_columns(opened, self._costs, [], "which the loss names as a cost")
         names |= {str(schema.used[0]): others[0]} if alone else {}
         names |= {name: column_in(opened, name, "column to keep") for name in self.keep}
         dialect = self._dialect(opened, self._notation)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -18,6 +19,8 @@ from plainbayes.notation.dialect import Dialect
 from plainbayes.notation.kinds import NUMBER, Notation
 from plainbayes.notation.near_matches import KnownClasses
 from plainbayes.sources.source import located
+
+_NAMES_A_COLUMN = r"^\s*-?[\p{L}_]|[*×]"
 
 
 def chosen_loss(
@@ -37,7 +40,7 @@ def chosen_loss(
 
 def _read(
     path: Path, classes: Sequence[Label], reading: ReadOptions
-) -> dict[str, dict[Label, float]]:
+) -> dict[str, dict[Label, Any]]:
     names = [str(label) for label in classes]
     opened = open_file(inputs([path], reading)[0], Wanted(names), reading)
     pieces = [piece.read() for piece in opened.pieces()]
@@ -55,9 +58,19 @@ def _read(
             raise SettingError(f"{path} has two columns for the class {name!r}.")
         if name in known:
             costs[name] = column.alias(name)
+    # A cell that begins with a letter or has a factor names a column of the data.
+    named = {
+        name: column.str.contains(_NAMES_A_COLUMN).fill_null(False)
+        for name, column in costs.items()
+    }
+    numbers = {name: column.set(named[name], None) for name, column in costs.items()}
     with located(partial(place, pl.concat([cells.places for cells in pieces])), has_flags=True):
         dialect = Dialect(Notation(), opened.separator, reading.decimal)
-        values = dialect.numbers(costs, dict.fromkeys(costs, NUMBER))
+        read = dialect.numbers(numbers, dict.fromkeys(costs, NUMBER))
+    values: dict[str, list[Any]] = {name: column.to_list() for name, column in read.items()}
+    for name, column in costs.items():
+        for row in named[name].arg_true():
+            values[name][row] = column[row]
     by_class = {label: values[str(label)] for label in classes if str(label) in values}
     return {
         action: {label: column[row] for label, column in by_class.items()}

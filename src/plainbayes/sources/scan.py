@@ -46,7 +46,11 @@ class Scan:
         return FilesForTraining(self.inputs, self.reading, roles, families)
 
     def for_model(
-        self, model: Model, roles: Roles | None = None, keep: Sequence[str] = ()
+        self,
+        model: Model,
+        roles: Roles | None = None,
+        keep: Sequence[str] = (),
+        costs: Sequence[str] = (),
     ) -> FilesForModel:
         """Rows for this model. With `roles` they are labelled, by default as its own were."""
-        return FilesForModel(self.inputs, self.reading, model, roles, keep)
+        return FilesForModel(self.inputs, self.reading, model, roles, keep, costs)

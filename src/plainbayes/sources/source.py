@@ -36,8 +36,8 @@ class Roles(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`ask(model, X, threads)` gives a number for each of `choices` in each row. If the answer has
-    a `name`, it gives the position of one choice instead."""
+    """`ask(model, X, threads)` gives each row a value for each of `choices`, or a table of them.
+    If the answer has a `name`, it gives the position of one choice instead."""
 
     ask: Callable[[Model, Any, int], Array]
     choices: Array

@@ -56,6 +56,16 @@ class Linear(Table):
         if missing is not None and self.if_missing is not None:
             self.if_missing.add(Amounts(missing), scores)
 
+    def add_by_column(self, block: Amounts, out: Floats) -> None:
+        if self.n_keys is None:  # the words of one column
+            self.add(block, out[:, 0])
+            return
+        add_by_key(block.present, self.dense, out)
+        if self.if_missing is not None:  # it takes back what each column adds to the bias
+            out -= self.if_missing.dense
+            if block.missing is not None:
+                add_by_key(block.missing, self.if_missing.dense, out)
+
     def evidence(self, keys: Ints) -> Floats:
         """(keys, classes): what one occurrence of each key adds."""
         scores = np.zeros((len(keys), len(self.per_token)))
@@ -75,6 +85,16 @@ class Linear(Table):
 
     def _add_by_cell(self, bags: Bags, scores: Floats) -> None:
         _add_bags(*bags, *self.gains, self.per_token, self.per_key, self.n_keys is not None, scores)
+
+
+def add_by_key(amounts: Bags | Floats, evidence: Floats, out: Floats) -> None:
+    """Add amounts times (keys, classes) evidence to (rows, keys, classes)."""
+    if not isinstance(amounts, Bags):
+        out += amounts[:, :, None] * evidence
+        return
+    bounds, keys, each = amounts
+    rows = np.arange(len(out)).repeat(np.diff(bounds))
+    np.add.at(out, (rows, keys), each[:, None] * evidence[keys])
 
 
 def _one_each(keys: Ints) -> Bags:

@@ -1,5 +1,8 @@
 """Evidence looked up by level."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
@@ -16,6 +19,9 @@ class Lookup(Table):
     """
 
     bins: Bins | None = None  # where the levels are bins of numbers
+    # For each row of codes, the family's columns that share its evidence equally. Without this,
+    # each column has the same number of rows, in order.
+    owners: Sequence[Sequence[int]] | None = None
 
     def __init__(self, gains: Gains, base: Floats, all_known: bool = False) -> None:
         self.gains, self.base, self.all_known = gains, base, all_known
@@ -23,6 +29,32 @@ class Lookup(Table):
 
     def add(self, block: Ints, scores: Floats) -> None:
         _add_levels(block, *self.gains, self.base, self._whole_base, self.all_known, scores)
+
+    def add_by_column(self, block: Ints, out: Floats) -> None:
+        n_columns, flat = out.shape[1], out.reshape(-1, out.shape[2])
+        shares = self._shares(n_columns)
+        _add_shares(block, *shares, *self.gains, self.base, self.all_known, n_columns, flat)
+
+    def summed_by_column(
+        self, levels: Ints, columns: Ints, weights: Floats, n_columns: int
+    ) -> Floats:
+        """`add_by_column`, summed over rows of which `weights` hold each of these levels."""
+        weights, sums = weights * self.knows(levels), np.zeros_like(self.base)
+        _sum_levels(levels.astype(np.int32), columns.astype(np.int32), weights, *self.gains, sums)
+        sums += self.base * np.bincount(columns, weights, len(sums))[:, None]
+        terms, owners, shares = self._shares(n_columns)
+        out = np.zeros((n_columns, sums.shape[1]))
+        np.add.at(out, owners, sums[terms] * shares[:, None])
+        return out
+
+    def _shares(self, n_columns: int) -> tuple[Ints, Ints, Floats]:
+        """Each pair of a row of codes and a column that owns some of it, and how much."""
+        terms = np.arange(len(self.base))
+        if self.owners is None:
+            return terms, terms * n_columns // len(terms), np.ones(len(terms))
+        sizes = np.array([*map(len, self.owners)], np.int64)
+        owners = np.fromiter(chain.from_iterable(self.owners), np.int64)
+        return terms.repeat(sizes), owners, 1 / sizes.repeat(sizes)
 
     def terms(self, block: Ints) -> Floats:
         """(columns, classes): what `add` sums for a block of one row."""
@@ -68,3 +100,32 @@ def _add_levels(
                 elif code < 0 or not all_known:
                     for label in range(scores.shape[1]):
                         scores[row, label] -= base[column, label]
+
+
+@lean_kernel
+def _add_shares(
+    codes: Ints, terms: Ints, owners: Ints, shares: Floats, rows: Ints, labels: Ints,
+    values: Floats, base: Floats, all_known: bool, n_columns: int, out: Floats,
+) -> None:  # fmt: skip
+    """`out` is (rows × columns, classes)."""
+    for top in range(0, codes.shape[1], 32):
+        for i in range(len(terms)):
+            term, share = terms[i], shares[i]
+            for row in range(top, min(top + 32, codes.shape[1])):
+                code, at = codes[term, np.uint64(row)], row * n_columns + owners[i]
+                if code >= 0 and (rows[np.uint64(code), 1] or all_known):
+                    start, size = rows[np.uint64(code), 0], rows[np.uint64(code), 1]
+                    add_gains(start, size, share, labels, values, out, at)
+                    for label in range(out.shape[1]):
+                        out[np.uint64(at), label] += share * base[term, label]
+
+
+@lean_kernel
+def _sum_levels(
+    levels: Ints, columns: Ints, weights: Floats, rows: Ints, labels: Ints, values: Floats,
+    sums: Floats,
+) -> None:  # fmt: skip
+    for i in range(len(levels)):
+        if weights[i]:
+            start, size = rows[levels[i], 0], rows[levels[i], 1]
+            add_gains(start, size, weights[i], labels, values, sums, columns[i])

@@ -33,6 +33,16 @@ class Quadratic(Table):
         if _add_quadratics(block, self._by_lane, np.empty((4, LANES)), scores):
             raise HugeValue
 
+    def add_by_column(self, block: Floats, out: Floats) -> None:
+        by_cell = np.ascontiguousarray(self.coefficients.transpose(2, 1, 0)).reshape(4, -1)
+        if _add_each(block, by_cell, np.empty(by_cell.shape[1]), out.reshape(len(out), -1)):
+            raise HugeValue
+
+    def summed_by_column(self, weight: Floats, mean: Floats, scatter: Floats) -> Floats:
+        """`add_by_column`, summed over rows that have these moments in each column."""
+        at_mean = self.evidence(mean, np.arange(len(mean)))
+        return weight[:, None] * at_mean + (scatter * self.coefficients[..., CURVE]).T
+
     def terms(self, block: Floats) -> Floats:
         """(columns, classes): what `add` sums for a block of one row."""
         return self.evidence(block[0], np.arange(block.shape[1]))
@@ -94,3 +104,21 @@ def _add_quadratics(tile: Floats, by_lane: Floats, sums: Floats, scores: Floats)
                 for row in range(height):
                     scores[np.uint64(top + row), np.uint64(four * LANES + lane)] += sums[row, lane]
     return False
+
+
+@lean_kernel
+def _add_each(tile: Floats, by_cell: Floats, values: Floats, out: Floats) -> bool:
+    """`out` is (rows, columns × classes), and `by_cell` follows it. True if a value is huge."""
+    n_classes, huge = len(values) // tile.shape[1], False
+    for row in range(len(tile)):
+        for column in range(tile.shape[1]):
+            huge |= abs(tile[row, column]) > LARGEST
+            for label in range(n_classes):
+                values[np.uint64(column * n_classes + label)] = tile[row, column]
+        for cell in range(len(values)):
+            gap = values[cell] - by_cell[CENTRE, cell]
+            log = by_cell[CONSTANT, cell] + gap * (
+                by_cell[SLOPE, cell] + by_cell[CURVE, cell] * gap
+            )
+            out[row, cell] += log if gap == gap else 0.0
+    return huge

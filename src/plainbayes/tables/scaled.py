@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.linear import Amounts, Linear
@@ -37,6 +37,7 @@ class Scaled(Sliding):
     are_words: Array  # by key
     shares: Floats  # what `counted` was built with
     any_apart: bool  # whether `weighted` holds anything
+    columns: Ints | None = None  # each key's column, if the words stand for columns
 
     def add(self, block: Amounts, scores: Floats) -> None:
         sums = np.zeros(scores.shape)
@@ -44,6 +45,44 @@ class Scaled(Sliding):
         if self.any_apart:
             self.weighted.add(block, sums)
         _add_damped(sums, *self.factors(block), self.biases, scores)
+
+    def add_by_column(self, block: Amounts, out: Floats) -> None:
+        if self.columns is None:
+            self.add(block, out[:, 0])
+            return
+        bags, (dampings, trusts) = block.present, self.factors(block)
+        assert isinstance(bags, Bags)
+        rows = np.arange(len(out)).repeat(np.diff(bags.bounds))[bags.keys >= 0]
+        keys = bags.keys[bags.keys >= 0]
+        out[rows, self.columns[keys]] += self.evidence(keys) * dampings[rows, None]
+        out += trusts[:, None, None] * self.biases / out.shape[1]
+
+    def summed_by_column(
+        self, keys: Ints, labels: Ints, counts: Floats, documents: Floats, n_columns: int
+    ) -> Floats:
+        """`add_by_column`, summed over the documents that gave these counts of keys in classes.
+
+        Counts do not tell each document's length, so it is taken to be the mean of its class.
+        """
+        n_tokens, n_words = (
+            np.bincount(labels, each, len(documents)) / np.maximum(documents, 1e-300)
+            for each in (counts, counts * self.are_words[keys])
+        )
+        amounts = np.bincount(
+            keys, counts * damping(n_tokens, n_words, self.power, self.caution)[labels]
+        )
+        keys = np.flatnonzero(amounts).astype(np.int32)
+        columns = np.zeros(len(keys), int) if self.columns is None else self.columns[keys]
+        keys, bounds = (
+            keys[np.argsort(columns)],
+            np.bincount(columns + 1, None, n_columns + 1).cumsum(),
+        )
+        out = np.tile(
+            documents @ trust(n_words, self.caution) * self.biases / n_columns, (n_columns, 1)
+        )
+        for table in (self.counted, self.weighted):
+            table.add(Amounts(Bags(bounds, keys, frozen(amounts[keys].astype(float)))), out)
+        return out
 
     def given(self, block: Amounts) -> Array:
         return self._known(block)[1:] > 0

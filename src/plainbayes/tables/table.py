@@ -24,6 +24,12 @@ class Table(ABC):
     def add(self, block: Any, scores: Floats) -> None:
         """Add each row's log evidence to (rows, classes) scores."""
 
+    def add_by_column(self, block: Any, out: Floats) -> None:
+        """Add the same evidence to (rows, columns, classes), shared out among its columns."""
+        if out.shape[1] != 1:
+            raise NotImplementedError(f"{type(self).__name__} needs its own add_by_column.")
+        self.add(block, out[:, 0])
+
 
 SomeTable = TypeVar("SomeTable", bound=Table)
 # log(count + multiple × alpha), or one of the two parts of it that alpha=0 leaves.
@@ -93,6 +99,11 @@ def add_gains(
 
 class Sliding(Table):
     """A table with other evidence for rows that leave columns out; see model/partial_rows.py."""
+
+    @property
+    def alone(self) -> Table:
+        """Each column's evidence when no other is given."""
+        return self
 
     @abstractmethod
     def given(self, block: Any) -> Array:

@@ -37,6 +37,18 @@ class Summary(NamedTuple):
     resolution: Floats  # a deviation this small cannot be told from rounding
 
 
+def pooled(summary: Summary) -> tuple[Floats, Floats]:
+    """Each column's mean and variance in all the classes together."""
+    weight, mean, scatter, resolution = summary
+    total = np.maximum(weight.sum(axis=0), 1e-300)
+    heaviest = mean[weight.argmax(axis=0), np.arange(mean.shape[1])]
+    gap = np.where(weight > 0, mean - heaviest, 0)
+    gap[np.abs(gap) <= resolution + resolution.max(axis=0)] = 0
+    middle = (weight * gap).sum(axis=0) / total
+    overall = (scatter + weight * (gap - middle) ** 2).sum(axis=0) / total
+    return heaviest + middle, overall
+
+
 class Moments(Tally):
     """Sums of weights, values and squares. A missing value counts in none of them."""
 

@@ -1,9 +1,7 @@
 """One whole tuning, on all of a sample's rows or on some of them."""
 
 import zlib
-from collections import Counter
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +21,6 @@ from plainbayes.tuned.view_weights import MOST_BIASES, Weights
 
 FEWEST_CASES = 30  # to check anything on, or to doubt the classes' shares
 _MANY_BLANK = 0.02  # of the documents; then being blank is worth a bias
-_MOST_SHARES = 8
 
 
 class Sample:
@@ -74,7 +71,6 @@ class Attempt:
                 tuner.search(fitted, cost)
         fitted.fit(steps=6, tolerance=3e-4)
         self._partial_rows: PartialRows | None = None
-        self._shares = Counter[Any]()
 
     def weigh_alone(self) -> dict[Hashable, tuple[float, float, float]]:
         """Prepare for partial rows. Returns what `StandingAlone.errors` does, by name."""
@@ -91,7 +87,6 @@ class Attempt:
         stakes = np.zeros(len(columns))
         for (members, _), share in zip(terms, influences / (influences.sum() or 1), strict=True):
             stakes[members] += share
-            self._shares.update({names[j]: float(share) / len(members) for j in members})
         is_matrix = any(isinstance(group.family, TunedCounts) for group in sample.groups)
         if is_matrix or not columns or not len(fitted.labels):
             return {}
@@ -99,10 +94,6 @@ class Attempt:
         if len(columns) > 1:
             self._partial_rows = alone.partial_rows(fitted)
         return {names[j]: errors for j, errors in alone.errors().items()}
-
-    def shares(self) -> list[list[Any]]:
-        """After `weigh_alone`: [column, its share of the evidence], for those that matter most."""
-        return [[*pair] for pair in self._shares.most_common(_MOST_SHARES) if pair[1] > 0.005]
 
     def model(self, scale: float = 1.0) -> Model:
         """A model that holds no rows, with its evidence scaled for good."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.model import importance
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.tuning_rows import TuningRows
@@ -29,6 +30,7 @@ class HeldOut(NamedTuple):
     n_cases: float
     log_priors: Array  # (rows, classes), as is the evidence
     evidence: Array
+    spreads: Floats  # of each column's contributions; see model/importance.py
 
     def losses(self, scale: float) -> Array:
         """Each row's log loss, with its evidence so scaled."""
@@ -119,13 +121,14 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
         return None, None
     log_priors, evidence = np.zeros((2, len(rows.labels), rows.n_classes), np.float32)
     is_cheap = frame.n_rows * len(sample.schema.used) + frame.text_sizes().sum() / 8 < _CHEAP_CELLS
-    done = np.zeros(len(rows.labels), bool)
+    done, spreads = np.zeros(len(rows.labels), bool), np.zeros(len(sample.schema.names))
     for turn, fold in enumerate(reversed(range(folds.n_folds)), 1):
         train, test = folds.train(fold), folds.test(fold)
         attempt = Attempt(sample, others := rows.only(train))
         model = attempt.model()
         model.learn(frame.take(others.positions), others.as_labels(), threads)
-        logs = log_posteriors(model, frame.take(rows.positions[test]), threads)
+        logs = log_posteriors(model, held := frame.take(rows.positions[test]), threads)
+        spreads += importance.spreads(model, held, rows.weights[test], threads)
         totals = np.bincount(rows.labels[train], rows.weights[train], rows.n_classes)
         logs -= np.log(others.prior)
         evidence[np.ix_(test, totals > 0)] = logs
@@ -135,7 +138,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
         weights = rows.weights[done] / rows.weights[done].sum()
         checked = HeldOut(
             rows.labels[done], weights, rows.blocks[done],
-            1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done],
+            1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done], spreads,
         )  # fmt: skip
         is_enough = not is_cheap and checked.is_enough(done.sum() / rows.rows_per_case)
         if is_enough and (turn >= _FOLDS_OF_TIME or not rows.forward):

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from plainbayes.families.terms import quoted
+from plainbayes.model.description import describe_ranking
 from plainbayes.model.model import Model
-from plainbayes.model.printing import as_text, printable
+from plainbayes.model.printing import as_text, joined, printable
 from plainbayes.tuned.text_family import TunedText
 
 _WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
@@ -18,13 +20,12 @@ def summary(model: Model) -> str:
     if not found:
         return ""
     if "accuracy" not in found:
-        return "There are too few separate rows to estimate the model's quality on new ones."
+        return joined(
+            ["There are too few separate rows to estimate the model's quality on new ones."]
+        )
     blocks = [_promise(found)]
     if found.get("beats_guessing", True):
-        if len(model.schema.used) > 1 and found["columns"]:
-            rows = [[str(name), f"{share:.0%}"] for name, share in found["columns"]]
-            blocks.append(as_text([["columns that matter most", "share of the evidence"], *rows]))
-        blocks += _telling_words(model)
+        blocks += [*describe_ranking(model), *_telling_words(model)]
     blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]
     if group := found.get("group"):
         blocks.append(printable(
@@ -32,7 +33,7 @@ def summary(model: Model) -> str:
             f"customer's rows do. For values of it that are new, expect {_figures(group)}. If that "
             "is what you will predict, name it with --group, or groups= in Python."
         ))  # fmt: skip
-    return "\n\n".join(blocks)
+    return joined(blocks)
 
 
 def _promise(found: dict[str, Any]) -> str:
@@ -78,12 +79,14 @@ def _leak(name: Any, accuracy: float | None) -> str:
 
 
 def _telling_words(model: Model) -> list[str]:
-    blocks, largest = [], np.sort(np.argsort(-model.class_weights, kind="stable")[:30])
+    blocks, largest = list[str](), np.sort(np.argsort(-model.class_weights, kind="stable")[:30])
     for part in model.parts:
         if isinstance(part.family, TunedText) and len(part.names) == 1:
             fitted = part.fitted(model.smoothing)
             by_class = part.family.telling_words(fitted, 6)
-            words = [", ".join(fitted.tally.vocabulary.texts(by_class[c])) for c in largest]
+            words = [
+                ", ".join(map(quoted, fitted.tally.vocabulary.texts(by_class[c]))) for c in largest
+            ]
             rows = [[str(model.classes[c]), own] for c, own in zip(largest, words, strict=True)]
             blocks.append(as_text([["class", f"telling words in {part.names[0]}"], *rows]))
     return blocks

@@ -13,6 +13,7 @@ from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
+from plainbayes.families import association
 from plainbayes.families.family import (
     Earlier,
     Family,
@@ -23,7 +24,7 @@ from plainbayes.families.family import (
 )
 from plainbayes.families.inputs import Binned, Crossed, Input, Level, Slots
 from plainbayes.families.level_family import keys_by_group
-from plainbayes.families.terms import Sheet, Term
+from plainbayes.families.terms import Sheet
 from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.storage import require
 from plainbayes.tables.lookup import Lookup
@@ -66,7 +67,9 @@ class Folded(Lookup, Sliding):
     @cached_property
     def alone(self) -> Lookup:
         """The features' evidence when no other column is given."""
-        return self.build_alone()
+        alone = self.build_alone()
+        alone.owners = self.owners
+        return alone
 
     def given(self, block: Ints) -> Array:
         given = np.zeros((self.n_columns, block.shape[1]), bool)
@@ -238,7 +241,7 @@ class TunedColumns(Family):
         table.slot_maps[1][: vocabulary.size][rows[layout.n_cells :, 1] == 0] = -1  # forgotten
         table.feature_columns = np.array([feature.column for feature in self.features])
         table.n_columns, table.is_value = len(self.kinds), np.append(rows[:, 1] > 0, False)
-        table.is_value[keys[gaps]] = False
+        table.is_value[keys[gaps]], table.owners = False, self._term_columns
         table.build_alone = lambda: Lookup(
             Gains(rows, gains.labels, of_features(alone=True).ravel()), base, True
         )
@@ -300,9 +303,27 @@ class TunedColumns(Family):
         levels += (levels >= 0) * np.int32(layout.n_cells)
         return codes
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        codes = next(self.blocks(frame, slice(0, 1), fitted))[1]
-        return table_terms.terms(self.layout, self.combinations, frame, codes, fitted)
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        layout, grid, levels = self.layout, fitted.tally.grid.cells, fitted.tally.levels
+        cells, ids = grid.live_keys(), levels.cells.live_keys()
+        terms = np.searchsorted([*layout.first_bins, *layout.first_cells[1:]], cells, "right") - 1
+        terms[cells >= layout.first_cells[0]] += len(self.features) - len(layout.binned)
+        return fitted.table.summed_by_column(
+            np.concatenate([cells, layout.n_cells + ids]),
+            np.concatenate([terms, len(layout.binned) + levels.groups[ids]]),
+            np.concatenate([grid.key_totals(cells), levels.cells.key_totals(ids)]),
+            len(fitted.names),
+        )
+
+    def association(self, fitted: Fitted, n_rows: float) -> Array:
+        grid, levels = fitted.tally.grid.cells, fitted.tally.levels
+        bins = (grid.dense(np.arange(*ends)) for ends in pairwise(self.layout.first_bins))
+        ids = levels.cells.live_keys()
+        told = [association.of_ordered(counts, n_rows) for counts in bins]
+        told += association.of_levels(levels.cells, ids, levels.groups[ids], n_rows).tolist()
+        return np.bincount(
+            fitted.table.feature_columns, told[: len(self.features)], len(self.kinds)
+        )
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         return table_terms.sheets(self.layout, self.combinations, fitted, limit)
@@ -310,6 +331,10 @@ class TunedColumns(Family):
     @property
     def _n_terms(self) -> int:
         return len(self.features) + len(self.combinations)
+
+    @cached_property
+    def _term_columns(self) -> list[tuple[int, ...]]:
+        return table_terms.term_columns(self.layout, self.combinations)
 
     @cached_property
     def _owners(self) -> tuple[Ints, Ints]:

@@ -1,4 +1,4 @@
-"""A tuned table's terms and sheets, in the user's own values."""
+"""A tuned table's cells and sheets, in the user's own values."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -9,11 +9,9 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.fingerprints import level_fingerprints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.values import is_missing
 from plainbayes.families.date import PART_NAMES, PARTS
-from plainbayes.families.family import Fitted, first_value
-from plainbayes.families.terms import MISSING, Sheet, Term, and_more, fraction, number
+from plainbayes.families.family import Fitted
+from plainbayes.families.terms import MISSING, Sheet, and_more, number
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
@@ -24,40 +22,6 @@ from plainbayes.tuned.table_design import (
     Combination,
     Feature,
 )
-
-
-def terms(
-    layout: CellLayout,
-    combinations: Sequence[Combination],
-    frame: Frame,
-    codes: Ints,
-    fitted: Fitted,
-) -> list[Term]:
-    """One for each column, into which all its views fold, and one for each set combined."""
-    logs, counts = fitted.table.terms(codes), cell_counts(layout, fitted, codes[:, 0])
-    totals = fitted.tally.grid.documents
-    by_columns: dict[tuple[int, ...], list[int]] = {}
-    for term, columns in enumerate(term_columns(layout, combinations)):
-        by_columns.setdefault(columns, []).append(term)
-    values = [first_value(frame, j) for j in range(len(frame.names))]
-    values = [None if is_missing(value) or value == "" else value for value in values]
-    found = []
-    for columns in [(j,) for j in range(len(values))] + [c for c in by_columns if len(c) > 1]:
-        own = by_columns.get(columns, [])
-        names = tuple(fitted.names[j] for j in columns)
-        value = values[columns[0]] if len(columns) == 1 else tuple(values[j] for j in columns)
-        log, note = logs[own].sum(axis=0), ""
-        if not log.any() and len(columns) > 1:
-            continue
-        if not log.any():
-            seen = not own or counts[own].any()
-            note = "missing" if value is None else "no weight" if seen else "never seen"
-        elif value is None:
-            value = MISSING
-        is_cell = len(own) == 1 and own[0] >= len(layout.binned) and not note  # not a narrow bin
-        overall = fraction(counts[own[0]].sum(), totals.sum()) if is_cell else ""
-        found.append(Term(names, value, log, note=note, overall=overall))
-    return found
 
 
 def uses(layout: CellLayout, combinations: Sequence[Combination], n_columns: int) -> list[str]:

@@ -14,6 +14,7 @@ from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
+from plainbayes.families import association
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.inputs import Counted
 from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
@@ -129,6 +130,13 @@ class TunedText(Text):
             counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart
         )
 
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
+        which, labels, counts = tally.cells.entries(keys)
+        return fitted.table.summed_by_column(
+            keys[which], labels, counts, tally.documents, len(fitted.names)
+        )
+
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
         damping, trust = fitted.table.factors(block)
         logs, bias = fitted.table.evidence(keys) * damping, fitted.table.biases * trust
@@ -211,6 +219,18 @@ class TunedCounts(TunedText):
             raise CellError(frame.names[matrix.indices[error.row]], row, error.problem) from None
         columns = Strings.from_integers(matrix.indices, ~(np.abs(values) > 0))
         return Tokens(columns, matrix.indptr.astype(np.int64)), None
+
+    def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
+        table, known = super().table(tally, smoothing, earlier), earlier and earlier.table.columns
+        fresh = np.arange(0 if known is None else len(known), tally.vocabulary.size, dtype=np.int32)
+        columns = tally.vocabulary.strings(fresh).to_integers()
+        table.columns = columns if known is None else np.append(known, columns)
+        return table
+
+    def association(self, fitted: Fitted, n_rows: float) -> Array:
+        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
+        by_key = association.of_keys(tally.cells, keys, tally.documents, n_rows)
+        return np.bincount(fitted.table.columns[keys], by_key, len(fitted.names))
 
     def inputs(self, fitted: Fitted) -> list[Counted]:
         keys = fitted.tally.cells.live_keys()

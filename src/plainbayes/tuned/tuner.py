@@ -51,8 +51,10 @@ def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progre
     attempt = only if only and not sample.has_text else Attempt(sample, every)
     errors, scale = attempt.weigh_alone(), check.scale() if check else 1.0
     model = attempt.model(scale)
-    found: dict[str, Any] = {"rows": round(every.weights.sum()), "columns": attempt.shares()}
+    found: dict[str, Any] = {"rows": round(every.weights.sum())}
     if check:
+        shares = (check.spreads / (check.spreads.sum() or 1)).tolist()
+        found["columns"] = [[*pair] for pair in zip(schema.names, shares, strict=True) if pair[1]]
         found |= check.promise(scale) | {"leaks": suspects.leaks(errors, traits, every)}
         found["new"] = "times" if every.forward else "rows" if rows.groups is None else "groups"
         found["copies"] = len(hashes) - int(every.cases.max()) - 1 if rows.groups is None else 0

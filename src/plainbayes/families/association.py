@@ -1,0 +1,79 @@
+"""How much a column tells of the label, from counts alone: a squared correlation, or φ².
+
+Each row is judged by the others, so a column that only memorises its rows tells nothing.
+"""
+
+import numpy as np
+
+from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.tallies.count_matrix import CountMatrix, Entries
+from plainbayes.tallies.moments import Summary, pooled
+
+_ORDERED_BINS = 10
+_WIDEST_SPREAD = 0.2  # in logs; a few outliers can make any wider gap between deviations
+
+
+def of_levels(cells: CountMatrix, keys: Ints, groups: Ints, n_rows: float) -> Floats:
+    """For each group of keys, of which a row holds one."""
+    agreement = _agreement(cells.entries(keys), cells.totals, groups)
+    n_groups, n_classes = cells.totals.shape
+    freedom = np.bincount(groups, agreement != 0, n_groups)
+    return _beyond_luck(np.bincount(groups, agreement, n_groups), freedom * (n_classes - 1), n_rows)
+
+
+def of_ordered(counts: Floats, n_rows: float) -> float:
+    """For (values, classes) counts of a number's values, in order."""
+    rows = counts.sum(axis=1)
+    bins = (_ORDERED_BINS * (rows.cumsum() - rows / 2) / (rows.sum() or 1)).astype(np.int32)
+    pooled_counts = np.zeros((_ORDERED_BINS + 1, counts.shape[1]))
+    np.add.at(pooled_counts, bins, counts)
+    which, labels = np.nonzero(pooled_counts)
+    entries = Entries(which, labels, pooled_counts[which, labels])
+    agreement = _agreement(entries, counts.sum(axis=0)[None], np.zeros(len(pooled_counts), int))
+    freedom = np.count_nonzero(agreement) * (counts.shape[1] - 1)
+    return float(_beyond_luck(agreement.sum(keepdims=True), np.array([freedom]), n_rows)[0])
+
+
+def of_keys(cells: CountMatrix, keys: Ints, totals: Floats, n_rows: float) -> Floats:
+    """For each word or count column. Without the label's help, it would follow the `totals`."""
+    return _agreement(cells.entries(keys), totals[None], np.zeros(len(keys), int)) / n_rows
+
+
+def of_document(by_word: Floats, n_classes: int) -> Floats:
+    """Words repeat one another, and together cannot tell more than the whole label."""
+    told = max(by_word.sum(), 0)
+    return np.array([told / (1 + told / max(n_classes - 1, 1))])
+
+
+def of_moments(summary: Summary, n_rows: float) -> Floats:
+    """For each column: the gaps between the classes' means, and a little for their deviations."""
+    weight, mean, scatter, _ = summary
+    (middle, variance), rows = pooled(summary), np.maximum(weight.sum(axis=0), 1e-300)
+    between = (weight * np.where(weight > 0, mean - middle, 0) ** 2).sum(axis=0)
+    varies = (scatter > 0) & (weight > 1)
+    within = np.maximum(scatter.sum(axis=0), 1e-300) / rows
+    ratios = np.where(varies, scatter / np.maximum(weight - 1, 1e-9) / within, 1)
+    spreads = (0.5 * np.log(ratios)).clip(-_WIDEST_SPREAD, _WIDEST_SPREAD)
+    told = np.divide(between, variance, np.zeros(len(rows)), where=variance > 0)
+    told += (weight * spreads**2).sum(axis=0)
+    freedom = 1.5 * np.maximum(np.count_nonzero(weight, axis=0) - 1, 0)
+    return _beyond_luck(told - freedom, freedom, n_rows)
+
+
+def _agreement(entries: Entries, totals: Floats, groups: Ints) -> Array:
+    """For each key, how far the others that hold it favour a row's class more than all others do.
+
+    This is Pearson's χ² with each row left out, so that chance alone gives 0 on average.
+    """
+    which, labels, counts = entries
+    peers = np.bincount(which, counts, len(groups))[which] - 1
+    own, whole = totals[groups[which], labels], totals.sum(axis=1)[groups[which]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lift = np.maximum(counts - 1, 0) / peers - (own - 1) / (whole - 1)
+        return np.bincount(
+            which, np.where(peers > 0.5, counts * lift * whole / own, 0), len(groups)
+        )
+
+
+def _beyond_luck(told: Array, freedom: Array, n_rows: float) -> Floats:
+    return np.maximum(told - np.sqrt(freedom), 0) / n_rows

@@ -1,0 +1,152 @@
+"""Each row's strongest reasons for its prediction or decision, in words."""
+
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.bags import Bags
+from plainbayes.columns.frame import Frame
+from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.errors import SettingError
+from plainbayes.families.family import Fitted
+from plainbayes.families.terms import exact_logs, quoted, value_text
+from plainbayes.limits import MOST_REASONS
+from plainbayes.model.contributions import Runs, Splitter, constants
+from plainbayes.model.decision import Loss
+from plainbayes.model.model import Model
+from plainbayes.model.posterior import most_probable, to_posterior
+from plainbayes.model.scoring import posteriors
+from plainbayes.threads import run_all
+
+_WORDS_A_TEXT = 3
+_SLIGHTEST = 1e-9
+_ENDLESS = 1e6  # in logs, this stands for a factor of zero
+
+
+def reasons(
+    model: Model,
+    X: Any,
+    threads: int = 1,
+    *,
+    n: int,
+    loss: Loss | None = None,
+    chances: Floats | None = None,
+) -> Array:
+    """(rows, n) strings, strongest first, and None where a row has fewer.
+
+    A reason is a column whose contribution speaks for the answer. In a model of one text, a word.
+    `chances` are the rows' posteriors, if the caller has them.
+    """
+    with model.lock:
+        frame = model.schema.frame(X)
+        out = np.full((frame.n_rows, n), None, object)
+        if not frame.n_rows:
+            return out
+        answers = posteriors(model, frame, threads) if chances is None else chances
+        splitter, given = Splitter.of(model, frame), model.schema.found(frame)
+        owners = {
+            place: (number, j)
+            for number, part in enumerate(splitter.parts)
+            for j, place in enumerate(part.places.tolist())
+        }
+        to_posterior(usual := constants(model)[None])
+        costs = loss and loss.for_rows(frame, model.schema)
+
+        def fill(rows: slice) -> None:
+            sides = _sides(answers[rows], usual, costs and costs.take(rows))
+            each = np.zeros((len(sides), *splitter.centres.shape))
+            runs = splitter.fill(rows, each, speaks := np.empty(each.shape[:2], bool))
+            if model.schema.is_one_text:
+                out[rows] = _words(splitter.parts[0].fitted, runs[0], sides, n)
+                return
+            strengths = np.einsum("rjc,rc->rj", np.maximum(each, -_ENDLESS, out=each), sides)
+            best = _strongest(strengths * speaks, n)
+            for place in np.unique(best[best >= 0]).tolist():
+                (number, j), (at, rank) = owners[place], np.nonzero(best == place)
+                family, fitted, *_ = splitter.parts[number]
+                if family.kind == "text":
+                    found = _words(fitted, runs[number], sides, _WORDS_A_TEXT)[at].tolist()
+                    texts: Any = [_text_reason(fitted.names[0], words) for words in found]
+                else:
+                    texts = _value_reasons(given[number], j, rows.start + at)
+                out[rows.start + at, rank] = texts
+
+        run_all(fill, splitter.row_blocks(frame.n_rows), threads)
+    return out
+
+
+def headings(n: int) -> list[str]:
+    """The names of the columns that hold so many reasons."""
+    if not isinstance(n, Integral) or not 1 <= n <= MOST_REASONS:
+        raise SettingError(f"The number of reasons must be from 1 to {MOST_REASONS}, not {n!r}.")
+    return [f"reason_{rank}" for rank in range(1, n + 1)]
+
+
+def _sides(chances: Floats, usual: Floats, loss: Loss | None) -> Floats:
+    """(rows, classes) weights that sum to 1 over the classes that favour the answer, and to -1 over
+    those against it. A decision is set against the usual row's, or else against the next best."""
+    every = np.arange(len(chances))
+    if loss is None:
+        gaps = np.full(chances.shape, -1.0)
+        gaps[every, most_probable(chances)] = 1
+    else:
+        chosen, risks = loss.best(chances), loss.risk(chances)
+        risks[every, chosen] = np.inf
+        rival = loss.best(np.broadcast_to(usual, chances.shape))
+        rival = np.where(rival == chosen, risks.argmin(axis=1), rival)
+        gaps = loss.of_actions(rival) - loss.of_actions(chosen)
+    weights = gaps * np.maximum(chances, 1e-200)
+    ours, theirs = (
+        side.sum(axis=1, keepdims=True) for side in (weights.clip(0), -weights.clip(None, 0))
+    )
+    is_contested = (ours > 0) & (theirs > 0)
+    return is_contested * weights / np.where(is_contested, np.where(gaps > 0, ours, theirs), 1)
+
+
+def _strongest(strengths: Floats, n: int) -> Ints:
+    """(rows, at most n): the columns that speak most for each row's side, or -1."""
+    every = np.arange(len(strengths))
+    best = np.empty((len(strengths), min(n, strengths.shape[1])), np.intp)
+    for rank in range(best.shape[1]):
+        top = strengths.argmax(axis=1)
+        best[:, rank] = np.where(strengths[every, top] > _SLIGHTEST, top, -1)
+        strengths[every, top] = 0
+    return best
+
+
+def _value_reasons(frame: Frame, position: int, rows: Ints) -> list[str]:
+    """Such as `age = 39`, with the value as it was given."""
+    name, values = (
+        frame.names[position],
+        frame.column(position).take(rows).values(slice(0, len(rows))),
+    )
+    written = {value: value_text(value) for value in set(values)}
+    texts = {v: f"{name} = {text}" if text else f"{name} is missing" for v, text in written.items()}
+    return [*map(texts.__getitem__, values)]
+
+
+def _text_reason(name: Hashable, words: list[str | None]) -> str:
+    """Few words may say less than the usual document does."""
+    return f"{name}: {', '.join(map(quoted, filter(None, words))) or 'the words that it lacks'}"
+
+
+def _words(fitted: Fitted, runs: Runs, sides: Floats, n: int) -> Array:
+    """(rows, n): the words that speak most for each row's side."""
+    out = np.full((len(sides), n), None, object)
+    vocabulary: Vocabulary = fitted.tally.vocabulary
+    for here, block in runs:
+        bags: Bags = block.present
+        row = np.arange(here.start, here.stop).repeat(np.diff(bags.bounds))[bags.keys >= 0]
+        pairs, counts = np.unique(row << 32 | bags.keys[bags.keys >= 0], return_counts=True)
+        row, keys = pairs >> 32, (pairs & 0xFFFFFFFF).astype(np.int32)
+        logs = exact_logs(fitted.table, lambda table: table.evidence(keys))  # noqa: B023
+        strengths = counts * np.einsum("kc,kc->k", np.maximum(logs, -_ENDLESS), sides[row])
+        order = np.flatnonzero(strengths > _SLIGHTEST)
+        order = order[np.lexsort((-strengths[order], row[order]))]
+        rank = np.arange(len(order)) - np.searchsorted(row[order], row[order])
+        order, rank = order[rank < n], rank[rank < n]
+        out[row[order], rank] = vocabulary.texts(keys[order])
+    return out
