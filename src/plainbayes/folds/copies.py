@@ -18,9 +18,9 @@ from plainbayes.folds.traits import MOST_TRAITS, Trait
 _BY_CHANCE = 0.05  # the most of a row's copies that chance may explain
 _USUAL_OF_KINDS = 12  # where the usual row comes this often, rows are kinds that will come again
 _LARGEST_SHARE = 1 / 16  # and so is any one row that fills more of the table
-_ORDERS, _WINDOW, _NEIGHBOURS, _NEXT = 8, 5, 16, 3
+_ORDERS, _WINDOW, _NEIGHBOURS, _NEXT = 24, 5, 16, 3
 _OTHER_LEVEL = 5.0  # copies seldom differ in a level, so it counts against them
-_TRIAL_ROWS = 1600
+_TRIAL_ROWS, _TRIAL_ORDERS = 1600, 6
 _MOST_NEAR_COPIES = _NEIGHBOURS - _NEXT
 
 
@@ -93,24 +93,24 @@ def _near_copies(places: _Places, labels: Ints) -> Ints:
     n_rows, cases = len(labels), np.arange(len(labels))
     if n_rows < 3 * _NEIGHBOURS or not len(places.is_ordered):
         return cases
+    some = cases
     if n_rows > 2 * _TRIAL_ROWS:  # most tables have none, which a few runs of like rows show
-        order = next(_orders(places, np.random.default_rng(1)))
+        order = next(_orders(places, 1, np.random.default_rng(1)))
         runs = np.linspace(0, n_rows - _TRIAL_ROWS // 8, 8).astype(int)
         some = order[(runs[:, None] + np.arange(_TRIAL_ROWS // 8)).ravel()]
-        if not len(_links(places.take(some), labels[some], n_rows)[0]):
-            return cases
-    _join(*_links(places, labels, n_rows), cases, np.ones(n_rows, np.int64))
+    if len(_links(places.take(some), labels[some], n_rows, _TRIAL_ORDERS)[0]):
+        _join(*_links(places, labels, n_rows, _ORDERS), cases, np.ones(n_rows, np.int64))
     return cases
 
 
-def _links(places: _Places, labels: Ints, n_all: int) -> tuple[Ints, Ints]:
+def _links(places: _Places, labels: Ints, n_all: int, n_orders: int) -> tuple[Ints, Ints]:
     """Pairs of near copies, the surest first.
 
     A row's closest neighbours end where closeness drops most. Rows are taken from the steepest drop
     down, for as long as their closest differ from them in label far less often than the next do.
     Without near copies there is no such step, and that ends at once.
     """
-    neighbours, chances = _neighbours(places)
+    neighbours, chances = _neighbours(places, n_orders)
     closest = chances[:, :_MOST_NEAR_COPIES]
     drops = chances[:, 1 : _MOST_NEAR_COPIES + 1] / closest * (closest < 1 / n_all)
     steepest = drops.max(axis=1)
@@ -132,21 +132,21 @@ def _links(places: _Places, labels: Ints, n_all: int) -> tuple[Ints, Ints]:
     return rows[which], neighbours[rows[which], rank]
 
 
-def _orders(places: _Places, random: np.random.Generator) -> Iterator[Ints]:
+def _orders(places: _Places, n_orders: int, random: np.random.Generator) -> Iterator[Ints]:
     """Random ways to sort the rows, each of which tends to put like rows side by side."""
     n_rows, n_traits = places.lows.shape
     keys = np.empty(n_rows, np.int64)
-    for _ in range(_ORDERS):
+    for _ in range(n_orders):
         asked = np.concatenate([random.permutation(n_traits) for _ in range(32 // n_traits + 1)])
         _sort_keys(*places, asked, random.random(len(asked)), keys)
         yield np.argsort(keys, kind="stable")
 
 
-def _neighbours(places: _Places) -> tuple[Ints, Floats]:
+def _neighbours(places: _Places, n_orders: int) -> tuple[Ints, Floats]:
     """(rows, neighbours): the closest rows found, and the chance of a row's being so close."""
     neighbours = np.tile(np.arange(len(places.lows))[:, None], _NEIGHBOURS)
     chances = np.ones(neighbours.shape)
-    for order in _orders(places, np.random.default_rng(0)):
+    for order in _orders(places, n_orders, np.random.default_rng(0)):
         _compare(*places, order, neighbours, chances)
     return neighbours, chances
 

@@ -14,7 +14,7 @@ from plainbayes.model.schema import Schema
 from plainbayes.threads import blocks
 
 MOST_TRAITS = 48  # enough to tell any two rows apart, and few enough to multiply their chances
-_WORD_BUCKETS, _DOCUMENTS_AT_ONCE = 12, 2000
+_WORD_BUCKETS, _DOCUMENTS_AT_ONCE = 24, 2000
 
 
 class Trait(NamedTuple):
