@@ -288,23 +288,26 @@ def test_no_scheduler_gets_a_short_message(run, table, monkeypatch):
             assert outcome.status and "Cannot reach a Dask scheduler" in outcome.err
 
 
-def test_a_scheduler_that_dies_gets_a_short_message(run, table, monkeypatch, tmp_path):
-    monkeypatch.setattr(limits, "PIECE_BYTES", 1 << 14)
-    monkeypatch.setattr(cluster_files, "_SECONDS_TO_CONNECT", 2)
-    table.to_csv("rows.csv")
+def test_a_scheduler_that_dies_gets_a_short_message(table, tmp_path):
+    """In processes of their own, since pytest would catch what Dask logs."""
+    table.to_csv(tmp_path / "rows.csv")
     serve = (
-        "import sys; from distributed import LocalCluster; "
-        f"cluster = LocalCluster(n_workers=1, processes=False, protocol='tcp', **{LOOPBACK}); "
-        "print(cluster.scheduler_address, flush=True); sys.stdin.read()"
+        "import os, distributed; "
+        f"cluster = distributed.LocalCluster(1, processes=False, protocol='tcp', **{LOOPBACK}); "
+        "cluster.scheduler.stream_handlers['update-graph'] = lambda **_: os._exit(1); "
+        "print(cluster.scheduler_address, flush=True); input()"
+    )
+    train = (
+        "from plainbayes import cli; from plainbayes.sources import cluster; "
+        "cluster._SECONDS_TO_CONNECT = 3; cli.main()"
     )
     with Popen([sys.executable, "-c", serve], stdin=PIPE, stdout=PIPE, text=True) as scheduler:
-        address, report = scheduler.stdout.readline().strip(), cluster_files.FilesOnCluster._report
-        monkeypatch.setattr(
-            cluster_files.FilesOnCluster, "_report", lambda *job: scheduler.kill() or report(*job)
-        )
-        outcome = run("train", "rows.csv", "--target", "kind", "--classic", "--cluster", address)
-    assert outcome.status == 2 and "Traceback" not in outcome.err
-    assert f"Lost the Dask scheduler at {address}. Nothing was saved." in outcome.err
+        address = scheduler.stdout.readline().strip()
+        flags = ["train", "rows.csv", "--target", "kind", "--classic", "--cluster", address]
+        with Popen([sys.executable, "-c", train, *flags], stderr=PIPE, cwd=tmp_path) as command:
+            said = command.communicate()[1].decode()
+    assert command.returncode == 2 and "Traceback" not in said and "reconnect" not in said
+    assert said.endswith(f"Error: Lost the Dask scheduler at {address}. Nothing was saved.\n")
     assert not (tmp_path / "model.pbayes").exists()
 
 

@@ -5,6 +5,7 @@ numbers are codes. So workers read ahead under the rules of the moment, and thei
 in the order of the file. One that failed, or whose rules turn out stale, is done again here.
 """
 
+import logging
 import pickle
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -41,6 +42,8 @@ def connected(address: str) -> Iterator[Client]:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SettingError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
+    # Dask would log a traceback for each of its tasks that a lost scheduler cuts short.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     with client, dask.config.set(_QUIET_ABOUT_SIZE):
         try:
             client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
