@@ -67,6 +67,14 @@ def test_a_tuned_model(database, tuned):
     database.check(tuned, pl.concat([customers(300, 3, towns=60)[0], customers(3000, 2)[0][:300]]))
 
 
+@pytest.mark.filterwarnings("ignore:Column .* is mostly missing")
+def test_a_tuned_model_on_rows_that_give_few_columns(database, tuned):
+    rows, rng = customers(300, 5)[0], np.random.default_rng(0)
+    shares = rng.random(300)
+    blanked = [pl.when(pl.Series(rng.random(300) < shares)).then(name) for name in rows.columns]
+    database.check(tuned, rows.select(blanked))
+
+
 def test_a_tuned_model_on_and_beside_its_cuts(database, tuned):
     (part,) = tuned.model_.parts
     for reading in part.family.features:

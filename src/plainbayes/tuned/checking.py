@@ -12,7 +12,7 @@ from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import log_losses, margins_and_rivals, softplus
 
-_FOLDS, _AMPLE_CASES = (5, 10), 1500  # a fold is a fifth of the rows, or of many rows a tenth
+_FOLDS, _AMPLE_CASES = (4, 10), 700  # a fold is a quarter of the rows, or of many rows a tenth
 # Folds are held out in turn until they hold this much.
 _ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 3
 _ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
