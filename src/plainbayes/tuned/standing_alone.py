@@ -76,6 +76,9 @@ class StandingAlone:
 
     def _fit(self, column: TunedColumn) -> float:
         """On rows that have a value. Returns the column's scale."""
+        if column.alone and len(column.alone) == 1 and column.alone[0].plain == 1:
+            column.alone[0].weight = 1.0  # a few levels, or two bins: their counts are the answer
+            return 1.0
         some = np.flatnonzero(column.given)[: self._size]
         if column.alone is None:
             evidence = evidence_of(column.views, some, self._rows.n_classes)
