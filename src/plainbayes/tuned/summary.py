@@ -46,7 +46,7 @@ def _promise(found: dict[str, Any]) -> str:
     lines = [
         f"On {_WHAT_IS_NEW[found['new']]}, expect {_figures(found)}.",
         f"Guessing from the classes' shares scores {found['baseline']:.1%}, "
-        f"{found['baseline_log_loss']:.3f} and 0.5.",
+        f"{_loss(found['baseline_log_loss'])} and 0.5.",
         f"Measured on {found['held_out']:,} rows that were held out of tuning and counting.",
     ]
     if found["copies"] > 0.05 * found["rows"]:
@@ -60,10 +60,15 @@ def _promise(found: dict[str, Any]) -> str:
 
 def _figures(found: dict[str, Any]) -> str:
     accuracy = f"accuracy {found['accuracy']:.1%} ± {2 * found['accuracy_error']:.1%}"
-    loss = f"log loss {found['log_loss']:.3f}"
+    loss = f"log loss {_loss(found['log_loss'])}"
     if found["auc"] is None:
         return f"{accuracy} and {loss}"
     return f"{accuracy}, {loss} and AUC {found['auc']:.3f}"
+
+
+def _loss(value: float) -> str:
+    """Where a class is very rare, all the difference lies beyond three decimals."""
+    return f"{value:.3f}" if value >= 0.01 else f"{value:.5f}"
 
 
 def _leak(name: Any, accuracy: float | None) -> str:
