@@ -53,7 +53,7 @@ def test_a_message_is_the_same_row_however_it_is_stored(save, end):
 
 @given(st.integers(-700, 10), st.sampled_from([b"\n", b"\r\n"]))
 def test_an_envelope_may_straddle_two_reads(shift, end):
-    first = (ENVELOPE + HAM[0]).replace(b"\n", end).ljust((1 << 14) + shift, b"x") + end
+    first = (ENVELOPE + HAM[0]).replace(b"\n", end).ljust((1 << 16) + shift, b"x") + end
     rest = (ENVELOPE + SPAM[0]).replace(b"\n", end) * 9
     found = [*map(pb.read_mail, messages_in(io.BytesIO(first + rest), is_one=False))]
     assert found == [*map(pb.read_mail, [first] + [SPAM[0]] * 9)]

@@ -5,7 +5,8 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from io import BytesIO
+from itertools import islice, repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -34,7 +35,7 @@ _FIELD_NAMES = re.compile(rb"^([\w-]+):", re.M)
 _OPENING = re.compile(rb"From |%b" % FIELD_NAME)
 _SIGNS = {b"from", b"to", b"date", b"subject"}
 _SURE_SIGNS = {b"received", b"return-path", b"delivered-to", b"message-id", b"mime-version"}
-_START_BYTES, _FILES_TO_JUDGE_BY = 1 << 14, 15
+_READ_BYTES, _FILES_TO_JUDGE_BY = 1 << 16, 15
 
 
 class Box(NamedTuple):
@@ -52,9 +53,14 @@ class Box(NamedTuple):
             yield None, 1.0
             return
         try:
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+                start = file.read(_READ_BYTES)
+            if len(start) < _READ_BYTES and start[:8].isascii() and not start.startswith(b"BZh"):
+                # Small and not packed, as most are. This way takes a third of the time.
+                yield from zip(messages_in(BytesIO(start), self.is_one), repeat(1.0))
+                return
             with Input(Path(self.path), name).opened() as (stream, done):
-                for message in messages_in(stream, self.is_one):
-                    yield message, 1.0 if self.is_one else done()
+                yield from ((message, done()) for message in messages_in(stream, self.is_one))
         except FileNotFoundError:  # a mail program has moved it since its folder was listed
             yield None, 1.0
         except DataError:  # it is packed, and damaged
@@ -100,15 +106,15 @@ def as_mail(given: Sequence[Input], format: Format | None, is_sure: bool = False
 
 def messages_in(stream: IO[bytes], is_one: bool) -> Iterator[bytes]:
     """An mbox's messages, or else all of the file as one. Each is cut off at the limit."""
-    most = limits.LONGEST_DOCUMENT
-    data = stream.read(_START_BYTES)
+    most, data = limits.LONGEST_DOCUMENT, stream.read(_READ_BYTES)
+    has_more = len(data) == _READ_BYTES
     if is_one or not _without_lead(data).startswith(b"From "):
         if is_one or data.strip():
-            yield data + stream.read(most - len(data)) if len(data) == _START_BYTES else data
+            yield data + stream.read(most - len(data)) if has_more else data
         return
     message, data = bytearray(), _without_lead(data)
     while data:
-        more = stream.read(1 << 20)
+        more = stream.read(_READ_BYTES) if has_more else b""
         held = b"\r" if more and data.endswith(b"\r") else b""  # its \n may be next
         data, start = unix_lines(data.removesuffix(held)), 0
         sure = len(data) - _LONGEST_ENVELOPE if more else len(data)
@@ -199,7 +205,7 @@ def _is_mail(box: Box) -> bool:
     if box.is_one or _suffix(box.path) in _BOX_SUFFIXES:
         return True
     try:
-        start = unix_lines(_without_lead(Input(Path(box.path), box.path).start(_START_BYTES)))
+        start = unix_lines(_without_lead(Input(Path(box.path), box.path).start(_READ_BYTES)))
     except DataError:
         return False
     if not _OPENING.match(start):

@@ -52,9 +52,7 @@ def parsed(data: bytes) -> Part:
     data = unix_lines(data[:LONGEST_DOCUMENT])
     envelope = _ENVELOPE.match(data)
     data = data[envelope.end() :] if envelope else data
-    if b">From " in data:
-        data = _QUOTED_FROM.sub(b"\nFrom ", data)
-    return part_of(data.rstrip(b"\n"))
+    return part_of(_QUOTED_FROM.sub(b"\nFrom ", data).rstrip(b"\n"))
 
 
 def texts_of(message: Part) -> tuple[str, str, str]:

@@ -26,7 +26,7 @@ from plainbayes.limits import (
 )
 
 FIELD_NAME = rb"[!-9;-~]{1,100}+[ \t]*+:"
-_FIELD = re.compile(r"^([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?", re.M)
+_FIELD = re.compile(r"\n([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
 _STARTS_WITH_FIELD = re.compile(FIELD_NAME).match
 _ENCODED_WORD = r"=\?[!->@-~]++\?[bBqQ]\?[ ->@-~]*+\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*+{_ENCODED_WORD})*+")
@@ -80,9 +80,9 @@ def part_of(data: bytes, default_type: str = "text/plain") -> Part:
     if not _STARTS_WITH_FIELD(data):
         return Part([], _content(default_type, ""), data.removeprefix(b"\n"))
     head, _, body = data.partition(b"\n\n")
-    cut = _FIELD.split(head[:LONGEST_MAIL_TEXT].decode("latin-1"))
+    cut = _FIELD.split("\n" + head[:LONGEST_MAIL_TEXT].decode("latin-1"))
     fields = [*zip(map(str.lower, cut[1::3]), cut[2::3], strict=True)]
-    strays = "".join(cut[::3])
+    strays = "".join(cut[::3]).strip()
     if strays and not (body and first_field(fields, "content-transfer-encoding")):
         body = strays.encode("latin-1") + b"\n" + body
     declared = first_field(fields, "content-type") or default_type
@@ -160,7 +160,7 @@ def first_field(fields: Fields, name: str) -> str:
     return ""
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def _content(declared: str, disposition: str) -> Content:
     header = Message()
     header["content-type"] = declared.replace("\n", "")
