@@ -54,6 +54,18 @@ TEXT_FILES = [
     "x\tw\ty\nd\tc\tu v\n\tweight\tclass\n1\t2\tu\n",
     '{"x": {"a": [1, "]"], "b": 2}, "y": "u"}\n{"X": null, "y": 2}\n',
 ]
+MAIL_MARKS = b"\n\n\r \t:;=?*'\"<>&#%-09\0\xff"
+MAIL = b"""From a@example.org Mon Mar  4 10:00:00 2024
+Received: by example.org; Mon, 4 Mar 2024 10:00:00 +0000
+Subject: [SPAM] =?gb2312?B?t6LGsQ==?= =?utf-7*en?q?+AOk-_=41?= \xe9
+Content-Type: multipart/mixed;\n boundary="b"\n
+--b\nContent-Type: text/html; charset=utf-16\nContent-Transfer-Encoding: base64\n\n//5hAA==
+--b\nContent-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n
+<style>p</style><a href=3D"http://example.org">caf&#233;&#xe9;&amp;<!-- x -->=\n</a>
+--b\nContent-Disposition: attachment; filename*0*=utf-8'en'%C3%A9; filename*1=".txt"\n\nx
+--b\nContent-Type: message/rfc822\n\nContent-Type: multipart/digest; boundary*=''c\n
+--c\n\nSubject: x\n\n>From here\n--c--\n--b--
+"""
 
 
 def damaged_bytes(rng, data):
@@ -154,6 +166,26 @@ def a_workbook(rng):
     read_through(SCRATCH / "book", damaged_bytes(rng, content) if rng.random() < 0.2 else content)
 
 
+def damaged_mail(rng):
+    content = damaged_bytes(rng, MAIL)
+    for _ in range(rng.randint(0, 8)):
+        at, start = rng.randrange(len(content) + 1), rng.randrange(len(MAIL))
+        piece = rng.choice([MAIL[start : start + 60], bytes(rng.choices(MAIL_MARKS, k=2))])
+        content = content[:at] + piece * rng.choice([1, 1, 1, 30]) + content[at + len(piece) :]
+    return content
+
+
+def a_message(rng):
+    content = damaged_mail(rng)
+    row = pb.read_mail(content)
+    assert row == pb.read_mail(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n")
+    "".join(row.values()).encode()
+
+
+def a_mailbox(rng):
+    read_through(SCRATCH / "spam.mbox", b"".join(damaged_mail(rng) for _ in range(3)))
+
+
 def the_speller(rng):
     path = SCRATCH / "speller"
     speller = pb.Speller({"the": 90, "quick": 5, "café": 3, "fox": 4})
@@ -187,9 +219,12 @@ def fuzz(target, seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20, help="for each parser")
+    parser.add_argument("--only", default="", help="the parsers whose name holds this")
     SCRATCH.mkdir(exist_ok=True)
     resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
     warnings.simplefilter("ignore")
     targets = [the_tokenizer, the_model_loader, a_sparse_matrix, the_loss_file, the_speller]
-    targets += [a_text_file, a_workbook]
-    sys.exit(sum(fuzz(target, parser.parse_args().seconds) for target in targets) > 0)
+    targets += [a_text_file, a_workbook, a_message, a_mailbox]
+    options = parser.parse_args()
+    targets = [target for target in targets if options.only in target.__name__]
+    sys.exit(sum(fuzz(target, options.seconds) for target in targets) > 0)

@@ -54,7 +54,7 @@ def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
     if file.parts or (file.path / DELTA_LOG).is_dir():
         return _open_columnar(file)
     is_sure = not reading.format and _must_be_mail(file, wanted)
-    if mail := file if isinstance(file, Mail) else as_mail([file], reading.format, is_sure):
+    if mail := file if isinstance(file, Mail) else as_mail([file], reading, is_sure):
         return open_mail(mail, wanted)
     if file.path.is_dir():
         return open_folder(file, wanted)

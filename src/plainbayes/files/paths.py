@@ -42,7 +42,7 @@ def inputs(paths: Iterable[PathLike], options: ReadOptions) -> list[Input]:
     """Standard input and pipes are copied to disk, so that they can be read again."""
     named = [match for path in paths for match in _matches(Path(path))]
     are_stored = all(path.is_file() or path.is_dir() for path in named)
-    if are_stored and (mail := as_mail([Input(p, str(p)) for p in named], options.format)):
+    if are_stored and (mail := as_mail([Input(p, str(p)) for p in named], options)):
         return [mail]
     if len(named) > 1 and are_stored:
         found = _together(named, options.encoding)

@@ -88,6 +88,7 @@ def test_a_maildir_has_folders_of_its_own_and_much_that_is_not_mail(save):
     for name in ["tmp/1", "dovecot-uidlist", "subscriptions", ".Junk/maildirfolder", "cur/1:2,ST"]:
         save(HAM[0], f"Inbox/{name}")
     assert labels("Inbox") == ["Junk"] * 4 + ["Inbox"] * 4
+    assert sorted(rows("Inbox", label="ham")) == sorted(expected("ham", HAM))
     assert labels("Inbox/.Junk") == labels("Inbox/.Junk/new") == ["Junk"] * 4
 
 

@@ -145,7 +145,7 @@ def test_the_route_and_the_sender_are_evidence_but_not_the_time():
     )
     assert pb.read_mail(head)["headers"].split("\n") == [
         "received: from a.example by b.example; +0100",
-        "date:  -0500",
+        "date: -0500",
         "x-mailer: Blaster 2",
         "from: Zoë <z@x>",
         "dkim-signature: d=a.example; ",

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from plainbayes import limits
 from plainbayes.errors import DataError
-from plainbayes.files.flags import SUFFIXES, Format
+from plainbayes.files.flags import SUFFIXES, ReadOptions
 from plainbayes.files.mail.mime import FIELD_NAME, unix_lines
 from plainbayes.files.streams import Input
 
@@ -53,7 +53,7 @@ class Box(NamedTuple):
             yield None, 1.0
             return
         try:
-            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+            with open(self.path, "rb") as file:  # noqa: PTH123
                 start = file.read(_READ_BYTES)
             if len(start) < _READ_BYTES and start[:8].isascii() and not start.startswith(b"BZh"):
                 # Small and not packed, as most are. This way takes a third of the time.
@@ -81,12 +81,13 @@ class Mail(Input):
         return [path for file in self.given for path in file.found_at]
 
 
-def as_mail(given: Sequence[Input], format: Format | None, is_sure: bool = False) -> Mail | None:
+def as_mail(given: Sequence[Input], options: ReadOptions, is_sure: bool = False) -> Mail | None:
     """These files and folders, if they are said to be mail or most of their files look it."""
+    format = options.format
     is_said = format in ("eml", "mbox")
     if not is_said and (format or any(f.suffix in SUFFIXES and f.path.is_file() for f in given)):
         return None
-    found = [box for file in given for box in _boxes(file)]
+    found = [box for file in given for box in _boxes(file, options.label is None)]
     boxes = [b for b in found if b.is_one or b.is_loose or _suffix(b.path) not in SUFFIXES]
     if is_said:
         boxes = [box._replace(is_one=format == "eml") for box in boxes]
@@ -130,7 +131,7 @@ def messages_in(stream: IO[bytes], is_one: bool) -> Iterator[bytes]:
 
 def only_message(files: Sequence[Input]) -> bytes:
     """Raises DataError unless there is just one."""
-    mail = files[0] if isinstance(files[0], Mail) else as_mail(files, None, is_sure=True)
+    mail = files[0] if isinstance(files[0], Mail) else as_mail(files, ReadOptions(), is_sure=True)
     if mail and len(mail.boxes) == 1:
         found = [data for data, _ in islice(mail.boxes[0].messages(mail.name), 2)]
         if len(found) == 1 and found[0]:
@@ -146,32 +147,37 @@ def class_of(box: Box, has_several: bool, first: bytes) -> str | None:
     return box.own if has_several or is_word or _suffix(box.path) in _BOX_SUFFIXES else box.folder
 
 
-def _boxes(file: Input) -> Iterator[Box]:
+def _boxes(file: Input, with_subfolders: bool) -> Iterator[Box]:
+    """A label that is given for a Maildir is not meant for its .Junk."""
     if file.pipe:
         yield Box(str(file.path), None, None, is_one=False, is_loose=True)
     elif file.path.is_dir():
-        yield from _in_folder(file.path, _class_of(Path(os.path.normpath(file.path.absolute()))))
+        label = _class_of(Path(os.path.normpath(file.path.absolute())))
+        yield from _in_folder(file.path, label, with_subfolders, ())
     elif file.suffix not in (".msf", ".lock"):
         is_one = file.suffix == ".eml" or _is_in_maildir(file.path.parent)
         yield Box(file.name, _class_of(file.path.parent), _name(file.path.name), is_one, True)
 
 
-def _in_folder(folder: Path, label: str | None, above: tuple[Path, ...] = ()) -> Iterator[Box]:
+def _in_folder(
+    folder: Path, label: str | None, with_subfolders: bool, above: tuple[Path, ...]
+) -> Iterator[Box]:
     """The name just below the folder that the user gave is the class of all that it holds."""
     if (real := folder.resolve()) in above:  # a link may lead back up
         return
     is_maildir, holds_messages = _is_maildir(folder), _is_in_maildir(real)
     for entry in sorted(os.scandir(folder), key=attrgetter("name")):
         name = entry.name
-        is_nameless = name in _MAILDIR if is_maildir else name == "mbox"  # as Apple Mail has it
-        own = label if above or is_nameless else _name(name)
+        own = label if above or name == "mbox" else _name(name)  # Apple Mail's Junk.mbox/mbox
         if is_maildir:
-            if name in _MAILDIR or _is_maildir(folder / name):
-                yield from _in_folder(folder / name, own, (*above, real))
-        elif entry.is_dir() and not _ASIDE.fullmatch(name):
-            yield from _in_folder(folder / name, own, (*above, real))
-        elif entry.is_file() and not _ASIDE.fullmatch(name):
+            is_entered = name in _MAILDIR or (with_subfolders and _is_maildir(folder / name))
+            own = label if name in _MAILDIR else _name(name)
+        elif _ASIDE.fullmatch(name):
+            continue
+        elif not (is_entered := entry.is_dir()) and entry.is_file():
             yield Box(entry.path, label, own, holds_messages or name.lower().endswith(".eml"))
+        if is_entered:
+            yield from _in_folder(folder / name, own, with_subfolders, (*above, real))
 
 
 def _is_maildir(folder: Path) -> bool:

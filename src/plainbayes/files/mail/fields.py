@@ -49,7 +49,7 @@ def header_lines(fields: Fields, charset: str) -> list[str]:
             text = field_text(value, charset)
             if name in ("received", "date", "resent-date"):
                 route, mark, time = text.rpartition(";")
-                text = route + mark + _TIME.sub("", time)
+                text = (route + mark + _TIME.sub("", time)).strip()
             elif name in _SIGNED:
                 text = _SIGNATURE.sub("", text)
             lines.append(f"{name}: {text}")
