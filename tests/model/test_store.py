@@ -5,8 +5,8 @@ import threading
 import time
 
 import pytest
+from every_family import ROWS, of_every_family
 from numpy.testing import assert_allclose
-from test_model_file import ROWS, of_every_family
 
 import plainbayes as pb
 from plainbayes.model import file, store

@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import polars as pl
 import pytest
+from every_family import ROWS, of_every_family
 from numpy.testing import assert_allclose
-from test_model_file import ROWS, of_every_family
 
 import plainbayes as pb
 

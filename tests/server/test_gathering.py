@@ -2,8 +2,8 @@ import asyncio
 import json
 
 import pytest
+from every_family import FAMILIES, ROWS, of_every_family
 from numpy.testing import assert_allclose
-from test_model_file import FAMILIES, ROWS, of_every_family
 
 import plainbayes as pb
 from plainbayes.server.gathering import Gatherer
