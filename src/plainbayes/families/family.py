@@ -63,6 +63,8 @@ class Family(ABC):
     identifier: ClassVar[str | None]  # what files know it by: its name, unless it gives another
     kind: ClassVar[Kind] = "number"  # of the values in its columns
     one_column_each: ClassVar[bool] = False
+    # Whether single rows may wait to be counted together: it can count any that it has scored.
+    counts_in_batches: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         """Register the family, and keep it from inheriting what would be untrue of it.

@@ -180,10 +180,10 @@ class Text(Family):
         ]
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
-        return self._known(*self._row_tokens(fitted.names, values), fitted.tally)
+        return self._known(*self.row_tokens(fitted.names, values), fitted.tally)
 
     def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
-        tokens, missing = self._row_tokens(names, values)
+        tokens, missing = self.row_tokens(names, values)
 
         def add(tally: WordCounts, label: int) -> Changed:
             keys = self._bags(tokens, tally.vocabulary.add(tokens.strings)).keys
@@ -236,7 +236,8 @@ class Text(Family):
     def _events(self, fitted: Fitted) -> Events:
         return Events(self.event, fitted.tally, None, fitted.smoothing.alpha, self.total_alpha)
 
-    def _row_tokens(self, names: Names, values: Sequence[Any]) -> tuple[Tokens, Array | None]:
+    def row_tokens(self, names: Names, values: Sequence[Any]) -> tuple[Tokens, Array | None]:
+        """`tokens_in` for one row of Python values."""
         if type(values[0]) is str:
             return tokenize(Strings.of(values), self.ngrams, self.punctuation), None
         return tokens_of_values(values, names[0], 0, self.ngrams, self.punctuation)

@@ -16,6 +16,7 @@ from plainbayes.errors import ModelFileError
 from plainbayes.families import as_family, saved_family
 from plainbayes.families.family import Family
 from plainbayes.model import journal
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.history import History, Visit
 from plainbayes.model.locking import locked
 from plainbayes.model.migration import VERSION, migrated
@@ -174,6 +175,7 @@ def content(model: Model) -> dict[str, Any]:
                 for p in model.parts
             ],
             "notes": model.notes,
+            "adapting": model.content() if isinstance(model, AdaptingModel) else None,
         }
 
 
@@ -204,6 +206,11 @@ def from_content(saved: dict[str, Any]) -> Model:
     model.declared = [label for label in classes if label in saved["declared"]]
     model.target, model.peak = _name(saved["target"]), float(saved["peak"])
     model.notes = dict(saved["notes"])
+    if model.settings.tuning and "adapting" not in saved:  # as in format 1
+        return AdaptingModel.of(model, adapts=True)
+    if model.settings.tuning and saved["adapting"]:
+        model = AdaptingModel.of(model, bool(saved["adapting"]["adapts"]))
+        model.load(saved["adapting"])
     return model
 
 

@@ -1,8 +1,8 @@
 """The journal: changes written after the end of a model file's archive, one a line.
 
 Being in the same file, it has the model's permissions, is copied with it, and vanishes in the very
-rename that replaces it. A line holds counts and no rows, so it tells a reader only what comparing
-the model before and after would.
+rename that replaces it. A line holds counts and sums, and no rows, so it tells a reader only what
+comparing the model before and after would.
 """
 
 import base64
@@ -10,11 +10,12 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from plainbayes.columns.labels import as_label, sorted_classes
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.history import new_mark
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
@@ -30,11 +31,16 @@ class Change:
 
     counts: Model
     forgets: bool = False
+    lesson: dict[str, Any] | None = None  # what they do to the corrections of a model that adapts
     mark: int = field(default_factory=new_mark)
 
     def apply(self, model: Model, check_only: bool = False) -> None:
         """Make the whole change, or raise and make none of it."""
-        (model.subtract if self.forgets else model.add)(self.counts, check_only)
+        if self.lesson is None or check_only:
+            (model.subtract if self.forgets else model.add)(self.counts, check_only)
+        else:
+            require(isinstance(model, AdaptingModel), "lesson")
+            cast(AdaptingModel, model).take(self.counts, self.lesson, self.forgets)
         if not check_only:
             model.history.record(self.mark)
 
@@ -46,6 +52,7 @@ class Change:
             "classes": self.counts.classes,
             "class_weights": self.counts.class_weights,
             "tallies": [part.tally.content() for part in self.counts.parts],
+            **({} if self.lesson is None else {"lesson": self.lesson}),
         }
         text = json.dumps(record, default=_pack, separators=(",", ":")).encode()
         return b"%08x %b\n" % (zlib.crc32(text), text)
@@ -91,7 +98,7 @@ def _change(record: dict[str, Any], model: Model) -> Change:
     tallies = zip(model.schema.groups, record["tallies"], strict=True)
     parts = [Part.loaded(group, len(classes), tally) for group, tally in tallies]
     counts.fill(classes, checked(record["class_weights"], (len(classes),), np.float64), parts)
-    return Change(counts, bool(record["forgets"]), int(record["mark"]))
+    return Change(counts, bool(record["forgets"]), record.get("lesson"), int(record["mark"]))
 
 
 def _pack(value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from plainbayes.errors import ForgetError, MergeError
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.history import History
 from plainbayes.model.model import Model
 
@@ -17,6 +18,8 @@ def merge(models: Sequence[Model], names: Sequence[str], base: Model | None = No
             held.enter_context(model.lock)
             model.history.seal()
         total = models[0].copy()
+        if isinstance(total, AdaptingModel):
+            total.settle()
         for name, model in zip(names[1:], models[1:], strict=True):
             with _blaming(f"Cannot merge {name} with {names[0]}."):
                 total.add(model)
@@ -29,6 +32,8 @@ def merge(models: Sequence[Model], names: Sequence[str], base: Model | None = No
                 common = _in_terms_of(total, base)
                 for _ in models[1:]:
                     total.subtract(common)
+        if isinstance(total, AdaptingModel):
+            total.join_corrections(models, base)
         total.history = History.joined([model.history for model in models])
     return total
 

@@ -3,12 +3,13 @@
 Every change is checked in full before any of it is made, so a failed call changes nothing.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from plainbayes.adapting.corrections import Corrections
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, Labels, as_label, sorted_classes
@@ -17,16 +18,18 @@ from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_LEVELS
 from plainbayes.model.choosing import extended, extended_for_row, merged
 from plainbayes.model.history import History
-from plainbayes.model.part import Part
+from plainbayes.model.part import Part, add_parts, pairs, planned_subtraction
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
 from plainbayes.notation.near_matches import Known, KnownClasses
-from plainbayes.tallies.tally import NotHeld, difference
+from plainbayes.tallies.tally import difference
 from plainbayes.threads import fork_safe_lock
 
 
 class Model:
     """Hold `lock` to read a model that another thread may be changing; all methods here do."""
+
+    corrections: Corrections | None = None  # once a tuned model has learned from its errors
 
     def __init__(self, schema: Schema, settings: Settings, families: Any = None) -> None:
         """`families` is the user's choice, kept for columns that appear later."""
@@ -92,6 +95,10 @@ class Model:
         """Each part with its table up to date."""
         return [part.fitted(self.smoothing) for part in self.parts]
 
+    def every_part(self) -> list[Part]:
+        """Parts whose tallies add up to all its rows."""
+        return self.parts
+
     def learn(
         self, frame: Frame, labels: Labels, threads: int = 1, declared: Iterable[Label] = ()
     ) -> None:
@@ -105,13 +112,8 @@ class Model:
     def learn_row(self, row: Any, label: Any) -> None:
         """Add one row, at a cost that does not grow with the levels and words held."""
         with self.lock:
-            schema, known = self.schema, self.known_to_learning()
-            if type(label) not in (str, int) or label not in self._positions:
-                label = known.classes.read(as_label(label))
-            if (schema.is_open or schema.waiting) and type(row) is not str:
-                row = schema.row_dict(row)
-                schema = extended_for_row(schema, row, self.families)
-            adders = [*map(Group.row_adder, schema.groups, schema.row_values(row, known))]
+            schema, each, label = self._read_row(row, label)
+            adders = [*map(Group.row_adder, schema.groups, each)]
             if schema is not self.schema or label not in self._positions:
                 self._rearrange(schema, self._classes_with([label]))
             position = self._positions[label]
@@ -124,11 +126,9 @@ class Model:
     def forget_row(self, row: Any, label: Any) -> None:
         """Subtract one row. Raises ForgetError unless the model holds all its counts."""
         with self.lock:
-            parts = [Part.empty(group, 1) for group in self.schema.groups]
             known = self.known_to_learning()
-            for part, values in zip(parts, self.schema.row_values(row, known), strict=True):
-                part.family.row_adder(part.names, values)(part.tally, 0)
-            self._subtract(parts, [known.classes.read(as_label(label))], np.ones(1))
+            each = self.schema.row_values(row, known)
+            self._planned_for_row(each, known.classes.read(as_label(label)))()
 
     def add(self, other: "Model", check_only: bool = False) -> None:
         """Add another model's rows. Raises MergeError if it is not of the same kind."""
@@ -146,10 +146,12 @@ class Model:
             schema = merged(self.schema, other.schema)
             if check_only:
                 self._classes_with(other.classes)
+                self._refuse_too_many_levels(other.parts)
                 return
-            self._add(schema, other.parts, other.classes, other.class_weights, other.declared)
+            parts = other.every_part()
+            self._add(schema, parts, other.classes, other.class_weights, other.declared)
             self.peak = max(self.peak, other.peak)
-            for part, their in _pairs(self.parts, other.parts):
+            for part, their in pairs(self.parts, other.parts):
                 if (family := part.family.united(their.family, their.tally)) is not part.family:
                     part.family = family
                     part.note(None)
@@ -160,7 +162,9 @@ class Model:
         with self.lock, other.lock:
             if other.schema != self.schema:
                 raise ForgetError("These rows fill columns that the model has never had values in.")
-            self._subtract(other.parts, other.classes, other.class_weights, check_only)
+            subtract = self._subtraction(other.parts, other.classes, other.class_weights)
+            if not check_only:
+                subtract()
 
     def blank(self, declared: Sequence[Label] = ()) -> "Model":
         """An empty model in which to count rows, that are then added to this one or subtracted.
@@ -199,13 +203,7 @@ class Model:
         declared = sorted_classes([*self.declared, *declared])
         present = [label for label, weight in zip(classes, weights, strict=True) if weight > 0]
         every = self._classes_with([*present, *declared])
-        if sum(part.tally.n_levels for part in (*self.parts, *parts)) > MOST_LEVELS:
-            names = max((*self.parts, *parts), key=lambda part: part.tally.n_levels).names
-            raise DataError(
-                f"The model would pass the limit of {MOST_LEVELS:,} different levels and words, "
-                f"most of them in {', '.join(map(repr, names[:8]))}. Give a column of identifiers "
-                "the family 'ignore'."
-            )
+        self._refuse_too_many_levels(parts)
         self.declared, self.history.is_changed = declared, True
         if owned and not self.classes and every == classes:
             self.schema = schema
@@ -214,13 +212,39 @@ class Model:
         if schema is not self.schema or every != self.classes:
             self._rearrange(schema, every)
         mapping = self._mapping(classes)
-        _add_parts(self.parts, parts, mapping)
+        add_parts(self.parts, parts, mapping)
         self.class_weights[mapping[mapping >= 0]] += weights[mapping >= 0]
         self._log_prior = None
 
-    def _subtract(
-        self, parts: list[Part], classes: list[Label], weights: Floats, check_only: bool = False
-    ) -> None:
+    def _refuse_too_many_levels(self, parts: list[Part]) -> None:
+        if sum(part.tally.n_levels for part in (*self.parts, *parts)) > MOST_LEVELS:
+            names = max((*self.parts, *parts), key=lambda part: part.tally.n_levels).names
+            raise DataError(
+                f"The model would pass the limit of {MOST_LEVELS:,} different levels and words, "
+                f"most of them in {', '.join(map(repr, names[:8]))}. Give a column of identifiers "
+                "the family 'ignore'."
+            )
+
+    def _read_row(self, row: Any, label: Any) -> tuple[Schema, list[Sequence[Any]], Label]:
+        """The schema that has a row's columns, each group's values in it, and its class."""
+        schema, known = self.schema, self.known_to_learning()
+        if type(label) not in (str, int) or label not in self._positions:
+            label = known.classes.read(as_label(label))
+        if (schema.is_open or schema.waiting) and type(row) is not str:
+            row = schema.row_dict(row)
+            schema = extended_for_row(schema, row, self.families)
+        return schema, schema.row_values(row, known), label
+
+    def _planned_for_row(self, each: list[Sequence[Any]], label: Label) -> Callable[[], None]:
+        parts = [Part.empty(group, 1) for group in self.schema.groups]
+        for part, values in zip(parts, each, strict=True):
+            part.family.row_adder(part.names, values)(part.tally, 0)
+        return self._subtraction(parts, [label], np.ones(1))
+
+    def _subtraction(
+        self, parts: list[Part], classes: list[Label], weights: Floats
+    ) -> Callable[[], None]:
+        """Raise ForgetError, or return the step that forgets these counts."""
         mapping, removed = self._mapping(classes), np.zeros(len(self.classes))
         removed[mapping[mapping >= 0]] = weights[mapping >= 0]
         peak = max(self.peak, self.class_weights.max(initial=0))
@@ -233,30 +257,32 @@ class Model:
                     f"the model holds {held:g}."
                 )
         if not weights.any():
-            return
-        steps = []
-        for part, other in zip(self.parts, parts, strict=True):
-            try:
-                steps.append(part.tally.plan_subtraction(other.tally, mapping, left))
-            except NotHeld as error:
-                name = part.names[error.column or 0]
-                raise ForgetError(
-                    f"Cannot forget these rows' values in column {name!r}: {error.reason}."
-                ) from None
+            return lambda: None
+        subtract_counts = self._planned(parts, mapping, left)
         kept = [
             c for c, weight in zip(self.classes, left, strict=True) if weight or c in self.declared
         ]
         self._check_priors(self.settings, kept)
-        if check_only:
-            return
-        self.history.is_changed = True
-        for part, subtract in zip(self.parts, steps, strict=True):
-            part.note(changed := subtract())
-            part.family = part.family.after_forgetting(part.tally, changed)
-        self._take_families_of_parts()
-        self.class_weights, self.peak, self._log_prior = left, peak, None
-        if kept != self.classes or any(part.tally.is_mostly_forgotten for part in self.parts):
-            self._rearrange(self.schema, kept)
+
+        def subtract() -> None:
+            subtract_counts()
+            self._take_families_of_parts()
+            self.class_weights, self.peak, self._log_prior = left, peak, None
+            self.history.is_changed = True
+            if kept != self.classes or any(part.tally.is_mostly_forgotten for part in self.parts):
+                self._rearrange(self.schema, kept)
+
+        return subtract
+
+    def _planned(self, parts: list[Part], positions: Ints, left: Floats) -> Callable[[], None]:
+        """The share of `_subtraction` that is the tallies'."""
+        from_tallies = planned_subtraction(self.parts, parts, positions, left)
+
+        def subtract() -> None:
+            for part, changed in zip(self.parts, from_tallies(), strict=True):
+                part.family = part.family.after_forgetting(part.tally, changed)
+
+        return subtract
 
     def _take_families_of_parts(self) -> None:
         if any(
@@ -284,7 +310,7 @@ class Model:
         self.fill(classes, np.zeros(len(classes)), parts)
         if old_classes:
             mapping = self._mapping(old_classes)
-            _add_parts(parts, old_parts, mapping)
+            add_parts(parts, old_parts, mapping)
             self.class_weights[mapping[mapping >= 0]] = old_weights[mapping >= 0]
 
     @staticmethod
@@ -302,16 +328,4 @@ def _counted(
     return [
         Part(group, group.family.count(columns, labels, threads))
         for group, columns in zip(schema.groups, frames, strict=True)
-    ]
-
-
-def _add_parts(ours: list[Part], theirs: list[Part], classes: Ints) -> None:
-    for part, other in _pairs(ours, theirs):
-        part.add(other, classes)
-
-
-def _pairs(ours: list[Part], theirs: list[Part]) -> list[tuple[Part, Part]]:
-    """Each of their parts, with ours that has its columns."""
-    return [
-        (next(part for part in ours if other.names[0] in part.names), other) for other in theirs
     ]

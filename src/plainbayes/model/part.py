@@ -1,15 +1,17 @@
 """One group of a model's columns, with its tally and the table that follows from it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import refuse_huge
+from plainbayes.errors import ForgetError
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.model.schema import Group
 from plainbayes.tables.quadratic import HugeValue
-from plainbayes.tallies.tally import Changed, Tally
+from plainbayes.tallies.tally import Changed, NotHeld, Tally
 
 _MOST_PENDING_CHANGES = 256
 
@@ -68,6 +70,42 @@ class Part:
             position = {name: j for j, name in enumerate(self.names)}
             columns = np.array([position[name] for name in other.names], np.int32)
         self.note(self.tally.add(other.tally, classes, columns))
+
+
+def add_parts(ours: list[Part], theirs: list[Part], classes: Ints) -> None:
+    """`classes` gives our position for each of their classes, or -1."""
+    for part, other in pairs(ours, theirs):
+        part.add(other, classes)
+
+
+def pairs(ours: list[Part], theirs: list[Part]) -> list[tuple[Part, Part]]:
+    """Each of their parts, with ours that has its columns."""
+    return [
+        (next(part for part in ours if other.names[0] in part.names), other) for other in theirs
+    ]
+
+
+def planned_subtraction(
+    ours: list[Part], theirs: list[Part], classes: Ints, left: Floats
+) -> Callable[[], list[Changed]]:
+    """Raise ForgetError, or return the step that subtracts, leaving these weights of classes."""
+    steps = []
+    for part, other in zip(ours, theirs, strict=True):
+        try:
+            steps.append(part.tally.plan_subtraction(other.tally, classes, left))
+        except NotHeld as error:
+            name = part.names[error.column or 0]
+            raise ForgetError(
+                f"Cannot forget these rows' values in column {name!r}: {error.reason}."
+            ) from None
+
+    def subtract() -> list[Changed]:
+        changes = [step() for step in steps]
+        for part, changed in zip(ours, changes, strict=True):
+            part.note(changed)
+        return changes
+
+    return subtract
 
 
 def add_evidence(

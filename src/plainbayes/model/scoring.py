@@ -1,11 +1,12 @@
 """A model's answers for many rows, or for one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.frame import Frame
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.part import add_evidence
@@ -64,25 +65,86 @@ def risks(loss: Loss, model: Model, X: Any, threads: int = 1) -> Floats:
 def row_scores(model: Model, row: Any) -> Floats:
     """(1, classes) scores for one row, ready to be made a posterior or a choice."""
     with model.lock:
-        scores, zeros, scored = model.log_prior()[None].copy(), None, []
-        each = model.schema.row_values(row, model.known)
-        for part, values in zip(model.parts, each, strict=True):
-            fitted = part.fitted(model.smoothing)
-            if zeros is None and fitted.table.zeros is not None:
-                zeros = np.zeros_like(scores)
-            add_evidence(fitted, block := part.family.row_block(values, fitted), 0, scores, zeros)
-            scored.append((fitted.table, [(_ONE_ROW, block)]))
-        _slide(model, scored, scores)
+        log_prior, each = model.log_prior(), model.schema.row_values(row, model.known)
+        if corrections := model.corrections:
+            zeros = _add_row(model, each, log_prior, scores := np.zeros((1, len(log_prior))))
+            corrections.apply(corrections.reader.of_row(each), scores)
+            scores += log_prior
+        else:
+            zeros = _add_row(model, each, log_prior, scores := log_prior[None].copy())
     if zeros is not None:
         keep_fewest_zeros(scores, zeros)
     return scores
 
 
-def _slide(model: Model, scored: list[Scored], scores: Floats) -> None:
+def counted_row_evidence(model: Model, each: Sequence[Sequence[Any]]) -> Floats:
+    """(1, classes): the evidence of a tuned model's counts, from each group's values in a row."""
+    scores = np.zeros((1, len(model.classes)))
+    _add_row(model, each, scores[0].copy(), scores)
+    return scores
+
+
+def counted_evidence(model: Model, frames: list[Frame], n_rows: int, threads: int) -> Floats:
+    """The same for many rows, from each group's columns."""
+    scores = np.zeros((n_rows, len(model.classes)))
+    counted = _Counted(model, frames, np.zeros(len(model.classes)))
+    run_all(lambda rows: counted.add(rows, scores[rows]), counted.blocks(n_rows), threads)
+    return scores
+
+
+def _add_row(
+    model: Model, each: Sequence[Sequence[Any]], log_prior: Floats, scores: Floats
+) -> Floats | None:
+    """Returns the counts of the factors of zero, if there may be any."""
+    zeros, scored = None, []
+    for part, values in zip(model.parts, each, strict=True):
+        fitted = part.fitted(model.smoothing)
+        if zeros is None and fitted.table.zeros is not None:
+            zeros = np.zeros_like(scores)
+        add_evidence(fitted, block := part.family.row_block(values, fitted), 0, scores, zeros)
+        scored.append((fitted.table, [(_ONE_ROW, block)]))
+    _slide(model, scored, log_prior, scores)
+    return zeros
+
+
+def _slide(model: Model, scored: list[Scored], log_prior: Floats, scores: Floats) -> None:
     if model.settings.tuning and (partial_rows := model.settings.partial_rows):
         slides = partial_rows.apply(scored, scores)
         if slides is not None:
-            scores += slides[:, None] * model.settings.unbias(model.classes, model.log_prior())
+            scores += slides[:, None] * model.settings.unbias(model.classes, log_prior)
+
+
+class _Counted:
+    """The evidence of a model's counts for some rows, which threads may ask for block by block."""
+
+    def __init__(self, model: Model, frames: list[Frame], log_prior: Floats) -> None:
+        families = [part.family for part in model.parts]
+        self._parts = list(zip(families, frames, model.fitted(), strict=True))
+        self._model, self._log_prior = model, log_prior
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """They do not depend on the number of threads, so neither does any rounding."""
+        costs = [family.row_cost(columns) for family, columns, _ in self._parts]
+        row_cost = 8 * len(self._log_prior) + sum(costs)
+        work = min(max(n_rows * row_cost / 8, _LEAST_WORK), _MOST_WORK)
+        return blocks(n_rows, int(work / row_cost) + 1)
+
+    def add(self, rows: slice, scores: Floats, with_shared: bool = False) -> Floats | None:
+        """`_add_row` for a block. `with_shared` adds what is the same in every class too."""
+        model, parts = self._model, self._parts
+        has_zeros = any(fitted.table.zeros is not None for _, _, fitted in parts)
+        zeros = np.zeros_like(scores) if has_zeros else None
+        scored: list[Scored] = [(fitted.table, []) for _, _, fitted in parts]
+        for (family, columns, fitted), (_, runs) in zip(parts, scored, strict=True):
+            for run, block in family.blocks(columns, rows, fitted):
+                here = slice(run.start - rows.start, run.stop - rows.start)
+                own_zeros = None if zeros is None else zeros[here]
+                add_evidence(fitted, block, run.start, scores[here], own_zeros)
+                runs += [(here, block)] * bool(model.settings.partial_rows)
+                if with_shared and (shared := family.shared_log(block, fitted)) is not None:
+                    scores[here] += shared.sum(axis=1, keepdims=True)
+        _slide(model, scored, self._log_prior, scores)
+        return zeros
 
 
 def _score(
@@ -94,25 +156,16 @@ def _score(
         out: Array = np.empty(n_rows, np.intp) if choose else np.empty((n_rows, n_classes))
         if not n_rows:
             return out
-        families = [part.family for part in model.parts]
-        frames = model.schema.select(frame, model.known)
-        parts = list(zip(families, frames, model.fitted(), strict=True))
-        has_zeros = any(fitted.table.zeros is not None for _, _, fitted in parts)
+        frames, corrections = model.schema.select(frame, model.known), model.corrections
+        counted = _Counted(model, frames, log_prior)
 
         def score_block(rows: slice) -> None:
             scores = np.empty((rows.stop - rows.start, n_classes)) if choose else out[rows]
-            scores[:] = log_prior
-            zeros = np.zeros_like(scores) if has_zeros else None
-            scored: list[Scored] = [(fitted.table, []) for _, _, fitted in parts]
-            for (family, columns, fitted), (_, runs) in zip(parts, scored, strict=True):
-                for run, block in family.blocks(columns, rows, fitted):
-                    here = slice(run.start - rows.start, run.stop - rows.start)
-                    own_zeros = None if zeros is None else zeros[here]
-                    add_evidence(fitted, block, run.start, scores[here], own_zeros)
-                    runs += [(here, block)] * bool(model.settings.partial_rows)
-                    if finish is None and (shared := family.shared_log(block, fitted)) is not None:
-                        scores[here] += shared.sum(axis=1, keepdims=True)
-            _slide(model, scored, scores)
+            scores[:] = 0 if corrections else log_prior
+            zeros = counted.add(rows, scores, with_shared=finish is None)
+            if corrections:
+                corrections.apply(corrections.reader.of_rows(frames, rows), scores)
+                scores += log_prior
             if zeros is not None and finish is None:
                 scores[zeros > 1e-9] = -np.inf
             elif zeros is not None:
@@ -122,8 +175,5 @@ def _score(
                 if choose:
                     out[rows] = chosen
 
-        # The blocks do not depend on the number of threads, so neither does any rounding.
-        row_cost = 8 * n_classes + sum(family.row_cost(columns) for family, columns, _ in parts)
-        work = min(max(n_rows * row_cost / 8, _LEAST_WORK), _MOST_WORK)
-        run_all(score_block, blocks(n_rows, int(work / row_cost) + 1), threads)
+        run_all(score_block, counted.blocks(n_rows), threads)
     return out

@@ -85,6 +85,12 @@ class KnownLevels:
         """Whether each is a level."""
         return self._are_held(self._vocabulary.find(texts, self._group))
 
+    def totals(self, texts: Strings) -> Array:
+        """The weight of the rows that have each."""
+        if self._cells is None:
+            return np.zeros(len(texts.spans))
+        return self._cells.key_totals(self._vocabulary.find(texts, self._group))
+
     def texts(self) -> list[str]:
         """All of them, but for a tuned model's stand-in for a gap."""
         ids = self._all()

@@ -13,6 +13,7 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model import file
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.choosing import extended, unsettled
 from plainbayes.model.history import History
 from plainbayes.model.model import Model
@@ -28,10 +29,11 @@ _FIRST_VALUES = 10_000  # that a column is guessed from, if the first rows leave
 
 class Recipe(NamedTuple):
     """`design(rows, families)` makes an empty model that suits some rows. It gets the first ones
-    or, with a `seed`, a sample of them all."""
+    or, with a `seed`, a sample of them all. `adapts` is for a model that is tuned."""
 
     design: Callable[[Examples, Any], Model]
     seed: int | None = None
+    adapts: bool = True
 
 
 def train(
@@ -68,18 +70,33 @@ def train(
     model.schema = replace(model.schema, notation=replace(shown, kinds={**kinds, **styles}))
     model.notes = model.notes | source.notes()
     model.history = History()
-    return model
+    return AdaptingModel.of(model, recipe.adapts) if model.settings.tuning else model
 
 
 def learn(model: Model, source: Source, threads: int, declared: Sequence[Label] = ()) -> None:
     """Add all the rows or, if any is refused, none."""
-    model.add(until_settled(lambda: _counted(source, model, "Learning", threads, declared)).counts)
+    adapts = isinstance(model, AdaptingModel) and model.adapts
+    stage = "Checking" if adapts else "Learning"
+    counts = until_settled(lambda: _counted(source, model, stage, threads, declared)).counts
+    if not (isinstance(model, AdaptingModel) and adapts):
+        model.add(counts)
+        return
+    with model.lock:
+        model.prepare_for(counts)
+        for batch in source.batches("Learning"):
+            with batch.located():
+                model.learn_in_order(*batch.examples[:2], threads)
 
 
-def forget(model: Model, source: Source, threads: int, check_only: bool = False) -> None:
+def forget(model: Model, source: Source, threads: int) -> None:
     """Subtract all the rows or, if the model lacks any, none."""
     counting = until_settled(lambda: _counted(source, model, "Forgetting", threads))
-    model.subtract(counting.counts, check_only)
+    with model.lock:
+        if isinstance(model, AdaptingModel) and model.corrections:
+            model.subtract(counting.counts, check_only=True)
+            for batch in source.batches("Forgetting"):
+                model.unlearn(*batch.examples[:2])
+        model.subtract(counting.counts)
 
 
 def _sample(source: Source, seed: int) -> Examples:

@@ -89,9 +89,10 @@ class CountMatrix:
         return Entries(out[0][:n], out[1][:n], out[2][:n])
 
     def key_totals(self, keys: Ints) -> Floats:
-        """Each key's count in all the classes together."""
-        which, _, amounts = self.entries(keys)
-        return np.bincount(which, amounts, len(keys)).astype(np.float64)
+        """Each key's count in all the classes together; 0 for a negative key."""
+        totals = np.zeros(len(keys))
+        _total(keys.astype(np.int32, copy=False), self.rows, self.counts, totals)
+        return totals
 
     def dense(self, keys: Ints) -> Floats:
         """(keys, classes) counts."""
@@ -186,6 +187,14 @@ def _list(
             which[n], labels[n], amounts[n] = i, pool_labels[cell], counts[cell]
             n += np.uint64(counts[cell] > 0)
     return int(np.int64(n))
+
+
+@lean_kernel
+def _total(keys: Ints, rows: Ints, counts: Floats, totals: Floats) -> None:
+    for i in range(len(keys)):
+        if keys[i] >= 0:
+            for cell in range(rows[keys[i], START], rows[keys[i], START] + rows[keys[i], SIZE]):
+                totals[i] += counts[cell]
 
 
 @lean_kernel

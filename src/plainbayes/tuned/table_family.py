@@ -103,6 +103,7 @@ class TunedColumns(Family):
 
     name: ClassVar[str] = "tuned"
     identifier: ClassVar[str] = "tuned.table"
+    counts_in_batches: ClassVar[bool] = True
     kinds: Sequence[str]
     features: Sequence[Feature]
     combinations: Sequence[Combination]

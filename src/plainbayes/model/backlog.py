@@ -1,0 +1,97 @@
+"""The counts of the latest rows, which wait to join a model's tallies together.
+
+Tables are then built once for many rows, and a batch can be judged in a few long runs. Meanwhile
+the corrections speak for these rows.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from plainbayes.arrays import ONES, Floats, Ints
+from plainbayes.columns.column import Column
+from plainbayes.columns.frame import Frame
+from plainbayes.columns.labels import Labels
+from plainbayes.model.part import Part, add_parts
+from plainbayes.model.schema import Group
+from plainbayes.tallies.tally import checked
+
+
+class Backlog:
+    """It has the model's groups and classes.
+
+    Once it `has_joined` the tallies it is kept until the next row comes, so that forgetting the
+    row that filled it can put everything back.
+    """
+
+    def __init__(self, groups: Sequence[Group], n_classes: int) -> None:
+        self.class_weights, self.has_joined = np.zeros(n_classes), False
+        self._parts = [Part.empty(group, n_classes) for group in groups]
+        self._rows: list[Sequence[Sequence[Any]]] = []  # for families that count them in batches
+        self._labels: list[int] = []
+        self._keeps_rows = any(family.counts_in_batches for family, _ in groups)
+
+    @property
+    def parts(self) -> list[Part]:
+        """With every row counted."""
+        if self._rows:
+            codes, n_classes = np.array(self._labels, np.int32), len(self.class_weights)
+            labels = Labels([*range(n_classes)], codes, ONES, np.zeros(0)).take(slice(None))
+            for part, rows in zip(self._parts, zip(*self._rows, strict=True), strict=True):
+                if part.family.counts_in_batches:
+                    frame = Frame.of([*map(Column, part.names, zip(*rows, strict=True))])
+                    counted = Part(Group(part.family, part.names), part.family.count(frame, labels, 1))
+                    part.add(counted, np.arange(n_classes, dtype=np.int32))
+            self._rows, self._labels = [], []
+        return self._parts
+
+    def row_adder(self, each: Sequence[Sequence[Any]]) -> Callable[[int], None]:
+        """Check each group's values in one row, to be added later under the class at a position."""
+        adders = [
+            (part.tally, part.family.row_adder(part.names, values))
+            for part, values in zip(self._parts, each, strict=True)
+            if not part.family.counts_in_batches
+        ]
+
+        def add(label: int) -> None:
+            for tally, add_to in adders:
+                add_to(tally, label)
+            if self._keeps_rows:
+                self._rows.append(each)
+                self._labels.append(label)
+            self.class_weights[label] += 1
+
+        return add
+
+    def add(self, parts: list[Part], weights: Floats, positions: Ints) -> None:
+        """Add counts whose classes have these positions here, or -1."""
+        add_parts(self._parts, parts, positions)
+        self.class_weights[positions[positions >= 0]] += weights[positions >= 0]
+
+    def moved(self, groups: Sequence[Group], positions: Ints, n_classes: int) -> Self:
+        """A copy, with other groups or classes."""
+        moved = type(self)(groups, n_classes)
+        if self.class_weights.any():
+            moved.add(self.parts, self.class_weights, positions)
+            moved.has_joined = self.has_joined
+        return moved
+
+    def content(self) -> dict[str, Any] | None:
+        """As plain data; None if it is empty."""
+        if not self.class_weights.any():
+            return None
+        return {
+            "class_weights": self.class_weights.copy(),
+            "has_joined": self.has_joined,
+            "tallies": [part.tally.content() for part in self.parts],
+        }
+
+    def load(self, saved: dict[str, Any]) -> None:
+        """Validate `saved`, and fill this empty backlog from it."""
+        shape, self.has_joined = self.class_weights.shape, bool(saved["has_joined"])
+        self.class_weights = checked(saved["class_weights"], shape, np.float64).copy()
+        self._parts = [
+            Part.loaded(Group(part.family, part.names), *shape, tally)
+            for part, tally in zip(self._parts, saved["tallies"], strict=True)
+        ]
