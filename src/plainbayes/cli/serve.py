@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from plainbayes.cli.options import ModelPath, notice
+from plainbayes.cli.options import Families, ModelPath, notice, pairs
 from plainbayes.extras import require_extra
 
 
@@ -19,12 +19,14 @@ def serve(
     root_path: Annotated[
         str, Option(metavar="PREFIX", help="The path under which a proxy passes requests on.")
     ] = "",
+    family: Families = None,
 ) -> None:
     """Answer predictions over HTTP.
 
     With PLAINBAYES_TOKEN set in the environment, those who send it can also teach the model.
+    Then MODEL may be a new file, whose columns --family is about.
     """
     require_extra("serve", "The service", "fastapi", "uvicorn")
     from plainbayes.server.running import run
 
-    run(model_path, host, port, allow_host or [], root_path, notice)
+    run(model_path, host, port, allow_host or [], root_path, pairs(family or [], "COL=NAME"), notice)

@@ -53,6 +53,8 @@ def describe(model: Model, limit: int = 20) -> str:
         + settings.summary(),
         describe_columns(model),
     ]
+    if record := model.corrections and model.corrections.latest.record():
+        blocks.insert(1, str(record))
     if not classes:
         return joined(blocks)
     prior = settings.shares(model.classes, model.class_weights)

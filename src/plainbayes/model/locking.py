@@ -22,13 +22,21 @@ _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _held: set[tuple[int, int, Path]] = set()  # by process and thread
 
 
+def is_new(path: PathLike) -> bool:
+    """Whether there is no such file yet, in a folder that there is."""
+    return not os.path.lexists(path) and Path(path).parent.is_dir()
+
+
 @contextmanager
-def locked(path: PathLike, patience: float | None = None) -> Iterator[None]:
+def locked(
+    path: PathLike, patience: float | None = None, may_be_new: bool = False
+) -> Iterator[None]:
     """Hold the file's lock, or raise TimeoutError after `patience` seconds.
 
     A thread may take it again. A process that is killed loses it, and a forked child never has it.
     """
-    require_writable(path)
+    if not (may_be_new and is_new(path)):
+        require_writable(path)
     target, process = Path(path).resolve(), os.getpid()
     if (holder := (process, threading.get_ident(), target)) in _held:
         yield

@@ -13,6 +13,7 @@ from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label, as_labels
 from plainbayes.errors import CellError, DataError
 from plainbayes.model import scoring
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.decision import Loss
 from plainbayes.model.explanation import explain
 from plainbayes.model.journal import Change
@@ -30,6 +31,7 @@ from plainbayes.server.reading import (
     refuse_past_limit,
     row_width,
 )
+from plainbayes.server.starting import first_model
 from plainbayes.threads import blocks
 
 _LEVELS_SHOWN = 100
@@ -74,14 +76,46 @@ def explanations(model: Model, request: ExplainRequest) -> bytes:
     return b'{"explanations":[%b]}' % b",".join(explained)
 
 
-def change(model: Model, request: UpdateRequest, forgets: bool) -> Change:
-    """The rows, counted apart from the model."""
-    frame = frame_of(model, named_rows(model, request.rows))
-    if len(request.labels) != frame.n_rows:
-        raise DataError(f"There are {frame.n_rows:,} rows but {len(request.labels):,} labels.")
-    counts = model.blank()
-    counts.learn(frame, as_labels(known_labels(model, request.labels), None, frame.n_rows))
-    return Change(counts, forgets)
+def change(model: Model, request: UpdateRequest, forgets: bool) -> Change | Model:
+    """The rows, counted apart from the model; or a new model, if a journal cannot hold them."""
+    if len(request.labels) != len(request.rows):
+        raise DataError(
+            f"There are {len(request.rows):,} rows but {len(request.labels):,} labels."
+        )
+    given = known_labels(model, request.labels)
+    if not (model.schema.names or forgets):
+        return first_model(request.rows, given, model.families)
+    frame = frame_of(model, named_rows(model, request.rows, not forgets))
+    labels, counts = as_labels(given, None, frame.n_rows), model.blank()
+    counts.learn(frame, labels)
+    fits = counts.schema == model.schema  # unless a column has its first values
+    if not (isinstance(model, AdaptingModel) and (model.adapts or forgets) and frame.n_rows):
+        if fits or forgets:
+            return Change(counts, forgets)
+        (grown := model.copy()).add(counts)
+        return grown
+    if forgets:
+        model.subtract(counts, check_only=True)
+        lesson = model.unlearn(frame, labels, on_trial=True)
+        return Change(counts, forgets, lesson and lesson.content())
+    if fits and (lesson := model.try_learning(frame, labels)):
+        return Change(counts, forgets, lesson.content())
+    (taught := model.copy()).prepare_for(counts)
+    taught.learn_in_order(frame, labels)
+    return taught
+
+
+def health(model: Model) -> dict[str, Any]:
+    """What a `Health` says of the model."""
+    record = model.corrections and model.corrections.latest.record()
+    lately = record and record._asdict()
+    return {"model_rows": rows_in(model), "classes": model.classes, "lately": lately}
+
+
+def rows_in(model: Model) -> float:
+    """Their weight, as a whole number if it is one."""
+    total = float(model.class_weights.sum())
+    return int(total) if total.is_integer() else total
 
 
 def columns(model: Model) -> bytes:
@@ -109,9 +143,10 @@ def warm_up(model: Model) -> None:
     predictions(model, PredictRequest(rows=[row]), [slice(0, 1)])
     scoring.posteriors(model, frame_of(model, named_rows(model, [row, row])))
     explanations(model, ExplainRequest(rows=[row]))
-    counts = change(model, UpdateRequest(rows=[row], labels=model.classes[:1]), False).counts
-    Change(counts).line()
-    counts.copy().subtract(counts)
+    update = change(model, UpdateRequest(rows=[row], labels=model.classes[:1]), False)
+    if isinstance(update, Change):
+        update.line()
+        update.counts.copy().subtract(update.counts)
 
 
 def _posteriors(model: Model, rows: list[Values]) -> Floats:

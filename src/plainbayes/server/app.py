@@ -75,7 +75,7 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
             except (OSError, ModelFileError) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise HTTPException(503, f"The update was not made: {cause}") from None
-            return _json(to_json({"rows": len(body.rows), "model_rows": _rows_in(model)}))
+            return _json(to_json({"rows": len(body.rows), "model_rows": answers.rows_in(model)}))
 
     @app.post("/predict", **_described(messages.Predictions, PredictRequest))
     async def predict(request: Request) -> Response:
@@ -109,8 +109,7 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
     async def health(request: Request) -> Response:
         """Whether the service is up, and what it holds."""
         model, status = await current(), "stale" if live.problem else "ok"
-        held = {"model_rows": _rows_in(model), "classes": model.classes, "learning": bool(token)}
-        return _json(to_json({"status": status, **held}))
+        return _json(to_json({"status": status, **answers.health(model), "learning": bool(token)}))
 
     @app.get("/columns", **_described(messages.Columns))
     async def columns(request: Request) -> Response:
@@ -125,11 +124,6 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
 
 def _json(body: bytes) -> Response:
     return Response(body, media_type="application/json")
-
-
-def _rows_in(model: Model) -> float:
-    total = float(model.class_weights.sum())
-    return int(total) if total.is_integer() else total
 
 
 def _page(name: str, media_type: str) -> Callable[[Request], Any]:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from plainbayes.errors import ModelFileError
 from plainbayes.model import file, journal
 from plainbayes.model.journal import Change
-from plainbayes.model.locking import locked
+from plainbayes.model.locking import is_new, locked
 from plainbayes.model.model import Model
 from plainbayes.storage import remove_drafts, replacing, sync
 
@@ -32,7 +32,8 @@ class LiveModel:
 
     model: Model
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, at_first: Model | None = None) -> None:
+        """`at_first` stands in for the model if there is no file yet, until there is one."""
         self.path = path
         self.problem: str | None = None  # why the file could not be read the last time it changed
         self._state = threading.Lock()
@@ -42,6 +43,9 @@ class LiveModel:
         self._tail = b""
         self._loads = 0
         self._lent: list[Model] = []
+        self._may_be_new = at_first is not None
+        if at_first:
+            self.model = at_first
         self._catch_up()
 
     @property
@@ -74,18 +78,19 @@ class LiveModel:
                 self._stamp, self._tail, self.problem = stamp, b"", str(error)
                 logging.getLogger("plainbayes").warning("Keeping the model in memory: %s", error)
 
-    def change(self, count: Callable[[Model], Change], patience: float) -> Model:
-        """Check a change, put it on the disk, and only then let predictions see it."""
+    def change(self, count: Callable[[Model], Change | Model], patience: float) -> Model:
+        """Check a change, put it on the disk, and only then let predictions see it.
+
+        Where a journal cannot hold the change, `count` returns a whole new model.
+        """
         with self._turn(patience):
             change = count(self.model)
-            change.apply(self.model, check_only=True)
-            if change.counts.schema == self.model.schema:
+            if isinstance(change, Change):
+                change.apply(self.model, check_only=True)
                 with self._appended(change.line()), self._changing() as model:
                     change.apply(model)
-            else:  # a column has its first values, and a journal cannot hold its new family
-                grown = self.model.copy()
-                change.apply(grown)
-                file.save(grown, self.path)
+            else:
+                file.save(change, self.path)
                 self._catch_up()
             return self.model
 
@@ -122,7 +127,7 @@ class LiveModel:
 
     @contextmanager
     def _turn(self, patience: float) -> Iterator[None]:
-        with locked(self.path, patience), self._state:
+        with locked(self.path, patience, self._may_be_new), self._state:
             self._catch_up()
             self._writing = True
             try:
@@ -138,6 +143,9 @@ class LiveModel:
             self.model = model
 
     def _catch_up(self) -> None:
+        self._may_be_new = self._may_be_new and is_new(self.path)
+        if self._may_be_new:
+            return
         with self.path.open("rb") as source:
             status = os.fstat(source.fileno())
             end = self._replay_new_lines(source, status)

@@ -104,12 +104,21 @@ class Updated(BaseModel):
     model_rows: float
 
 
+class Lately(BaseModel):
+    """How the model did on the latest rows, each judged just before it was learned."""
+
+    rows: int
+    accuracy: float
+    log_loss: float
+
+
 class Health(BaseModel):
     """`status` is "stale" while the model's file cannot be read, and the last good one answers."""
 
     status: str
     model_rows: float
     classes: list[AnyLabel]
+    lately: Lately | None
     learning: bool
 
 

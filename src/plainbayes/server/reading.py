@@ -1,6 +1,7 @@
 """A request's rows and labels, in the model's own terms."""
 
 from collections.abc import Hashable
+from itertools import chain
 from typing import Any
 
 from plainbayes.columns.column import Column
@@ -18,9 +19,11 @@ MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]
 
 
-def named_rows(model: Model, given: list[Any]) -> list[Values]:
+def named_rows(model: Model, given: list[Any], to_learn: bool = False) -> list[Values]:
     """Each row under the model's names, which need not be strings as JSON's are."""
     schema = model.schema
+    if not schema.names:
+        raise DataError("The model has learned nothing yet. Send its first rows to /learn.")
     refuse_past_limit(len(given), "rows", row_width(model))
     families, by_text, rows = schema.families, None, []
     for number, row in enumerate(given):
@@ -30,6 +33,8 @@ def named_rows(model: Model, given: list[Any]) -> list[Values]:
             row = {schema.used[0]: row}
         elif not isinstance(row, dict):
             raise DataError(f"Row {number} must be {{column: value}}, not {shown(row)}.")
+        elif to_learn and schema.is_open:  # it takes on columns as they appear
+            row = {key: value for key, value in row.items() if key != model.target}
         elif not row.keys() <= families.keys():
             by_text = by_text or {str(name): name for name in families}
             for key in row.keys() - by_text.keys() - {str(model.target)}:
@@ -47,6 +52,9 @@ def named_rows(model: Model, given: list[Any]) -> list[Values]:
 def frame_of(model: Model, rows: list[Values]) -> Frame:
     """All the model's columns, with None for what a row leaves out."""
     names = model.schema.names
+    if model.schema.is_open:
+        names = [*dict.fromkeys(chain(names, *rows))]
+        refuse_past_limit(len(rows), "rows", len(names))
     return Frame(names, len(rows), lambda j: Column(names[j], [row.get(names[j]) for row in rows]))
 
 

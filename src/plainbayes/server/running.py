@@ -11,6 +11,7 @@ from pathlib import Path
 import uvicorn
 
 from plainbayes.errors import SettingError
+from plainbayes.families import as_family
 from plainbayes.permissions import is_writable
 from plainbayes.server.answers import warm_up
 from plainbayes.server.app import create_app
@@ -18,16 +19,20 @@ from plainbayes.server.bodies import TOKEN_VARIABLE
 from plainbayes.server.connections import Connection
 from plainbayes.server.guard import Guard
 from plainbayes.server.live import LiveModel
+from plainbayes.server.starting import no_model
 
 
 def run(
     path: Path, host: str, port: int, names: Sequence[str], root_path: str,
-    notice: Callable[[str], None],
+    families: dict[str, str], notice: Callable[[str], None],
 ) -> None:  # fmt: skip
-    """Serve until interrupted. Port 0 takes any that is free."""
+    """Serve until interrupted. Port 0 takes any that is free. `families` are for a new model."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    live = LiveModel(path)
-    if token and not (is_writable(path) and os.access(path.resolve().parent, os.W_OK)):
+    for family in families.values():
+        as_family(family)  # so that a slip is reported now
+    live = LiveModel(path, no_model(families) if token else None)
+    starts = not live.model.schema.names
+    if token and not ((starts or is_writable(path)) and os.access(path.resolve().parent, os.W_OK)):
         raise SettingError(
             f"To learn, the service must be able to write {path} and its folder. "
             f"Unset {TOKEN_VARIABLE} to serve it as it is."
@@ -52,6 +57,8 @@ def run(
         notice(
             "Learning is on." if token else f"Learning is off; set {TOKEN_VARIABLE} to allow it."
         )
+        if starts:
+            notice(f"There is no {path} yet. The first rows sent to /learn will make it.")
         if not ipaddress.ip_address(address).is_loopback:
             notice("Anyone who can reach this address can ask for predictions and explanations.")
         uvicorn.Server(config).run([listener])

@@ -88,15 +88,15 @@ def learn(model: Model, source: Source, threads: int, declared: Sequence[Label] 
                 model.learn_in_order(*batch.examples[:2], threads)
 
 
-def forget(model: Model, source: Source, threads: int) -> None:
+def forget(model: Model, source: Source, threads: int, check_only: bool = False) -> None:
     """Subtract all the rows or, if the model lacks any, none."""
     counting = until_settled(lambda: _counted(source, model, "Forgetting", threads))
     with model.lock:
-        if isinstance(model, AdaptingModel) and model.corrections:
+        if isinstance(model, AdaptingModel) and model.corrections and not check_only:
             model.subtract(counting.counts, check_only=True)
             for batch in source.batches("Forgetting"):
                 model.unlearn(*batch.examples[:2])
-        model.subtract(counting.counts)
+        model.subtract(counting.counts, check_only)
 
 
 def _sample(source: Source, seed: int) -> Examples:

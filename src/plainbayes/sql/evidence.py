@@ -58,7 +58,7 @@ def add_evidence(
             add_joint(query, reader, own, table)
         elif isinstance(own, Counted):
             add_linear(
-                query, table, own.keys, [_amount(query, reader, own, name) for name in own.columns]
+                query, table, own.keys, [amount_of(query, reader, own, name) for name in own.columns]
             )
         elif isinstance(own, Document):
             if (n_words := _add_document(query, reader, own, table)) is not None:
@@ -102,7 +102,8 @@ def _found(
     return np.append(own.keys, UNKNOWN), query.let("code", query.sql(code, x=x, size=len(own.keys)))
 
 
-def _amount(query: Query, reader: ColumnReader, own: Counted, column: Hashable) -> Sql:
+def amount_of(query: Query, reader: ColumnReader, own: Counted, column: Hashable) -> Sql:
+    """How much one column of counts holds; NULL if it is missing."""
     x = reader.number(column, own.allowed, own.transform)
     if own.above is None:
         return x
@@ -121,11 +122,16 @@ def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any)
     words, keys = _in_order(query, own.texts, own.keys)
     document = reader.document(own.column)
     if words:
-        found = tokens(query, document, own.ngrams, own.punctuation)
+        found = document_tokens(query, document, own)
         bag = engine.each(found, lambda token: engine.position(token, words))
         bag = query.let("bag", query.sql(engine.distinct, x=bag) if own.once else bag)
         return add_bag(query, table, keys, bag, document)
     return None
+
+
+def document_tokens(query: Query, document: Sql, own: Document) -> Sql:
+    """The list of the tokens that the family counts in a document."""
+    return tokens(query, document, own.ngrams, own.punctuation)
 
 
 def _in_order(query: Query, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:

@@ -71,7 +71,9 @@ class LevelMatcher:
             is_mark = query.is_among(tidy, marks)
             tidy = let("tidy", self._filled(_WITHOUT_ZERO_FRACTION, tidy, is_mark=is_mark))
 
-        keys = {level: _key(level) for level in codes} if self._has_near_matches(column) else {}
+        # Corrections may have levels that the tallies lack so far, and nothing is near those.
+        known = set(self._known.levels[column].texts()) if self._has_near_matches(column) else ()
+        keys = {level: _key(level) for level in codes if level in known}
         sharers = Counter(keys.values())
         by_key = {key: codes[level] for level, key in keys.items() if sharers[key] == 1}
         by_text = {instant: codes[level] for instant, level in typed.instants.items()}

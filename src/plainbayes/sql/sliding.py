@@ -26,7 +26,7 @@ def add_sliding(
     given: list[Sql] = []  # for each column, 1 or 0
     alone: list[list[Terms]] = []
     for inputs, table in parts:
-        with _apart(query) as own:
+        with apart(query) as own:
             found = add_evidence(query, reader, inputs, table)
         if isinstance(table, Scaled):
             own = [[query.let("text", total(terms))] if terms else [] for terms in own]
@@ -35,7 +35,7 @@ def add_sliding(
         for column in range(0 if isinstance(table, Scaled) else table.n_columns):
             features = np.flatnonzero(table.feature_columns == column).tolist()
             given.append(_any(query, [found[f] for f in features], table.is_value))
-            with _apart(query) as by_itself:
+            with apart(query) as by_itself:
                 for feature in features:
                     add_lookup(query, table.alone, feature, *found[feature])
             alone.append(by_itself)
@@ -65,7 +65,7 @@ def add_sliding(
 
 
 @contextmanager
-def _apart(query: Query) -> Iterator[list[Terms]]:
+def apart(query: Query) -> Iterator[list[Terms]]:
     """Meanwhile, terms go to these lists and not to the scores."""
     scores, query.scores = query.scores, [[] for _ in query.scores]
     yield query.scores

@@ -12,6 +12,7 @@ from plainbayes.model.model import Model
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
 from plainbayes.sql.column_reader import ColumnReader
+from plainbayes.sql.corrections import add_corrections
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
 from plainbayes.sql.evidence import add_evidence
@@ -41,6 +42,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any) -> str:
         add_sliding(
             query, reader, partial_rows, sliding, model.settings.unbias(model.classes, log_prior)
         )
+    add_corrections(query, reader, model)
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
         scores = _keep_fewest_zeros(query, scores)
