@@ -1,1 +1,1 @@
-"""What a tuned model learns from its own errors, once it is fitted. docs/learning.md has the method."""
+"""What a tuned model learns from its own errors. docs/learning.md gives the method."""

@@ -109,7 +109,7 @@ class Corrections:
                 steps.begin_keys(ids, amounts, counted(keys), rows.unit, are_words, self.sums)
         steps.take_steps(
             *bags, self.vocabulary.groups, self.reader.are_words, evidence, *rows[1:],
-            class_weights.copy(), biases, self.sums, self.state, np.empty((3, len(biases))), taken,
+            class_weights.copy(), biases, self.sums, self.state, np.empty((2, len(biases))), taken,
         )  # fmt: skip
         if finish:
             return finish(taken, np.zeros(0, int))
@@ -145,7 +145,9 @@ class Corrections:
     def checked(self, saved: dict[str, Any]) -> Lesson:
         """The reverse of `Lesson.content`, for a lesson that suits these corrections."""
         keys, width = Strings.unpacked(saved["text"], saved["lengths"]), self.sums.shape[1]
-        columns = checked(saved["columns"], keys.spans.shape[:1], np.int32, len(self.reader.are_words))
+        columns = checked(
+            saved["columns"], keys.spans.shape[:1], np.int32, len(self.reader.are_words)
+        )
         undone = checked(saved["undone"], (len(saved["undone"]),), np.int64, len(self.latest.steps))
         sums, state, taken = (np.array(saved[n], np.float64) for n in ("sums", "state", "steps"))
         require(sums.shape == (len(columns), width) and state.shape == self.state.shape, "sums")

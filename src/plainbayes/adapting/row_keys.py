@@ -121,14 +121,18 @@ class _Group:
         self.text = family if isinstance(family, Text) else None
         kinds = [] if self.text else family.column_kinds(len(names))
         self.levels, self.numbers, self.dates = (
-            [j for j, own in enumerate(kinds) if own == kind] for kind in ("level", "number", "date")
+            [j for j, own in enumerate(kinds) if own == kind]
+            for kind in ("level", "number", "date")
         )
 
 
 def cell_borders(cells: Strings) -> Floats:
     """Both ends of each of these cells, in order."""
     first, *digits = cells.packed()[0].reshape(-1, _CELL_BYTES).astype(np.int64).T
-    dropped, cell = np.take(_DROPPED_BITS, first // 2), sum(d << 7 * i for i, d in enumerate(digits))
+    dropped, cell = (
+        np.take(_DROPPED_BITS, first // 2),
+        sum(d << 7 * i for i, d in enumerate(digits)),
+    )
     ends = (np.array([cell, cell + 1]) << dropped).clip(_NUDGE) - _NUDGE
     borders = np.maximum(ends.view(np.float64), _SMALLEST) * np.where(first % 2, -1, 1)
     return np.unique([*borders.ravel(), -_SMALLEST, _SMALLEST])

@@ -20,7 +20,7 @@ SCALE, RATE, RIGHT_LATELY, FITTED, JUDGED, STATE_SIZE = range(6)
 # A step, as it is kept to be taken back: the last two are factors, and then comes r.
 MARK, WEIGHT, LOSS, IS_RIGHT, PUSH, RIGHT_CHANGE, SCALE_CHANGE, RATE_CHANGE, ERROR = range(9)
 
-FIRST_RATE, _LEAST_RATE, _MOST = 0.5, 0.1, 8.0
+FIRST_RATE, _LEAST_RATE, _LEAST_SCALE, _MOST = 0.5, 0.1, 1e-9, 8.0
 _LEAST_SQUARES = 0.1
 # For each row that a word was counted in before, G starts this much higher. So a correction moves
 # the words that the model knows least, and leaves other messages alone.
@@ -105,15 +105,6 @@ def _half_square(error: Floats) -> float:
     return total / 2
 
 
-@inline
-def _changed(state: Floats, which: int, slope: float, least: float) -> float:
-    """A step on the logarithm, of at most a factor of two. Returns the factor."""
-    before, slope = state[which], state[which] * slope
-    after = before * (min(1 + slope, 2.0) if slope > 0 else max(1 / (1 - slope), 0.5))
-    state[which] = min(max(after, min(least, before)), _MOST)
-    return state[which] / before
-
-
 @lean_kernel
 def take_steps(
     bounds: Ints, keys: Ints, amounts: Floats, columns: Ints, are_words: Array,
@@ -123,69 +114,103 @@ def take_steps(
 ) -> None:  # fmt: skip
     """Judge each row in turn and learn from its error. `evidence` is that of the counts.
 
-    `work` is room for three rows of scores. Rows are added to `class_weights`.
+    `work` is room for two rows of scores. Rows are added to `class_weights`.
     """
-    n_classes, counted, adapted, scores = len(biases), work[0], work[1], work[2]
+    counted, corrected = work[0], work[1]
     for row in range(len(labels)):
         label, step, first, stop = labels[row], steps[row], bounds[row], bounds[row + 1]
-        weight, error = weights[row * (len(weights) > 1)] / unit, step[ERROR:]
-        size, best = min(weight, _MOST_WEIGHT), 0
-        for c in range(n_classes):
-            evidence[row, c], adapted[c] = max(evidence[row, c], -1e100), 0.0
-            prior = math.log(class_weights[c] or unit / 2) + biases[c]
+        step[WEIGHT] = weights[row if len(weights) > 1 else 0] / unit
+        for c in range(len(biases)):
+            evidence[row, c], corrected[c] = max(evidence[row, c], -1e100), 0.0
+            prior = math.log(class_weights[c] if class_weights[c] else unit / 2) + biases[c]
             counted[c] = prior + state[SCALE] * evidence[row, c]
-        _add_row(first, stop, keys, amounts, sums, 1.0, adapted)
-        for c in range(n_classes):
-            scores[c] = counted[c] + state[RATE] * adapted[c]
-            best = c if scores[c] > scores[best] + 1e-11 else best
-        total = 0.0
-        for c in range(n_classes):
-            error[c] = math.exp(scores[c] - scores[best])
-            total += error[c]
-        is_known = class_weights[label] > 0
-        loss = scores[best] - scores[label] + math.log(total)
-        step[WEIGHT], step[LOSS] = weight, min(loss, _MOST_LOSS)
-        step[IS_RIGHT] = is_known and best == label
-        scale_slope = rate_slope = 0.0
-        for c in range(n_classes):
-            error[c] = size * ((c == label) - error[c] / total)
-            scale_slope += error[c] * (evidence[row, c] - evidence[row, label])
-            rate_slope += error[c] * adapted[c]
-        class_weights[label] += weight * unit
+        _add_row(first, stop, keys, amounts, sums, 1.0, corrected)
+        _judge(counted, corrected, state[RATE], label, step)
+        step[IS_RIGHT] *= class_weights[label] > 0
+        _learn_trust(evidence[row], corrected, label, state, step)
+        own_keys, own_amounts = keys[first:stop], amounts[first:stop]
+        _learn_keys(
+            own_keys, own_amounts, columns, are_words, label, state[RATE], counted, sums, step
+        )
+        class_weights[label] += step[WEIGHT] * unit
 
-        # Moderators often send only the mistakes, by which all evidence would seem worthless. So
-        # how far to trust it is learned only while the model is right more often than chance.
-        step[RIGHT_CHANGE] = (step[IS_RIGHT] - 1 / n_classes - state[RIGHT_LATELY]) / _LATELY
-        state[RIGHT_LATELY] += step[RIGHT_CHANGE]
-        state[JUDGED] += weight
-        n_rows = state[FITTED] + state[JUDGED]
-        pace = is_known / min(5 + n_rows / 10, 100)
-        pace *= state[RIGHT_LATELY] > 0 or loss > _WILD_LOSS
-        vouched_for = max((state[FITTED] / n_rows) ** 2, 1e-9)  # by the rows of the fit
-        step[SCALE_CHANGE] = _changed(state, SCALE, pace * scale_slope, vouched_for)
-        step[RATE_CHANGE] = _changed(state, RATE, 3 * pace * rate_slope, _LEAST_RATE)
 
-        square, room = _half_square(error), 0.0
-        for i in range(first, stop):
-            if (key := keys[i]) >= 0:
-                sums[key, SQUARES] += square * amounts[i] ** 2
-                reach = state[RATE] * _reach(sums, key, amounts[i])
-                room += reach * amounts[i] * _rarity(sums, key, are_words, columns)
-                for c in range(n_classes):
-                    counted[c] += reach * (sums[key, ERRORS + c] + error[c] * amounts[i])
-        # A message that this step would leave on the wrong side is pushed over by its rare words.
-        push = 0.0
-        for c in range(n_classes if room and error[label] > size / 2 else 0):
-            if c != label:
-                short = (counted[c] - counted[label] + _MARGIN) * min(size, 1.0)
-                push = max(push, min(short / (room * (error[label] - error[c])), _MOST_PUSH))
-        step[PUSH] = push
-        for i in range(first, stop):
-            if (key := keys[i]) >= 0:
-                amount = amounts[i] * (1 + push * _rarity(sums, key, are_words, columns))
-                sums[key, ROWS] += weight
-                for c in range(n_classes):
-                    sums[key, ERRORS + c] += error[c] * amount
+@lean_kernel
+def _judge(counted: Floats, corrected: Floats, rate: float, label: int, step: Floats) -> None:
+    """Fill in the step's loss and its error, which is larger for a heavier row."""
+    error, top, best = step[ERROR:], -np.inf, 0
+    for c in range(len(error)):
+        error[c] = counted[c] + rate * corrected[c]
+        if error[c] > top + 1e-11:
+            top, best = error[c], c
+    margin, total = top - error[label], 0.0
+    for c in range(len(error)):
+        error[c] = math.exp(error[c] - top)
+        total += error[c]
+    step[LOSS], step[IS_RIGHT] = min(margin + math.log(total), _MOST_LOSS), best == label
+    for c in range(len(error)):
+        error[c] = min(step[WEIGHT], _MOST_WEIGHT) * ((c == label) - error[c] / total)
+
+
+@lean_kernel
+def _learn_trust(
+    evidence: Floats, corrected: Floats, label: int, state: Floats, step: Floats
+) -> None:
+    """Move the scale and the rate down the slope of the row's loss."""
+    scale_slope = rate_slope = 0.0
+    for c in range(len(evidence)):
+        scale_slope += step[ERROR + c] * (evidence[c] - evidence[label])
+        rate_slope += step[ERROR + c] * corrected[c]
+    step[RIGHT_CHANGE] = (step[IS_RIGHT] - 1 / len(evidence) - state[RIGHT_LATELY]) / _LATELY
+    state[RIGHT_LATELY] += step[RIGHT_CHANGE]
+    state[JUDGED] += step[WEIGHT]
+    n_rows = state[FITTED] + state[JUDGED]
+    # Moderators often send only the mistakes, by which all evidence would seem worthless. So
+    # nothing moves while the model is right less often than chance, unless it is wildly wrong.
+    is_fair = state[RIGHT_LATELY] > 0 or step[LOSS] > _WILD_LOSS
+    pace = is_fair / min(5 + n_rows / 10, 100)
+    vouched_for = max((state[FITTED] / n_rows) ** 2, _LEAST_SCALE)  # by the rows of the fit
+    step[SCALE_CHANGE] = _move(state, SCALE, pace * scale_slope, vouched_for)
+    step[RATE_CHANGE] = _move(state, RATE, 3 * pace * rate_slope, _LEAST_RATE)
+
+
+@lean_kernel
+def _move(state: Floats, which: int, slope: float, least: float) -> float:
+    """A step on the logarithm, of at most a factor of two. Returns the factor."""
+    before = state[which]
+    change = before * slope
+    factor = min(1 + change, 2.0) if change > 0 else max(1 / (1 - change), 0.5)
+    state[which] = min(max(before * factor, min(least, before)), _MOST)
+    return state[which] / before
+
+
+@lean_kernel
+def _learn_keys(
+    keys: Ints, amounts: Floats, columns: Ints, are_words: Array, label: int, rate: float,
+    scores: Floats, sums: Floats, step: Floats,
+) -> None:  # fmt: skip
+    """Add the error to the sums of a row's keys. `scores` are those of the counts alone."""
+    error, room, push = step[ERROR:], 0.0, 0.0
+    square, size = _half_square(error), min(step[WEIGHT], _MOST_WEIGHT)
+    for i in range(len(keys)):
+        if keys[i] >= 0:
+            sums[keys[i], SQUARES] += square * amounts[i] ** 2
+            reach = rate * _reach(sums, keys[i], amounts[i])
+            room += reach * amounts[i] * _rarity(sums, keys[i], are_words, columns)
+            for c in range(len(error)):
+                scores[c] += reach * (sums[keys[i], ERRORS + c] + error[c] * amounts[i])
+    # A message that the step would leave on the wrong side is pushed over, by its rare words.
+    for c in range(len(error)):
+        if c != label and room > 0 and error[label] > size / 2:
+            short = (scores[c] - scores[label] + _MARGIN) * min(size, 1.0)
+            push = max(push, min(short / (room * (error[label] - error[c])), _MOST_PUSH))
+    step[PUSH] = push
+    for i in range(len(keys)):
+        if keys[i] >= 0:
+            amount = amounts[i] * (1 + push * _rarity(sums, keys[i], are_words, columns))
+            sums[keys[i], ROWS] += step[WEIGHT]
+            for c in range(len(error)):
+                sums[keys[i], ERRORS + c] += error[c] * amount
 
 
 @lean_kernel
@@ -196,7 +221,7 @@ def take_back(
 ) -> None:  # fmt: skip
     """Erase the keys that only these rows had, and undo those of their steps that are kept."""
     for row in range(len(labels) - 1, -1, -1):
-        weight, at = weights[row * (len(weights) > 1)] / unit, len(steps) - 1
+        weight, at = weights[row if len(weights) > 1 else 0] / unit, len(steps) - 1
         while at >= 0 and (
             steps[at, MARK] != marks[row, MARK]
             or undone[at]
@@ -207,7 +232,7 @@ def take_back(
         square = 0.0
         if at >= 0:
             undone[at], square = True, _half_square(steps[at, ERROR:])
-            state[SCALE] = min(max(state[SCALE] / steps[at, SCALE_CHANGE], 1e-9), _MOST)
+            state[SCALE] = min(max(state[SCALE] / steps[at, SCALE_CHANGE], _LEAST_SCALE), _MOST)
             state[RATE] = min(max(state[RATE] / steps[at, RATE_CHANGE], _LEAST_RATE), _MOST)
             state[RIGHT_LATELY] -= steps[at, RIGHT_CHANGE]
             state[JUDGED] = max(state[JUDGED] - weight, 0.0)

@@ -26,11 +26,19 @@ Group = Annotated[
 Time = Annotated[
     str | None, Option(metavar="COL", help="Judge later rows from earlier ones, by this column.")
 ]
+Adapt = Annotated[
+    bool | None,
+    Option(
+        "--adapt/--no-adapt",
+        help="Whether a tuned model learns from its errors on later rows, or only counts them.",
+    ),
+]
 
 
 def recipe(
-    classic: bool, alpha: float | None, prior_alpha: float | None, ddof: float | None, seed: int
-) -> Callable[["Source"], "Model"]:
+    classic: bool, alpha: float | None, prior_alpha: float | None, ddof: float | None, seed: int,
+    adapt: bool = True,
+) -> Callable[["Source"], "Model"]:  # fmt: skip
     """Checks the options now, and returns the function that trains a model by them."""
     from plainbayes.model.settings import Settings
     from plainbayes.model.training import new_model
@@ -46,6 +54,6 @@ def recipe(
         from plainbayes.tuned.tuner import tune
 
         design = partial(tune, random_state=seed, threads=threads, progress=source.progress)
-        return train(source, Recipe(design, seed), threads)
+        return train(source, Recipe(design, seed, adapt), threads)
 
     return trained

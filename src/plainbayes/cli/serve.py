@@ -29,4 +29,6 @@ def serve(
     require_extra("serve", "The service", "fastapi", "uvicorn")
     from plainbayes.server.running import run
 
-    run(model_path, host, port, allow_host or [], root_path, pairs(family or [], "COL=NAME"), notice)
+    run(
+        model_path, host, port, allow_host or [], root_path, pairs(family or [], "COL=NAME"), notice
+    )

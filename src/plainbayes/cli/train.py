@@ -18,6 +18,7 @@ from plainbayes.cli.options import (
     some,
 )
 from plainbayes.cli.recipe import (
+    Adapt,
     Alpha,
     Classic,
     Ddof,
@@ -46,6 +47,7 @@ def train(
     prior_alpha: PriorAlpha = None,
     ddof: Ddof = None,
     seed: Seed = 0,
+    adapt: Adapt = True,
     weight: Weight = None,
     group: Group = None,
     time: Time = None,
@@ -71,7 +73,7 @@ def train(
     from plainbayes.sources.source import Roles
 
     families = pairs(family or [], "COL=NAME")
-    trained = recipe(classic, alpha, prior_alpha, ddof, seed)
+    trained = recipe(classic, alpha, prior_alpha, ddof, seed, bool(adapt))
     files = Scan(data, reading)
     check_model_path(output, files.paths, force)
     if not force:

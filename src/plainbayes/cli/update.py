@@ -1,21 +1,55 @@
 """plainbayes learn, forget and merge"""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import DataPaths, Force, ModelPath, Target, notice, reading_flags, some
+from plainbayes.cli.options import (
+    DataPaths,
+    Families,
+    Force,
+    ModelPath,
+    Target,
+    notice,
+    pairs,
+    reading_flags,
+    some,
+)
+from plainbayes.cli.recipe import Adapt
+from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
 from plainbayes.phrases import listed
+
+if TYPE_CHECKING:
+    from plainbayes.sources.scan import Scan
 
 
 @reading_flags
 def learn(
-    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
+    model_path: ModelPath,
+    data: DataPaths,
+    target: Target = None,
+    family: Families = None,
+    adapt: Adapt = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
-    """Add labelled rows to a saved model."""
-    _update(model_path, data, target, reading, adding=True)
+    """Teach a saved model labelled rows, in their order.
+
+    If MODEL does not exist they start a tuned one, whose columns --family is about.
+    """
+    from plainbayes.model.locking import is_new, locked
+    from plainbayes.sources.scan import Scan
+
+    families = pairs(family or [], "COL=NAME")
+    files = Scan(data, reading)  # before the lock, since standard input may be slow to end
+    with locked(model_path, may_be_new=True):
+        if is_new(model_path):
+            _start(model_path, files, target, families, adapt is not False)
+        else:
+            _update(model_path, files, target, True, adapt)
 
 
 @reading_flags
@@ -23,7 +57,9 @@ def forget(
     model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
 ) -> None:
     """Take rows that were learned out of a saved model."""
-    _update(model_path, data, target, reading, adding=False)
+    from plainbayes.sources.scan import Scan
+
+    _update(model_path, Scan(data, reading), target, adding=False)
 
 
 def merge(
@@ -48,18 +84,21 @@ def merge(
 
 
 def _update(
-    model_path: Path, data: list[Path], target: str | None, reading: ReadOptions, adding: bool
+    model_path: Path, files: "Scan", target: str | None, adding: bool, adapt: bool | None = None
 ) -> None:
     from plainbayes.cli.progress import progress_bar
+    from plainbayes.model.adapting_model import AdaptingModel
     from plainbayes.model.store import updating
     from plainbayes.sources import trainer
     from plainbayes.sources.cell_typing import UNLABELLED
-    from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
     from plainbayes.threads import thread_count
 
-    files = Scan(data, reading)  # before the lock, since standard input may be slow to end
     with updating(model_path) as model:
+        if isinstance(model, AdaptingModel) and adapt is not None:
+            model.adapt(adapt)
+        elif adapt:
+            raise SettingError(f"Only a tuned model can adapt, and {model_path} is a plain one.")
         before = set(model.classes)
         rows = files.for_model(model, Roles(target))
         with progress_bar(rows):
@@ -73,3 +112,25 @@ def _update(
         f"{'Learned' if adding else 'Forgot'} {some(rows.count, 'row')}. "
         f"{model_path} now holds {model.class_weights.sum():,.0f}."
     )
+
+
+def _start(
+    model_path: Path, files: "Scan", target: str | None, families: dict[str, str], adapt: bool
+) -> None:
+    """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
+    from plainbayes.cli.progress import progress_bar
+    from plainbayes.model import file
+    from plainbayes.model.description import describe_columns
+    from plainbayes.sources.source import Roles
+    from plainbayes.sources.trainer import Recipe, train
+    from plainbayes.threads import thread_count
+    from plainbayes.tuned.tuner import tune
+
+    notice(f"There is no {model_path} yet, so these rows start a new model.")
+    rows, threads = files.for_training(Roles(target), families), thread_count(None)
+    with progress_bar(rows):
+        design = partial(tune, random_state=0, threads=threads, progress=rows.progress)
+        model = train(rows, Recipe(design, 0, adapt), threads, declared=[])
+    file.save(model, model_path)
+    notice(describe_columns(model), "", *rows.remarks())
+    notice(f"Learned {some(rows.count, 'row')}. Saved {model_path}.")

@@ -3,8 +3,12 @@
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
+
 from plainbayes.columns.labels import Label
+from plainbayes.errors import SettingError
 from plainbayes.estimators.base import Estimator
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings
 from plainbayes.sources.sampler import as_seed
@@ -17,9 +21,10 @@ from plainbayes.tuned.tuner import tune
 class TunedNaiveBayes(Estimator):
     """Naive Bayes with learned bins, weights and combinations of columns. It needs no settings.
 
-    The first rows that it sees settle the tuning. `partial_fit`, `forget` and the `_one` calls then
-    change the counts and keep the tuning; `fit` tunes afresh. `families` says what kind of column
-    each is, where the guess is wrong. `random_state` seeds the sample and the folds.
+    The first rows that it sees settle the tuning, and `fit` tunes afresh. `partial_fit` and
+    `learn_one` judge each later row, learn from the error and count the row; with `adapt=False`
+    they only count it. `families` says what kind of column each is, where the guess is wrong.
+    `random_state` seeds the sample and the folds.
 
     `priors` is the classes' shares in the rows to be predicted, if not those in the rows learned:
     a dict by label, a list in the order of `classes_`, or "uniform". Changing it needs no new fit.
@@ -30,26 +35,28 @@ class TunedNaiveBayes(Estimator):
     ['differ', 'same']
     """
 
+    adapt = True  # for a pickle that is older than the setting
+
     def __init__(
         self,
         families: Any = None,
         priors: Any = None,
+        adapt: bool = True,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.families = families
         self.priors = priors
+        self.adapt = adapt
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     @classmethod
     def around(cls, model: Model) -> Self:
         """An estimator for a tuned model that exists already."""
-        estimator = cls(
-            model.families,
-            model.settings.priors,
-            random_state=model.settings.tuning and model.settings.tuning.random_state,
-        )
+        assert isinstance(model, AdaptingModel) and model.settings.tuning
+        seed = model.settings.tuning.random_state
+        estimator = cls(model.families, model.settings.priors, model.adapts, seed)
         estimator.model_ = model
         return estimator
 
@@ -67,12 +74,25 @@ class TunedNaiveBayes(Estimator):
         """The quality to expect on new rows, and the columns or words that matter most."""
         return summary(self._model)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`adapt` takes effect at once, and is saved with the model."""
+        if name == "adapt" and isinstance(model := vars(self).get("model_"), AdaptingModel):
+            model.adapt(_checked_adapt(value))
+        super().__setattr__(name, value)
+
     def _recipe(self) -> Recipe:
         Settings().with_priors(self.priors)  # a slip is reported before the work
         seed = as_seed(self.random_state)
-        return Recipe(partial(tune, random_state=seed, threads=self._threads), seed)
+        design = partial(tune, random_state=seed, threads=self._threads)
+        return Recipe(design, seed, _checked_adapt(self.adapt))
 
     def _train(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Self:
         super()._train(X, roles, declared)
         self._model.fitted()  # slight beside tuning, and it spares the first prediction
         return self
+
+
+def _checked_adapt(adapt: Any) -> bool:
+    if not isinstance(adapt, bool | np.bool_):
+        raise SettingError(f"adapt must be True or False, not {adapt!r}.")
+    return bool(adapt)

@@ -102,7 +102,9 @@ class AdaptingModel(Model):
             subtract = self._planned_for_row(each, label)
             if corrections := self.corrections:
                 labels = np.array([self._positions[label]], np.int32)
-                corrections.unlearn(Taught(corrections.reader.of_row(each), labels, ONES, self._unit))
+                corrections.unlearn(
+                    Taught(corrections.reader.of_row(each), labels, ONES, self._unit)
+                )
             subtract()
 
     def unlearn(self, frame: Frame, labels: Labels, on_trial: bool = False) -> Lesson | None:
@@ -159,7 +161,11 @@ class AdaptingModel(Model):
     def content(self) -> dict[str, Any]:
         """What it has beyond any model, as plain data."""
         corrections = self.corrections and self.corrections.whole().content()
-        return {"adapts": self.adapts, "backlog": self.backlog.content(), "corrections": corrections}
+        return {
+            "adapts": self.adapts,
+            "backlog": self.backlog.content(),
+            "corrections": corrections,
+        }
 
     def load(self, saved: dict[str, Any]) -> None:
         """Validate `content`, and take it on."""
@@ -277,7 +283,9 @@ class AdaptingModel(Model):
         def from_backlog(subtract: Callable[[], Any]) -> None:
             if backlog.has_joined:
                 before = difference(self.class_weights, backlog.class_weights, peak)
-                planned_subtraction(self.parts, backlog.parts, self._mapping(self.classes), before)()
+                planned_subtraction(
+                    self.parts, backlog.parts, self._mapping(self.classes), before
+                )()
             subtract()
             backlog.class_weights, backlog.has_joined = later, False
 

@@ -41,7 +41,9 @@ class Backlog:
             for part, rows in zip(self._parts, zip(*self._rows, strict=True), strict=True):
                 if part.family.counts_in_batches:
                     frame = Frame.of([*map(Column, part.names, zip(*rows, strict=True))])
-                    counted = Part(Group(part.family, part.names), part.family.count(frame, labels, 1))
+                    counted = Part(
+                        Group(part.family, part.names), part.family.count(frame, labels, 1)
+                    )
                     part.add(counted, np.arange(n_classes, dtype=np.int32))
             self._rows, self._labels = [], []
         return self._parts

@@ -79,9 +79,7 @@ def explanations(model: Model, request: ExplainRequest) -> bytes:
 def change(model: Model, request: UpdateRequest, forgets: bool) -> Change | Model:
     """The rows, counted apart from the model; or a new model, if a journal cannot hold them."""
     if len(request.labels) != len(request.rows):
-        raise DataError(
-            f"There are {len(request.rows):,} rows but {len(request.labels):,} labels."
-        )
+        raise DataError(f"There are {len(request.rows):,} rows but {len(request.labels):,} labels.")
     given = known_labels(model, request.labels)
     if not (model.schema.names or forgets):
         return first_model(request.rows, given, model.families)

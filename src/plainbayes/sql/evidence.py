@@ -58,7 +58,10 @@ def add_evidence(
             add_joint(query, reader, own, table)
         elif isinstance(own, Counted):
             add_linear(
-                query, table, own.keys, [amount_of(query, reader, own, name) for name in own.columns]
+                query,
+                table,
+                own.keys,
+                [amount_of(query, reader, own, name) for name in own.columns],
             )
         elif isinstance(own, Document):
             if (n_words := _add_document(query, reader, own, table)) is not None:
