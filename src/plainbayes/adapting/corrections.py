@@ -185,7 +185,7 @@ class Corrections:
                 ids = np.flatnonzero(self.vocabulary.groups[: self.vocabulary.size] == column)
                 kind, texts = "text" if group.text else "level", self.vocabulary.strings(ids)
                 self.sums[ids, ROWS] = counted(Keys(kind, texts, column, ids[:0], 0)) / unit
-        self.sums[self.sums[:, ROWS] <= 1e-6] = 0
+        self.sums[self.sums[:, ROWS] <= steps.NEXT_TO_NO_ROWS] = 0
         self.sums[:, SQUARES] = self.sums[:, SQUARES].clip(0)
 
     def _marked(self, rows: Taught) -> Floats:

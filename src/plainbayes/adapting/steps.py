@@ -27,6 +27,7 @@ _LEAST_SQUARES = 0.1
 _FIRMNESS = 1.5
 _MARGIN, _MOST_PUSH = 0.2, 40.0
 _MOST_WEIGHT = 4.0  # of one step, in typical rows
+NEXT_TO_NO_ROWS = 1e-6  # what rounding may leave of fractional weights
 _LATELY = 50  # rows
 _MARK_BITS = 20  # enough to find a row among the latest, and too few to work one out from
 _WILD_LOSS, _MOST_LOSS = 15.0, -math.log(1e-15)
@@ -97,7 +98,7 @@ def _rarity(sums: Floats, key: int, are_words: Array, columns: Ints) -> float:
     return are_words[columns[key]] / (1 + sums[key, ROWS]) ** 2
 
 
-@inline
+@lean_kernel
 def _half_square(error: Floats) -> float:
     total = 0.0
     for own in error:
@@ -221,31 +222,33 @@ def take_back(
 ) -> None:  # fmt: skip
     """Erase the keys that only these rows had, and undo those of their steps that are kept."""
     for row in range(len(labels) - 1, -1, -1):
-        weight, at = weights[row if len(weights) > 1 else 0] / unit, len(steps) - 1
-        while at >= 0 and (
-            steps[at, MARK] != marks[row, MARK]
-            or undone[at]
-            or steps[at, ERROR + labels[row]] <= 0
-            or abs(steps[at, WEIGHT] - weight) > 1e-9 * weight
-        ):
-            at -= 1
-        square = 0.0
+        weight = weights[row if len(weights) > 1 else 0] / unit
+        at, square = _latest(steps, undone, marks[row, MARK], labels[row], weight), 0.0
         if at >= 0:
-            undone[at], square = True, _half_square(steps[at, ERROR:])
-            state[SCALE] = min(max(state[SCALE] / steps[at, SCALE_CHANGE], _LEAST_SCALE), _MOST)
-            state[RATE] = min(max(state[RATE] / steps[at, RATE_CHANGE], _LEAST_RATE), _MOST)
-            state[RIGHT_LATELY] -= steps[at, RIGHT_CHANGE]
+            step = steps[at]
+            undone[at], square = True, _half_square(step[ERROR:])
+            state[SCALE] = min(max(state[SCALE] / step[SCALE_CHANGE], _LEAST_SCALE), _MOST)
+            state[RATE] = min(max(state[RATE] / step[RATE_CHANGE], _LEAST_RATE), _MOST)
+            state[RIGHT_LATELY] -= step[RIGHT_CHANGE]
             state[JUDGED] = max(state[JUDGED] - weight, 0.0)
         for i in range(bounds[row], bounds[row + 1]):
-            if (key := keys[i]) < 0:
-                continue
-            sums[key, ROWS] -= weight
-            if sums[key, ROWS] <= 1e-6 * max(weight, 1.0):
+            key = keys[i]
+            if key >= 0 and sums[key, ROWS] - weight <= NEXT_TO_NO_ROWS * max(weight, 1.0):
                 for j in range(sums.shape[1]):
                     sums[key, j] = 0.0
-            elif at >= 0:
-                rarity = _rarity(sums, key, are_words, columns)
+            elif key >= 0:
+                sums[key, ROWS] -= weight
                 sums[key, SQUARES] = max(sums[key, SQUARES] - square * amounts[i] ** 2, 0.0)
-                for c in range(sums.shape[1] - ERRORS):
-                    amount = amounts[i] * (1 + steps[at, PUSH] * rarity)
-                    sums[key, ERRORS + c] -= steps[at, ERROR + c] * amount
+                for c in range(sums.shape[1] - ERRORS if at >= 0 else 0):
+                    push = steps[at, PUSH] * _rarity(sums, key, are_words, columns)
+                    sums[key, ERRORS + c] -= steps[at, ERROR + c] * amounts[i] * (1 + push)
+
+
+@lean_kernel
+def _latest(steps: Floats, undone: Array, mark: float, label: int, weight: float) -> int:
+    """The last step on such a row that is not undone, or -1."""
+    for at in range(len(steps) - 1, -1, -1):
+        is_like = steps[at, MARK] == mark and steps[at, ERROR + label] > 0 and not undone[at]
+        if is_like and abs(steps[at, WEIGHT] - weight) <= 1e-9 * weight:
+            return at
+    return -1
