@@ -25,7 +25,8 @@ _LEAST_SQUARES = 0.1
 # For each row that a word was counted in before, G starts this much higher. So a correction moves
 # the words that the model knows least, and leaves other messages alone.
 _FIRMNESS = 1.5
-_MARGIN, _MOST_PUSH = 0.2, 40.0
+# A near copy lacks some of the message's words, so the worse the mistake, the wider the margin.
+_MARGIN, _MARGIN_BY_LOSS, _MOST_PUSH = 0.2, 0.4, 40.0
 _MOST_WEIGHT = 4.0  # of one step, in typical rows
 NEXT_TO_NO_ROWS = 1e-6  # what rounding may leave of fractional weights
 _LATELY = 50  # rows
@@ -169,7 +170,7 @@ def _learn_trust(
     # Moderators often send only the mistakes, by which all evidence would seem worthless. So
     # nothing moves while the model is right less often than chance, unless it is wildly wrong.
     is_fair = state[RIGHT_LATELY] > 0 or step[LOSS] > _WILD_LOSS
-    pace = is_fair / min(5 + n_rows / 10, 100)
+    pace = is_fair / min(5 + n_rows / 10, 50)
     vouched_for = max((state[FITTED] / n_rows) ** 2, _LEAST_SCALE)  # by the rows of the fit
     step[SCALE_CHANGE] = _move(state, SCALE, pace * scale_slope, vouched_for)
     step[RATE_CHANGE] = _move(state, RATE, 3 * pace * rate_slope, _LEAST_RATE)
@@ -203,7 +204,8 @@ def _learn_keys(
     # A message that the step would leave on the wrong side is pushed over, by its rare words.
     for c in range(len(error)):
         if c != label and room > 0 and error[label] > size / 2:
-            short = (scores[c] - scores[label] + _MARGIN) * min(size, 1.0)
+            margin = _MARGIN + _MARGIN_BY_LOSS * step[LOSS]
+            short = (scores[c] - scores[label] + margin) * min(size, 1.0)
             push = max(push, min(short / (room * (error[label] - error[c])), _MOST_PUSH))
     step[PUSH] = push
     for i in range(len(keys)):
