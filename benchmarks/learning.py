@@ -197,7 +197,9 @@ def change():
     line("a class that first appears after 2,000 rows: recall in %", "{:.1f}", found, refit)
 
     rows = shuffled("thucnews_titles")[:7000]
-    is_banned = np.append(rows["label"][:4000].isin(topics[:3]), rows["label"][4000:].isin(topics[3:6]))
+    is_banned = np.append(
+        rows["label"][:4000].isin(topics[:3]), rows["label"][4000:].isin(topics[3:6])
+    )
     rows, errors = rows.assign(label=is_banned), []
     for model in taught(rows[:6000], 4000):
         wrong = 0
@@ -277,11 +279,15 @@ def speed():
 
     learn, forget = partial(call, "learn_one"), partial(call, "forget_one")
     rows, asked = split("adult")
-    fresh = [*zip(asked.drop(columns="label").to_dict("records"), asked["label"], strict=True)][:600]
+    fresh = [*zip(asked.drop(columns="label").to_dict("records"), asked["label"], strict=True)][
+        :600
+    ]
     ratios = []
     for model, n_rows in zip(starts(rows, rows)[:2], (600, 30), strict=True):
         ratios.append(np.divide(*microseconds(model.model, [both, ask], fresh[:n_rows])))
-    line("a tuned table: predict and learn a row, over predicting", "{:.1f}×", [*ratios, None, None])
+    line(
+        "a tuned table: predict and learn a row, over predicting", "{:.1f}×", [*ratios, None, None]
+    )
 
     rows, asked = split("sms_spam")
     fresh = [*zip(asked["text"], asked["label"], strict=True)][:1000]

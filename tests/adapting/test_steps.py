@@ -50,10 +50,12 @@ def test_a_word_that_was_counted_often_hardly_moves():
     assert scores(corrections, "the")[1] == pytest.approx(0.25 / math.sqrt(0.1 + 120 + 0.25), 0.01)
 
 
-def test_a_message_on_the_wrong_side_is_pushed_just_over():
+def test_a_message_on_the_wrong_side_is_pushed_over_by_more_the_worse_it_was():
     corrections = Corrections(WORDS, 2, 100)
     step(corrections, "win a free prize", 1, evidence=(9.0, 0.0))
-    assert np.diff(scores(corrections, "win a free prize", (9.0, 0.0))) == pytest.approx(0.2)
+    assert np.diff(scores(corrections, "win a free prize", (9.0, 0.0))) == pytest.approx(
+        0.2 + 0.4 * math.log(1 + math.exp(9))
+    )
 
 
 @given(st.lists(st.floats(-1e40, 1e40), min_size=1, max_size=5), st.floats(-1e40, 1e40))

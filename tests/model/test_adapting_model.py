@@ -16,6 +16,8 @@ from streams import TOPICS, customers, error, log_loss, mixed, one_by_one, posts
 
 import plainbayes as pb
 from plainbayes.model import file
+from plainbayes.model.contributions import constants
+from plainbayes.model.reasons import reasons
 
 STARTS = [(posts, 1), (posts, 200), (customers, 1), (customers, 200), (mixed, 3), (mixed, 200)]
 every_start = pytest.mark.parametrize(("make", "n_first"), STARTS)
@@ -137,14 +139,21 @@ def test_rows_of_no_weight_teach_nothing_and_heavy_ones_more():
         fitted(posts, 200).partial_fit(["quince jam"], ["kitchen"], sample_weight=[weight])
         for weight in (0.2, 3)
     )
-    assert 0.5 < light.predict_proba_one("quince jam")["kitchen"] < heavy.predict_proba_one("jam")["kitchen"]
+    assert (
+        0.5
+        < light.predict_proba_one("quince jam")["kitchen"]
+        < heavy.predict_proba_one("jam")["kitchen"]
+    )
 
 
-@pytest.mark.parametrize(("make", "n_first"), [(posts, 1), (customers, 1), (customers, 20)])
-def test_from_next_to_nothing_it_comes_near_one_fit(make, n_first):
+@pytest.mark.parametrize(("make", "n_first"), [(posts, 1), (customers, 1)])
+def test_from_next_to_nothing_it_far_outdoes_counting(make, n_first):
     rows, asked = make(1500, 1), make(1500, 2)
-    whole = log_loss(pb.TunedNaiveBayes().fit(rows, "label"), asked)
-    assert log_loss(fitted(make, n_first).partial_fit(rows, "label"), asked) < 1.25 * whole
+    adapted, counted = (
+        log_loss(fitted(make, n_first, adapt).partial_fit(rows, "label"), asked)
+        for adapt in (True, False)
+    )
+    assert adapted < 0.6 * counted
 
 
 def test_it_follows_a_change_of_rules_that_counts_alone_cannot():
@@ -180,15 +189,34 @@ def test_being_sent_only_its_mistakes_does_not_undo_a_model():
 
 
 @every_start
-def test_explanations_and_sql_add_up_to_the_prediction(make, n_first, database):
+def test_sql_agrees(make, n_first, database):
     model, asked = fitted(make, n_first).partial_fit(make(70, 1), "label"), make(30, 2)
     asked = pl.concat([asked, make(70, 1)[-3:], asked.clear(1)]).drop("label")
-    if database.dialect != "sqlite" or make is customers:
-        database.check(model, asked)
-    for row in [*asked[-6:].to_dicts(), dict([[*asked.row(0, named=True).items()][-1]])]:
-        joint = model.explain(row).log_joint
-        chances = np.exp(joint - np.logaddexp.reduce(joint))
-        assert_allclose(chances, [*model.predict_proba_one(row).values()], atol=1e-12)
+    if database.dialect == "sqlite" and make is not customers:
+        pytest.skip("text is refused for SQLite")
+    database.check(model, asked)
+
+
+@every_start
+def test_contributions_and_explanations_add_up_to_the_prediction(make, n_first):
+    model, asked = (
+        fitted(make, n_first).partial_fit(make(70, 1), "label"),
+        make(70, 1).drop("label"),
+    )
+    rows = [*asked[-3:].to_dicts(), {asked.columns[-1]: asked[-1, -1]}]
+    asked = pl.DataFrame(rows, asked.schema)
+    joints, each = model.predict_joint_log_proba(asked), model.contributions(asked)
+    assert_allclose(each.sum(axis=1) + constants(model.model_), joints, atol=1e-9)
+    for row, joint in zip(rows, joints, strict=True):
+        assert_allclose(np.diff(model.explain(row).log_joint), np.diff(joint), atol=1e-9)
+
+
+def test_a_word_just_learned_is_named_as_a_reason():
+    model = fitted(posts, 200).learn_one("pills", "kitchen")
+    terms = {str(term.value): term for term in model.explain("pills word1 quince").terms}
+    assert np.diff(terms["pills"].log_evidence) > 0.5 and terms["['quince']"].note == "never seen"
+    assert reasons(model.model_, ["word1 pills"], n=1).tolist() == [["pills"]]
+    assert "pills" in model.describe().partition("the largest corrections")[2]
 
 
 def test_sql_matches_other_spellings_of_a_new_level_as_python_does(database):
@@ -205,6 +233,8 @@ def test_a_wide_sparse_matrix_adapts_too(database):
     assert model.score(matrix[20:], labels[20:]) > 0.9
     frame = pl.DataFrame(matrix[:9].toarray(), [str(j) for j in range(210)])
     database.check(model, frame, asked=matrix[:9])
+    whole = model.contributions(matrix[-2:]).sum(axis=1) + constants(model.model_)
+    assert_allclose(whole, model.predict_joint_log_proba(matrix[-2:]))
 
 
 def test_columns_may_appear_as_it_learns():

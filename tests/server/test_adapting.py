@@ -92,7 +92,9 @@ def test_the_command_starts_from_nothing(run, tmp_path):
     assert run("learn", "new", "first.csv").status and not (tmp_path / "new").exists()
     assert "start a new model" in run("learn", "new", "first.csv", "--target", "label").err
     assert run("learn", "new", "later.csv").status == 0
-    assert_same(tmp_path / "new", model := taught(taught(pb.TunedNaiveBayes(), first), later), asked)
+    assert_same(
+        tmp_path / "new", model := taught(taught(pb.TunedNaiveBayes(), first), later), asked
+    )
     assert run("learn", "new", "later.csv", "--no-adapt").status == 0
     assert_same(tmp_path / "new", taught(model.set_params(adapt=False), later), asked)
     assert run("train", "later.csv", "--target", "label", "--no-adapt").status == 0

@@ -56,6 +56,11 @@ class Corrections:
         self.state[[SCALE, RATE, FITTED]] = 1, steps.FIRST_RATE, n_fitted
 
     @property
+    def n_classes(self) -> int:
+        """As many as the model has."""
+        return self.sums.shape[1] - ERRORS
+
+    @property
     def scale(self) -> float:
         """What the evidence of the counts is multiplied by."""
         return self.state.item(SCALE)
@@ -72,7 +77,7 @@ class Corrections:
 
     def evidence(self, ids: Ints, amounts: Floats) -> Floats:
         """(keys, classes): what each adds, if it counts by that amount."""
-        scores = np.zeros((len(ids), self.sums.shape[1] - ERRORS))
+        scores = np.zeros((len(ids), self.n_classes))
         self.add(Bags(np.arange(len(ids) + 1), ids, amounts), scores)
         return scores
 
@@ -93,6 +98,11 @@ class Corrections:
         """The ids that some row still has, in one column or in all."""
         ids = np.flatnonzero(self.sums[:, ROWS]).astype(np.int32)
         return ids if column is None else ids[self.vocabulary.groups[ids] == column]
+
+    def holds(self, column: int, text: str) -> bool:
+        """Whether some row has this word or level."""
+        [key] = self.vocabulary.find(Strings.of([text]), np.array([column], np.int32))
+        return bool(key >= 0 and self.sums[key, ROWS])
 
     def learn(
         self, rows: Taught, counted: Counted, evidence: Floats,
@@ -170,7 +180,7 @@ class Corrections:
 
         Each comes with how many times it counts, and our positions for its classes and columns.
         """
-        n_classes = self.sums.shape[1] - ERRORS
+        n_classes = self.n_classes
         for other, times, classes, columns in others:
             theirs = other.live_keys()
             owners = columns[other.vocabulary.groups[theirs]]
@@ -190,7 +200,7 @@ class Corrections:
 
     def _marked(self, rows: Taught) -> Floats:
         """Steps that are blank but for their marks."""
-        blank = np.zeros((len(rows.labels), ERROR + self.sums.shape[1] - ERRORS))
+        blank = np.zeros((len(rows.labels), ERROR + self.n_classes))
         for _, strings, columns, bounds, _ in rows.keys:
             steps.add_marks(bounds, strings.spans, strings.fingerprints(), columns, blank)
         return blank

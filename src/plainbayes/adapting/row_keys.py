@@ -47,14 +47,21 @@ class KeyReader:
         self.are_words[[group.columns[0] for group in self.groups if group.text]] = True
         n_values = sum(len(group.names) for group in self.groups if not group.text)
         self._amount = 1 / math.sqrt(n_values or 1)
+        self.sizes = np.zeros(len(names))  # by column: the amounts of a value's keys, summed
+        for group in self.groups:
+            for places, n_keys in zip(
+                (group.levels, group.numbers, group.dates),
+                (1, len(_DROPPED_BITS), len(DATE_PARTS)),
+                strict=True,
+            ):
+                self.sizes[group.columns[places]] = self._amount * math.sqrt(n_keys)
 
     def of_rows(self, frames: Sequence[Frame], rows: slice) -> list[Keys]:
         """From each group's columns, as the schema has read them."""
         found, n_rows = [], rows.stop - rows.start
         for group, frame in zip(self.groups, frames, strict=True):
             if group.text:
-                tokens = group.text.tokens_in(frame, rows)[0]
-                found.append(Keys("text", tokens.strings, group.columns[:1], tokens.bounds, 0.0))
+                found.append(group.words_of(frame, rows))
             for j in group.levels:
                 texts, which = frame.column(j).levels(rows)
                 texts = texts if which is None else texts.take(which)
@@ -124,6 +131,12 @@ class _Group:
             [j for j, own in enumerate(kinds) if own == kind]
             for kind in ("level", "number", "date")
         )
+
+    def words_of(self, frame: Frame, rows: slice) -> Keys:
+        """For a group that is a text."""
+        assert self.text
+        tokens = self.text.tokens_in(frame, rows)[0]
+        return Keys("text", tokens.strings, self.columns[:1], tokens.bounds, 0.0)
 
 
 def cell_borders(cells: Strings) -> Floats:

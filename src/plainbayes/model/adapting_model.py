@@ -144,6 +144,10 @@ class AdaptingModel(Model):
             self._join()
             self._empty_backlog()
 
+    @property
+    def tallied_weight(self) -> float:
+        return sum(self.class_weights.tolist()) - self.backlog.weight
+
     def every_part(self) -> list[Part]:
         return self.parts if self.backlog.has_joined else self.parts + self.backlog.parts
 
@@ -238,9 +242,8 @@ class AdaptingModel(Model):
 
     def _room(self) -> float:
         """The weight that would fill the backlog."""
-        held = 0.0 if self.backlog.has_joined else sum(self.backlog.class_weights.tolist())
-        settled = sum(self.class_weights.tolist()) - held
-        return min(settled * _BACKLOG_SHARE, _LONGEST_BACKLOG * self._unit) - held
+        most = min(self.tallied_weight * _BACKLOG_SHARE, _LONGEST_BACKLOG * self._unit)
+        return most - self.backlog.weight
 
     def _run(self, labels: Labels) -> int:
         """How many of these rows come before the tables or the classes must change."""

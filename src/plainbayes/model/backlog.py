@@ -33,6 +33,11 @@ class Backlog:
         self._keeps_rows = any(family.counts_in_batches for family, _ in groups)
 
     @property
+    def weight(self) -> float:
+        """That of the rows which the model's tallies lack."""
+        return 0.0 if self.has_joined else sum(self.class_weights.tolist())
+
+    @property
     def parts(self) -> list[Part]:
         """With every row counted."""
         if self._rows:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from plainbayes.adapting import shares
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.numbers import refuse_huge
@@ -60,12 +61,18 @@ def constants(model: Model) -> Floats:
 
 def centres(model: Model) -> Floats:
     """(columns, classes): each column's mean evidence in the rows learned."""
+    if corrections := model.corrections:
+        return corrections.scale * _counted_centres(model) + shares.centres(corrections)
+    return _counted_centres(model)
+
+
+def _counted_centres(model: Model) -> Floats:
     sums = np.zeros((len(model.schema.names), len(model.log_prior())))
     for part, fitted, own in zip(model.parts, model.fitted(), places(model), strict=True):
         if fitted.table not in _learned:
             _learned[fitted.table] = part.family.evidence_learned(fitted)
         sums[own] = _learned[fitted.table]
-    return sums / (model.class_weights.sum() or 1)
+    return sums / (model.tallied_weight or 1)
 
 
 def places(model: Model) -> list[Ints]:
@@ -82,7 +89,8 @@ class Splitter:
 
     def __init__(self, model: Model, frames: list[Frame]) -> None:
         """`frames` has each part's columns, read."""
-        self._model, self.centres, self._ones = model, centres(model), np.ones(len(model.classes))
+        self._model, self._ones = model, np.ones(len(model.classes))
+        self.centres, self._counted_centres = centres(model), _counted_centres(model)
         families = [part.family for part in model.parts]
         self.parts = [*map(ReadPart, families, model.fitted(), frames, places(model))]
 
@@ -102,12 +110,15 @@ class Splitter:
         `speaks`, (rows, columns), is set to whether each value gave any evidence of its own.
         """
         every = [_add_evidence(part, rows, out) for part in self.parts]
-        slid = self._slide(every, out)
+        slid, scale = self._slide(every, out), 1.0
+        if corrections := self._model.corrections:
+            out *= (scale := corrections.scale)
+            out += shares.by_column(corrections, [part.frame for part in self.parts], rows)
         if speaks is not None:
             speaks[:] = np.abs(out).reshape(-1, out.shape[2]).dot(self._ones).reshape(speaks.shape)
         out -= self.centres
         if slid is not None:
-            out[slid[0]] += slid[1]
+            out[slid[0]] += scale * slid[1]
         return every
 
     def _slide(self, every: list[Runs], out: Floats) -> tuple[Any, Floats] | None:
@@ -134,8 +145,8 @@ class Splitter:
         absences = ~given.T * np.array(partial_rows.steps)
         absences /= absences.sum(axis=1, keepdims=True)
         unbias = model.settings.unbias(model.classes, model.log_prior())
-        lost = unbias - self.centres[columns].sum(axis=0)
-        return at, slides * (self.centres[columns] + absences[..., None] * lost)
+        usual = self._counted_centres[columns]
+        return at, slides * (usual + absences[..., None] * (unbias - usual.sum(axis=0)))
 
 
 def _add_evidence(part: ReadPart, rows: slice, out: Floats) -> Runs:

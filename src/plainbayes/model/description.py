@@ -1,5 +1,9 @@
 """A model's columns and tables, for people to read."""
 
+import numpy as np
+
+from plainbayes.adapting import shares
+from plainbayes.adapting.corrections import Corrections
 from plainbayes.families.terms import Sheet, number
 from plainbayes.model.importance import ranking
 from plainbayes.model.model import Model
@@ -27,8 +31,8 @@ def describe_columns(model: Model) -> str:
 
 def describe_ranking(model: Model) -> list[str]:
     """A table of the columns that matter most, if there is a choice."""
-    shares = [(name, share) for name, share in ranking(model)[:_MOST_RANKED] if share > 0.005]
-    rows = [[str(name), f"{share:.0%}"] for name, share in shares]
+    most = [(name, share) for name, share in ranking(model)[:_MOST_RANKED] if share > 0.005]
+    rows = [[str(name), f"{share:.0%}"] for name, share in most]
     table = as_text([["columns that matter most", "share of the evidence"], *rows])
     return [table] if rows and len(model.schema.used) > 1 else []
 
@@ -66,12 +70,36 @@ def describe(model: Model, limit: int = 20) -> str:
     for columns, caption, rows in sheets(model, limit):
         name = " & ".join(map(str, columns)) if len(columns) <= 4 else f"{len(columns):,} columns"
         tables.append((f"{name} ({caption})", rows))
+    if corrections := model.corrections:
+        blocks.append(describe_trust(corrections))
+        tables += _corrected_tables(corrections, limit)
     for title, rows in tables:
         for first in range(0, len(classes), _CLASSES_ACROSS):
             across = slice(first, first + _CLASSES_ACROSS)
             body = [["", *classes[across]], *([heading, *cells[across]] for heading, cells in rows)]
             blocks.append(as_text(body, title=title))
     return joined(blocks)
+
+
+def describe_trust(corrections: Corrections) -> str:
+    """What is to be read into the factors of a model that has learned from its errors."""
+    return (
+        "The model has learned from its errors since it was fitted. The factors that come from "
+        f"its counts are raised to the power {corrections.scale:.2g}, and corrections add their own."
+    )
+
+
+def _corrected_tables(
+    corrections: Corrections, limit: int
+) -> list[tuple[str, list[tuple[str, list[str]]]]]:
+    tables, per_document = [], f", in a document of {shares.USUAL_TOKENS} tokens"
+    for group in corrections.reader.groups:
+        for j in [0] if group.text and len(group.names) == 1 else group.levels[:_MOST_COLUMNS]:
+            texts, logs = shares.strongest(corrections, group.columns[j], limit)
+            factors = [[number(factor, 3) for factor in row] for row in np.exp(logs)]
+            title = f"{group.names[j]} (the largest corrections{per_document * bool(group.text)})"
+            tables += [(title, [*zip(texts, factors, strict=True)])] * bool(texts)
+    return tables
 
 
 def remarks_on_levels(model: Model) -> list[str]:

@@ -19,7 +19,7 @@ def importances(model: Model) -> Floats:
     counts, from which each row is left out in turn.
     """
     with model.lock:
-        names, n_rows = model.schema.names, model.class_weights.sum()
+        names, n_rows = model.schema.names, model.tallied_weight
         sizes = np.zeros(len(names))
         if measured := dict(model.notes.get("tuning", {}).get("columns", ())):
             sizes[:] = [measured.get(name, 0.0) for name in names]

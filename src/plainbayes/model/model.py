@@ -95,6 +95,11 @@ class Model:
         """Each part with its table up to date."""
         return [part.fitted(self.smoothing) for part in self.parts]
 
+    @property
+    def tallied_weight(self) -> float:
+        """That of the rows in `parts`."""
+        return float(self.class_weights.sum())
+
     def every_part(self) -> list[Part]:
         """Parts whose tallies add up to all its rows."""
         return self.parts

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from plainbayes.adapting import shares
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
-from plainbayes.families.family import Fitted
 from plainbayes.families.terms import exact_logs, quoted, value_text
 from plainbayes.limits import MOST_REASONS
-from plainbayes.model.contributions import Runs, Splitter, constants
+from plainbayes.model.contributions import ReadPart, Runs, Splitter, constants
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
@@ -60,16 +59,17 @@ def reasons(
             each = np.zeros((len(sides), *splitter.centres.shape))
             runs = splitter.fill(rows, each, speaks := np.empty(each.shape[:2], bool))
             if model.schema.is_one_text:
-                out[rows] = _words(splitter.parts[0].fitted, runs[0], sides, n)
+                out[rows] = _words(model, 0, splitter.parts[0], rows, runs[0], sides, n)
                 return
             strengths = np.einsum("rjc,rc->rj", np.maximum(each, -_ENDLESS, out=each), sides)
             best = _strongest(strengths * speaks, n)
             for place in np.unique(best[best >= 0]).tolist():
                 (number, j), (at, rank) = owners[place], np.nonzero(best == place)
-                family, fitted, *_ = splitter.parts[number]
-                if family.kind == "text":
-                    found = _words(fitted, runs[number], sides, _WORDS_A_TEXT)[at].tolist()
-                    texts: Any = [_text_reason(fitted.names[0], words) for words in found]
+                if (part := splitter.parts[number]).family.kind == "text":
+                    found = _words(model, number, part, rows, runs[number], sides, _WORDS_A_TEXT)
+                    texts: Any = [
+                        _text_reason(part.frame.names[0], words) for words in found[at].tolist()
+                    ]
                 else:
                     texts = _value_reasons(given[number], j, rows.start + at)
                 out[rows.start + at, rank] = texts
@@ -133,20 +133,39 @@ def _text_reason(name: Hashable, words: list[str | None]) -> str:
     return f"{name}: {', '.join(map(quoted, filter(None, words))) or 'the words that it lacks'}"
 
 
-def _words(fitted: Fitted, runs: Runs, sides: Floats, n: int) -> Array:
-    """(rows, n): the words that speak most for each row's side."""
-    out = np.full((len(sides), n), None, object)
-    vocabulary: Vocabulary = fitted.tally.vocabulary
+def _words(
+    model: Model, number: int, part: ReadPart, rows: slice, runs: Runs, sides: Floats, n: int
+) -> Array:
+    """(rows, n): the words that speak most for each row's side, in the part at this position."""
+    table, vocabulary, corrections = (
+        part.fitted.table,
+        part.fitted.tally.vocabulary,
+        model.corrections,
+    )
+    found = []  # rows, keys and their evidence
     for here, block in runs:
         bags: Bags = block.present
         row = np.arange(here.start, here.stop).repeat(np.diff(bags.bounds))[bags.keys >= 0]
-        pairs, counts = np.unique(row << 32 | bags.keys[bags.keys >= 0], return_counts=True)
-        row, keys = pairs >> 32, (pairs & 0xFFFFFFFF).astype(np.int32)
-        logs = exact_logs(fitted.table, lambda table: table.evidence(keys))  # noqa: B023
-        strengths = counts * np.einsum("kc,kc->k", np.maximum(logs, -_ENDLESS), sides[row])
-        order = np.flatnonzero(strengths > _SLIGHTEST)
-        order = order[np.lexsort((-strengths[order], row[order]))]
-        rank = np.arange(len(order)) - np.searchsorted(row[order], row[order])
-        order, rank = order[rank < n], rank[rank < n]
-        out[row[order], rank] = vocabulary.texts(keys[order])
+        keys = bags.keys[bags.keys >= 0]
+        logs = exact_logs(table, lambda twin: twin.evidence(keys))  # noqa: B023
+        if corrections:  # then its size matters
+            logs *= corrections.scale * table.factors(block)[0][row - here.start, None]
+        found.append((row, keys, logs))
+    if corrections:  # a word that only they know gets a key past those of the tally
+        row, ids, logs = shares.by_word(corrections, number, part.frame, rows)
+        keys = vocabulary.find(corrections.vocabulary.strings(ids))
+        found.append((row, np.where(keys >= 0, keys, vocabulary.size + ids), logs))
+    row, keys, logs = map(np.concatenate, zip(*found, strict=True))
+    pairs, which = np.unique(row << 32 | keys, return_inverse=True)
+    strengths = np.einsum("kc,kc->k", np.maximum(logs, -_ENDLESS), sides[row])
+    row, keys, strengths = pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(which, strengths)
+    order = np.flatnonzero(strengths > _SLIGHTEST)
+    order = order[np.lexsort((-strengths[order], row[order]))]
+    rank = np.arange(len(order)) - np.searchsorted(row[order], row[order])
+    row, keys, rank = row[order[rank < n]], keys[order[rank < n]], rank[rank < n]
+    out, tallied = np.full((len(sides), n), None, object), keys < vocabulary.size
+    out[row[tallied], rank[tallied]] = vocabulary.texts(keys[tallied])
+    if corrections:
+        ids = keys[~tallied] - vocabulary.size
+        out[row[~tallied], rank[~tallied]] = corrections.vocabulary.texts(ids)
     return out

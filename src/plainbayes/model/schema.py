@@ -122,10 +122,6 @@ class Schema:
         get = self.row_dict(row).get
         return [self._read_row(names, [*map(get, names)], known) for _, names in self.groups]
 
-    def value(self, value: Any, name: Hashable, known: Known) -> Any:
-        """One value of a column, read."""
-        return self._readers[name].value(value, name, known)
-
     def _read(self, frame: Frame, known: Known) -> Frame:
         if isinstance(frame, MatrixFrame) and self._takes_numbers_as_they_are:
             return frame

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from plainbayes.adapting import shares
+from plainbayes.adapting.corrections import Corrections
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import level_text
@@ -33,10 +35,13 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
         np.empty((1, len(splitter.centres)), bool),
     )
     every, terms = splitter.fill(slice(0, 1), each, speaks), []
-    for part, runs, kept in zip(splitter.parts, every, _kept(model, splitter, every), strict=True):
+    corrections, kept = model.corrections, _kept(model, splitter, every)
+    for number, (part, runs) in enumerate(zip(splitter.parts, every, strict=True)):
         if isinstance(part.family, Text):
+            scale = kept[number] * (corrections.scale if corrections else 1)
             words = part.family.terms(part.frame, part.fitted)
-            terms += [replace(word, log_evidence=kept * word.log_evidence) for word in words]
+            words = [replace(word, log_evidence=scale * word.log_evidence) for word in words]
+            terms += _corrected(words, corrections, number, part.frame) if corrections else words
             continue
         notes = _partners(part, runs[0][1])
         for j, (name, place) in enumerate(zip(part.fitted.names, part.places, strict=True)):
@@ -50,6 +55,24 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
     rest = np.subtract(scores, log_prior, np.zeros(len(scores)), where=np.isfinite(log_prior))
     rest -= sum(term.log_evidence for term in terms)
     return terms + [Term((), AVERAGE, rest)] * bool(np.abs(rest).max() > 1e-12)
+
+
+def _corrected(terms: list[Term], corrections: Corrections, group: int, frame: Frame) -> list[Term]:
+    """A text's terms with the corrections' evidence, which may be for words not yet tallied."""
+    _, ids, logs = shares.by_word(corrections, group, frame, slice(0, 1))
+    words, names = corrections.vocabulary.texts(ids), tuple(frame.names)
+    places = [(names, word) for word in words]
+    if len(names) > 1:  # a sparse matrix
+        places = [((names[int(word)],), "present") for word in words]
+    added, corrected = dict(zip(places, logs, strict=True)), []
+    for term in terms:
+        if isinstance(term.value, list):  # the words never seen
+            unknown = [word for word in term.value if word not in words]
+            corrected += [replace(term, value=unknown)] * bool(unknown)
+        else:
+            more = added.pop((term.columns, term.value), 0)
+            corrected.append(replace(term, log_evidence=term.log_evidence + more))
+    return corrected + [Term(*place, more, count=1) for place, more in added.items()]
 
 
 def _kept(model: Model, splitter: Splitter, every: list[Runs]) -> list[float]:

@@ -129,7 +129,11 @@ class _Suspect:
             return sum(text in marks for text in texts), []
         reader = schema.readers[self.name]
         read = [level_text(reader.value(v, self.name, known), self.name, 0) for v in values]
-        return read.count(None), [text for text in read if text and text not in levels]
+        unseen = [text for text in read if text and text not in levels]
+        if corrections := self.model.corrections:  # they know the levels of the latest rows
+            column = schema.names.index(self.name)
+            unseen = [text for text in unseen if not corrections.holds(column, text)]
+        return read.count(None), unseen
 
     @cached_property
     def _weight_with_values(self) -> float:
@@ -138,7 +142,7 @@ class _Suspect:
 
     @cached_property
     def _usually_missing(self) -> float:
-        return 1 - self._weight_with_values / self.model.class_weights.sum()
+        return 1 - self._weight_with_values / (self.model.tallied_weight or 1)
 
     @cached_property
     def _usually_unseen(self) -> float:

@@ -61,7 +61,8 @@ class _Writer:
         known = model.known.levels.get(name)
         own = corrections.vocabulary.texts(corrections.live_keys(column[0]))
         levels = sorted({*own, *(known.texts() if known else ())})
-        read = Strings.of([model.schema.value(level, name, model.known) for level in levels])
+        reader = model.schema.readers[name]
+        read = Strings.of([reader.value(level, name, model.known) for level in levels])
         level = Level(name, np.arange(len(levels)), lambda keys: [levels[key] for key in keys])
         self._add_lookup(level, corrections.reader.of_levels(read, column, len(levels)))
 
