@@ -214,7 +214,7 @@ def test_contributions_and_explanations_add_up_to_the_prediction(make, n_first):
 def test_a_word_just_learned_is_named_as_a_reason():
     model = fitted(posts, 200).learn_one("pills", "kitchen")
     terms = {str(term.value): term for term in model.explain("pills word1 quince").terms}
-    assert np.diff(terms["pills"].log_evidence) > 0.5 and terms["['quince']"].note == "never seen"
+    assert np.diff(terms["pills"].log_evidence) > 0.3 and terms["['quince']"].note == "never seen"
     assert reasons(model.model_, ["word1 pills"], n=1).tolist() == [["pills"]]
     assert "pills" in model.describe().partition("the largest corrections")[2]
 

@@ -56,7 +56,7 @@ def by_column(corrections: Corrections, frames: Sequence[Frame], rows: slice) ->
 
 
 def centres(corrections: Corrections) -> Floats:
-    """(columns, classes): the mean evidence of a column's values in the rows learned; 0 for text."""
+    """(columns, classes): each column's mean evidence in the rows learned; 0 for a text."""
     reader = corrections.reader
     means = np.zeros((len(reader.are_words), corrections.n_classes))
     if reader.sizes.any():
@@ -69,7 +69,7 @@ def centres(corrections: Corrections) -> Floats:
 
 
 def strongest(corrections: Corrections, column: int, limit: int) -> tuple[list[str], Floats]:
-    """The words or levels that corrections moved most, by size and frequency, and their evidence."""
+    """The words or levels moved most, by size and frequency, and their evidence."""
     ids, reader = corrections.live_keys(column), corrections.reader
     amount = reader.sizes[column] or USUAL_TOKENS**-0.5
     logs = corrections.evidence(ids, np.full(len(ids), amount))

@@ -85,7 +85,8 @@ def describe_trust(corrections: Corrections) -> str:
     """What is to be read into the factors of a model that has learned from its errors."""
     return (
         "The model has learned from its errors since it was fitted. The factors that come from "
-        f"its counts are raised to the power {corrections.scale:.2g}, and corrections add their own."
+        f"its counts are raised to the power {corrections.scale:.2g}, and corrections "
+        "add their own."
     )
 
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plainbayes.evaluation.result import Evaluation
 from plainbayes.model.chart import chart, shortened
+from plainbayes.model.description import describe_trust
 from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.model import Model
 from plainbayes.model.printing import printable
@@ -47,6 +48,7 @@ def page(model: Model, trial: Trial | None = None, title: str | None = None) -> 
             ignored=[name for name, family in model.schema.families.items() if family is None],
             result=result,
             scored=result and _largest(result),
+            adapted=model.corrections and describe_trust(model.corrections),
             were_learned=trial and trial.were_learned,
             remarks=trial.remarks if trial else [],
             mistakes=[_explained(model, row) for row in trial.wrong_rows] if trial else [],
