@@ -221,7 +221,7 @@ class AdaptingModel(Model):
         """The weight of the rows in the tallies that have each of these words or levels."""
         if keys.kind == "text":
             name = self.schema.names[keys.columns[0]]
-            tally = next(part.tally for part in self.parts if part.names[0] == name)
+            tally: Any = next(part.tally for part in self.parts if part.names[0] == name)
             return tally.cells.key_totals(tally.vocabulary.find(keys.strings))
         totals = np.zeros(len(keys.strings.spans))
         for column in np.unique(keys.columns).tolist():
