@@ -1,9 +1,11 @@
 """A tuned model that goes on learning."""
 
 import io
+import json
 import pickle
 from copy import deepcopy
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -255,6 +257,19 @@ def test_merged_copies_hold_each_row_once_and_keep_their_corrections(make):
     assert_same(counts_alone(merged), counts_alone(deepcopy(one).learn_one(row, wrong)), asked)
     assert merged.predict_proba_one(row)[wrong] > one.predict_proba_one(row)[wrong] + 0.01
     assert b"swordfish" not in saved_bytes(merged.forget_one(secret, label))
+
+
+@pytest.mark.parametrize("name", ["tuned_text", "tuned_table", "tuned_counts", "tuned_journal"])
+def test_a_model_of_format_1_adapts(name, tmp_path):
+    path = Path(__file__).parents[1] / "saved" / "format1" / f"{name}.pbayes"
+    saved = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    rows, labels = saved["rows"], saved["labels"][::-1]
+    adapted = pb.load(path).partial_fit(rows, labels)
+    counted = pb.load(path).set_params(adapt=False).partial_fit(rows, labels)
+    own = np.arange(len(rows)), np.searchsorted(adapted.classes_, labels)
+    assert adapted.predict_log_proba(rows)[own].sum() > counted.predict_log_proba(rows)[own].sum()
+    adapted.save(tmp_path / "model")
+    assert_same(adapted, pb.load(tmp_path / "model"), rows)
 
 
 def test_without_adapting_order_does_not_matter_and_the_choice_is_saved(tmp_path):

@@ -26,6 +26,8 @@ def test_copies_of_every_kind_of_model_count_their_base_once(name):
     saved = json.loads((SAVED / f"{name}.json").read_text("utf-8"))
     base, whole, *copies = (pb.load(SAVED / f"{name}.pbayes") for _ in range(5))
     rows, labels = saved["rows"], saved["labels"]
+    for model in (whole, *copies) if isinstance(base, pb.TunedNaiveBayes) else ():
+        model.set_params(adapt=False)
     for start, one in enumerate(copies):
         one.partial_fit(rows[start::3], labels[start::3])
     with pytest.raises(pb.MergeError, match=r"models\[0\] and models\[1\] are copies.*base="):

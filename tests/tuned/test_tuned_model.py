@@ -112,7 +112,7 @@ def test_gaps_are_evidence_where_training_had_them():
 def test_counts_add_and_subtract_under_one_tuning(model, saved):
     X, y, _ = customers(300, seed=2)
     X, y[:5] = X.with_columns(pl.col("town", "note") + "x"), "pause"
-    before = model.predict_proba(NEW_X)
+    before, saved = model.predict_proba(NEW_X), pickle.dumps(model.set_params(adapt=False))
     whole = pickle.loads(saved).partial_fit(X, y)
     for row, label in zip(X[:40].to_dicts(), y[:40], strict=True):
         model.learn_one(row, label).predict_one(row)
