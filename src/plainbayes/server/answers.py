@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from heapq import nsmallest
 from typing import Any
 
@@ -19,6 +19,7 @@ from plainbayes.model.explanation import explain
 from plainbayes.model.journal import Change
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
+from plainbayes.model.reasons import reasons
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
 from plainbayes.server.reading import (
@@ -45,25 +46,26 @@ def row_blocks(model: Model, n_rows: int, n_bytes: int) -> list[slice]:
 
 def predictions(model: Model, request: PredictRequest, runs: list[slice]) -> bytes:
     """A `Predictions`. The model is held for one run of rows at a time."""
-    rows, written, loss = named_rows(model, request.rows), [], None
-    for run in runs or [slice(0, 0)]:
-        with model.lock, _rows_from(run.start):
-            classes, posteriors = model.classes, _posteriors(model, rows[run])
-        loss = loss or _loss(request, classes)
-        written.append(to_json(_answers(classes, posteriors, loss))[1:-1])
+    # With several runs, the caller keeps the model from changing.
+    with model.lock if len(runs) <= 1 else nullcontext():
+        (rows, loss), written = _rows_and_loss(model, request), []
+        for run in runs or [slice(0, 0)]:
+            with model.lock, _rows_from(run.start):
+                posteriors, costs = _posteriors(model, rows[run]), loss and loss.take(run)
+                answers = _answers(model, rows[run], posteriors, costs, request.reasons)
+            written.append(to_json(answers)[1:-1])
     with model.lock:
         return b'{"predictions":[%b]%b}' % (b",".join(written), _warnings(model, rows))
 
 
 def predictions_together(model: Model, requests: list[PredictRequest]) -> list[bytes]:
     """A `Predictions` for each of several small requests. The caller holds the model."""
-    rows = named_rows(model, [row for request in requests for row in request.rows])
-    posteriors, bodies, stop = _posteriors(model, rows), [], 0
-    for request in requests:
-        start, stop = stop, stop + len(request.rows)
-        answers = _answers(model.classes, posteriors[start:stop], _loss(request, model.classes))
-        warnings = _warnings(model, rows[start:stop])
-        bodies.append(b'{"predictions":%b%b}' % (to_json(answers), warnings))
+    read = [_rows_and_loss(model, request) for request in requests]
+    posteriors, bodies, stop = _posteriors(model, [row for rows, _ in read for row in rows]), [], 0
+    for request, (rows, loss) in zip(requests, read, strict=True):
+        start, stop = stop, stop + len(rows)
+        answers = _answers(model, rows, posteriors[start:stop], loss, request.reasons)
+        bodies.append(b'{"predictions":%b%b}' % (to_json(answers), _warnings(model, rows)))
     return bodies
 
 
@@ -138,7 +140,7 @@ def warm_up(model: Model) -> None:
     row = {str(n): "warm up" if families[n] == "text" else None for n in model.schema.used}
     if not (model.classes and row) or 2 * len(row) > MOST_CELLS:
         return
-    predictions(model, PredictRequest(rows=[row]), [slice(0, 1)])
+    predictions(model, PredictRequest(rows=[row], reasons=1), [slice(0, 1)])
     scoring.posteriors(model, frame_of(model, named_rows(model, [row, row])))
     explanations(model, ExplainRequest(rows=[row]))
     update = change(model, UpdateRequest(rows=[row], labels=model.classes[:1]), False)
@@ -159,7 +161,10 @@ def _posteriors(model: Model, rows: list[Values]) -> Floats:
     return scores
 
 
-def _answers(classes: list[Label], posteriors: Floats, loss: Loss | None) -> list[Any]:
+def _answers(
+    model: Model, rows: list[Values], posteriors: Floats, loss: Loss | None, n_reasons: int
+) -> list[Any]:
+    classes = model.classes
     keys = [*map(label_key, classes)]
     answers: list[dict[str, Any]] = [
         {"prediction": classes[best], "probabilities": dict(zip(keys, own, strict=True))}
@@ -169,6 +174,10 @@ def _answers(classes: list[Label], posteriors: Floats, loss: Loss | None) -> lis
         decisions, risks = loss.decide(posteriors), loss.risk(posteriors).min(axis=1)
         for answer, decision, risk in zip(answers, decisions, risks.tolist(), strict=True):
             answer.update(decision=decision, risk=risk)
+    if n_reasons:
+        found = reasons(model, frame_of(model, rows), n=n_reasons, loss=loss, chances=posteriors)
+        for answer, texts in zip(answers, found.tolist(), strict=True):
+            answer["reasons"] = [text.encode(errors="replace").decode() for text in texts if text]
     return answers
 
 
@@ -178,14 +187,21 @@ def _warnings(model: Model, rows: list[Values]) -> bytes:
     return b',"warnings":%b' % to_json(found) if (found := watch.warnings()) else b""
 
 
-def _loss(request: PredictRequest, classes: list[Label]) -> Loss | None:
+def _rows_and_loss(model: Model, request: PredictRequest) -> tuple[list[Values], Loss | None]:
+    """The loss has each row's costs in it."""
+    refuse_past_limit(len(request.rows), "rows", request.reasons)
     if request.loss is None:
-        return None
+        return named_rows(model, request.rows), None
+    classes = model.classes
     refuse_past_limit(len(request.loss), "actions", max(len(request.rows), len(classes)))
-    return Loss.of({act: _costs(costs, classes) for act, costs in request.loss.items()}, classes)
+    loss = Loss.of({act: _costs(costs, classes) for act, costs in request.loss.items()}, classes)
+    refuse_past_limit(len(loss.by_row), "costs that differ by row", max(len(request.rows), 1000))
+    others = [name for name in loss.columns if name not in model.schema.families]
+    rows = named_rows(model, request.rows, others=others)
+    return rows, loss.for_rows(frame_of(model, rows, others), model.schema) if loss.by_row else loss
 
 
-def _costs(costs: float | dict[str, float], classes: list[Label]) -> Any:
+def _costs(costs: Any, classes: list[Label]) -> Any:
     if not isinstance(costs, dict):
         return costs
     return {c: costs.get(label_key(c), costs.get(str(c))) for c in classes}

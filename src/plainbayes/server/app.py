@@ -25,9 +25,11 @@ from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateReq
 MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10
 PATIENCE = 30.0  # seconds that an update waits for another process to finish with the file
 _SCHEMAS = "#/components/schemas/{model}"
-_PAGE = {"": "text/html", "page.js": "text/javascript", "page.css": "text/css"}
+_SCRIPTS = dict.fromkeys(("page.js", "answer.js", "service.js"), "text/javascript")
+_PAGE = {"": "text/html", "page.css": "text/css", **_SCRIPTS}
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; "
+    "form-action 'none'",
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -82,7 +84,7 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
         """Each row's most probable class and probabilities; with a loss, the best action."""
         body, size = await read_body(request, PredictRequest, MOST_BYTES)
         model = await current()
-        is_small = size <= QUICK_BYTES and len(body.rows) <= 16
+        is_small = size <= QUICK_BYTES and len(body.rows) <= 16 and not body.reasons
         if is_small and (answer := await gatherer.answer(model, body)):
             return _json(answer)
         runs = answers.row_blocks(model, len(body.rows), size)
@@ -109,7 +111,10 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
     async def health(request: Request) -> Response:
         """Whether the service is up, and what it holds."""
         model, status = await current(), "stale" if live.problem else "ok"
-        return _json(to_json({"status": status, **answers.health(model), "learning": bool(token)}))
+        held = {"status": status, **answers.health(model), "learning": bool(token)}
+        answer = _json(to_json(held))
+        answer.headers["Model-Revision"] = live.revision  # so that the page can tell it is stale
+        return answer
 
     @app.get("/columns", **_described(messages.Columns))
     async def columns(request: Request) -> Response:

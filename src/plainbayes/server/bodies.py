@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from plainbayes.errors import ForgetError
+from plainbayes.errors import CellError, ForgetError
 from plainbayes.files.mail.message import read_mail
 from plainbayes.limits import LONGEST_DOCUMENT
 from plainbayes.server.messages import MOST_ROWS, Body, MailRow
@@ -24,8 +24,11 @@ Form = TypeVar("Form", bound=Body)
 
 async def refusal(request: Request, error: Exception) -> Response:
     """The answer to a `PlainBayesError`."""
-    cause = str(error).encode(errors="replace").decode()
-    return JSONResponse({"detail": cause}, 409 if isinstance(error, ForgetError) else 422)
+    parts: dict[str, object] = {"detail": error}
+    if isinstance(error, CellError):
+        parts["column"] = error.column
+    problem = {name: str(part).encode(errors="replace").decode() for name, part in parts.items()}
+    return JSONResponse(problem, 409 if isinstance(error, ForgetError) else 422)
 
 
 async def read_body(request: Request, form: type[Form], most_bytes: int) -> tuple[Form, int]:

@@ -54,6 +54,11 @@ class LiveModel:
         return not self._writing and self._stamp_now() != self._stamp
 
     @property
+    def revision(self) -> str:
+        """Text that changes whenever the model does, and sometimes when it does not."""
+        return f"{hash(self._stamp) % 2**64:x}"
+
+    @property
     def has_journal(self) -> bool:
         """Whether there is anything to fold."""
         return self._end > self._start

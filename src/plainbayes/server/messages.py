@@ -4,10 +4,17 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, SkipValidation
 
+from plainbayes.limits import MOST_REASONS
+
 MOST_ROWS, MOST_EXPLAINED_ROWS = 100_000, 100
 
 Name = Annotated[str, Field(min_length=0)]  # any constraint also refuses half an emoji
 AnyLabel = Name | bool | int | FiniteFloat
+Cost = (
+    FiniteFloat
+    | Annotated[Name, Field(max_length=1000)]
+    | Annotated[list[FiniteFloat], Field(fail_fast=True)]
+)
 Row = Annotated[
     dict[str, Any] | str,
     SkipValidation,  # which would copy each row; `reading` checks them against the model
@@ -33,11 +40,13 @@ class PredictRequest(Body):
     """Rows to classify."""
 
     rows: list[Row] = Field(max_length=MOST_ROWS)
-    loss: dict[Name, FiniteFloat | dict[str, FiniteFloat]] | None = Field(
+    loss: dict[Name, Cost | dict[str, Cost]] | None = Field(
         default=None,
-        description="{action: {true class: cost}}; one number stands for every class.",
+        description="{action: {true class: cost}}; one cost stands for every class. A cost is a "
+        'number, a column such as "amount" or "0.6 * amount", or an array with one for each row.',
         examples=[{"publish": {"ham": 0, "spam": 5}, "hide": {"ham": 10, "spam": 0}, "ask": 1}],
     )
+    reasons: int = Field(default=0, ge=0, le=MOST_REASONS, description="How many, for each row.")
 
 
 class ExplainRequest(Body):
@@ -60,6 +69,7 @@ class Prediction(BaseModel):
     probabilities: dict[str, float]
     decision: str | None = None
     risk: float | None = None
+    reasons: list[str] = Field(default=[], description="For the decision, or else the prediction.")
 
 
 class Predictions(BaseModel):
@@ -140,3 +150,4 @@ class Problem(BaseModel):
     """Why a request was refused. Nothing was changed."""
 
     detail: str
+    column: str | None = Field(default=None, description="If one value was at fault.")

@@ -1,6 +1,6 @@
 """A request's rows and labels, in the model's own terms."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -19,8 +19,13 @@ MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]
 
 
-def named_rows(model: Model, given: list[Any], to_learn: bool = False) -> list[Values]:
-    """Each row under the model's names, which need not be strings as JSON's are."""
+def named_rows(
+    model: Model, given: list[Any], to_learn: bool = False, others: Sequence[str] = ()
+) -> list[Values]:
+    """Each row under the model's names, which need not be strings as JSON's are.
+
+    A row may also have the columns `others`.
+    """
     schema = model.schema
     if not schema.names:
         raise DataError("The model has learned nothing yet. Send its first rows to /learn.")
@@ -36,7 +41,7 @@ def named_rows(model: Model, given: list[Any], to_learn: bool = False) -> list[V
         elif to_learn and schema.is_open:  # it takes on columns as they appear
             row = {key: value for key, value in row.items() if key != model.target}
         elif not row.keys() <= families.keys():
-            by_text = by_text or {str(name): name for name in families}
+            by_text = by_text or {str(name): name for name in (*families, *others)}
             for key in row.keys() - by_text.keys() - {str(model.target)}:
                 problem = f"Row {number} has the column {shown(key)}, which the model does not."
                 raise DataError(problem + hint(key[:200], by_text))
@@ -49,9 +54,9 @@ def named_rows(model: Model, given: list[Any], to_learn: bool = False) -> list[V
     return rows
 
 
-def frame_of(model: Model, rows: list[Values]) -> Frame:
-    """All the model's columns, with None for what a row leaves out."""
-    names = model.schema.names
+def frame_of(model: Model, rows: list[Values], others: Sequence[str] = ()) -> Frame:
+    """All the model's columns and the `others`, with None for what a row leaves out."""
+    names = [*model.schema.names, *others] if others else model.schema.names
     if model.schema.is_open:
         names = [*dict.fromkeys(chain(names, *rows))]
         refuse_past_limit(len(rows), "rows", len(names))

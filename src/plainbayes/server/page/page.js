@@ -1,122 +1,181 @@
-// Everything from the model or the person goes in as text, never as markup.
-const MOST_CLASSES = 6, MOST_TERMS = 15, MOST_FIELDS = 500;
-const byId = (id) => document.getElementById(id);
+// The form, and what keeps the answer beside it true.
+import { byId, element, listed, percent, show } from "./answer.js";
+import { call } from "./service.js";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+const MOST_FIELDS = 500, SECONDS_BETWEEN_LOOKS = 3;
+const inputs = () => [...document.querySelectorAll(".value")];
+const typedRow = () => Object.fromEntries(inputs().map((one) => [one.dataset.column, one.value.trim() || null]));
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+let revision, layout; // of the model that the form was made for
+let shown; // the row that the answer is for, and its explanation
+let taught; // the last correction, which can be undone
+let isOutdated = false, latest = 0;
+
+function say(id, text) {
+  Object.assign(byId(id), { textContent: text ?? "", hidden: !text });
+  if (text && id !== "stale") byId(id).scrollIntoView({ block: "nearest" });
 }
 
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(path, body && { ...post, body: JSON.stringify(body) });
-  const answer = JSON.parse(await response.text(), (_, x) => (x === -1e308 ? -Infinity : x));
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+function markStale() {
+  const isRetyped = shown && !same(shown.row, typedRow());
+  const cause = isOutdated ? "The model has changed since this answer." : isRetyped && "This answer is for the earlier values.";
+  say("stale", cause && `${cause} Press Explain for a new one.`);
+  byId("result").classList.toggle("stale", Boolean(cause));
+  byId("correction").disabled = Boolean(cause);
 }
 
-function field({ name, family, levels }, position) {
-  const input = element(family === "text" ? "textarea" : "input", { className: "value" });
+function field({ name, family }, position, value) {
+  const id = `field-${position}`;
+  const input = element(family === "text" ? "textarea" : "input", { className: "value", id, value: value ?? "" });
   input.dataset.column = name;
+  input.setAttribute("aria-describedby", `${id}-notice`);
   if (family === "date") input.placeholder = "2024-03-31";
-  const list = element("datalist", { id: `levels-${position}` });
-  list.append(...levels.map((value) => element("option", { value })));
-  if (levels.length) input.setAttribute("list", list.id);
-  return element("label", {}, name, input, list);
+  const notice = element("small", { id: `${id}-notice`, className: "notice", hidden: true });
+  return element("div", {}, element("label", { htmlFor: id }, name), input, element("datalist", { id: `${id}-levels` }), notice);
 }
 
-// `from` and `width` are shares of the cell.
-function barRow(heading, from, width, side, figure) {
-  const bar = element("div", { className: `bar ${side}` });
-  Object.assign(bar.style, { marginLeft: `${100 * from}%`, width: `${100 * width}%` });
-  const cells = [element("td", {}, bar), element("td", {}, figure)];
-  return element("tr", {}, element("th", { scope: "row" }, heading), ...cells);
+function remark(input, text, isError = false) {
+  Object.assign(byId(`${input.id}-notice`), { textContent: text ?? "", hidden: !text, role: isError ? "alert" : null });
+  input.ariaInvalid = String(isError);
 }
 
-function percent(chance) {
-  if (chance > 0.9999) return "> 99.99%";
-  return chance < 0.0001 ? "< 0.01%" : `${(100 * chance).toFixed(2)}%`;
-}
-
-function times(log) {
-  if (Math.abs(log) === Infinity) return "rules out";
-  const size = Math.exp(Math.abs(log)), sign = log < 0 ? "÷" : "×";
-  if (size < 1e5) return `${sign} ${size < 100 ? size.toPrecision(3) : size.toFixed(0)}`;
-  const power = Math.abs(log) / Math.LN10, whole = Math.floor(power);
-  const [digits, carried] = (10 ** (power - whole)).toExponential(1).split("e");
-  return whole < 1e9 ? `${sign} ${digits}e${whole + Number(carried)}` : `${sign} over 1e1000000000`;
-}
-
-function heading({ columns, value, count, note }) {
-  const name = columns.length > 4 ? `${columns.length} columns` : columns.join(" & ");
-  const text = [value].flat().map((one) => one ?? "missing").join(", ");
-  const short = text.length > 80 ? `${text.slice(0, 80)}…` : text;
-  if (count) return `${name}: ${short}${count === 1 ? "" : ` (${count} times)`}`;
-  if (value === null) return note ? `${name} (${note})` : name;
-  return `${name} = ${short}${note === "never seen" ? " (never seen)" : ""}`;
-}
-
-function showEvidence({ classes, log_prior, terms }, first, second) {
-  const sway = (logs) => logs[first] - logs[second] || 0;
-  const steps = terms.map((term) => [heading(term), sway(term.log_evidence)]);
-  steps.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]) || 0);
-  const rest = steps.length > MOST_TERMS + 1 ? steps.splice(MOST_TERMS) : [];
-  if (rest.length) steps.push([`${rest.length} others`, rest.reduce((sum, [, x]) => sum + x, 0)]);
-  steps.unshift(["prior", sway(log_prior)]);
-  const widest = Math.max(1e-9, ...steps.map(([, log]) => Math.abs(log)).filter(isFinite));
-  byId("evidence").replaceChildren(...steps.map(([name, log]) => {
-    const width = Math.min(Math.abs(log) / widest, 1) / 2;
-    return barRow(name, log < 0 ? 0.5 - width : 0.5, width, log < 0 ? "against" : "for", times(log));
-  }));
-  byId("versus").replaceChildren(
-    "The odds of ", element("b", { className: "for" }, String(classes[first])),
-    " against ", element("b", { className: "against" }, String(classes[second])),
-    " are the product of these factors.",
-  );
-}
-
-function show(explanation) {
-  const { classes, posterior, log_joint, prediction } = explanation;
-  const order = [...classes.keys()];
-  order.sort((a, b) => posterior[b] - posterior[a] || log_joint[b] - log_joint[a] || 0);
-  byId("prediction").textContent = prediction;
-  byId("posterior").replaceChildren(...order.slice(0, MOST_CLASSES).map(
-    (c) => barRow(String(classes[c]), 0, posterior[c], "for", percent(posterior[c])),
-  ));
-  byId("why").hidden = classes.length < 2;
-  if (classes.length > 1) showEvidence(explanation, order[0], order[1]);
-}
-
-function report(error) {
-  byId("problem").textContent = error?.message.replace(", row 0:", ":") ?? "";
-  byId("problem").hidden = !error;
-  byId("answer").hidden = Boolean(error);
-}
-
-let latest = 0;
-document.querySelector("form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const inputs = [...document.querySelectorAll(".value")], mine = ++latest;
-  const row = Object.fromEntries(inputs.map((one) => [one.dataset.column, one.value.trim() || null]));
-  try {
-    const { explanations } = await call("explain", { rows: [row] });
-    if (mine !== latest) return;
-    show(explanations[0]);
-    report(null);
-    byId("answer").scrollIntoView({ block: "nearest" });
-  } catch (error) {
-    if (mine === latest) report(error);
+// Makes the form that of the model as it is now. Returns whether the model may have changed.
+async function catchUp() {
+  const { model_rows, classes, learning, revision: now } = await call("health");
+  byId("correction").hidden = !learning;
+  if (now === revision) return false;
+  const { columns } = await call("columns"), some = columns.slice(0, MOST_FIELDS);
+  const cut = columns.length > some.length ? ` Only ${MOST_FIELDS} of its columns are shown.` : "";
+  byId("summary").textContent = `A model of ${model_rows.toLocaleString("en")} rows in ${classes.length} classes.${cut}`;
+  const next = some.map(({ name, family }) => [name, family]), typed = new Map(Object.entries(typedRow()));
+  if (!same(next, layout)) {
+    byId("fields").replaceChildren(...some.map((own, at) => field(own, at, typed.get(own.name))));
+    isOutdated = Boolean(shown);
   }
-});
-
-try {
-  const [{ model_rows, classes }, { columns }] = await Promise.all([call("health"), call("columns")]);
-  const rows = model_rows.toLocaleString("en");
-  const cut = columns.length > MOST_FIELDS ? ` Only ${MOST_FIELDS} of its columns are shown.` : "";
-  byId("summary").textContent = `A model of ${rows} rows in ${classes.length} classes.${cut}`;
-  byId("fields").append(...columns.slice(0, MOST_FIELDS).map(field));
-  document.querySelector(".value")?.focus();
-} catch (error) {
-  report(error);
+  inputs().forEach((input, at) => {
+    byId(`${input.id}-levels`).replaceChildren(...some[at].levels.map((value) => element("option", { value })));
+    if (some[at].levels.length) input.setAttribute("list", `${input.id}-levels`);
+  });
+  [revision, layout] = [now, next];
+  return true;
 }
+
+const explained = async (row) => (await call("explain", { rows: [row] })).explanations[0];
+
+function present(row, explanation) {
+  const { classes, posterior, terms, prediction } = explanation;
+  if (!same(row, shown?.row)) {
+    byId("outcome").hidden = true;
+    say("refusal", null);
+    const others = [...classes.keys()].filter((c) => classes[c] !== prediction);
+    const rival = others.reduce((a, b) => (posterior[b] > posterior[a] ? b : a), others[0] ?? 0);
+    const options = classes.map((c, at) => element("option", { value: JSON.stringify(c), selected: at === rival }, String(c)));
+    byId("label").replaceChildren(...options);
+  }
+  [shown, isOutdated] = [{ row, explanation }, false];
+  show(explanation);
+  for (const input of inputs()) {
+    const isOwn = ({ columns, note }) => note === "never seen" && String(columns[0]) === input.dataset.column;
+    const value = terms.find(isOwn)?.value;
+    const what = Array.isArray(value) ? listed(value) : "this value";
+    remark(input, value !== undefined && `Never seen, so no evidence: ${what}.`);
+  }
+  byId("answer").hidden = false;
+  markStale();
+}
+
+async function busy(button, work) {
+  const turn = (button.turn = {});
+  button.ariaBusy = "true";
+  try {
+    await work();
+  } finally {
+    if (button.turn === turn) button.ariaBusy = "false";
+  }
+}
+
+async function explain() {
+  const mine = ++latest;
+  say("problem", null);
+  try {
+    await catchUp();
+    const row = typedRow(), explanation = await explained(row);
+    if (mine !== latest) return;
+    present(row, explanation);
+    byId("prediction").scrollIntoView({ block: "nearest" });
+    byId("posterior").scrollIntoView({ block: "nearest" });
+  } catch (error) {
+    if (mine !== latest) return;
+    [shown, byId("answer").hidden] = [undefined, true];
+    const input = inputs().find((one) => one.dataset.column === error.column);
+    if (!input) return say("problem", error.message);
+    remark(input, error.message.replace(/^.*?, row 0: /s, ""), true);
+    input.focus();
+    input.parentElement.scrollIntoView({ block: "center" });
+  }
+}
+
+// Learns or forgets one labelled row, and shows how the answer moved.
+async function update(path, { row, label }) {
+  const token = byId("token").value.trim(), before = shown.explanation;
+  const chance = ({ classes, posterior }) => percent(posterior[classes.indexOf(label)] ?? 0);
+  say("refusal", token ? null : "Enter the service's token: the value of PLAINBAYES_TOKEN.");
+  if (!token) return byId("token").focus();
+  const mine = ++latest;
+  try {
+    await call(path, { rows: [row], labels: [label] }, token);
+  } catch (error) {
+    const doubt = error.status ? "" : " It may have been saved all the same: see whether the number of rows above changes.";
+    return say("refusal", error.status === 401 ? "That is not the service's token. Nothing was changed." : error.message + doubt);
+  }
+  taught = path === "learn" ? { row, label } : undefined;
+  byId("moved").textContent = taught ? "Learned." : "Undone.";
+  [byId("outcome").hidden, byId("undo").hidden] = [false, !taught];
+  try {
+    await catchUp();
+    const after = await explained(row);
+    if (mine !== latest) return;
+    present(row, after);
+    byId("moved").append(` The probability of ${label} went from ${chance(before)} to ${chance(after)}.`);
+  } catch (error) {
+    say("refusal", error.message);
+  }
+}
+
+// Someone else may teach or retrain the model while the page is open.
+async function look() {
+  const [mine, was] = [latest, shown];
+  if (document.hidden || document.querySelector("[aria-busy=true]")) return;
+  if ((await catchUp()) && was && !isOutdated) {
+    const now = await explained(was.row).catch(() => null);
+    if (mine === latest) isOutdated = !same(now?.posterior.map(percent), was.explanation.posterior.map(percent));
+  }
+  markStale();
+}
+
+function onPress(id, work) {
+  const isUpdating = () => byId("correction").querySelector("[aria-busy=true]"); // a second press would count twice
+  byId(id).addEventListener("click", () => isUpdating() || busy(byId(id), work));
+}
+
+document.querySelector("form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  busy(byId("explain"), explain);
+});
+byId("fields").addEventListener("input", ({ target }) => {
+  remark(target, null);
+  markStale();
+});
+onPress("correct", () => update("learn", { row: shown.row, label: JSON.parse(byId("label").value) }));
+onPress("undo", () => update("forget", taught));
+byId("token").addEventListener("keydown", ({ key }) => key === "Enter" && byId("correct").click());
+
+async function keepLooking() {
+  await look().catch(() => {}); // a press of Explain reports what is wrong
+  setTimeout(keepLooking, 1000 * SECONDS_BETWEEN_LOOKS);
+}
+
+await catchUp().catch((error) => say("problem", error.message));
+inputs()[0]?.focus();
+keepLooking();
