@@ -130,10 +130,9 @@ class Evaluator:
         )
         n_cases, calibration = self.rows**2 / self._squared_weights, self._calibration()
         shares = np.array([self._expected, totals[1][:known]]) / self.rows
-        warnings = (
-            wrong_share(self.classes, shares[0], shares[1], n_cases),
-            wrong_bands(calibration, n_cases),
-        )
+        sought = None if positive is None else labels[positive]
+        warning = wrong_share(self.classes, shares[0], shares[1], n_cases)
+        warning = warning or wrong_bands(calibration.of(sought), n_cases)
         return Evaluation(
             rows=as_count(self.rows),
             accuracy=self.correct / self.rows,
@@ -150,10 +149,10 @@ class Evaluator:
             ],
             calibration=calibration,
             cost=self._ledger.result(n_cases) if self._ledger else None,
-            positive=None if positive is None else labels[positive],
+            positive=sought,
             average_precision=None if positive is None else scores[positive].average_precision,
             thresholds=[] if positive is None else self._thresholds[positive].result(),
-            warnings=[*filter(None, warnings)],
+            warning=warning or None,
         )
 
     def _checked(self, posteriors: Any) -> Floats:

@@ -54,6 +54,15 @@ class Calibration:
     error: float  # the mean gap between predicted and observed, weighted by rows
     bands: list[Band]  # those that have rows
 
+    def of(self, label: Label | None) -> "Calibration":
+        """With two classes, the same as it looks from this one."""
+        if self.label is None or label is None or label == self.label:
+            return self
+        bands = [
+            Band(1 - b.high, 1 - b.low, b.rows, 1 - b.predicted, 1 - b.observed) for b in self.bands
+        ]
+        return Calibration(label, self.error, bands[::-1])
+
 
 @dataclass(frozen=True)
 class Threshold:
@@ -113,7 +122,7 @@ class Evaluation:
     positive: Label | None  # the class that the next two are about
     average_precision: float | None
     thresholds: list[Threshold]
-    warnings: list[str]  # in plain words, if the probabilities are off
+    warning: str | None  # in plain words, if the probabilities are off
     fold_accuracies: list[float] = field(default_factory=list)
 
     def to_json(self) -> str:

@@ -14,13 +14,16 @@ _MOST_MISTAKES_SHOWN = 15
 
 def printed(result: Evaluation) -> str:
     """The headline figures, then a table for each topic."""
-    blocks = [
-        _headline(result),
-        *(fill(printable(text), _WIDEST_MATRIX) for text in result.warnings),
-    ]
+    blocks = [_headline(result)]
+    if result.warning:
+        blocks.append(fill(printable(result.warning), _WIDEST_MATRIX))
     if result.unseen:
         blocks.append(_unseen(result))
-    blocks += [_classes(result), _confusion(result), _calibration(result.calibration)]
+    blocks += [
+        _classes(result),
+        _confusion(result),
+        _calibration(result.calibration.of(result.positive)),
+    ]
     if result.thresholds:
         blocks.append(_thresholds(result))
     if result.cost:

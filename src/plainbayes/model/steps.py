@@ -25,13 +25,15 @@ class Step(NamedTuple):
 def steps(calculation: Calculation, first: int, second: int) -> list[Step]:
     """The prior, the terms that tell most between two classes, and then the others as one.
 
+    A term of no column comes straight after the prior, since the rest are measured from it.
     Most are for the first: a long document may be carried by many small terms against a few large.
     """
 
     def step(name: str, logs: Floats) -> Step:
         return Step(name, float(logs[first]) - float(logs[second]), logs)
 
-    every = [step(heading(term), term.log_evidence) for term in calculation.terms]
+    every = [step(heading(term), term.log_evidence) for term in calculation.terms if term.columns]
+    start = [step(heading(t), t.log_evidence) for t in calculation.terms if not t.columns]
     telling = sorted(
         (own for own in every if not abs(own.log_odds) < 1e-12),
         key=lambda own: -math.inf if math.isnan(own.log_odds) else -abs(own.log_odds),
@@ -43,7 +45,7 @@ def steps(calculation: Calculation, first: int, second: int) -> list[Step]:
         rest = [telling[at].log_evidence for at in order[MOST_STEPS:]]
         telling = [telling[at] for at in sorted(order[:MOST_STEPS])]
         telling.append(step(f"{len(rest):,} others", np.sum(rest, axis=0)))
-    return [step("prior", calculation.log_prior), *telling]
+    return [step("prior", calculation.log_prior), *start, *telling]
 
 
 def account(calculation: Calculation) -> tuple[list[list[str]], list[str]]:

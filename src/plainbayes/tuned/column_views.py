@@ -12,7 +12,7 @@ from plainbayes.tuned.cell_ratios import (
     trust_in_gaps,
 )
 from plainbayes.tuned.fold_counts import FoldCounts
-from plainbayes.tuned.table_design import LEVEL, TIME, Feature
+from plainbayes.tuned.table_design import LEVEL, NUMBER, TIME, Feature
 from plainbayes.tuned.view_weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
@@ -57,7 +57,8 @@ def binned(column: int, part: str, values: Floats, masses: Floats) -> tuple[Feat
     bins = np.full(len(values), len(positions), np.int32)
     sizes = np.diff(np.concatenate([[0], starts[last + 1], [len(order)]]))
     bins[order] = np.arange(len(positions), dtype=np.int32).repeat(sizes)
-    return Feature(column, part, tuple(cuts.tolist()), tuple(positions.tolist())), bins
+    feature = Feature(column, part, tuple(cuts.tolist()), tuple(positions.tolist()))
+    return feature._replace(is_whole=part == NUMBER and not (distinct % 1).any()), bins
 
 
 def bounded(feature: Feature, bins: Ints, times: Floats) -> tuple[Feature, Ints]:

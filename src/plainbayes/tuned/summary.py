@@ -24,6 +24,10 @@ def summary(model: Model) -> str:
             ["There are too few separate rows to estimate the model's quality on new ones."]
         )
     blocks = [_promise(found)]
+    if model.settings.priors is not None:
+        blocks[0] += (
+            "\nThose rows have the classes' shares of the rows learned, not the priors given."
+        )
     if found.get("beats_guessing", True):
         blocks += [*describe_ranking(model), *_telling_words(model)]
     blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]

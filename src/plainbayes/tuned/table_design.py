@@ -41,6 +41,7 @@ class Feature(NamedTuple):
     positions: tuple[float, ...] = ()
     views: tuple[tuple[float, float, float], ...] = ()
     alone: tuple[tuple[float, float, float], ...] = ()  # the same, weighed without other columns
+    is_whole: bool = False  # whether the numbers tuned on were, so that bins are named by them
 
     @property
     def n_bins(self) -> int:
@@ -80,11 +81,11 @@ def read_design(
 ) -> tuple[tuple[Feature, ...], tuple[Combination, ...]]:
     """From nested lists, checked, since they may come from a file. Features of bins come first."""
     read = []
-    for column, part, cuts, positions, *both in features:
-        both = [tuple((float(blur), float(a), float(w)) for blur, a, w in own) for own in both]
+    for column, part, cuts, positions, *rest in features:
+        both = [tuple((float(blur), float(a), float(w)) for blur, a, w in own) for own in rest[:2]]
         views = sum(both, ())
         cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
-        read.append(Feature(int(column), part, cuts, positions, *both))
+        read.append(Feature(int(column), part, cuts, positions, *both, *map(bool, rest[2:])))
         require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "feature")
         require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
         require(part != LEVEL or not any(blur for blur, _, _ in views), "view")

@@ -1,5 +1,6 @@
 """A tuned table's cells and sheets, in the user's own values."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import chain, pairwise
@@ -124,13 +125,18 @@ def slot_names(layout: CellLayout, fitted: Fitted, atom: Atom) -> list[str]:
 
 
 def bins_name(feature: Feature, first: int, stop: int) -> str:
-    """The values in a run of bins, such as `2.5 < x ≤ 7`."""
+    """The values in a run of bins, such as `2.5 < x ≤ 7`, or `3 to 7` of whole numbers."""
     low = feature.cuts[first - 1] if first > 0 else None
     high = feature.cuts[stop - 1] if stop <= len(feature.cuts) else None
     if feature.part in PARTS:
         names = PART_NAMES[PARTS.index(feature.part)]
         names = names[0 if low is None else int(low) + 1 : None if high is None else int(high) + 1]
         return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+    if feature.is_whole and feature.cuts:
+        least, most = (None if cut is None else math.floor(cut) for cut in (low, high))
+        if least is None or most is None:
+            return f"≥ {least + 1}" if least is not None else "any" if most is None else f"≤ {most}"
+        return str(most) if most <= least + 1 else f"{least + 1} to {most}"
 
     def written(value: float) -> Any:
         return np.datetime64(int(value), "s") if feature.part == TIME else f"{value:.10g}"

@@ -37,7 +37,6 @@ export function listed(words) {
 }
 
 function heading({ columns, value, count, note }) {
-  if (!columns.length) return value;
   const name = columns.length > 4 ? `${columns.length} columns` : columns.join(" & ");
   if (count) return `${name}: ${listed([value])}${count === 1 ? "" : ` (${count} times)`}`;
   if (value === null) return name;
@@ -47,12 +46,13 @@ function heading({ columns, value, count, note }) {
 function showEvidence({ classes, log_prior, terms }, first, second) {
   const sway = (logs) => logs[first] - logs[second] || 0;
   const steps = terms
-    .filter((term) => term.log_evidence.some(Boolean))
+    .filter((term) => term.columns.length && term.log_evidence.some(Boolean))
     .map((term) => [heading(term), sway(term.log_evidence)]);
   steps.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]) || 0);
   const rest = steps.length > MOST_TERMS + 1 ? steps.splice(MOST_TERMS) : [];
   if (rest.length) steps.push([`${rest.length} others`, rest.reduce((sum, [, x]) => sum + x, 0)]);
-  steps.unshift(["prior", sway(log_prior)]);
+  const start = terms.filter((term) => !term.columns.length); // the others are measured from it
+  steps.unshift(["prior", sway(log_prior)], ...start.map((term) => [term.value, sway(term.log_evidence)]));
   const widest = Math.max(1e-9, ...steps.map(([, log]) => Math.abs(log)).filter(isFinite));
   byId("evidence").replaceChildren(...steps.map(([name, log]) => {
     const width = Math.min(Math.abs(log) / widest, 1) / 2;
