@@ -131,3 +131,29 @@ def test_no_row_is_scored_by_a_model_that_learned_it(run):
         [0, 1, 0],
     )
     assert "single row" in result.err
+
+
+def test_a_weight_is_a_repeat_in_train_and_evaluate(run):
+    rows = PENGUINS.with_columns(times=pl.int_range(pl.len()) % 4)
+    rows.write_csv("weighted.csv")
+    rows[np.repeat(range(len(rows)), rows["times"])].drop("times").write_csv("repeated.csv")
+    found = []
+    for name, weight in (("weighted.csv", ["--weight", "times"]), ("repeated.csv", [])):
+        run("train", name, "--target", "species", "--classic", "-o", f"{name}.pbayes", *weight)
+        found.append(figures(run("evaluate", f"{name}.pbayes", name, "--json", *weight)))
+    assert found[0]["confusion"] == found[1]["confusion"]
+    for figure in ("log_loss", "auc", "average_precision"):
+        assert found[0][figure] == pytest.approx(found[1][figure])
+
+
+def test_crossval_takes_weights_a_positive_class_and_costs_by_row(run):
+    random = np.random.default_rng(0)
+    y, weight = random.integers(2, size=400), np.arange(400) % 2
+    rows = {"x": np.where(y == weight, "p", "q"), "w": 2 * weight, "amount": 10 + y, "y": y}
+    pl.DataFrame(rows).write_csv("rows.csv")  # the weightless half says the opposite
+    Path("loss.csv").write_text("action,0,1\npass,0,amount\nflag,3,1\n")
+    options = ("--weight", "w", "--positive", 0, "--loss", "loss.csv", "--family", "amount=ignore")
+    found = figures(run("crossval", "rows.csv", "--target", "y", "--classic", "--json", *options))
+    assert (found["rows"], found["accuracy"], found["positive"]) == (400, 1, 0)
+    assert found["cost"]["met"] == pytest.approx(y[1::2].mean())
+    assert "no class '2'" in run("crossval", "rows.csv", "--target", "y", "--positive", 2).err

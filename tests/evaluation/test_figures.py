@@ -1,15 +1,17 @@
 import json
 import math
 import tracemalloc
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from plainbayes import DataError
+from plainbayes.columns.labels import as_labels
 from plainbayes.evaluation import roc
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model.decision import Loss
@@ -174,3 +176,52 @@ def test_areas_equal_a_count_of_pairs(n_classes, on_grid, monkeypatch):
 def test_what_is_no_posterior_is_refused(posteriors, message):
     with pytest.raises(DataError, match=message):
         Evaluator(["a", "b"]).add(posteriors, ["a"])
+
+
+@pytest.mark.parametrize("on_grid", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_weighted_figures_equal_scikit_learns(n_classes, on_grid, monkeypatch):
+    posteriors, truth = scored(n_classes, 1)
+    weights = np.random.default_rng(0).choice([0, 0.3, 1, 7], len(truth))
+    if on_grid:
+        monkeypatch.setattr(roc, "MOST_EXACT", 300)
+    evaluator, by = Evaluator(range(n_classes)), {"sample_weight": weights}
+    evaluator.add(posteriors, as_labels(truth, weights, len(truth)))
+    result, predicted = evaluator.result(), posteriors.argmax(axis=1)
+    assert_allclose(result.confusion, metrics.confusion_matrix(truth, predicted, **by))
+    assert_allclose(result.log_loss, metrics.log_loss(truth, posteriors, **by))
+    for label, score in enumerate(result.per_class):
+        own = truth == label, posteriors[:, label]
+        expected = metrics.roc_auc_score(*own, **by), metrics.average_precision_score(*own, **by)
+        assert_allclose((score.auc, score.average_precision), expected, 1e-2 if on_grid else 1e-9)
+
+
+def test_thresholds_worked_by_hand():
+    classes, chances = ["bad", "good"], np.array([0.8, 0.35, 0.3, 0.06, 0.06])
+    loss = Loss.of({"lend": {"good": 0, "bad": 5}, "refuse": {"good": 1, "bad": 0}}, classes)
+    labels = ["bad", "good", "bad", "good", "good"]
+    result = evaluated(np.column_stack([chances, 1 - chances]), labels, classes, loss, batch=2)
+    assert (result.positive, result.average_precision) == ("bad", pytest.approx((1 + 2 / 3) / 2))
+    assert_allclose(
+        [astuple(threshold) for threshold in result.thresholds],
+        [
+            [0.8, 1, 1, 1 / 2, 5 / 2, 5 / 5],
+            [0.3, 3, 2 / 3, 1, 5 / 3, 1 / 5],
+            [0.05, 5, 2 / 5, 1, 1, 3 / 5],
+        ],
+    )
+    assert "Finding 'bad': average precision 0.8333, where guessing scores 0.4000" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("shift", "slope", "words"),
+    [(0, 1, None), (1, 1, "expects 1"), (0, 3, "too sure"), (0, 0.4, "not sure enough")],
+)
+def test_it_says_when_the_probabilities_are_off(shift, slope, words):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        log_odds = random.normal(-3 * (slope == 1), 1.5, 3000)
+        chances = expit(shift + slope * log_odds)
+        truth = (random.random(3000) < expit(log_odds)) * 1
+        warning = evaluated(np.column_stack([1 - chances, chances]), truth, batch=3000).warning
+        assert words in warning if words else warning is None

@@ -18,7 +18,7 @@ def of_levels(cells: CountMatrix, keys: Ints, groups: Ints, n_rows: float) -> Fl
     agreement = _agreement(cells.entries(keys), cells.totals, groups)
     n_groups, n_classes = cells.totals.shape
     freedom = np.bincount(groups, agreement != 0, n_groups)
-    return _beyond_luck(np.bincount(groups, agreement, n_groups), freedom * (n_classes - 1), n_rows)
+    return _held_out(np.bincount(groups, agreement, n_groups), freedom * (n_classes - 1), n_rows)
 
 
 def of_ordered(counts: Floats, n_rows: float) -> float:
@@ -31,7 +31,7 @@ def of_ordered(counts: Floats, n_rows: float) -> float:
     entries = Entries(which, labels, pooled_counts[which, labels])
     agreement = _agreement(entries, counts.sum(axis=0)[None], np.zeros(len(pooled_counts), int))
     freedom = np.count_nonzero(agreement) * (counts.shape[1] - 1)
-    return float(_beyond_luck(agreement.sum(keepdims=True), np.array([freedom]), n_rows)[0])
+    return float(_held_out(agreement.sum(keepdims=True), np.array([freedom]), n_rows)[0])
 
 
 def of_keys(cells: CountMatrix, keys: Ints, totals: Floats, n_rows: float) -> Floats:
@@ -39,10 +39,13 @@ def of_keys(cells: CountMatrix, keys: Ints, totals: Floats, n_rows: float) -> Fl
     return _agreement(cells.entries(keys), totals[None], np.zeros(len(keys), int)) / n_rows
 
 
-def of_document(by_word: Floats, n_classes: int) -> Floats:
+def of_document(cells: CountMatrix, n_rows: float) -> Floats:
     """Words repeat one another, and together cannot tell more than the whole label."""
-    told = max(by_word.sum(), 0)
-    return np.array([told / (1 + told / max(n_classes - 1, 1))])
+    agreement = n_rows * of_keys(cells, cells.live_keys(), cells.totals[0], n_rows)
+    rivals = max(cells.totals.shape[1] - 1, 1)
+    freedom = np.array([np.count_nonzero(agreement) * rivals])
+    told = _held_out(agreement.sum(keepdims=True), freedom, n_rows)
+    return told / (1 + told / rivals)
 
 
 def of_moments(summary: Summary, n_rows: float) -> Floats:
@@ -57,7 +60,7 @@ def of_moments(summary: Summary, n_rows: float) -> Floats:
     told = np.divide(between, variance, np.zeros(len(rows)), where=variance > 0)
     told += (weight * spreads**2).sum(axis=0)
     freedom = 1.5 * np.maximum(np.count_nonzero(weight, axis=0) - 1, 0)
-    return _beyond_luck(told - freedom, freedom, n_rows)
+    return _held_out(told - freedom, freedom, n_rows)
 
 
 def _agreement(entries: Entries, totals: Floats, groups: Ints) -> Array:
@@ -75,5 +78,8 @@ def _agreement(entries: Entries, totals: Floats, groups: Ints) -> Array:
         )
 
 
-def _beyond_luck(told: Array, freedom: Array, n_rows: float) -> Floats:
-    return np.maximum(told - np.sqrt(freedom), 0) / n_rows
+def _held_out(told: Array, freedom: Array, n_rows: float) -> Floats:
+    """What new rows would bear out, since the estimates carry a unit of noise for each degree of
+    freedom. One more unit is what luck alone would leave."""
+    told = np.maximum(told, 0)
+    return np.maximum(told**2 / (told + np.maximum(freedom, 1)) - 1, 0) / n_rows

@@ -162,9 +162,7 @@ class Text(Family):
         yield rows, self._known(tokens, missing, fitted.tally)
 
     def association(self, fitted: Fitted, n_rows: float) -> Floats:
-        cells = fitted.tally.cells
-        by_word = association.of_keys(cells, cells.live_keys(), cells.totals[0], n_rows)
-        return association.of_document(by_word, len(fitted.tally.documents))
+        return association.of_document(fitted.tally.cells, n_rows)
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
         cells, documents = fitted.tally.cells, fitted.tally.documents

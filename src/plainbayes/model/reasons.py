@@ -1,5 +1,6 @@
 """Each row's strongest reasons for its prediction or decision, in words."""
 
+import re
 from collections.abc import Hashable
 from numbers import Integral
 from typing import Any
@@ -21,7 +22,9 @@ from plainbayes.model.scoring import posteriors
 from plainbayes.threads import run_all
 
 _WORDS_A_TEXT = 3
-_SLIGHTEST = 1e-9
+_NOTHING = 1e-9
+_SLIGHT = 0.1  # in logs, and beside the strongest: a column below both would only fill the list
+_MARK_AT_AN_END = re.compile(r"""^[-,.;:!?'"()] (?=\w)|(?<=\w) [-,.;:!?'"()]$""")
 _ENDLESS = 1e6  # in logs, this stands for a factor of zero
 
 
@@ -112,7 +115,9 @@ def _strongest(strengths: Floats, n: int) -> Ints:
     best = np.empty((len(strengths), min(n, strengths.shape[1])), np.intp)
     for rank in range(best.shape[1]):
         top = strengths.argmax(axis=1)
-        best[:, rank] = np.where(strengths[every, top] > _SLIGHTEST, top, -1)
+        if not rank:
+            least = (_SLIGHT * strengths[every, top]).clip(_NOTHING, _SLIGHT)
+        best[:, rank] = np.where(strengths[every, top] > least, top, -1)
         strengths[every, top] = 0
     return best
 
@@ -137,11 +142,8 @@ def _words(
     model: Model, number: int, part: ReadPart, rows: slice, runs: Runs, sides: Floats, n: int
 ) -> Array:
     """(rows, n): the words that speak most for each row's side, in the part at this position."""
-    table, vocabulary, corrections = (
-        part.fitted.table,
-        part.fitted.tally.vocabulary,
-        model.corrections,
-    )
+    table, vocabulary = part.fitted.table, part.fitted.tally.vocabulary
+    corrections = model.corrections
     found = []  # rows, keys and their evidence
     for here, block in runs:
         bags: Bags = block.present
@@ -158,14 +160,28 @@ def _words(
     row, keys, logs = map(np.concatenate, zip(*found, strict=True))
     pairs, which = np.unique(row << 32 | keys, return_inverse=True)
     strengths = np.einsum("kc,kc->k", np.maximum(logs, -_ENDLESS), sides[row])
-    row, keys, strengths = pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(which, strengths)
-    order = np.flatnonzero(strengths > _SLIGHTEST)
-    order = order[np.lexsort((-strengths[order], row[order]))]
-    rank = np.arange(len(order)) - np.searchsorted(row[order], row[order])
-    row, keys, rank = row[order[rank < n]], keys[order[rank < n]], rank[rank < n]
-    out, tallied = np.full((len(sides), n), None, object), keys < vocabulary.size
-    out[row[tallied], rank[tallied]] = vocabulary.texts(keys[tallied])
+    row, keys, strengths, _ = _first_few(pairs, np.bincount(which, strengths), 3 * n)
+    distinct, keys = np.unique(keys, return_inverse=True)
+    texts = vocabulary.texts(distinct[distinct < vocabulary.size])
     if corrections:
-        ids = keys[~tallied] - vocabulary.size
-        out[row[~tallied], rank[~tallied]] = corrections.vocabulary.texts(ids)
+        texts += corrections.vocabulary.texts(distinct[len(texts) :] - vocabulary.size)
+    # ", mr" and "mr ." are tokens of their own, but to a reader they are "mr" again.
+    places: dict[str, int] = {}
+    read = np.array(
+        [places.setdefault(_MARK_AT_AN_END.sub("", t), len(places)) for t in texts], int
+    )
+    pairs, which = np.unique(row << 32 | read[keys], return_inverse=True)
+    row, keys, _, rank = _first_few(pairs, np.bincount(which, strengths), n)
+    out = np.full((len(sides), n), None, object)
+    out[row, rank] = np.array([*places], object)[keys]
     return out
+
+
+def _first_few(pairs: Ints, strengths: Array, n: int) -> tuple[Ints, Ints, Array, Ints]:
+    """Each row's `n` strongest keys, with their ranks. A pair has its row above its key's bits."""
+    rows, keys = pairs >> 32, pairs & 0xFFFFFFFF
+    order = np.flatnonzero(strengths > _NOTHING)
+    order = order[np.lexsort((-strengths[order], rows[order]))]
+    rank = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
+    kept = order[rank < n]
+    return rows[kept], keys[kept], strengths[kept], rank[rank < n]

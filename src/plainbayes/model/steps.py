@@ -8,9 +8,8 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.model.calculation import Calculation, from_log, heading
-from plainbayes.phrases import listed
 
-MOST_STEPS, _MOST_AGAINST = 10, 3
+MOST_STEPS, _MOST_AGAINST, _MOST_SILENT = 10, 3, 5
 _SILENCES = {"missing": "Not given", "never seen": "Never seen", "no weight": "Of no weight"}
 
 
@@ -64,7 +63,11 @@ def account(calculation: Calculation) -> tuple[list[list[str]], list[str]]:
     for note, opening in _SILENCES.items():
         terms = [term for term in calculation.terms if term.note == note]
         names = [heading(t) if note == "never seen" else str(t.columns[0]) for t in terms]
-        lines += [f"{opening}: {listed(names, 6, lambda name: name[:60])}"] * bool(names)
+        shown, more = (
+            [name[:60] for name in names[:_MOST_SILENT]],
+            "; …" * (len(names) > _MOST_SILENT),
+        )
+        lines += [f"{opening}: {'; '.join(shown)}{more}"] * bool(names)
     return rows, [*lines, f"prediction: {ours} ({percent(calculation.posterior[first])})"]
 
 

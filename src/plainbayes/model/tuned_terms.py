@@ -30,10 +30,8 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
     Contributions are measured from the average row, so one term leads from the prior to that.
     """
     splitter = Splitter(model, frames)
-    each, speaks = (
-        np.zeros((1, *splitter.centres.shape)),
-        np.empty((1, len(splitter.centres)), bool),
-    )
+    each = np.zeros((1, *splitter.centres.shape))
+    speaks = np.empty(each.shape[:2], bool)
     every, terms = splitter.fill(slice(0, 1), each, speaks), []
     corrections, kept = model.corrections, _kept(model, splitter, every)
     for number, (part, runs) in enumerate(zip(splitter.parts, every, strict=True)):
