@@ -162,6 +162,10 @@ def test_the_total_of_a_long_file_is_no_row(read, small_pieces):
     assert (len(rows["y"]), set(rows["y"])) == (1000, {1})
 
 
+def test_a_total_needs_no_line_end(read):
+    assert read("brand,amount,y\nA,10,0\nB,21,1\nC,5,1\nTotal,36,2")["y"] == [0, 1, 1]
+
+
 def test_a_row_called_total_stays_unless_it_is_the_sum(read):
     assert read(CLEAN + "Total,7,b\n")["city"][-1] == "Total"
 

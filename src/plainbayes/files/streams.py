@@ -69,7 +69,7 @@ class Input:
         return (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".xz") else path).suffix
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+    def opened(self) -> Iterator[tuple[Any, Callable[[], float]]]:
         """The unpacked bytes, and a function for the share that has been read."""
         with self.path.open("rb") as file:
             start, size = file.peek(8), max(self.path.stat().st_size, 1)
@@ -91,6 +91,8 @@ class Input:
         line, unended = 1, list[bytes]()
         with self.opened() as (stream, done):
             for chunk in _plain_lines(self._utf8(stream, size or limits.PIECE_BYTES), self.name):
+                if chunk and not (chunk.endswith(b"\n") or stream.peek(1)):
+                    chunk += b"\n"  # a total is known only beside the rows above it
                 end = chunk.rfind(b"\n") + 1
                 first_end = chunk.find(b"\n") if end else len(chunk)
                 if sum(map(len, unended)) + first_end > LONGEST_DOCUMENT:
