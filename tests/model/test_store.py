@@ -1,3 +1,4 @@
+import copy
 import os
 import subprocess
 import sys
@@ -158,7 +159,8 @@ def test_saving_onto_a_file_that_has_changed_is_refused(path, change, monkeypatc
     model, other = pb.load(path.name).learn_one("hi", "ham"), pb.NaiveBayes().fit(["x"], ["ham"])
     change(path)
     before = path.read_bytes()
-    for stale, name in [(model, path), (model, "link"), (pb.merge([other, model]), path)]:
+    copies = model, copy.deepcopy(model), pb.merge([other, model])
+    for stale, name in [(model, "link"), *((one, path) for one in copies)]:
         with pytest.raises(pb.ModelFileError, match=r"changed since.*loaded.*pb\.updating"):
             stale.save(name)
     model.save("elsewhere")

@@ -21,6 +21,7 @@ from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.description import describe
 from plainbayes.model.explanation import Explanation, explain
+from plainbayes.model.history import Visit
 from plainbayes.model.importance import importances
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
@@ -328,9 +329,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
         state = dict(super().__getstate__())
         if "model_" in state:
             state["model_"] = file.with_history(self.model_)
+            visits = self.model_.history.files.items()  # so that a stale copy cannot save either
+            state["_visits"] = [(str(path), *visit) for path, visit in visits]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "model_" in state:
             state = {**state, "model_": file.restored(state["model_"])}
+            visits = state.pop("_visits", ())
+            state["model_"].history.files = {Path(path): Visit(*rest) for path, *rest in visits}
         super().__setstate__(state)
