@@ -44,7 +44,8 @@ def assert_left_out(views, family, frame, rows, tolerance):
         assert_allclose(ours - ours[0], plain - plain[0], atol=tolerance)
 
 
-def test_a_rows_evidence_is_that_of_a_table_that_never_saw_its_fold():
+def test_a_rows_evidence_is_that_of_a_table_that_never_saw_its_fold(monkeypatch):
+    monkeypatch.setattr("plainbayes.tuned.table_tuner._CASES_FOR_TREES", np.inf)
     rng = np.random.default_rng(0)
     a, b = rng.integers(4, size=(2, 3000))
     y = np.where(rng.random(3000) < 0.2, rng.integers(3, size=3000), (a + b) % 3)
@@ -53,7 +54,7 @@ def test_a_rows_evidence_is_that_of_a_table_that_never_saw_its_fold():
     tuner = TableTuner(TableColumns(frame, ["gaussian", "categorical", "categorical"], 1), rows)
     weights = Weights(rows, rows.judged, True, 1)
     weights.start(tuner.views)
-    tuner.search(weights, weights.fit(5, 1e-3))
+    tuner.search(weights, weights.fit(5, 1e-3), 0)
     for view in weights.views:
         view.weight = 0.5
     family = tuner.family()

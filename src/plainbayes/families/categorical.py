@@ -8,6 +8,7 @@ import numpy as np
 
 from plainbayes.arrays import Ints
 from plainbayes.columns.frame import Frame, Names
+from plainbayes.columns.labels import Label
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.values import is_missing, level_text, shown
 from plainbayes.columns.vocabulary import Vocabulary
@@ -91,14 +92,14 @@ class Categorical(LevelFamily):
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
         return fitted.tally.vocabulary.find(*_row_levels(fitted.names, values)).reshape(-1, 1)
 
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         if self.levels is not None:
-            return super().row_adder(names, values)
+            return super().row_adder(names, values, label)
         levels = _row_levels(names, values)
 
-        def add(tally: LevelCounts, label: int) -> Changed:
+        def add(tally: LevelCounts, at: int) -> Changed:
             keys = tally.vocabulary.add(*levels)
-            tally.count(Entries.once(keys, label))
+            tally.count(Entries.once(keys, at))
             return keys
 
         return add

@@ -12,7 +12,7 @@ import numpy as np
 from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Labels
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.errors import ExportError, SettingError
 from plainbayes.families.inputs import Input
 from plainbayes.families.terms import Sheet, Term
@@ -173,12 +173,12 @@ class Family(ABC):
         """`blocks` for one row of Python values. A family may opt into a shortcut."""
         return next(self.blocks(Frame.of_row(fitted.names, values), slice(0, 1), fitted))[1]
 
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         """`count` for one row, checked now and added later. Likewise."""
-        labels = Labels([0], np.zeros(1, np.int32), ONES, np.ones(1))
+        labels = Labels([label], np.zeros(1, np.int32), ONES, np.ones(1))
         counted = self.count(Frame.of_row(names, values), labels, 1)
         columns = np.arange(len(names), dtype=np.int32)
-        return lambda tally, label: tally.add(counted, np.array([label], np.int32), columns)
+        return lambda tally, at: tally.add(counted, np.array([at], np.int32), columns)
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         """The evidence in a frame of one row. A family that has working to show adds it."""

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.vocabulary import UNKNOWN
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform
+from plainbayes.tables.bells import Bells
 
 NUMBER = "number"  # as a `part`; the others are a date's "month", "weekday", "hour" and "time"
 Texts = Callable[[Ints], list[str]]  # of some keys; a column may have millions
@@ -81,6 +82,28 @@ class Crossed(NamedTuple):
     members: Sequence[Slots]
 
 
+class Tree(NamedTuple):
+    """Tests of slots, for a lookup. The node that they end in has the key `first_key` + node.
+
+    A node is (member, low, high, child). If that member's slot lies from low to high the next node
+    is the child, and otherwise the one after it. A leaf's child is 0.
+    """
+
+    first_key: int
+    members: Sequence[Slots]
+    nodes: Sequence[Sequence[int]]
+    root: int
+
+
+class Scored(NamedTuple):
+    """Earlier inputs of bins, read together. It comes last, since it has no keys of its own."""
+
+    positions: Ints
+    scores: Sequence[Floats]  # what each one's bins stand for
+    fills: Floats  # for each, the others' weights in a score that is missing
+    bells: Sequence[tuple[float, Bells]]  # with their weights
+
+
 class Counted(NamedTuple):
     """Columns of counts, one for each key, for a linear table.
 
@@ -105,4 +128,4 @@ class Document(NamedTuple):
     once: bool  # whether a word that repeats counts once
 
 
-Input = Measure | Joint | Level | Coded | Binned | Crossed | Counted | Document
+Input = Measure | Joint | Level | Coded | Binned | Crossed | Tree | Scored | Counted | Document

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats, frozen
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Labels
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 from plainbayes.columns.values import number_row
 from plainbayes.families import association
@@ -109,13 +109,13 @@ class MomentFamily(Family):
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Floats:
         return self._row_tile(fitted.names, values)
 
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         row = number_row(values, names)
         if not self._takes_numbers_as_they_are:
             row = self._row_tile(names, row)[0].tolist()
         if not math.hypot(*row) <= LARGEST:
             refuse_huge(np.array([row]), names, 0)
-        return lambda tally, label: tally.count_row(row, label)
+        return lambda tally, at: tally.count_row(row, at)
 
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         tile = next(self._tiles(frame, slice(0, 1)))[1]

@@ -10,7 +10,7 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame, Names, SparseFrame
-from plainbayes.columns.labels import Labels
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.columns.numbers import LARGEST, all_within
 from plainbayes.columns.values import number_row
 from plainbayes.families import association
@@ -114,14 +114,14 @@ class Multinomial(Family):
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
         return self._row(fitted.names, values, learning=False)
 
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         present, missing, *_ = self._row(names, values, learning=True)
         by_key: Array = np.ravel(present) if missing is None else np.append(present, missing)
         keys = np.flatnonzero(by_key != 0).astype(np.int32)
 
-        def add(tally: ColumnCounts, label: int) -> Changed:
-            tally.count(Entries(keys, np.array([label], np.int32), by_key[keys]))
-            tally.documents[label] += 1
+        def add(tally: ColumnCounts, at: int) -> Changed:
+            tally.count(Entries(keys, np.array([at], np.int32), by_key[keys]))
+            tally.documents[at] += 1
             return keys
 
         return add

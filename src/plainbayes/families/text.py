@@ -12,7 +12,7 @@ from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags, drop_repeats, joined
 from plainbayes.columns.documents import document_sizes, tokens_of, tokens_of_values
 from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Labels
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens, tokenize
 from plainbayes.columns.vocabulary import Vocabulary
@@ -180,13 +180,13 @@ class Text(Family):
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
         return self._known(*self.row_tokens(fitted.names, values), fitted.tally)
 
-    def row_adder(self, names: Names, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         tokens, missing = self.row_tokens(names, values)
 
-        def add(tally: WordCounts, label: int) -> Changed:
+        def add(tally: WordCounts, at: int) -> Changed:
             keys = self._bags(tokens, tally.vocabulary.add(tokens.strings)).keys
-            tally.count(Entries.once(keys, label))
-            tally.documents[label] += missing is None
+            tally.count(Entries.once(keys, at))
+            tally.documents[at] += missing is None
             return keys
 
         return add

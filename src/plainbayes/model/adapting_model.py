@@ -57,10 +57,10 @@ class AdaptingModel(Model):
             schema, each, label = self._read_row(row, label)
             if schema is not self.schema or label not in self._positions:
                 for group, values in zip(schema.groups, each, strict=True):
-                    group.row_adder(values)  # so that a bad row changes nothing
+                    group.row_adder(values, label)  # so that a bad row changes nothing
                 self._rearrange(schema, self._classes_with([label]))
             evidence, position = scoring.counted_row_evidence(self, each), self._positions[label]
-            add = self._open_backlog().row_adder(each)
+            add = self._open_backlog().row_adder(each, label)
             corrections = self.corrections = self._corrections()
             keys = corrections.reader.of_row(each)
             rows = Taught(keys, np.array([position], np.int32), ONES, self._unit)
@@ -274,7 +274,7 @@ class AdaptingModel(Model):
         return self.backlog
 
     def _empty_backlog(self) -> None:
-        self.backlog = Backlog(self.schema.groups, len(self.classes))
+        self.backlog = Backlog(self.schema.groups, self.classes)
 
     def _planned(self, parts: list[Part], positions: Ints, left: Floats) -> Callable[[], None]:
         """From the backlog if it has the rows, or else from the tallies, or else from both."""

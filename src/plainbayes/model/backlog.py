@@ -12,7 +12,7 @@ import numpy as np
 from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Labels
+from plainbayes.columns.labels import Label, Labels
 from plainbayes.model.part import Part, add_parts
 from plainbayes.model.schema import Group
 from plainbayes.tallies.tally import checked
@@ -25,7 +25,8 @@ class Backlog:
     row that filled it can put everything back.
     """
 
-    def __init__(self, groups: Sequence[Group], n_classes: int) -> None:
+    def __init__(self, groups: Sequence[Group], classes: Sequence[Label]) -> None:
+        self._classes, n_classes = list(classes), len(classes)
         self.class_weights, self.has_joined = np.zeros(n_classes), False
         self._parts = [Part.empty(group, n_classes) for group in groups]
         self._rows: list[Sequence[Sequence[Any]]] = []  # for families that count them in batches
@@ -42,7 +43,7 @@ class Backlog:
         """With every row counted."""
         if self._rows:
             codes, n_classes = np.array(self._labels, np.int32), len(self.class_weights)
-            labels = Labels([*range(n_classes)], codes, ONES, np.zeros(0)).take(slice(None))
+            labels = Labels(self._classes, codes, ONES, np.zeros(0)).take(slice(None))
             for part, rows in zip(self._parts, zip(*self._rows, strict=True), strict=True):
                 if part.family.counts_in_batches:
                     frame = Frame.of([*map(Column, part.names, zip(*rows, strict=True))])
@@ -53,21 +54,21 @@ class Backlog:
             self._rows, self._labels = [], []
         return self._parts
 
-    def row_adder(self, each: Sequence[Sequence[Any]]) -> Callable[[int], None]:
+    def row_adder(self, each: Sequence[Sequence[Any]], label: Label) -> Callable[[int], None]:
         """Check each group's values in one row, to be added later under the class at a position."""
         adders = [
-            (part.tally, part.family.row_adder(part.names, values))
+            (part.tally, part.family.row_adder(part.names, values, label))
             for part, values in zip(self._parts, each, strict=True)
             if not part.family.counts_in_batches
         ]
 
-        def add(label: int) -> None:
+        def add(at: int) -> None:
             for tally, add_to in adders:
-                add_to(tally, label)
+                add_to(tally, at)
             if self._keeps_rows:
                 self._rows.append(each)
-                self._labels.append(label)
-            self.class_weights[label] += 1
+                self._labels.append(at)
+            self.class_weights[at] += 1
 
         return add
 

@@ -5,6 +5,7 @@ Every change is checked in full before any of it is made, so a failed call chang
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ class Model:
         """Add one row, at a cost that does not grow with the levels and words held."""
         with self.lock:
             schema, each, label = self._read_row(row, label)
-            adders = [*map(Group.row_adder, schema.groups, each)]
+            adders = [*map(Group.row_adder, schema.groups, each, repeat(label))]
             if schema is not self.schema or label not in self._positions:
                 self._rearrange(schema, self._classes_with([label]))
             position = self._positions[label]
@@ -243,7 +244,7 @@ class Model:
     def _planned_for_row(self, each: list[Sequence[Any]], label: Label) -> Callable[[], None]:
         parts = [Part.empty(group, 1) for group in self.schema.groups]
         for part, values in zip(parts, each, strict=True):
-            part.family.row_adder(part.names, values)(part.tally, 0)
+            part.family.row_adder(part.names, values, label)(part.tally, 0)
         return self._subtraction(parts, [label], np.ones(1))
 
     def _subtraction(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from plainbayes.columns.adapters import as_frame
 from plainbayes.columns.frame import Frame, MatrixFrame, Names
+from plainbayes.columns.labels import Label
 from plainbayes.columns.values import is_token_list, shown
 from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
@@ -31,9 +32,9 @@ class Group(NamedTuple):
     family: Family
     names: Names
 
-    def row_adder(self, values: Sequence[Any]) -> RowAdder:
+    def row_adder(self, values: Sequence[Any], label: Label) -> RowAdder:
         """Check these columns' values in one row, to be added later."""
-        return self.family.row_adder(self.names, values)
+        return self.family.row_adder(self.names, values, label)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from plainbayes.families.inputs import (
     Joint,
     Level,
     Measure,
+    Scored,
+    Tree,
 )
 from plainbayes.families.terms import Sheet, exact_logs
 from plainbayes.families.transform import evaluated
@@ -38,7 +40,9 @@ def profiles(family: Family, fitted: Fitted, classes: Classes) -> Iterator[Profi
     sheets = cache(lambda: {sheet.columns[0]: sheet for sheet in family.sheets(fitted, 0)})
     inputs = (own.measures if isinstance(own, Joint) else [own] for own in family.inputs(fitted))
     for position, own in enumerate(chain.from_iterable(inputs)):
-        assert not isinstance(own, Crossed), "only a tuned table combines its inputs"
+        assert not isinstance(own, Crossed | Tree | Scored), (
+            "only a tuned table combines its inputs"
+        )
         if isinstance(own, Counted | Document):
             yield Profile(fitted.names, family.name, partial(words, own, fitted, classes))
             continue

@@ -20,16 +20,19 @@ from plainbayes.families.inputs import (
     Joint,
     Level,
     Measure,
+    Scored,
     Slots,
     Texts,
+    Tree,
 )  # fmt: skip
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.engines.engine import ListEngine
-from plainbayes.sql.joint import add_joint
+from plainbayes.sql.joint import add_bells, add_joint
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.sql.tokens import tokens
+from plainbayes.sql.trees import leaf_of
 
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 
@@ -50,12 +53,21 @@ def add_evidence(
         slots = np.append(member.slots, -1)[np.where(keys >= 0, keys - member.first_key, -1)]
         return query.let("slot", query.sql("NULLIF(x, -1)", x=query.pick(slots, code)))
 
+    @cache
+    def tested(member: Slots) -> Sql:
+        return query.let("s", query.sql("COALESCE(x, -1)", x=slot(member)))
+
     for position, own in enumerate(inputs):
         if isinstance(own, Measure):
             x = reader.number(own.column, own.allowed, own.transform)
             add_quadratic(query, table, position, x)
         elif isinstance(own, Joint):
             add_joint(query, reader, own, table)
+        elif isinstance(own, Scored):
+            add_bells(query, own, [found[earlier][1] for earlier in own.positions])
+        elif isinstance(own, Tree):
+            keys, leaf = leaf_of(query, own, [*map(tested, own.members)])
+            add_lookup(query, table, position, np.array(keys), leaf)
         elif isinstance(own, Counted):
             add_linear(
                 query,

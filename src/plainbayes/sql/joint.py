@@ -1,7 +1,8 @@
-"""tables/correlated.py in SQL.
+"""Numbers that vary together, in SQL: tables/correlated.py and tables/bells.py.
 
-A missing value is integrated out by Gaussian elimination, whose length grows with the cube of the
-columns that may be missing. In a wide model only some may, and a gap in another stops the query.
+In the first, a missing value is integrated out by Gaussian elimination, whose length grows with the
+cube of the columns that may be missing. In a wide model only some may, and a gap in another stops
+the query.
 """
 
 from collections.abc import Sequence
@@ -10,10 +11,11 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.errors import ExportError
-from plainbayes.families.inputs import Joint
+from plainbayes.families.inputs import Joint, Scored
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, total
+from plainbayes.tables.bells import FREEDOM
 from plainbayes.tables.correlated import FARTHEST, LOG_ROOT_TAU, Correlated
 
 _MOST_VALUES, _MOST_AT_ONCE = 2500, 700  # in the elimination
@@ -105,3 +107,46 @@ def _eliminated(
                 lessened = query.sql(less, old=matrix[i][k], b=matrix[i][j], **shared)
                 matrix[i][k] = query.let("covariance", lessened)
     return terms
+
+
+def add_bells(query: Query, own: Scored, codes: Sequence[Sql]) -> None:
+    """tables/bells.py. `codes` has each number's position among its bins, or one past them."""
+    known, given = [], []
+    for scores, code in zip(own.scores, codes, strict=True):
+        known.append(query.let("score", query.pick(np.append(scores, 0), code)))
+        given.append(query.sql("x <= last", x=code, last=len(scores)))
+    template = "CASE WHEN given THEN x ELSE guess END"
+    xs = [
+        query.let("z", query.sql(template, given=g, x=x, guess=weighted_sum(query, known, fills)))
+        for g, x, fills in zip(given, known, own.fills, strict=True)
+    ]
+    for weight, bells in own.bells:
+        query.spend(terms=len(bells.means) * len(xs))
+        whitening = np.tril(np.linalg.inv(np.linalg.cholesky(bells.covariances)))
+        centres = (whitening @ bells.means[..., None])[..., 0]
+        logs: list[list[Sql]] = [[] for _ in query.scores]
+        for bell, (label, centre) in enumerate(zip(bells.labels, centres.tolist(), strict=True)):
+            if bell < len(whitening):
+                sums = [weighted_sum(query, xs, row) for row in whitening[bell]]
+                if len(whitening) == 1:
+                    sums = [query.let("whitened", own) for own in sums]
+            squares = [
+                query.sql("POWER(x - c, 2)", x=x, c=c) for x, c in zip(sums, centre, strict=True)
+            ]
+            log = query.sql(
+                "height - power * LN(1 + x / freedom)",
+                height=float(bells.heights[bell]), power=bells.power, x=total(squares),
+                freedom=FREEDOM,
+            )  # fmt: skip
+            logs[label].append(query.let("bell", log))
+        for terms, parts in zip(query.scores, logs, strict=True):
+            terms.append(query.sql("x * w", x=_log_sum(query, parts), w=weight))
+
+
+def _log_sum(query: Query, logs: list[Sql]) -> Sql:
+    if len(logs) == 1:
+        return logs[0]
+    best = query.let("best", query.engine.extreme(logs, greatest=True))
+    template = "CASE WHEN x - best > -700 THEN EXP(x - best) ELSE 0 END"
+    shares = total([query.sql(template, x=x, best=best) for x in logs])
+    return query.sql("best + LN(x)", best=best, x=shares)

@@ -68,7 +68,7 @@ class Attempt:
         cost = fitted.fit(steps=10, tolerance=0.003)
         for tuner in self._tuners:
             if isinstance(tuner, TableTuner):
-                tuner.search(fitted, cost)
+                tuner.search(fitted, cost, sample.seed)
         fitted.fit(steps=6, tolerance=3e-4)
         self._partial_rows: PartialRows | None = None
 
@@ -79,14 +79,17 @@ class Attempt:
         columns, terms = [], []
         for tuner, (family, own) in zip(self._tuners, sample.groups, strict=True):
             if isinstance(tuner, TableTuner):
-                terms += [([len(names) + j for j in js], views) for js, views in tuner.combined()]
+                terms += [
+                    ({len(names) + j: lost for j, lost in js.items()}, views)
+                    for js, views in tuner.combined()
+                ]
             names += ["the counts"] if isinstance(family, TunedCounts) else own
             columns += tuner.columns()
-        terms += [([j], column.views) for j, column in enumerate(columns)]
+        terms += [({j: 1.0}, column.views) for j, column in enumerate(columns)]
         influences = np.array([fitted.influence(views) for _, views in terms])
         stakes = np.zeros(len(columns))
         for (members, _), share in zip(terms, influences / (influences.sum() or 1), strict=True):
-            stakes[members] += share
+            stakes[[*members]] += share * np.array([*members.values()])
         is_matrix = any(isinstance(group.family, TunedCounts) for group in sample.groups)
         if is_matrix or not columns or not len(fitted.labels):
             return {}

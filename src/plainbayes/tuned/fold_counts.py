@@ -49,6 +49,13 @@ class FoldCounts:
         """(lines, classes): what each line's fold was taught about its cell."""
         return self._taught(cells, n_cells, cells.take(lines.rows), lines.bounds)
 
+    def at(self, cells: Ints, n_cells: int, rows: Ints) -> Array:
+        """(rows, classes): what each of these rows' folds was taught about its cell."""
+        order, bounds = _by_fold(self.folds.of_row[rows], self.folds.n_folds)
+        taught = np.empty((len(rows), self.rows.n_classes), np.float32)
+        taught[order] = self._taught(cells, n_cells, cells.take(rows[order]), bounds)
+        return taught
+
     def by_fold(self, cells: Ints, n_cells: int) -> Array:
         """(folds, cells, classes): what each fold was taught about every cell."""
         n_folds = self.folds.n_folds

@@ -24,6 +24,7 @@ from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
 from plainbayes.storage import require
+from plainbayes.tuned.forest import Forest
 
 LEVEL, NUMBER, TIME = "level", "number", "time"
 MISSING_LEVEL = "\0"
@@ -97,16 +98,20 @@ def read_design(
     require(read == sorted(read, key=lambda feature: feature.part == LEVEL), "order of features")
     combined = []
     for saved, *numbers in combinations:
-        atoms = tuple(
-            Atom(int(r), (*map(int, m),), bool(spare), int(n)) for r, m, spare, n in saved
-        )
+        atoms = read_atoms(saved, read)
         combined.append(Combination(atoms, *map(float, numbers)))
-        for feature, keys, spare, size in atoms:
-            require(0 <= feature < len(read), "atom")
-            require(size == len(keys) + spare + (read[feature].part != LEVEL) > 0, "atom")
         require(len(atoms) > 1 and math.prod(combined[-1].shape) <= MOST_CELLS, "combination")
         require(numbers[0] > 0 and math.isfinite(sum(numbers)), "combination")
     return tuple(read), tuple(combined)
+
+
+def read_atoms(saved: Sequence[Any], features: Sequence[Feature]) -> tuple[Atom, ...]:
+    """Likewise."""
+    atoms = tuple(Atom(int(r), (*map(int, m),), bool(spare), int(n)) for r, m, spare, n in saved)
+    for feature, keys, spare, size in atoms:
+        require(0 <= feature < len(features), "atom")
+        require(size == len(keys) + spare + (features[feature].part != LEVEL) > 0, "atom")
+    return atoms
 
 
 def bin_slots(atom: Atom, feature: Feature) -> Ints:
@@ -142,10 +147,16 @@ def numbers_of(frame: Frame, features: Sequence[Feature]) -> list[Array]:
 
 
 class CellLayout:
-    """Numbers the cells: all the bins, then the combinations' cells. Levels have their own ids."""
+    """Numbers the cells: the bins, the combinations' cells, the trees' nodes. Levels have ids."""
 
-    def __init__(self, features: Sequence[Feature], combinations: Sequence[Combination]) -> None:
-        self.features = features
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        combinations: Sequence[Combination],
+        tested: Sequence[Atom],
+        forest: Forest | None,
+    ) -> None:
+        self.features, self.tested, self.forest = features, tested, forest
         self.binned = [feature for feature in features if feature.part != LEVEL]
         self.n_levelled = len(features) - len(self.binned)
         # An infinite last cut leaves a bin that no number reaches, for the missing values.
@@ -154,7 +165,11 @@ class CellLayout:
         starts = np.cumsum([0, *sizes])
         self.n_cells, self.first_bins = int(starts[-1]), starts[: len(self.binned) + 1]
         self.first_cells = starts[len(self.binned) :]
-        self._atoms = list(dict.fromkeys(atom for c in combinations for atom in c.atoms))
+        self.first_node, self.first_tree = self.n_cells, len(features) + len(combinations)
+        self.n_cells += len(forest.nodes) if forest else 0
+        self.n_terms = self.first_tree + (forest.n_trees if forest else 0)
+        combined = dict.fromkeys(atom for c in combinations for atom in c.atoms)
+        self._atoms = [*tested, *(atom for atom in combined if atom not in tested)]
         position = {atom: i for i, atom in enumerate(self._atoms)}
         self._members = np.array([position[a] for c in combinations for a in c.atoms], np.int64)
         self._member_bounds = np.cumsum([0, *(len(c.atoms) for c in combinations)])
@@ -173,10 +188,10 @@ class CellLayout:
         return frame.memo[self]
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary) -> Ints:
-        """(features + combinations, rows), filled for the features. Levels join `vocabulary`."""
+        """(terms, rows), filled for the features. Levels join `vocabulary`."""
         numbers, categorical = self.sources(frame)
         n_binned, n_features = len(self.binned), len(self.features)
-        codes = np.empty((n_features + len(self.first_cells) - 1, rows.stop - rows.start), np.int32)
+        codes = np.empty((self.n_terms, rows.stop - rows.start), np.int32)
         if numbers is not None:
             codes[:n_binned] = self.bins.codes(numbers, rows)
         missing = self.first_bins[1:] - 1
@@ -206,7 +221,7 @@ class CellLayout:
         if texts:
             groups = np.arange(len(texts), dtype=np.int32)
             codes += vocabulary.find(Strings.of(texts), groups).tolist()
-        return np.array(codes + [0] * (len(self.first_cells) - 1), np.int32)[:, None].copy()
+        return np.array(codes + [0] * (self.n_terms - len(codes)), np.int32)[:, None].copy()
 
     def slot_maps(self, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
         """For `combine`: each atom's (feature, offset, size), and slots at offset + code."""
@@ -225,9 +240,12 @@ class CellLayout:
         return np.array(atoms, np.int64).reshape(-1, 3), np.concatenate(maps).astype(np.int32)
 
     def combine(self, codes: Ints, slot_maps: tuple[Ints, Ints]) -> None:
-        """Fill in the combinations' cells; -1 where an atom has no slot."""
+        """Fill in the combinations' cells, -1 where an atom has no slot, and the trees' leaves."""
         slots = np.empty((len(self._atoms), codes.shape[1]), np.int32)
-        _combine(codes, *slot_maps, self._members, self._member_bounds, self.first_cells, slots)
+        crossed, leaves = codes[: self.first_tree], codes[self.first_tree :]
+        _combine(crossed, *slot_maps, self._members, self._member_bounds, self.first_cells, slots)
+        if self.forest:
+            self.forest.find_leaves(slots, self.first_node, leaves)
 
 
 @lean_kernel

@@ -1,8 +1,8 @@
 """The numbers, categories and dates of a tuned model: weighted views, and their combinations."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -12,7 +12,6 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Labels
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
-from plainbayes.compiling import lean_kernel
 from plainbayes.families import association
 from plainbayes.families.family import (
     Earlier,
@@ -22,13 +21,13 @@ from plainbayes.families.family import (
     checked_number,
     counted_in_blocks,
 )
-from plainbayes.families.inputs import Binned, Crossed, Input, Level, Slots
+from plainbayes.families.inputs import Binned, Crossed, Input, Level, Scored, Slots, Tree
 from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.terms import Sheet
 from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.storage import require
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tables.table import Gains, Sliding
+from plainbayes.tables.table import Gains
 from plainbayes.tallies.grid_counts import GridCounts
 from plainbayes.tallies.summing import sum_codes
 from plainbayes.threads import blocks
@@ -43,58 +42,20 @@ from plainbayes.tuned.cell_ratios import (
     summed_by_group,
     trust_in_gaps,
 )
+from plainbayes.tuned.folded import Folded
+from plainbayes.tuned.forest import ATOM, Credit, Forest
+from plainbayes.tuned.joint_curves import JointCurves, JointEvidence
 from plainbayes.tuned.table_design import (
     Atom,
     CellLayout,
     Combination,
     Feature,
     bin_slots,
+    read_atoms,
     read_design,
 )
 
 _BLOCK_CELLS = 1 << 21
-
-
-class Folded(Lookup, Sliding):
-    """Each feature's views summed into one lookup. Level k is at `layout.n_cells + k`."""
-
-    slot_maps: tuple[Ints, Ints]
-    feature_columns: Ints
-    n_columns: int
-    is_value: Array  # by key: whether it is a bin or a known level, and no gap
-    build_alone: Callable[[], Lookup]
-
-    @cached_property
-    def alone(self) -> Lookup:
-        """The features' evidence when no other column is given."""
-        alone = self.build_alone()
-        alone.owners = self.owners
-        return alone
-
-    def given(self, block: Ints) -> Array:
-        given = np.zeros((self.n_columns, block.shape[1]), bool)
-        _mark_given(block, self.feature_columns, self.is_value, given)
-        return given
-
-    def slide(self, block: Ints, slides: Floats, weights: Floats, scores: Floats) -> None:
-        rows = np.flatnonzero(slides + weights.sum(axis=0))
-        codes, change = block.take(rows, axis=1), np.zeros((len(rows), scores.shape[1]))
-        self.add(codes, change)
-        change *= -slides[rows, None]
-        for feature, column in enumerate(self.feature_columns.tolist()):
-            if (own := weights[column, rows]).any():
-                change += own[:, None] * self.alone.evidence(
-                    codes[feature], np.zeros(len(rows), int)
-                )
-        scores[rows] += change
-
-
-@lean_kernel
-def _mark_given(codes: Ints, columns: Ints, is_value: Array, given: Array) -> None:
-    for feature in range(len(columns)):
-        for row in range(codes.shape[1]):
-            code = codes[feature, row]
-            given[columns[feature], row] |= (code >= 0) & is_value[np.uint64(max(code, 0))]
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,13 +69,22 @@ class TunedColumns(Family):
     features: Sequence[Feature]
     combinations: Sequence[Combination]
     unit: float
+    curves: JointCurves | None = None
+    tested: Sequence[Atom] = ()  # by the forest
+    forest: Forest | None = None
 
     def __post_init__(self) -> None:
         design = read_design(len(self.kinds), self.features, self.combinations)
         require(all(isinstance(kind, str) for kind in self.kinds), "kinds")
         checked_number("unit", self.unit, positive=True)
+        if self.curves:
+            self.curves.check(design[0])
+        if self.forest:
+            self.forest.check(len(self.tested))
         for name, value in zip(
-            ("kinds", "features", "combinations"), (tuple(self.kinds), *design), strict=True
+            ("kinds", "features", "combinations", "tested"),
+            (tuple(self.kinds), *design, read_atoms(self.tested, design[0])),
+            strict=True,
         ):
             object.__setattr__(self, name, value)
 
@@ -127,7 +97,7 @@ class TunedColumns(Family):
     @cached_property
     def layout(self) -> CellLayout:
         """Where each view's cells are."""
-        return CellLayout(self.features, self.combinations)
+        return CellLayout(self.features, self.combinations, self.tested, self.forest)
 
     def options(self) -> dict[str, Any]:
         return {
@@ -135,24 +105,34 @@ class TunedColumns(Family):
             "unit": self.unit,
             "readings": [*map(tuple, self.features)],  # as saved files name them
             "combinations": [([*map(tuple, atoms)], *rest) for atoms, *rest in self.combinations],
+            "curves": self.curves and self.curves.options(),
+            "tested": [*map(tuple, self.tested)],
+            "forest": self.forest and self.forest.options(),
         }
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
-        return cls(options["kinds"], options["readings"], options["combinations"], options["unit"])
+        curves, tested, forest = (options.get(name) for name in ("curves", "tested", "forest"))
+        return cls(
+            options["kinds"], options["readings"], options["combinations"], options["unit"],
+            JointCurves(*curves) if curves else None, tested or (),
+            Forest(*forest) if forest else None,
+        )  # fmt: skip
 
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
 
     def column_uses(self, n_columns: int) -> list[str]:
-        return table_terms.uses(self.layout, self.combinations, n_columns)
+        return table_terms.uses(self.layout, self.combinations, self.curves, n_columns)
 
     def column_kinds(self, n_columns: int) -> list[str]:
         return [{"categorical": "level", "date": "date"}.get(k, "number") for k in self.kinds]
 
     def tally(self, n_columns: int, n_classes: int) -> GridCounts:
         require(n_columns == len(self.kinds), "number of columns")
-        return GridCounts(*self._owners, n_classes)
+        return GridCounts(
+            *self._owners, n_classes, self.curves.tally(n_classes) if self.curves else None
+        )
 
     def known_levels(self, names: Names, tally: GridCounts) -> dict[Hashable, KnownLevels]:
         levels, columns = tally.levels, self._owners[1].tolist()
@@ -194,6 +174,10 @@ class TunedColumns(Family):
             tally.grid.documents += np.bincount(
                 classes, np.broadcast_to(weights, len(classes)), n_classes
             )
+            if self.curves and tally.products:
+                scores = self.curves.standardised(codes, layout.first_bins)
+                values, parts = self.curves.placed(scores, classes, labels.classes)
+                tally.products.count(values, classes, parts, weights)
             return tally
 
         size = max(4 * _BLOCK_CELLS // self._n_terms, 2000)
@@ -206,9 +190,8 @@ class TunedColumns(Family):
         prior = tally.grid.documents / max(tally.grid.documents.sum(), 1e-300)
         # Most cells of a combination are empty. They are no evidence, and get no row.
         held, level_ids = tally.grid.cells.live_keys(), tally.levels.cells.live_keys()
-        cells = np.concatenate(
-            [np.arange(layout.first_cells[0]), held[held >= layout.first_cells[0]]]
-        )
+        _, crossed, leaves = np.split(held, np.searchsorted(held, layout.first_cells[[0, -1]]))
+        cells = np.concatenate([np.arange(layout.first_cells[0]), crossed])
         keys = np.concatenate([cells, layout.n_cells + level_ids])
         counts = np.vstack([tally.grid.cells.dense(cells), tally.levels.cells.dense(level_ids)])
         counts /= self.unit
@@ -237,7 +220,10 @@ class TunedColumns(Family):
             )
         gains, base = Gains.full(evidence), np.zeros((self._n_terms, len(prior)))
         rows[keys] = gains.rows
-        table = Folded(gains._replace(rows=rows), base, True)
+        gains = gains._replace(rows=rows)
+        if self.forest:
+            gains = self.forest.with_leaves(gains, leaves, tally.grid.cells, self.unit * prior)
+        table = Folded(gains, base, True)
         table.slot_maps = layout.slot_maps(vocabulary)
         table.slot_maps[1][: vocabulary.size][rows[layout.n_cells :, 1] == 0] = -1  # forgotten
         table.feature_columns = np.array([feature.column for feature in self.features])
@@ -246,6 +232,16 @@ class TunedColumns(Family):
         table.build_alone = lambda: Lookup(
             Gains(rows, gains.labels, of_features(alone=True).ravel()), base, True
         )
+        if self.curves and tally.products:
+            sums = tally.products.sums / self.unit
+            table.joint = JointEvidence(self.curves, sums, layout.first_bins, table.feature_columns)
+        if self.forest:
+            columns = table.feature_columns[[atom.feature for atom in self.tested]]
+            sizes = tally.grid.cells.key_totals(np.arange(layout.first_node, layout.n_cells))
+            lookup = Lookup(gains, base, True)
+            table.build_credit = partial(
+                Credit, self.forest, layout.first_node, columns, lookup, sizes
+            )
         return table
 
     def row_cost(self, frame: Frame) -> float:
@@ -285,10 +281,17 @@ class TunedColumns(Family):
             slots = bin_slots(atom, self.features[atom.feature])
             return Slots(atom.feature, layout.first_bins[atom.feature], slots, atom.size)
 
-        return inputs + [
+        inputs += [
             Crossed(np.arange(*layout.first_cells[i : i + 2]), [*map(coarse, c.atoms)])
             for i, c in enumerate(self.combinations)
         ]
+        if forest := self.forest:
+            members, nodes = [*map(coarse, self.tested)], forest.nodes.tolist()
+            inputs += [Tree(layout.first_node, members, nodes, i) for i in range(forest.n_trees)]
+        if curves := self.curves:
+            bells = fitted.table.joint.bells
+            inputs.append(Scored(curves.features, curves.bin_scores(), curves.fills, bells))
+        return inputs
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
         if "date" in self.kinds:
@@ -307,14 +310,18 @@ class TunedColumns(Family):
     def evidence_learned(self, fitted: Fitted) -> Floats:
         layout, grid, levels = self.layout, fitted.tally.grid.cells, fitted.tally.levels
         cells, ids = grid.live_keys(), levels.cells.live_keys()
+        cells = cells[cells < layout.first_node]
         terms = np.searchsorted([*layout.first_bins, *layout.first_cells[1:]], cells, "right") - 1
         terms[cells >= layout.first_cells[0]] += len(self.features) - len(layout.binned)
-        return fitted.table.summed_by_column(
+        sums = fitted.table.summed_by_column(
             np.concatenate([cells, layout.n_cells + ids]),
             np.concatenate([terms, len(layout.binned) + levels.groups[ids]]),
             np.concatenate([grid.key_totals(cells), levels.cells.key_totals(ids)]),
             len(fitted.names),
         )
+        for shared in fitted.table.shared:
+            shared.add_learned(sums)
+        return sums
 
     def association(self, fitted: Fitted, n_rows: float) -> Array:
         grid, levels = fitted.tally.grid.cells, fitted.tally.levels
@@ -327,22 +334,28 @@ class TunedColumns(Family):
         )
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        return table_terms.sheets(self.layout, self.combinations, fitted, limit)
+        own = table_terms.sheets(self.layout, self.combinations, fitted, limit)
+        return own + table_terms.shared_sheets(self.layout, self.curves, fitted)
 
     @property
     def _n_terms(self) -> int:
-        return len(self.features) + len(self.combinations)
+        return self.layout.n_terms
 
     @cached_property
     def _term_columns(self) -> list[tuple[int, ...]]:
-        return table_terms.term_columns(self.layout, self.combinations)
+        trees = [()] * (self.layout.n_terms - self.layout.first_tree)  # `Credit` shares theirs out
+        return [*table_terms.term_columns(self.layout, self.combinations), *trees]
 
     @cached_property
     def _owners(self) -> tuple[Ints, Ints]:
         layout, columns = self.layout, np.array([feature.column for feature in self.features], int)
         firsts = [*range(len(layout.binned)), *(c.atoms[0].feature for c in self.combinations)]
         sizes = np.diff([*layout.first_bins, *layout.first_cells[1:]])
-        return columns[firsts].repeat(sizes), columns[len(layout.binned) :]
+        owners = columns[firsts].repeat(sizes)
+        if forest := self.forest:
+            tested = np.array([atom.feature for atom in self.tested])
+            owners = np.append(owners, columns[tested[forest.nodes[forest.parents, ATOM]]])
+        return owners, columns[len(layout.binned) :]
 
 
 def _folded(

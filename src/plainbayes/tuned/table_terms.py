@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import MISSING, Sheet, and_more, number
+from plainbayes.tuned.joint_curves import JointCurves
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
@@ -25,8 +26,13 @@ from plainbayes.tuned.table_design import (
 )
 
 
-def uses(layout: CellLayout, combinations: Sequence[Combination], n_columns: int) -> list[str]:
-    """For each column, its views that have a weight, and how many combinations it is in."""
+def uses(
+    layout: CellLayout,
+    combinations: Sequence[Combination],
+    curves: JointCurves | None,
+    n_columns: int,
+) -> list[str]:
+    """For each column, its views that have a weight, and those that it shares with others."""
     found: list[list[str]] = [[] for _ in range(n_columns)]
     for feature in layout.features:
         if feature.views:
@@ -35,6 +41,10 @@ def uses(layout: CellLayout, combinations: Sequence[Combination], n_columns: int
     combined = term_columns(layout, combinations)[len(layout.features) :]
     for column, count in Counter(chain.from_iterable(combined)).items():
         found[column].append(f"in {count} combination" + "s" * (count > 1))
+    for index in curves.features if curves else ():
+        found[layout.features[index].column].append("joint curves")
+    for column in {layout.features[atom.feature].column for atom in layout.tested}:
+        found[column].append("trees")
     spare = {feature.column for feature in layout.features if feature.alone and n_columns > 1}
     return [
         ", ".join(own) or ("only in partial rows" if column in spare else "no weight")
@@ -105,6 +115,26 @@ def sheets(
             )
         rows = [(heading, _factors(logs[i])) for heading, i in zip(headings, shown, strict=True)]
         found.append(Sheet(names, "factors", and_more(rows, int(np.count_nonzero(mass)))))
+    return found
+
+
+def shared_sheets(layout: CellLayout, curves: JointCurves | None, fitted: Fitted) -> list[Sheet]:
+    """The size of the joint curves and of the trees, whose numbers are too many to read."""
+    found = []
+
+    def add(features: Iterable[int], caption: str, heading: str, counts: Ints) -> None:
+        columns = sorted({layout.features[i].column for i in features})
+        names = tuple(fitted.names[j] for j in columns)
+        found.append(Sheet(names, caption, [(heading, [*map(number, counts)])]))
+
+    if curves:
+        parts = np.count_nonzero(fitted.tally.products.sums[..., 0, 0], axis=1)
+        add(curves.features, "joint curves", "parts", parts)
+    if layout.forest:
+        cells, tested = fitted.tally.grid.cells, (atom.feature for atom in layout.tested)
+        labels = cells.entries(np.arange(layout.first_node, layout.n_cells))[1]
+        leaves = np.bincount(labels, minlength=len(fitted.tally.grid.documents))
+        add(tested, f"{layout.forest.n_trees} trees", "leaves that hold the class", leaves)
     return found
 
 

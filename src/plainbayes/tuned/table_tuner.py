@@ -1,5 +1,6 @@
 """Tuning for the numbers, categories and dates of a table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from plainbayes.threads import in_order
 from plainbayes.tuned.column_views import binned, bounded, feature_views, known_values
 from plainbayes.tuned.combinations import SHRINKAGE, Search, bin_atoms, level_atom
 from plainbayes.tuned.fold_counts import FoldCounts
+from plainbayes.tuned.forest_tuner import ForestTuner
+from plainbayes.tuned.joint_tuner import JointTuner
 from plainbayes.tuned.table_design import (
     LEVEL,
     MISSING_LEVEL,
@@ -36,6 +39,9 @@ from plainbayes.tuned.view_weights import TunedColumn, View, Weights
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
 _ROWS_FOR_THREADS = 10_000
 _YEAR, _FEWEST_DATES = 365.25 * 86400, 21
+_CASES_FOR_CURVES, _CASES_FOR_TREES = 40, 400
+_CUTS_FOR_TREES = 8  # combinations serve a table of coarser numbers, and are easier to read
+_LEAST_GAIN, _LEAST_NATS = 0.002, 1.0  # that they must save: a share of the cost, and more
 
 
 class TableColumns:
@@ -77,6 +83,9 @@ class TableTuner:
     def __init__(self, columns: TableColumns, rows: TuningRows) -> None:
         self._columns, self._rows, self._folded = columns, rows, FoldCounts(rows, rows.folds)
         self._combined: dict[tuple[Atom, ...], list[View]] = {}
+        self._joint: JointTuner | None = None
+        self._trees: ForestTuner | None = None
+        self._tested: list[Atom] = []
         self._masses = rows.weights / rows.prior[rows.labels]
         drafts = [*columns.numbers, *columns.levels]
         self._just_one = len(drafts) > _MOST_VIEWS / 3
@@ -117,24 +126,45 @@ class TableTuner:
             folded = FoldCounts(rows, years)
         return feature, cells, feature_views(feature, cells, feature.n_bins, folded, just_one)
 
-    def search(self, weights: Weights, cost: float) -> None:
-        """Add combinations to `weights`."""
+    def search(self, weights: Weights, cost: float, seed: int) -> None:
+        """Add to `weights` the views of several columns that pay."""
         if len(weights.labels) < 2:
             return
         influence = [weights.influence(list(own.values())) for own in self._views]
-        slots: dict[Atom, Ints] = {}
-        for index in np.argsort(np.negative(influence), kind="stable")[:_MOST_COMBINED].tolist():
+        telling = [
+            index
+            for index in np.argsort(np.negative(influence), kind="stable").tolist()
+            if self._views[index] and (own := self._features[index]).part != "month"
+            if Feature(own.column, own.part) not in self._columns.clocks
+        ][:_MOST_COMBINED]
+        coarse: dict[Atom, Ints] = {}  # each row's slot, in the atoms that combinations cross
+        fine: dict[Atom, Ints] = {}  # and in those that trees test
+        numbers = {}
+        for index in telling:
             feature, cells = self._features[index], self._cells[index]
+            counts = self._folded.counts(cells, self._n_cells(feature))
             if feature.part == LEVEL:
-                fingerprints = self._columns.levels[feature][1]
-                atom, of_level = level_atom(
-                    index, fingerprints, self._folded.counts(cells, len(fingerprints))
-                )
-                slots[atom] = of_level.astype(np.int32)[cells]
-            elif self._views[index] and feature.part not in (TIME, "month"):
-                for atom in bin_atoms(index, feature, self._folded.counts(cells, feature.n_bins)):
-                    slots[atom] = bin_slots(atom, feature).astype(np.int32)[cells]
-        search = Search(slots, self._folded, self._columns.threads)
+                atom, of_level = level_atom(index, self._columns.levels[feature][1], counts)
+                coarse[atom] = fine[atom] = of_level.astype(np.int32)[cells]
+                continue
+            fine[Atom(index, (*range(1, feature.n_bins - 1),), True, feature.n_bins)] = cells
+            for atom in bin_atoms(index, feature, counts):
+                coarse[atom] = bin_slots(atom, feature).astype(np.int32)[cells]
+            if feature.part == NUMBER and len(feature.cuts) > 1:
+                values = self._columns.numbers[Feature(feature.column, NUMBER)]
+                numbers[index] = values.take(self._rows.positions), cells, feature.n_bins - 1
+        if weights.n_cases >= _CASES_FOR_CURVES:
+            self._joint = JointTuner(numbers, self._rows, seed)
+            cost = weights.try_views(self._joint.views, cost, _LEAST_GAIN * cost + _LEAST_NATS)
+        is_fine = any(len(self._features[index].cuts) >= _CUTS_FOR_TREES for index in numbers)
+        if weights.n_cases >= _CASES_FOR_TREES and is_fine and len(fine) > 1:
+            gaps = [-1 if self._features[a.feature].part == LEVEL else a.size - 1 for a in fine]
+            self._tested = [*fine]
+            self._trees = ForestTuner(
+                np.array([*fine.values()]), np.array(gaps), self._folded, seed
+            )
+            cost = weights.try_views([self._trees.view], cost, _LEAST_GAIN * cost + _LEAST_NATS)
+        search = Search(coarse, self._folded, self._columns.threads)
         search.run(weights, cost)
         self._combined = search.views
 
@@ -154,12 +184,20 @@ class TableTuner:
             of_column += alone.values()
         return found
 
-    def combined(self) -> list[tuple[set[int], list[View]]]:
-        """Each combination's columns, by position, and its views."""
-        return [
-            ({self._features[atom.feature].column for atom in atoms}, views)
+    def combined(self) -> list[tuple[dict[int, float], list[View]]]:
+        """The views of several columns, with how much of them each column's absence loses."""
+        columns = [feature.column for feature in self._features]
+        found = [
+            ({columns[atom.feature]: 1.0 for atom in atoms}, views)
             for atoms, views in self._combined.items()
         ]
+        if self._joint and (curves := self._joint.curves()):
+            share = 1 / len(curves.features)
+            found.append(({columns[f]: share for f in curves.features}, self._joint.views))
+        if self._trees and self._trees.view.weight:
+            uses = np.bincount([columns[atom.feature] for atom in self._tested], self._trees.uses)
+            found.append((dict(enumerate(uses / uses.sum())), [self._trees.view]))
+        return found
 
     def _n_cells(self, feature: Feature) -> int:
         return len(self._columns.levels[feature][1]) if feature.part == LEVEL else feature.n_bins
@@ -179,9 +217,12 @@ class TableTuner:
             for atoms, (joint, interplay) in self._combined.items()
             if joint.weight or interplay.weight
         ]
-        if len(features) > _MOST_VIEWS:
-            features, combined = _without_idle(features, combined)
-        return TunedColumns(self._columns.kinds, features, combined, self._rows.unit)
+        forest = self._trees.weighted() if self._trees else None
+        family = TunedColumns(
+            self._columns.kinds, features, combined, self._rows.unit,
+            self._joint.curves() if self._joint else None, self._tested if forest else (), forest,
+        )  # fmt: skip
+        return _without_idle(family) if len(features) > _MOST_VIEWS else family
 
 
 def _run_together(values: Floats, times: Floats) -> bool:
@@ -208,16 +249,22 @@ def _years(times: Floats) -> Folds | None:
     return Folds(np.nan_to_num(years).astype(np.int64) % 10, 10, False)
 
 
-def _without_idle(
-    features: list[Feature], combined: list[Combination]
-) -> tuple[list[Feature], list[Combination]]:
+def _without_idle(family: TunedColumns) -> TunedColumns:
     """In a very wide table, features with no weight would be most of the work. One always stays."""
-    in_use = {atom.feature for combination in combined for atom in combination.atoms}
+    atoms = [*family.tested, *(atom for c in family.combinations for atom in c.atoms)]
+    in_use = {atom.feature for atom in atoms} | {*(family.curves.features if family.curves else ())}
     kept = [
-        i for i, feature in enumerate(features) if feature.views or feature.alone or i in in_use
+        i for i, own in enumerate(family.features) if own.views or own.alone or i in in_use
     ] or [0]
-    renumbered = [
-        c._replace(atoms=tuple(a._replace(feature=kept.index(a.feature)) for a in c.atoms))
-        for c in combined
-    ]
-    return [features[i] for i in kept], renumbered
+
+    def renumbered(atoms: Sequence[Atom]) -> tuple[Atom, ...]:
+        return tuple(atom._replace(feature=kept.index(atom.feature)) for atom in atoms)
+
+    curves = family.curves
+    return replace(
+        family,
+        features=[family.features[i] for i in kept],
+        combinations=[c._replace(atoms=renumbered(c.atoms)) for c in family.combinations],
+        curves=curves and replace(curves, features=np.searchsorted(kept, curves.features)),
+        tested=renumbered(family.tested),
+    )

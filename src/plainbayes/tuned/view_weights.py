@@ -110,6 +110,25 @@ class Weights:
         self.bias[: self._n_biases] = now[len(self.views) :]
         return cost
 
+    def try_views(self, views: list[View], cost: float, least_gain: float) -> float:
+        """Add views, and keep them if they lower the cost by so much. Returns the cost."""
+        if not views:
+            return cost
+        before, weights, scores = self.views, self.parameters(), self.scores
+        self.views = [*before, *views]
+        if (lower := self.fit(steps=5, tolerance=0.004)) < cost - least_gain:
+            return lower
+        for view, weight in zip(
+            self.views, [*weights[: len(before)], *[0.0] * len(views)], strict=True
+        ):
+            view.weight = weight
+        self.views, self.scores, self.bias[: self._n_biases] = (
+            before,
+            scores,
+            weights[len(before) :],
+        )
+        return cost
+
     def rescale(self, scale: float) -> None:
         """Multiply all the evidence."""
         self.bias *= scale

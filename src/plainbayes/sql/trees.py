@@ -1,0 +1,42 @@
+"""A tree of tests as nested CASEs."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from sqlglot import exp
+
+from plainbayes.families.inputs import Tree
+from plainbayes.sql.query import Query
+from plainbayes.sql.syntax import Sql
+
+
+def leaf_of(query: Query, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], Sql]:
+    """The keys of the leaves, and the position of a row's among them. No slot may be NULL."""
+    keys: list[int] = []
+    names, read = [slot.name for slot in slots], set()
+
+    @cache
+    def n_leaves(node: int) -> int:
+        child = tree.nodes[node][3]
+        return n_leaves(child) + n_leaves(child + 1) if child else 1
+
+    def written(node: int) -> str:
+        """Only the smaller side nests, so the depth grows with the log of the leaves."""
+        branches = []
+        while tree.nodes[node][3]:
+            member, low, high, child = tree.nodes[node]
+            is_outside = n_leaves(child + 1) < n_leaves(child)
+            if low == high:
+                test = f"{'<>' if is_outside else '='}{low}"
+            else:
+                test = f"{' NOT' * is_outside} BETWEEN {low} AND {high}"
+            read.add(names[member])
+            branches.append(f"WHEN {names[member]}{test} THEN {written(child + is_outside)}")
+            node = child + (not is_outside)
+        keys.append(tree.first_key + node)
+        return f"CASE {' '.join(branches)} ELSE {len(keys)} END" if branches else str(len(keys))
+
+    # Written as text, which is quick, since all three engines spell this alike.
+    leaf = exp.Var(this=written(tree.root), reads=read)
+    query.spend(terms=len(query.scores), constants=10 * len(keys))
+    return keys, query.let("leaf", leaf)
