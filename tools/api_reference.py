@@ -7,7 +7,7 @@ import plainbayes as pb
 from plainbayes.estimators.base import Estimator
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
-OPTION_OBJECTS = (pb.Categorical, pb.Kernel, pb.Text)
+OPTION_OBJECTS = (pb.Categorical, pb.Kernel, pb.Tags, pb.Text)
 
 
 def call(name, function):

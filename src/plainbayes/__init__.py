@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from plainbayes.families.joint_gaussian import JointGaussian as JointGaussian
     from plainbayes.families.joint_gaussian import PooledGaussian as PooledGaussian
     from plainbayes.families.kernel import Kernel as Kernel
+    from plainbayes.families.tags import Tags as Tags
     from plainbayes.families.text import Text as Text
     from plainbayes.files.mail.message import read_mail as read_mail
     from plainbayes.loading import load as load
@@ -42,6 +43,7 @@ _HOMES = {
     "PooledGaussian": "families.joint_gaussian",
     "Kernel": "families.kernel",
     "Text": "families.text",
+    "Tags": "families.tags",
     "Explanation": "model.explanation",
     "CellError": "errors",
     "DataError": "errors",

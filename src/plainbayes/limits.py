@@ -11,6 +11,7 @@ MOST_LEVELS = 50_000_000  # the distinct levels or words of a whole model
 MOST_NEAR_MATCHED = 200_000  # a column with more levels matches them only to the letter
 MOST_CORRECTED_CELLS = 1 << 25  # not a refusal: past so many keys × classes, new ones just count
 LONGEST_DOCUMENT = 64 << 20  # in bytes; also the longest row of a text file
+MOST_CHARACTERS_CUT = 100_000  # not a refusal: how much of a document gives n-grams of characters
 DEEPEST_NESTING = 50  # of JSON's objects and lists
 MOST_SHEET_CELLS = 2_000_000  # from A1 to the last cell, in a sheet that is over 98% empty
 

@@ -1,6 +1,7 @@
 """Text, which the engines must cut up exactly as the tokenizer does."""
 
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,10 +9,12 @@ import pytest
 from sqlglot import exp
 
 import plainbayes as pb
+from plainbayes.columns.cut import Cut
+from plainbayes.columns.strings import Strings
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW
 from plainbayes.sql.query import Query
-from plainbayes.sql.tokens import tokens
+from plainbayes.sql.tokens import token_lists
 
 POSTS = [
     "Claim your FREE prize, free!", "ＦＲＥＥ Straße café", "lunch at the cafe\u0301?",
@@ -22,30 +25,66 @@ ASKED = [*POSTS, "free free free lunch", "STRASSE 好吃", "unknown", "...", "th
 TRICKY = (
     "aZ9_ .'\\\t\n|;=…ßİıΣςǅﬁ㍿½Ａｶﾞか\u3099很好ก\u0e33\u0e48๑한\u1112\u1161\u11abㅏ"
     "\u0301\u0323\u0345\u200d\u200b\u00ad\ufe0f\u00a0\u0378❤😀🏽\U0001faff\U00020000"
-    "कि\u093cᾳΐ¨™＜\u0338"
+    "कि\u093cᾳΐ¨™＜\u0338發🅵\u3164‥"
 )
+KNOWN = [
+    "free cash prize now!", "films till still film fail", "e-mail email good god b4 win32",
+    "привет нового καλημέρα café", "免费领取 发票 something some thing",
+]  # fmt: skip
+LOOKS = {"a": "а@4ᴀáΑ", "e": "3еéΕ", "i": "1!іl", "l": "1I|", "s": "$5ѕ", "o": "0оσ", "n": "Νп"}
+LOOKS |= {"р": "p", "е": "e", "н": "H", "发": "發"}
+WAYS = [
+    lambda word, random: word,
+    lambda word, random: " ".join(word),
+    lambda word, random: random.choice([".", "-", "_", "**", "\u200b", "|", "😀", "..."]).join(
+        word
+    ),
+    lambda word, random: "".join(random.choice([c, *LOOKS.get(c, "")]) for c in word),
+    lambda word, random: "".join(c * random.integers(1, 4) for c in word),
+    lambda word, random: "".join(c + random.choice(["", "", "\u0336", "-", " "]) for c in word),
+]
 
 
-def tokens_in(database, documents, family):
+def check_tokens(database, documents, cut, model=None):
+    fitted = model and model.model_.fitted()[0]
+    lexicon = model and fitted.table.lexicon
+    known = model and sorted(fitted.tally.vocabulary.texts(fitted.tally.cells.live_keys()))
+    strings, bounds = cut.tokens(Strings.of(documents), lexicon)
+    expected = [sorted(strings.take(slice(*own)).to_list()) for own in pairwise(bounds)]
     engine = engine_for(database.dialect)
     query = Query(engine, {"x": "x"}, 1)
-    found = tokens(query, query.column("x"), family.ngrams, family.punctuation)
+    found = token_lists(query, query.column("x"), cut, known, lexicon)
     select = engine.select(exp.table_("rows", alias=ROW), query.steps([found]), {"found": found})
     database.load(pl.DataFrame({"x": documents}))
-    return [sorted(row[1]) for row in database.run(select.sql(database.dialect))[1]]
+    rows = database.run(select.sql(database.dialect))[1]
+    for (document, tokens), own in zip(rows, expected, strict=True):
+        assert sorted(tokens or []) == own, document
 
 
-@pytest.mark.parametrize("family", [pb.Text(), pb.Text(ngrams=3, punctuation=True)], ids=repr)
-def test_random_mixtures_of_hard_characters(text_database, family):
+@pytest.mark.parametrize("cut", [Cut(), Cut(3, True), Cut(1, True, (1, 4), True, True)], ids=repr)
+def test_random_mixtures_of_hard_characters(text_database, cut):
     random = np.random.default_rng(0)
-    documents = ["".join(random.choice([*TRICKY], n % 12)) for n in range(4000)]
+    documents = ["".join(random.choice([*TRICKY], n % 12)) for n in range(3000)]
     documents += ["".join(map(chr, random.integers(1, 128, 30))) for _ in range(200)]
-    expected = [sorted(family.tokens(document)) for document in documents]
-    assert tokens_in(text_database, documents, family) == expected
+    check_tokens(text_database, documents, cut)
+
+
+@pytest.mark.parametrize("family", ["text", pb.Text(ngrams=1, chars=(2, 3))], ids=repr)
+def test_disguises_are_read_alike(text_database, family):
+    random = np.random.default_rng(0)
+    model = pb.TunedNaiveBayes(family).fit([*KNOWN, "fall free"], [0, 1, 0, 1, 0, 1])
+    words = [*" ".join(KNOWN).split(), "dahlia", "FREE", "a", "1000"]
+    documents = [
+        "".join(
+            random.choice(WAYS)(word, random) + random.choice([" ", " ", " ", ", ", "!", "-", "\n"])
+            for word in random.choice(words, n % 6)
+        )
+        for n in range(700)
+    ]
+    check_tokens(text_database, documents, model.model_.parts[0].family.cut, model)
 
 
 def test_every_character_that_folds_and_a_sample_of_the_rest(text_database):
-    family = pb.Text(punctuation=True)
     every = (chr(code) for code in range(1, 0x110000) if not 0xD800 <= code < 0xE000)
     chosen = [
         c
@@ -56,8 +95,7 @@ def test_every_character_that_folds_and_a_sample_of_the_rest(text_database):
         or unicodedata.combining(c)
     ]
     documents = ["a".join(chosen[i : i + 4]) for i in range(0, len(chosen), 4)]
-    expected = [sorted(family.tokens(document)) for document in documents]
-    assert tokens_in(text_database, documents, family) == expected
+    check_tokens(text_database, documents, Cut(punctuation=True))
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def _from_array(X: Array) -> Frame:
 
 def _from_list(rows: list[Any] | tuple[Any, ...], expect_documents: bool) -> Frame:
     first = next((row for row in rows if not is_missing(row)), "")
-    if isinstance(first, str | bytes):
+    if isinstance(first, str | bytes | set | frozenset):
         frame = Frame.of([Column(DOCUMENTS, rows)])
         frame.is_documents = True
         return frame

@@ -7,15 +7,17 @@ import numpy as np
 
 from plainbayes.arrays import Array
 from plainbayes.columns.column import Column
+from plainbayes.columns.cut import Cut
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens, take_as_tokens, tokenize
+from plainbayes.columns.tokenizer import Tokens, take_as_tokens
 from plainbayes.columns.values import is_token_list, level_text, text_size
 from plainbayes.errors import CellError, CellTypeError
 from plainbayes.limits import LONGEST_DOCUMENT
 
 
 def tokens_of(
-    column: Column, rows: slice, ngrams: int, punctuation: bool
+    column: Column, rows: slice, cut: Cut, lexicon: Lexicon | None = None
 ) -> tuple[Tokens, Array | None]:
     """The tokens of these rows, and which rows have no document, if any."""
     if column.kind != "tokens":
@@ -26,22 +28,21 @@ def tokens_of(
         else:
             refuse_long(documents, column.name, rows.start)
             missing = documents.spans[:, 0] < 0
-            return tokenize(documents, ngrams, punctuation), missing if missing.any() else None
-    return tokens_of_values(column.values(rows), column.name, rows.start, ngrams, punctuation)
+            return cut.tokens(documents, lexicon), missing if missing.any() else None
+    return tokens_of_values(column.values(rows), column.name, rows.start, cut, lexicon)
 
 
 def tokens_of_values(
-    values: Sequence[Any], name: Hashable, first_row: int, ngrams: int, punctuation: bool
+    values: Sequence[Any], name: Hashable, first_row: int, cut: Cut, lexicon: Lexicon | None = None
 ) -> tuple[Tokens, Array | None]:
     """The same for Python values, which are mostly token lists."""
-    if ngrams == 1 and set(map(type, values)) == {list}:
+    if cut.ngrams == 1 and not cut.chars and set(map(type, values)) == {list}:
         try:
             return take_as_tokens(values), None
         except TypeError:
             pass
     lists = [
-        _token_list(value, name, row, ngrams, punctuation)
-        for row, value in enumerate(values, first_row)
+        _token_list(value, name, row, cut, lexicon) for row, value in enumerate(values, first_row)
     ]
     missing = np.array([tokens is None for tokens in lists])
     return take_as_tokens([tokens or () for tokens in lists]), missing if missing.any() else None
@@ -63,13 +64,10 @@ def document_sizes(column: Column) -> Array:
 
 
 def _token_list(
-    value: Any, name: Hashable, row: int, ngrams: int, punctuation: bool
+    value: Any, name: Hashable, row: int, cut: Cut, lexicon: Lexicon | None
 ) -> list[str] | None:
     if not is_token_list(value):
         text = level_text(value, name, row)
-        if text is None:
-            return None
-        return tokenize(Strings.of([text]), ngrams, punctuation).strings.to_list()
+        return None if text is None else cut.tokens(Strings.of([text]), lexicon).strings.to_list()
     words = [word for token in value if (word := level_text(token, name, row))]
-    runs = range(2, ngrams + 1)
-    return words + [" ".join(words[i : i + n]) for n in runs for i in range(len(words) - n + 1)]
+    return cut.listed(sorted(words) if isinstance(value, set | frozenset) else words)

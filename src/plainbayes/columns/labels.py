@@ -13,7 +13,7 @@ from plainbayes.arrays import ONES, Floats, Ints, frozen
 from plainbayes.columns.column import Column, NumberColumn
 from plainbayes.columns.numbers import LARGEST
 from plainbayes.columns.series import as_column
-from plainbayes.columns.values import is_missing, shown
+from plainbayes.columns.values import is_missing, is_token_list, shown
 from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError, DataError
@@ -22,6 +22,10 @@ from plainbayes.limits import MOST_CLASSES
 from plainbayes.threads import blocks
 
 Label = str | int | float | bool
+SEVERAL_LABELS = (
+    "holds several labels, but a model gives each row one. Train a model for each label, as "
+    "scikit-learn's OneVsRestClassifier does with the columns that MultiLabelBinarizer makes."
+)
 
 
 class Labels(NamedTuple):
@@ -74,6 +78,8 @@ def as_label(value: Any, column: Hashable = "label", row: int = 0) -> Label:
         return value if isinstance(value, bool) else int(value)
     if isinstance(value, Real) and float(value).is_integer():
         return float(value)
+    if is_token_list(value):
+        raise CellError(column, row, f"{shown(value)} {SEVERAL_LABELS}")
     kind = "continuous" if isinstance(value, Real) else type(value).__name__
     raise CellError(
         column,
@@ -107,12 +113,16 @@ def _flat(y: Any) -> Any:
     if isinstance(y, list | tuple) and not (y and isinstance(y[0], list | tuple)):
         return y
     if not hasattr(y, "shape") and (isinstance(y, list | tuple) or hasattr(y, "__array__")):
+        if isinstance(y, list | tuple) and any(
+            len(row) != len(y[0]) for row in filter(is_token_list, y)
+        ):
+            raise DataError(f"y {SEVERAL_LABELS}")
         y = y if is_instance(y, "pyarrow", "Array", "ChunkedArray") else np.asarray(y)
     shape = getattr(y, "shape", (0,))
     if len(shape) == 1:
         return y
     if shape[1:] != (1,):
-        raise DataError(f"y should be a 1d array with one label a row, but its shape is {shape}.")
+        raise DataError(f"y should be a 1d array, but its shape is {shape}: it {SEVERAL_LABELS}")
     from sklearn.exceptions import DataConversionWarning
 
     message = "A column-vector y was passed when a 1d array was expected."
@@ -126,6 +136,9 @@ def _coded(column: Column) -> tuple[list[Label], Ints]:
         codes, rank = np.empty(len(column), np.int32), np.zeros(1024, np.int32)
         if _rank_small(integers, rank, codes):
             return np.flatnonzero(rank >= 0).astype(column.source.dtype).tolist(), codes
+    if column.kind == "tokens":
+        row = int(np.argmax([*map(is_token_list, column.values(slice(0, len(column))))]))
+        as_label(column.values(slice(row, row + 1))[0], column.name, row)
     if type(column) is Column and len(column) > 1:
         # The few distinct values of a list are quicker to find than the text of each.
         ids: dict[Any, int] = {}

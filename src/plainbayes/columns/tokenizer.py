@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Bytes, Ints
+from plainbayes.arrays import Bytes, Ints, frozen
 from plainbayes.columns.characters import (
     EMOJI,
     FOLDED_SHIFT,
@@ -20,12 +20,11 @@ from plainbayes.columns.characters import (
     LETTER,
     MARK,
     NEEDS_CONTEXT,
+    PLAIN,
     PUNCTUATION,
     SPACE,
-    TABLE,
     UNSPACED,
-    enter,
-    fold,
+    Alphabet,
 )
 from plainbayes.columns.strings import Strings
 from plainbayes.compiling import lean_kernel
@@ -47,49 +46,77 @@ class Tokens(NamedTuple):
     bounds: Ints
 
 
+class Units(NamedTuple):
+    """Document d holds the units `starts[d]:stops[d]` of `strings`.
+
+    `bounds` says the same, if the documents lie in order and no two units touch.
+    """
+
+    strings: Strings
+    starts: Ints
+    stops: Ints
+    bounds: Ints | None
+
+    def replaced(self, documents: Ints, others: "Units") -> "Units":
+        """With other units for some documents. They go at the end."""
+        (data, spans), starts, stops = self.strings, self.starts.copy(), self.stops.copy()
+        starts[documents], stops[documents] = others.starts + len(spans), others.stops + len(spans)
+        spans = np.concatenate([spans, others.strings.spans + len(data)])
+        data = frozen(np.concatenate([data, others.strings.data]))
+        return Units(Strings(data, spans), starts, stops, None)
+
+    def lines(self) -> Strings:
+        """Each document as its units, and the spaces between them."""
+        (data, spans), some = self.strings, self.stops > self.starts
+        lines = np.zeros((len(some), 2), np.int64)
+        lines[some, 0], lines[some, 1] = spans[self.starts[some], 0], spans[self.stops[some] - 1, 1]
+        return Strings(data, lines)
+
+    def runs(self, ngrams: int) -> Tokens:
+        """The units, runs of up to `ngrams` of them, and pairs of unspaced characters."""
+        if ngrams == 1 and self.bounds is not None:
+            return Tokens(self.strings, self.bounds)
+        data, spans = self.strings
+        runs = np.empty(2 * len(spans) * max(ngrams, 2), np.int64)
+        bounds = np.empty(len(self.starts) + 1, np.int64)
+        _runs(spans.ravel(), self.starts, self.stops, ngrams, runs, bounds)
+        return Tokens(Strings(data, runs[: 2 * bounds[-1]].reshape(-1, 2)), bounds)
+
+
 def tokenize(documents: Strings, ngrams: int = 1, punctuation: bool = False) -> Tokens:
     """Each document's units, runs of up to `ngrams` of them, and pairs of unspaced characters.
 
     >>> tokenize(Strings.of(["Ｆree wifi，很好!"])).strings.to_list()
     ['free', 'wifi', '很', '很好', '好']
     """
-    data, units, bounds, notes, noted = _units(documents, punctuation)
-    starts, stops = bounds[:-1], bounds[1:]
-    if noted & _NEEDS_FOLDING:  # those documents are read again, and their units go at the end
-        chosen = np.flatnonzero(notes & _NEEDS_FOLDING)
-        more_data, more, more_bounds, _, _ = _units(_folded(documents.take(chosen)), punctuation)
-        starts, stops = starts.copy(), stops.copy()
-        starts[chosen], stops[chosen] = more_bounds[:-1] + len(units), more_bounds[1:] + len(units)
-        data, units = np.concatenate([data, more_data]), np.concatenate([units, more + len(data)])
-    if ngrams > 1 or noted:
-        runs, bounds = np.empty(2 * len(units) * max(ngrams, 2), np.int64), np.empty_like(bounds)
-        _runs(units.ravel(), starts, stops, ngrams, runs, bounds)
-        units = runs[: 2 * bounds[-1]].reshape(-1, 2)
-    data.setflags(write=False)
-    return Tokens(Strings(data, units), bounds)
+    return units_of(documents, punctuation, PLAIN).runs(ngrams)
 
 
-def _units(documents: Strings, punctuation: bool) -> tuple[Bytes, Ints, Ints, Bytes, int]:
-    """The units' buffer and spans, each document's bounds and notes, and all notes together."""
+def units_of(
+    documents: Strings, punctuation: bool, alphabet: Alphabet, are_folded: bool = False
+) -> Units:
+    """If the documents `are_folded` already, their characters must be in the alphabet."""
     data, spans = documents
     n = len(spans)
     length = n + int(spans[0, 1] - spans[0, 0] if n == 1 else (spans[:, 1] - spans[:, 0]).sum())
     out = np.empty(2 * length + 24, np.uint8)  # at worst each byte is a unit, with its space
     edges, bounds = np.empty(2 * length + 2, np.int64), np.empty(n + 1, np.int64)
     notes = np.empty(n, np.uint8)
-    written, n_edges, noted = _scan(data, spans, TABLE, punctuation, out, edges, bounds, notes)
+    written, n_edges, noted = _scan(
+        data, spans, alphabet.table, punctuation, out, edges, bounds, notes
+    )
+    out.setflags(write=False)
     # With room after the last unit, which lets a vocabulary read it in two loads.
-    return out[: written + 16], edges[:n_edges].reshape(-1, 2), bounds, notes, noted
-
-
-def _folded(documents: Strings) -> Strings:
-    """For where one character at a time would not do, as in e + ´ or ß, or where one is new."""
-    texts = documents.to_list()
-    folded = [*map(fold, texts)]
-    for character in set("".join(texts + folded)):
-        if not TABLE[ord(character)]:
-            enter(ord(character))
-    return Strings.of(folded)
+    strings = Strings(out[: written + 16], edges[:n_edges].reshape(-1, 2))
+    units = Units(strings, bounds[:-1], bounds[1:], None if noted else bounds)
+    if are_folded or not noted & _NEEDS_FOLDING:
+        return units
+    # One character at a time would not do, as in e + ´ or ß, or one is new.
+    chosen = np.flatnonzero(notes & _NEEDS_FOLDING)
+    texts = documents.take(chosen).to_list()
+    folded = [*map(alphabet.fold, texts)]
+    alphabet.enter("".join(texts + folded))
+    return units.replaced(chosen, units_of(Strings.of(folded), punctuation, alphabet, True))
 
 
 def take_as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:

@@ -25,8 +25,8 @@ def is_missing(value: Any) -> bool:
 
 
 def is_token_list(value: Any) -> bool:
-    """Whether a cell holds a document that is already cut up."""
-    return isinstance(value, list | tuple | np.ndarray)
+    """Whether a cell holds a document that is already cut up, or a set of tags."""
+    return isinstance(value, list | tuple | np.ndarray | set | frozenset)
 
 
 def text_size(value: Any) -> int:
@@ -61,7 +61,7 @@ def level_text(value: Any, column: Hashable, row: int) -> str | None:
         value = value.astype("datetime64[us]").item()
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
-    if is_token_list(value) or isinstance(value, dict | set | complex):
+    if is_token_list(value) or isinstance(value, dict | complex):
         raise _wrong_type(value, column, row)
     return str(value)
 

@@ -13,6 +13,7 @@ from plainbayes.families import (  # noqa: F401
     lognormal,
     multinomial,
     poisson,
+    tags,
     text,
 )  # fmt: skip
 from plainbayes.families.family import REGISTRY as REGISTRY

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.columns.cut import Cut
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.vocabulary import UNKNOWN
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform
 from plainbayes.tables.bells import Bells
@@ -118,14 +120,14 @@ class Counted(NamedTuple):
 
 
 class Document(NamedTuple):
-    """Text, cut up as columns/tokenizer.py does, for a linear table."""
+    """Text or tags, cut into tokens, for a linear table."""
 
     column: Hashable
     keys: Ints
     texts: Texts
-    ngrams: int
-    punctuation: bool
+    cut: Cut
     once: bool  # whether a word that repeats counts once
+    lexicon: Lexicon | None = None
 
 
 Input = Measure | Joint | Level | Coded | Binned | Crossed | Tree | Scored | Counted | Document

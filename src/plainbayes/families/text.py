@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, ClassVar
@@ -10,11 +11,13 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags, drop_repeats, joined
+from plainbayes.columns.cut import GAP, Cut
 from plainbayes.columns.documents import document_sizes, tokens_of, tokens_of_values
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Label, Labels
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens, tokenize
+from plainbayes.columns.tokenizer import Tokens
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import SettingError
 from plainbayes.families import association
@@ -49,9 +52,12 @@ class Text(Family):
     `ngrams=2` adds pairs of neighbouring words. `event` is "multinomial" (each occurrence counts),
     "bernoulli" (each word is present or absent) or "complement". `total_alpha` replaces
     vocabulary × alpha in the multinomial's denominator. `punctuation` makes each mark a token.
+    `chars=(1, 4)` adds every run of one to four characters, with ‥ for the rest of its word.
 
     >>> Text(ngrams=2).tokens("Not bad, 很好")
     ['not', 'not bad', 'bad', 'bad 很', '很', '很好', '好']
+    >>> Text(chars=(3, 3)).tokens("Ivanov")
+    ['ivanov', 'iv‥', '‥iva‥', '‥van‥', '‥ano‥', '‥nov‥', '‥ov']
     """
 
     name: ClassVar[str] = "text"
@@ -61,6 +67,7 @@ class Text(Family):
     event: str = "multinomial"
     total_alpha: float | None = None
     punctuation: bool = False
+    chars: Any = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.ngrams, Integral) or not 1 <= self.ngrams <= LONGEST_NGRAM:
@@ -75,6 +82,16 @@ class Text(Family):
                 raise SettingError("total_alpha applies to the multinomial event model only.")
         object.__setattr__(self, "ngrams", int(self.ngrams))
         object.__setattr__(self, "punctuation", bool(self.punctuation))
+        object.__setattr__(self, "chars", _checked_lengths(self.chars))
+
+    @cached_property
+    def cut(self) -> Cut:
+        """How a cell becomes tokens."""
+        return Cut(self.ngrams, self.punctuation, self.chars)
+
+    def lexicon(self, fitted: Fitted) -> Lexicon | None:
+        """The known words, if unknown ones are to be read as those that they disguise."""
+        return None
 
     @property
     def once_a_document(self) -> bool:
@@ -83,13 +100,13 @@ class Text(Family):
 
     def tokens(self, document: str) -> list[str]:
         """What this family counts in a document."""
-        return self.tokens_in(Frame.of_row([self.name], [document]), slice(0, 1))[
-            0
-        ].strings.to_list()
+        return self.row_tokens([self.name], [document])[0].strings.to_list()
 
-    def tokens_in(self, frame: Frame, rows: slice) -> tuple[Tokens, Array | None]:
+    def tokens_in(
+        self, frame: Frame, rows: slice, lexicon: Lexicon | None = None
+    ) -> tuple[Tokens, Array | None]:
         """The tokens of these rows, and which rows have no document, if any."""
-        return tokens_of(frame.column(0), rows, self.ngrams, self.punctuation)
+        return tokens_of(frame.column(0), rows, self.cut, lexicon)
 
     def row_sizes(self, frame: Frame) -> Array:
         """Roughly how many bytes there are in some rows, evenly spaced along the frame."""
@@ -98,8 +115,9 @@ class Text(Family):
         return frame.memo["row sizes"]
 
     def row_bytes(self, frame: Frame) -> float:
-        """Their mean."""
-        return float(self.row_sizes(frame).mean())
+        """Their mean. Each length of n-gram makes as many tokens as four times the text does."""
+        lengths = self.chars[1] - self.chars[0] + 1 if self.chars else 0
+        return float(self.row_sizes(frame).mean()) * (1 + 4 * lengths)
 
     def check(self, smoothing: Smoothing) -> None:
         check_alpha(self.event, smoothing.alpha)
@@ -158,7 +176,7 @@ class Text(Family):
         return 8 * self.row_bytes(frame)
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Amounts]]:
-        tokens, missing = self.tokens_in(frame, rows)
+        tokens, missing = self.tokens_in(frame, rows, self.lexicon(fitted))
         yield rows, self._known(tokens, missing, fitted.tally)
 
     def association(self, fitted: Fitted, n_rows: float) -> Floats:
@@ -173,12 +191,12 @@ class Text(Family):
 
     def inputs(self, fitted: Fitted) -> Sequence[Input]:
         words = fitted.tally.cells.live_keys(), fitted.tally.vocabulary.texts
-        return [
-            Document(fitted.names[0], *words, self.ngrams, self.punctuation, self.once_a_document)
-        ]
+        once, lexicon = self.once_a_document, self.lexicon(fitted)
+        return [Document(fitted.names[0], *words, self.cut, once, lexicon)]
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
-        return self._known(*self.row_tokens(fitted.names, values), fitted.tally)
+        tokens, missing = self.row_tokens(fitted.names, values, self.lexicon(fitted))
+        return self._known(tokens, missing, fitted.tally)
 
     def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         tokens, missing = self.row_tokens(names, values)
@@ -194,7 +212,7 @@ class Text(Family):
     def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
         tally, columns = fitted.tally, tuple(fitted.names)
         nothing = np.zeros(len(tally.documents))
-        tokens, missing = self.tokens_in(frame, slice(0, 1))
+        tokens, missing = self.tokens_in(frame, slice(0, 1), self.lexicon(fitted))
         if missing is not None:
             return [Term(columns, None, nothing, note="missing")]
         ids = tally.vocabulary.find(tokens.strings)
@@ -205,8 +223,9 @@ class Text(Family):
         amounts = np.ones(len(keys)) if self.once_a_document else counts[order] * 1.0
         terms = self.word_terms(fitted, self._known(tokens, None, tally), keys[order], amounts)
         unknown = [*dict.fromkeys(filter(None, tokens.strings.take(~known).to_list()))]
-        if unknown := [token for token in unknown if self.ngrams == 1 or " " not in token]:
-            terms.append(Term(columns, unknown, nothing, note="never seen"))
+        words = [t for t in unknown if (self.ngrams == 1 or " " not in t) and GAP not in t]
+        if words:
+            terms.append(Term(columns, words, nothing, note="never seen"))
         return terms
 
     def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
@@ -228,17 +247,19 @@ class Text(Family):
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         keys = fitted.tally.saved_keys()
         rows = self._events(fitted).telling_rows(keys, limit, fitted.tally.vocabulary.texts)
-        caption = f"text, {self.event}; a vocabulary of {len(keys):,}"
+        caption = f"{self.name}, {self.event}; a vocabulary of {len(keys):,}"
         return [Sheet(tuple(fitted.names), caption, rows)]
 
     def _events(self, fitted: Fitted) -> Events:
         return Events(self.event, fitted.tally, None, fitted.smoothing.alpha, self.total_alpha)
 
-    def row_tokens(self, names: Names, values: Sequence[Any]) -> tuple[Tokens, Array | None]:
+    def row_tokens(
+        self, names: Names, values: Sequence[Any], lexicon: Lexicon | None = None
+    ) -> tuple[Tokens, Array | None]:
         """`tokens_in` for one row of Python values."""
         if type(values[0]) is str:
-            return tokenize(Strings.of(values), self.ngrams, self.punctuation), None
-        return tokens_of_values(values, names[0], 0, self.ngrams, self.punctuation)
+            return self.cut.tokens(Strings.of(values), lexicon), None
+        return tokens_of_values(values, names[0], 0, self.cut, lexicon)
 
     def _known(self, tokens: Tokens, missing: Array | None, tally: WordCounts) -> Amounts:
         return Amounts(self._bags(tokens, tally.vocabulary.find(tokens.strings)), None, missing)
@@ -248,6 +269,21 @@ class Text(Family):
         if self.once_a_document:
             drop_repeats(bags)
         return bags
+
+
+def _checked_lengths(chars: Any) -> tuple[int, int] | None:
+    if chars is None:
+        return None
+    lengths = chars if isinstance(chars, list | tuple) else (chars, chars)
+    are_whole = len(lengths) == 2 and all(isinstance(n, Integral) for n in lengths)
+    if isinstance(chars, bool) or not (
+        are_whole and 1 <= lengths[0] <= lengths[1] <= LONGEST_NGRAM
+    ):
+        raise SettingError(
+            f"chars must be the shortest and the longest length, from 1 to {LONGEST_NGRAM}, "
+            f"such as (1, 4), not {chars!r}."
+        )
+    return int(lengths[0]), int(lengths[1])
 
 
 def _equal_shares(rows: slice, sizes: Array, n_rows: int, n_shares: int) -> list[slice]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.column import Column
+from plainbayes.columns.cut import Cut
 from plainbayes.columns.documents import tokens_of
 from plainbayes.columns.frame import Frame, SparseFrame
 from plainbayes.columns.numbers import refuse_huge
@@ -84,7 +85,7 @@ def _bits(values: Array) -> Array:
 def _document_sketch(column: Column) -> Array:
     pieces = []
     for rows in blocks(len(column), _DOCUMENTS_AT_ONCE):
-        tokens = tokens_of(column, rows, 1, True)[0]
+        tokens = tokens_of(column, rows, Cut(punctuation=True))[0]
         pieces.append(_sketch(tokens.bounds, mixed(tokens.strings.fingerprints())))
     return np.hstack(pieces)
 

@@ -13,7 +13,16 @@ from plainbayes.extras import is_instance
 from plainbayes.families import as_family
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
-from plainbayes.model.guess import EMPTY, NUMBERS, REASONS, Guess, guess, rows_to_guess_from
+from plainbayes.model.guess import (
+    EMPTY,
+    NUMBERS,
+    REASONS,
+    TAGS,
+    Guess,
+    guess,
+    holds_tags,
+    rows_to_guess_from,
+)
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
 from plainbayes.notation.kinds import TEXT, Kind, Notation, as_needed, kind_for
 from plainbayes.notation.near_matches import NOTHING_KNOWN
@@ -136,7 +145,7 @@ def _wants_text(families: Any) -> bool:
 def _by_container(frame: Frame) -> Guess:
     """For a frame whose container settles every column's family."""
     if frame.is_documents:
-        return Guess("text", "documents")
+        return TAGS if holds_tags(frame.column(0), in_table=False) else Guess("text", "documents")
     return Guess("multinomial", "sparse") if isinstance(frame, SparseFrame) else NUMBERS
 
 
@@ -156,7 +165,8 @@ def _choose(frame: Frame, positions: Iterable[int], families: Any, notation: Not
         if given is not None:
             family, reason = as_family(given), "given"
         elif is_settled:
-            family, reason = as_family(_by_container(frame).family), _by_container(frame).reason
+            settled, reason = _by_container(frame)
+            family = as_family(settled)
         else:
             kind = kind or guess_kind(column(), notation)
             guessed_name, reason = guess(column(), kind, notation)

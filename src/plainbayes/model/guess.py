@@ -9,11 +9,13 @@ import numpy as np
 from plainbayes.arrays import Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
+from plainbayes.columns.values import is_token_list
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.errors import CellError
 from plainbayes.notation.kinds import CLOCK, LEVEL, Kind, Notation
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
+from plainbayes.notation.tag_strings import tag_separator, tag_sets
 
 _ID_NAME = re.compile(r"(?i)id|idx|index|no\.?|row|#|unnamed: ?\d+|\W?(编号|序号|行号)|")
 _ID_SUFFIX = re.compile(
@@ -33,6 +35,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _DECIMAL = re.compile(r"\s*[-+]?(0|[1-9]\d*|\d*\.\d+)([eE][-+]?\d+)?\s*")
 _ROWS_TO_TELL_BY_NAME = 4
 _ROWS_TO_TELL_BY_VALUES = 50
+_LONGEST_TAGS = 500  # of a cell's characters, so many are looked at
 _MOST_SLOTS = 24  # so few times of day are a timetable's, and levels
 ROWS_TO_GUESS_FROM = 100_000  # or fewer, if they are large
 _BYTES_TO_GUESS_FROM, _ROWS_TO_WEIGH = 32 << 20, 128
@@ -44,6 +47,8 @@ REASONS = {
     "identifier": "an identifier: no value repeats",
     "booleans": "true or false",
     "tokens": "token lists",
+    "sets": "sets of tags",
+    "names": "strings whose pieces tell the classes apart",
     "sparse": "a sparse matrix",
     "clock": "times of day, in hours",
     "places": "postal codes that seldom repeat",
@@ -59,7 +64,8 @@ class Guess(NamedTuple):
 
 EMPTY = Guess("ignore", "empty")
 NUMBERS = Guess("gaussian", "numbers")
-_IDENTIFIER = Guess("ignore", "identifier")
+TAGS = Guess("tags", "sets")
+IDENTIFIER = Guess("ignore", "identifier")
 
 
 def rows_to_guess_from(frame: Frame) -> int:
@@ -85,6 +91,8 @@ def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
         column = reader_for(LEVEL, notation).column(column, column.name, NOTHING_KNOWN)
     if column.kind == "empty" or (column.kind == "string" and not column.sample):
         return EMPTY
+    if holds_tags(column, in_table=True):
+        return TAGS
     if column.kind == "tokens":
         return Guess("text", "tokens")
     if kind.name == "date":
@@ -98,10 +106,34 @@ def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
     if column.kind == "string":
         return _guess_strings(column)
     if _named_as_identifier(column) and _is_whole(column) and _never_repeats(column):
-        return _IDENTIFIER
+        return IDENTIFIER
     if len(column) < _ROWS_TO_TELL_BY_NAME and _matches(_ID_SUFFIX, column.name):
         return Guess("categorical", "codes")
     return _guess_codes(column) or NUMBERS
+
+
+def holds_tags(column: Column, in_table: bool) -> bool:
+    """Sets, and strings such as Action|Comedy. Less is asked of a table than of bare documents."""
+    if column.kind == "tokens":
+        cells = [*filter(is_token_list, column.sample)]
+        if any(isinstance(cell, set | frozenset) for cell in cells):
+            return True
+        sets = [[*map(str, cell)] for cell in cells]
+        # The words of sentences repeat.
+        never_repeat = all(len(set(own)) == len(own) for own in sets)
+        return in_table and len(sets) >= _ROWS_TO_TELL_BY_VALUES and never_repeat and _recur(sets)
+    if column.kind not in ("string", "category"):
+        return False
+    texts = [value[:_LONGEST_TAGS] for value in column.sample if isinstance(value, str)]
+    if tag_separator(texts):
+        return True
+    barred = tag_sets(texts, "|") if in_table else None
+    is_early = len(texts) < _ROWS_TO_TELL_BY_NAME
+    return bool(barred and (is_early or (len(set(map(len, barred))) > 1 and _recur(barred))))
+
+
+def _recur(sets: list[list[str]]) -> bool:
+    return 2 * len({tag for own in sets for tag in own}) <= sum(map(len, sets))
 
 
 def _guess_codes(column: Column) -> Guess | None:
@@ -130,11 +162,11 @@ def _guess_strings(column: Column) -> Guess:
     if varied and words >= (1.5 if len(texts) >= 50 else 3):
         return Guess("text", "prose")
     if _named_as_identifier(column) and _never_repeats(column):
-        return _IDENTIFIER
+        return IDENTIFIER
     if len(distinct) > 20 and _mostly_numbers(sample):
         return NUMBERS  # an odd cell among them is then reported, not made a level
     many = len(distinct) == len(texts) >= _ROWS_TO_TELL_BY_VALUES
-    return _IDENTIFIER if many and _never_repeats(column) else Guess("categorical", "strings")
+    return IDENTIFIER if many and _never_repeats(column) else Guess("categorical", "strings")
 
 
 def _word_count(text: str) -> float:

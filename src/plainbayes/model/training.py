@@ -9,14 +9,16 @@ import numpy as np
 from plainbayes.arrays import ONES, Ints, frozen
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Labels, as_labels, sorted_classes
+from plainbayes.columns.labels import SEVERAL_LABELS, Labels, as_labels, sorted_classes
 from plainbayes.columns.series import as_column
+from plainbayes.columns.values import shown
 from plainbayes.errors import DataError
 from plainbayes.model.choosing import guessed
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.settings import Settings
 from plainbayes.notation.kinds import Notation
+from plainbayes.notation.tag_strings import tag_separator
 
 
 class Examples(NamedTuple):
@@ -79,9 +81,21 @@ def new_model(first: Examples, families: Any, settings: Settings) -> Model:
         raise DataError("There are no rows to learn from: 0 sample(s) were given.")
     if not first.labels.totals.any():
         raise DataError("There are no rows to learn from: every weight is zero.")
+    _refuse_tags(first)
     model = Model(guessed(first.frame, families, first.notation), settings, families)
     model.target = first.target
     return model
+
+
+def _refuse_tags(rows: Examples) -> None:
+    """A label such as Action|Comedy would make a class of each mixture."""
+    texts = [label for label in rows.labels.classes if isinstance(label, str)]
+    if mark := tag_separator(texts):
+        example = next(text for text in texts if mark in text)
+        raise DataError(
+            f"The target's value {shown(example)} {SEVERAL_LABELS} If each mixture is meant to be "
+            f"a class, write it with another mark than {mark!r}, such as '+'."
+        )
 
 
 def _take_column(frame: Frame, name: Any, role: str) -> tuple[Frame, Any]:

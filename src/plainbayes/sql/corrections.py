@@ -12,12 +12,12 @@ from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.inputs import Binned, Coded, Counted, Document, Input, Level
 from plainbayes.model.model import Model
 from plainbayes.sql.column_reader import ColumnReader
-from plainbayes.sql.engines.engine import ListEngine
-from plainbayes.sql.evidence import add_evidence, amount_of, document_tokens
+from plainbayes.sql.evidence import add_evidence, amount_of
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag
 from plainbayes.sql.sliding import apart
 from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.tokens import token_lists
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains
@@ -102,11 +102,10 @@ class _Writer:
 
     def _add_document(self, own: Document, words: list[str], evidence: Floats) -> Sql:
         query, engine = self._query, self._query.engine
-        assert isinstance(engine, ListEngine)
         query.spend(levels=len(words))
         order = np.array(sorted(range(len(words)), key=words.__getitem__), np.int32)
         document, words = self._reader.document(own.column), sorted(words)
-        tokens = document_tokens(query, document, own)
+        tokens = token_lists(query, document, own.cut, words)
         bag = engine.each(tokens, lambda token: engine.position(token, words))
         table = Linear(Gains.full(evidence), np.zeros(evidence.shape[1]))
         add_bag(query, table, order, query.let("bag", query.sql(engine.distinct, x=bag)), document)

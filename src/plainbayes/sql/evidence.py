@@ -26,12 +26,12 @@ from plainbayes.families.inputs import (
     Tree,
 )  # fmt: skip
 from plainbayes.sql.column_reader import ColumnReader
-from plainbayes.sql.engines.engine import ListEngine
+from plainbayes.sql.engines.engine import TextEngine
 from plainbayes.sql.joint import add_bells, add_joint
 from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
-from plainbayes.sql.tokens import tokens
+from plainbayes.sql.tokens import token_lists
 from plainbayes.sql.trees import leaf_of
 
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
@@ -128,7 +128,7 @@ def amount_of(query: Query, reader: ColumnReader, own: Counted, column: Hashable
 
 def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any) -> Sql | None:
     engine = query.engine
-    if not isinstance(engine, ListEngine):
+    if own.cut.separator is None and not isinstance(engine, TextEngine):
         raise ExportError(
             f"Column {own.column!r} is text, and {engine.title} cannot cut text into words as "
             "plainbayes does: it has no Unicode normalisation or regular expressions. Export for "
@@ -137,16 +137,11 @@ def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any)
     words, keys = _in_order(query, own.texts, own.keys)
     document = reader.document(own.column)
     if words:
-        found = document_tokens(query, document, own)
+        found = token_lists(query, document, own.cut, words, own.lexicon)
         bag = engine.each(found, lambda token: engine.position(token, words))
         bag = query.let("bag", query.sql(engine.distinct, x=bag) if own.once else bag)
         return add_bag(query, table, keys, bag, document)
     return None
-
-
-def document_tokens(query: Query, document: Sql, own: Document) -> Sql:
-    """The list of the tokens that the family counts in a document."""
-    return tokens(query, document, own.ngrams, own.punctuation)
 
 
 def _in_order(query: Query, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:

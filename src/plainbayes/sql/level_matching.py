@@ -16,7 +16,7 @@ import numpy as np
 from plainbayes.model.model import Model
 from plainbayes.notation.kinds import NO_LEVEL
 from plainbayes.notation.near_matches import TRUTHS, level_key
-from plainbayes.sql.engines.engine import ListEngine
+from plainbayes.sql.engines.engine import TextEngine
 from plainbayes.sql.query import BAR, Let, Query
 from plainbayes.sql.syntax import NULL, Sql, call, case
 from plainbayes.sql.typed_levels import TypedLevels
@@ -62,10 +62,10 @@ class LevelMatcher:
         query, engine, notation = self._query, self._query.engine, self._schema.notation
         codes = {level: code for code, level in enumerate(typed.levels, 1)}
         kind, unseen, missing = self._schema.kind(column).name, len(codes) + 1, len(codes) + 2
-        marks, has_nfc = {*NO_LEVEL, *notation.missing}, isinstance(engine, ListEngine)
+        marks, has_nfc = {*NO_LEVEL, *notation.missing}, isinstance(engine, TextEngine)
         tidy = query.trimmed(text)
         tidy = let(
-            "tidy", query.sql(engine.composed, x=tidy) if isinstance(engine, ListEngine) else tidy
+            "tidy", query.sql(engine.composed, x=tidy) if isinstance(engine, TextEngine) else tidy
         )
         if kind == "numeral":
             is_mark = query.is_among(tidy, marks)

@@ -9,7 +9,6 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.numbers import LARGEST
-from plainbayes.sql.engines.engine import ListEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.tables.linear import Linear
@@ -76,7 +75,6 @@ def add_bag(
     For a scaled table, returns how many known words the document has.
     """
     engine = query.engine
-    assert isinstance(engine, ListEngine)
     targets, evidence, rows = _stacked(query, table, keys, lambda twin: twin.evidence(keys))
     damping = n_words = None
     if isinstance(table, Scaled):

@@ -1,50 +1,95 @@
-"""columns/tokenizer.py in SQL.
+"""columns/cut.py and columns/tokenizer.py in SQL.
 
-The kinds of characters and their folding are written out from our own tables, so the engine's idea
-of a letter or of case plays no part. All that it supplies is NFC, which Unicode keeps stable.
+Of its own knowledge of characters the engine supplies only NFC, which Unicode keeps stable.
 """
 
-import sys
-import unicodedata
-from collections.abc import Callable
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
-import numpy as np
-
-from plainbayes.arrays import Array, Bytes
 from plainbayes.columns.characters import (
     EMOJI,
     INVISIBLE,
     LETTER,
     MARK,
     PUNCTUATION,
-    SPACE,
     UNSPACED,
-    fold,
-    kind_of,
+    alphabet,
 )
-from plainbayes.sql.engines.engine import ListEngine
+from plainbayes.columns.cut import GAP, Cut, lower_case
+from plainbayes.columns.lexicon import Lexicon
+from plainbayes.limits import MOST_CHARACTERS_CUT
+from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.patterns import UNASSIGNED, ascii_unit, characters, none_of, of_kinds, one_of
 from plainbayes.sql.query import Query
-from plainbayes.sql.syntax import Sql, call
-
-_UNASSIGNED = 0
-
-
-class _Characters(NamedTuple):
-    """`fold` is: replace by `widths`, NFC, replace by `cases`, NFC."""
-
-    kinds: Bytes
-    widths: dict[str, str]
-    cases: dict[str, str]
+from plainbayes.sql.syntax import Sql, call, case
+from plainbayes.sql.unmasking import Unmasker, with_letters_joined
 
 
-def tokens(query: Query, document: Sql, ngrams: int, punctuation: bool) -> Sql:
-    """The list of a document's tokens. The column may hold text, or lists of tokens."""
+def token_lists(
+    query: Query, document: Sql, cut: Cut, known: Sequence[str] = (), lexicon: Lexicon | None = None
+) -> Sql:
+    """The list of a cell's tokens, as far as they may be among the `known`.
+
+    The column may hold text, or lists of tokens.
+    """
     engine = query.engine
-    assert isinstance(engine, ListEngine)
-    units = query.let("units", _units(engine, document, punctuation))
+    if cut.separator:
+        return query.let("tokens", _tags(query, document, cut.separator))
+    if cut.separator == "":
+        line = query.let(
+            "name", query.sql("TRIM(x, ' ')", x=_in_lower_case(query, document, known))
+        )
+        tokens = query.sql(engine.list_of, x=line)
+    else:
+        assert isinstance(engine, TextEngine)
+        unmasker = Unmasker(engine, cut, known, lexicon) if lexicon else None
+        units = _units(query, engine, document, cut, unmasker)
+        tokens = _runs(query, engine, units, cut.ngrams)
+        line = engine.replaced(engine.joined(units), " $", "")
+    if cut.chars:
+        tokens = engine.cat(tokens, _char_ngrams(query, line, *cut.chars))
+    return query.let("tokens", tokens)
 
+
+def _tags(query: Query, document: Sql, separator: str) -> Sql:
+    engine = query.engine
+    pieces = engine.split(query.sql(engine.as_text, x=document), separator)
+    tags = engine.each(pieces, lambda tag: query.sql("NULLIF(TRIM(x, ' '), '')", x=tag))
+    if not isinstance(engine, TextEngine):
+        return tags
+    is_list, listed = (query.sql(own, x=document) for own in (engine.is_list, engine.as_list))
+    return case([(is_list, listed)], tags)
+
+
+def _in_lower_case(query: Query, document: Sql, known: Sequence[str]) -> Sql:
+    """A capital whose small letter the model has never seen is unknown either way."""
+    engine, letters = query.engine, set("".join(known))
+    every = map(chr, range(0x20000))
+    capitals = [c for c in every if c.lower() != c and lower_case(c) in letters]
+    pairs = [(engine.text(c), engine.text(lower_case(c))) for c in capitals]
+    text = query.sql(engine.as_text, x=document)
+    return engine.mapped(text, lambda character: case(pairs, character, of=character))
+
+
+def _char_ngrams(query: Query, line: Sql, shortest: int, longest: int) -> Sql:
+    engine, template = query.engine, "' ' || SUBSTRING(x, 1, most) || ' '"
+    line = query.let("line", query.sql(template, x=line, most=MOST_CHARACTERS_CUT))
+
+    def window(length: int, first: Sql) -> Sql:
+        return query.sql(
+            "CASE WHEN i + n > LENGTH(x) + 1 THEN NULL WHEN SUBSTRING(x, i, 1) = ' ' THEN CASE"
+            " WHEN SUBSTRING(x, i + n - 1, 1) <> ' ' THEN SUBSTRING(x, i + 1, n - 1) || gap END"
+            " WHEN SUBSTRING(x, i + n - 1, 1) = ' ' THEN gap || SUBSTRING(x, i, n - 1)"
+            " ELSE gap || SUBSTRING(x, i, n) || gap END",
+            x=line, i=first, n=length, gap=GAP,
+        )  # fmt: skip
+
+    firsts = query.let("firsts", query.sql(engine.one_to, x=call("LENGTH", line)))
+    lists = [engine.each(firsts, partial(window, n), "place") for n in range(shortest, longest + 1)]
+    return engine.cat(*[query.let("pieces", pieces) for pieces in lists])
+
+
+def _runs(query: Query, engine: TextEngine, units: Sql, ngrams: int) -> Sql:
     def run(length: int, first: Sql) -> Sql:
         text = engine.item(units, first)
         for offset in range(1, length):
@@ -56,77 +101,52 @@ def tokens(query: Query, document: Sql, ngrams: int, punctuation: bool) -> Sql:
         return call("REGEXP_REPLACE", text, engine.text(" $"), engine.text(""))
 
     firsts = query.let("firsts", query.sql(engine.one_to, x=query.sql(engine.size, x=units)))
-    runs = engine.each(firsts, partial(run, 1), "place")
-    for length in range(2, max(ngrams, 2) + 1):
-        runs = call("ARRAY_CAT", runs, engine.each(firsts, partial(run, length), "place"))
-    return query.let("tokens", runs)
+    lengths = range(1, max(ngrams, 2) + 1)
+    return engine.cat(*[engine.each(firsts, partial(run, n), "place") for n in lengths])
 
 
-def _units(engine: ListEngine, document: Sql, punctuation: bool) -> Sql:
+def _units(
+    query: Query, engine: TextEngine, document: Sql, cut: Cut, unmasker: Unmasker | None
+) -> Sql:
     """Words and single characters. Each ends in a space, unless the next one touches it."""
-    text, singles = engine.sql(engine.as_text, x=document), (EMOJI, PUNCTUATION)[: 1 + punctuation]
-    anywhere, in_ascii = partial(_any_of, engine, sys.maxunicode), partial(_any_of, engine, 127)
-
-    def spaced(words: Sql) -> Sql:
-        template = "CASE WHEN x <> '' THEN x || ' ' END"
-        return engine.each(words, lambda word: engine.sql(template, x=word))
-
-    plain = f"{in_ascii(LETTER)}+" + f"|{in_ascii(PUNCTUATION)}" * punctuation
-    marks = f"{anywhere(MARK)}*"
+    text, anywhere = engine.sql(engine.as_text, x=document), partial(of_kinds, engine)
+    if unmasker:
+        text = query.let("text", unmasker.with_signs_read(text))
+    marks, singles = f"{anywhere(MARK)}*", (EMOJI, PUNCTUATION)[: 1 + cut.punctuation]
     word, character = f"{anywhere(LETTER)}{anywhere(LETTER, MARK)}*", anywhere(UNSPACED) + marks
-    stretches = engine.matches(
-        _folded(engine, text, anywhere), f"{word}|(?:{character})+|{anywhere(*singles)}{marks}"
-    )
-    line = engine.sql("x || ' '", x=call("ARRAY_TO_STRING", stretches, engine.text(" ")))
-    return engine.sql(
-        "CASE WHEN is_list THEN listed WHEN is_ascii THEN plain ELSE other END",
-        is_list=engine.sql(engine.is_list, x=document),
-        listed=spaced(engine.sql(engine.as_list, x=document)),
+    stretches = engine.sql(
+        "CASE WHEN is_ascii THEN plain ELSE other END",
         is_ascii=engine.sql(engine.is_ascii, x=text),
-        plain=spaced(engine.matches(call("LOWER", text), plain)),
-        other=engine.matches(line, f"(?:{character}|[^ {anywhere(UNSPACED)[1:]}[^ ]*) ?"),
+        plain=engine.matches(call("LOWER", text), ascii_unit(engine, cut.punctuation)),
+        other=engine.matches(
+            _folded(engine, text, cut), f"{word}|(?:{character})+|{anywhere(*singles)}{marks}"
+        ),
     )
+    line = query.let("line", engine.sql("x || ' '", x=engine.joined(stretches, " ")))
+    if cut.disguises:
+        line = query.let("line", with_letters_joined(engine, line, unmasker))
+    units = engine.matches(line, f"(?:{character}|[^ {anywhere(UNSPACED)[1:]}[^ ]*) ?")
+    if unmasker:
+        units = unmasker.with_words_read(query.let("units", units))
+    template = "CASE WHEN x <> '' THEN x || ' ' END"
+    listed = engine.each(
+        engine.sql(engine.as_list, x=document), lambda x: engine.sql(template, x=x)
+    )
+    return query.let("units", case([(engine.sql(engine.is_list, x=document), listed)], units))
 
 
-def _folded(engine: ListEngine, text: Sql, any_of: Callable[[int], str]) -> Sql:
-    def replace(text: Sql, kind: int, new: str) -> Sql:
-        return call("REGEXP_REPLACE", text, *map(engine.text, (any_of(kind), new, "g")))
+def _folded(engine: TextEngine, text: Sql, cut: Cut) -> Sql:
+    def changed(text: Sql, changes: dict[str, str]) -> Sql:
+        changing = one_of(engine, changes)
+        pieces = engine.matches(text, f"{changing}|{none_of(changing)}+")
+        return engine.joined(
+            engine.each(pieces, lambda x: call("COALESCE", engine.looked_up(x, changes), x))
+        )
 
     # An engine with a later Unicode might compose characters that are only spaces to us.
-    text = replace(text, _UNASSIGNED, " ")
-    for changes in (_characters().widths, _characters().cases):
-        changing = _one_of(engine, np.bincount([*map(ord, changes)]) > 0)
-        pieces = engine.matches(text, f"{changing}|[^{changing[1:]}+")
-        changed = engine.each(pieces, partial(engine.changed, changes=changes))
-        text = engine.sql(engine.composed, x=call("ARRAY_TO_STRING", changed, engine.text("")))
-    return replace(text, INVISIBLE, "")
-
-
-def _any_of(engine: ListEngine, last: int, *kinds: int) -> str:
-    """A pattern for one character of these kinds, up to the code point `last`."""
-    return _one_of(engine, np.isin(_characters().kinds[: last + 1], kinds))
-
-
-def _one_of(engine: ListEngine, chosen: Array) -> str:
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
-    write = engine.code_point.format
-    return f"[{''.join(f'{write(start)}-{write(stop - 1)}' for start, stop in edges.tolist())}]"
-
-
-@cache
-def _characters() -> _Characters:
-    found = _Characters(np.full(sys.maxunicode + 1, _UNASSIGNED, np.uint8), {}, {})
-    for code in range(sys.maxunicode + 1):
-        character = chr(code)
-        category = unicodedata.category(character)
-        if category == "Cn" and code > 0x1FFFF:
-            continue
-        kind = kind_of(character)
-        found.kinds[code] = _UNASSIGNED if category == "Cn" and kind == SPACE else kind
-        narrow = unicodedata.normalize("NFKC", character)
-        if narrow == character:
-            if character.casefold() != character:
-                found.cases[character] = unicodedata.normalize("NFKC", character.casefold())
-        elif fold(character) != character:
-            found.widths[character] = narrow
-    return found
+    text = engine.replaced(text, of_kinds(engine, UNASSIGNED), " ")
+    for changes in (characters().widths, characters().cases):
+        text = engine.sql(engine.composed, x=changed(text, changes))
+    if changes := alphabet(cut.disguises, cut.simplified).changes:
+        text = changed(text, changes)
+    return engine.replaced(text, of_kinds(engine, INVISIBLE), "")

@@ -6,6 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.table import Sliding
@@ -37,6 +38,7 @@ class Scaled(Sliding):
     are_words: Array  # by key
     shares: Floats  # what `counted` was built with
     any_apart: bool  # whether `weighted` holds anything
+    lexicon: Lexicon | None  # of the known words, if they may come disguised
     columns: Ints | None = None  # each key's column, if the words stand for columns
 
     def add(self, block: Amounts, scores: Floats) -> None:

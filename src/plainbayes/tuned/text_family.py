@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from plainbayes.arrays import NOTHING, Array, Floats, Ints, grown
+from plainbayes.columns.cut import Cut
 from plainbayes.columns.frame import Frame, SparseFrame
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.numbers import refuse_huge
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens
@@ -17,6 +20,7 @@ from plainbayes.errors import CellError
 from plainbayes.families import association
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.inputs import Counted
+from plainbayes.families.tags import check_separator
 from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
 from plainbayes.families.text import Text
 from plainbayes.families.transform import Transform
@@ -28,12 +32,13 @@ from plainbayes.tallies.count_matrix import SIZE, START
 from plainbayes.tallies.key_counts import WordCounts
 from plainbayes.tallies.tally import Changed
 from plainbayes.tuned.word_ratios import (
-    N_BANDS,
     STRENGTHS,
-    are_pairs,
+    WORD,
     are_words,
     class_shares,
     fill_gains,
+    kinds_of,
+    n_views,
 )
 from plainbayes.tuned.word_weights import WordWeights
 
@@ -45,7 +50,9 @@ class TunedText(Text):
     identifier: ClassVar[str] = "tuned.text"
     ngrams: int = 2
     punctuation: bool = True
-    views: Sequence[float] = (0.0,) * (N_BANDS * len(STRENGTHS))
+    disguises: bool = False
+    simplified: bool = False
+    views: Sequence[float] = ()  # until it is tuned
     power: float = 0.45
     caution: float = 0.0
     biases: Sequence[float] = ()  # for the classes of the word weights; earned with trust
@@ -56,7 +63,6 @@ class TunedText(Text):
         super().__post_init__()
         checked_number("caution", self.caution)
         checked_number("unit", self.unit, positive=True)
-        require(len(self.views) == N_BANDS * len(STRENGTHS), "number of views")
         require(math.isfinite(sum(self.views)) and 0 <= self.power <= 1, "view")
         object.__setattr__(self, "views", tuple(map(float, self.views)))
         object.__setattr__(self, "biases", tuple(map(float, self.biases)))
@@ -71,13 +77,22 @@ class TunedText(Text):
     def once_a_document(self) -> bool:
         return True
 
+    @cached_property
+    def cut(self) -> Cut:
+        foldings = bool(self.disguises), bool(self.simplified)
+        return Cut(self.ngrams, self.punctuation, self.chars, *foldings)
+
+    def lexicon(self, fitted: Fitted) -> Lexicon | None:
+        return fitted.table.lexicon
+
     def column_uses(self, n_columns: int) -> list[str]:
-        return ["weighted words"] * n_columns
+        return ["weighted words" + " and pieces of words" * bool(self.chars)] * n_columns
 
     def options(self) -> dict[str, Any]:
         return super().options() | {"word_weights": self.word_weights.content()}
 
     def check_saved(self, tally: WordCounts) -> None:
+        require(len(self.views) == n_views(bool(self.chars)), "number of views")
         require(isinstance(self.word_weights, WordWeights), "word weights")
         require(len(self.biases) in (0, self.word_weights.n_classes), "biases")
 
@@ -112,9 +127,10 @@ class TunedText(Text):
         changed, rows = changed[changed >= 0], grown(rows, len(cells.rows))
         values, per_key = grown(values, len(cells.counts)), grown(per_key, len(cells.rows))
         words = tally.vocabulary.strings(changed)
+        kinds = kinds_of(words, bool(self.chars))
         fill_gains(
-            changed, are_pairs(words), cells.rows, cells.labels, cells.counts, float(self.unit),
-            shares, np.array(self.views).reshape(N_BANDS, -1), values, per_key,
+            changed, kinds, cells.rows, cells.labels, cells.counts, float(self.unit),
+            shares, np.array(self.views).reshape(-1, len(STRENGTHS)), values, per_key,
         )  # fmt: skip
         is_word = grown(earlier.table.are_words if earlier else np.zeros(0, bool), len(cells.rows))
         is_word[changed] = are_words(words)
@@ -126,8 +142,12 @@ class TunedText(Text):
         counted = Linear(Gains(cells.rows, cells.labels, values), nothing, per_key=per_key)
         weighted = Linear(weights._replace(rows=rows), nothing)
         any_apart = bool(n_apart or (earlier and earlier.table.any_apart))
+        lexicon = None
+        if self.disguises:
+            lexicon = earlier.table.lexicon if earlier else Lexicon(tally.vocabulary)
+            lexicon.update(changed, cells.key_totals(changed), kinds == WORD)
         return Scaled(
-            counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart
+            counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart, lexicon
         )
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
@@ -194,6 +214,46 @@ def _place_weights(
 
 
 @dataclass(frozen=True, repr=False)
+class TunedTags(TunedText):
+    """Tags, each weighed as a word is."""
+
+    name: ClassVar[str] = "tags"
+    identifier: ClassVar[str] = "tuned.tags"
+    ngrams: int = 1
+    separator: str = "|"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_separator(self.separator)
+
+    @cached_property
+    def cut(self) -> Cut:
+        return Cut(separator=self.separator)
+
+    def column_uses(self, n_columns: int) -> list[str]:
+        return ["weighted tags"] * n_columns
+
+
+@dataclass(frozen=True, repr=False)
+class TunedNames(TunedText):
+    """Names, addresses and other strings that seldom repeat: each whole, and its pieces.
+
+    They are not cut into words, so that SQLite can read them as it can any other column of a table.
+    """
+
+    identifier: ClassVar[str] = "tuned.names"
+    ngrams: int = 1
+    chars: Any = (1, 4)
+
+    @cached_property
+    def cut(self) -> Cut:
+        return Cut(chars=self.chars, separator="")
+
+    def column_uses(self, n_columns: int) -> list[str]:
+        return ["weighted pieces of each value"] * n_columns
+
+
+@dataclass(frozen=True, repr=False)
 class TunedCounts(TunedText):
     """A wide sparse matrix, read as text: a row's words are the numbers of its nonzero columns."""
 
@@ -202,7 +262,7 @@ class TunedCounts(TunedText):
     kind = "number"
     one_column_each: ClassVar[bool] = False
 
-    def tokens_in(self, frame: Frame, rows: slice) -> tuple[Tokens, None]:
+    def tokens_in(self, frame: Frame, rows: slice, lexicon: Any = None) -> tuple[Tokens, None]:
         from scipy import sparse
 
         if isinstance(frame, SparseFrame):

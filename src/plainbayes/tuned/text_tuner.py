@@ -17,13 +17,13 @@ from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import BIAS_STIFFNESS, LEAST_BIAS, TunedColumn, View
 from plainbayes.tuned.word_ratios import (
-    N_BANDS,
     N_FREQUENCIES,
     STRENGTHS,
-    are_pairs,
     are_words,
     class_shares,
     fill_strengths,
+    kinds_of,
+    n_views,
     sum_views,
 )
 from plainbayes.tuned.word_svm import FOLDS, SCALINGS, Documents, cross_fitted
@@ -50,7 +50,8 @@ class TextColumn:
             if draft.one_column_each
             else np.zeros(frame.n_rows, bool)
         )
-        self.pairs, self.are_words = are_pairs(tokens), are_words(tokens)
+        self.n_views = n_views(bool(draft.chars))
+        self.kinds, self.are_words = kinds_of(tokens, bool(draft.chars)), are_words(tokens)
 
 
 class TextTuner:
@@ -83,7 +84,7 @@ class TextTuner:
 
     def family(self) -> TunedText:
         """With the weights that the views ended at."""
-        every, first = np.array([view.weight for view in self.views]), N_BANDS * len(STRENGTHS)
+        every, first = np.array([view.weight for view in self.views]), self._column.n_views
         views, of_words, biases = np.split(every, [first, first + len(SCALINGS)])
         values = np.tensordot(of_words.astype(np.float32), self._word_values, 1)
         useful = np.flatnonzero(values.any(axis=1))
@@ -108,7 +109,7 @@ class TextTuner:
         rows, column, bags, n_words = self._rows, self._column, self._bags, len(self._ids)
         cells = CountMatrix(n_words + 1, rows.n_classes)
         cells.add(self._entries(rows.weights > 0), np.zeros(n_words + 1, np.int32))
-        n_views, judged, folds = N_BANDS * len(STRENGTHS), rows.judged, rows.folds
+        n_views, judged, folds = column.n_views, rows.judged, rows.folds
         out = np.empty((n_views, len(judged), rows.n_classes), np.float32)
         known = np.zeros((2, len(judged)))
 
@@ -125,7 +126,7 @@ class TextTuner:
             )  # fmt: skip
             sum_views(
                 bags.bounds, bags.keys, judged, np.flatnonzero(folds.of_row[judged] == fold),
-                column.pairs, column.are_words, frequencies, cells.rows, cells.labels, gains,
+                column.kinds, column.are_words, frequencies, cells.rows, cells.labels, gains,
                 np.empty((n_views, rows.n_classes)), out, known,
             )  # fmt: skip
 
@@ -151,9 +152,9 @@ class TextTuner:
         ids = np.full(len(documents), -1, np.int32)
         ids[self._weighted] = np.arange(len(self._weighted))
         dampings = damping(n_tokens, n_words, self._draft.power, _CAUTION)
-        kept, pairs = _selected(bags, everyone, ids), column.pairs[self._weighted]
+        kept, kinds = _selected(bags, everyone, ids), column.kinds[self._weighted]
         return cross_fitted(
-            Documents(kept, pairs, rows.labels, rows.weights, dampings, rows.n_classes),
+            Documents(kept, kinds, rows.labels, rows.weights, dampings, rows.n_classes),
             rows.dealt(FOLDS - rows.forward),
             column.threads,
         )

@@ -17,7 +17,8 @@ from plainbayes.model.training import Examples, new_model
 from plainbayes.tuned import suspects
 from plainbayes.tuned.attempt import Attempt, Sample
 from plainbayes.tuned.checking import held_out
-from plainbayes.tuned.text_family import TunedCounts, TunedText
+from plainbayes.tuned.text_choice import draft_of
+from plainbayes.tuned.text_family import TunedCounts
 from plainbayes.tuned.tuning_rows import TuningRows
 
 Progress = Callable[[str, float], None]
@@ -80,10 +81,8 @@ def _draft_groups(schema: Schema, rows: Examples) -> tuple[tuple[Group, ...], li
     """
     texts, others = [], []
     for family, names in schema.groups:
-        if family == Text():
-            texts.append(Group(TunedText(), names))
-        elif isinstance(family, Text):  # the user's choice of tokens holds
-            texts.append(Group(TunedText(family.ngrams, punctuation=family.punctuation), names))
+        if isinstance(family, Text):
+            texts.append(Group(draft_of(family), names))
         elif isinstance(rows.frame, SparseFrame) and len(names) > _WIDE:
             rare, common = _by_density(rows.frame, names)
             texts += [Group(TunedCounts(), rare)] if rare else []

@@ -2,8 +2,8 @@
 
 A word seen `count` times in a class that holds `share` of all the words gives
 log(1 + count / (strength × share)). Up to a constant, that is log P(class | word) / P(class), with
-the word shrunk towards the prior by `strength` documents. A *band* is a kind of token, a word or a
-pair, within a range of document frequency. There is a view for each band and strength.
+the word shrunk towards the prior by `strength` documents. A *band* is a kind of token, a word, a
+pair or a piece of a word, within a range of document frequency. Each band and strength has a view.
 """
 
 import math
@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from plainbayes.arrays import Array, Bytes, Floats, Ints
+from plainbayes.columns.cut import GAP_BYTES
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import tokenize
 from plainbayes.compiling import lean_kernel
@@ -20,7 +21,7 @@ from plainbayes.tallies.count_matrix import SIZE, START
 STRENGTHS = (1.0, 16.0)
 _FREQUENCY_LIMITS = (1.5, 8.5, 60.5)
 N_FREQUENCIES = len(_FREQUENCY_LIMITS) + 1
-N_BANDS = 2 * N_FREQUENCIES
+WORD, PAIR, PIECE = range(3)  # kinds of token; a piece is an n-gram of characters
 
 
 def class_shares(totals: Floats) -> Floats:
@@ -29,11 +30,16 @@ def class_shares(totals: Floats) -> Floats:
     return np.exp2(np.round(48 * np.log2(np.maximum(shares, 1e-12))) / 48)
 
 
-def are_pairs(tokens: Strings) -> Array:
-    """Whether each token joins several units."""
-    pairs = np.empty(len(tokens.spans), bool)
-    _mark_pairs(*tokens, pairs)
-    return pairs
+def n_views(has_pieces: bool) -> int:
+    """One for each band and strength."""
+    return (2 + has_pieces) * N_FREQUENCIES * len(STRENGTHS)
+
+
+def kinds_of(tokens: Strings, has_pieces: bool) -> Bytes:
+    """The kind of each token."""
+    kinds = np.empty(len(tokens.spans), np.uint8)
+    _mark_kinds(*tokens, has_pieces, kinds)
+    return kinds
 
 
 def are_words(tokens: Strings) -> Array:
@@ -43,18 +49,20 @@ def are_words(tokens: Strings) -> Array:
 
 
 @lean_kernel
-def _mark_pairs(data: Bytes, spans: Ints, pairs: Array) -> None:
+def _mark_kinds(data: Bytes, spans: Ints, has_pieces: bool, kinds: Bytes) -> None:
     for i in range(len(spans)):
-        spaces = wide = 0
+        spaces = wide = gaps = last_three = 0
         for at in range(spans[i, 0], spans[i, 1]):
             spaces += data[at] == 32
             wide += 0xE3 <= data[at] <= 0xE9  # how Chinese characters and kana start in UTF-8
-        pairs[i] = spaces > 0 or wide > 1
+            last_three = last_three >> 8 | np.int64(data[at]) << 16
+            gaps += last_three == GAP_BYTES
+        kinds[i] = PIECE if gaps and has_pieces else PAIR if spaces > 0 or wide > 1 else WORD
 
 
 @lean_kernel
-def _band(is_pair: bool, frequency: float) -> int:
-    band = N_FREQUENCIES * is_pair
+def _band(kind: int, frequency: float) -> int:
+    band = N_FREQUENCIES * kind
     for limit in _FREQUENCY_LIMITS:
         band += frequency > limit
     return band
@@ -67,7 +75,7 @@ def _gain(count: float, share: float, strength: float) -> float:
 
 @lean_kernel
 def fill_gains(
-    keys: Ints, pairs: Array, rows: Ints, labels: Ints, counts: Floats, unit: float,
+    keys: Ints, kinds: Bytes, rows: Ints, labels: Ints, counts: Floats, unit: float,
     shares: Floats, weights: Floats, values: Floats, per_key: Floats,
 ) -> None:  # fmt: skip
     """Fold the views, under (bands, strengths) weights, into these keys' gains."""
@@ -77,7 +85,7 @@ def fill_gains(
         for cell in cells:
             frequency += counts[cell] / unit
             values[cell] = 0.0
-        band = _band(pairs[i], frequency)
+        band = _band(kinds[i], frequency)
         per_key[key] = 0.0
         for s in range(len(STRENGTHS)):
             weight = weights[band, s]
@@ -105,7 +113,7 @@ def fill_strengths(
 
 @lean_kernel
 def sum_views(
-    bounds: Ints, keys: Ints, documents: Ints, places: Ints, pairs: Array, are_words: Array,
+    bounds: Ints, keys: Ints, documents: Ints, places: Ints, kinds: Bytes, are_words: Array,
     frequencies: Floats, rows: Ints, labels: Ints, gains: Floats,
     sums: Floats, out: Array, n_known: Floats,
 ) -> None:  # fmt: skip
@@ -122,7 +130,7 @@ def sum_views(
             if frequencies[key] > 0:
                 n_known[0, i] += 1
                 n_known[1, i] += are_words[key]
-                first = n_strengths * _band(pairs[key], frequencies[key])
+                first = n_strengths * _band(kinds[key], frequencies[key])
                 for s in range(n_strengths):
                     add_gains(
                         rows[key, START], rows[key, SIZE], 1.0, labels, gains[s], sums, first + s

@@ -22,24 +22,24 @@ _INTERCEPT = 0.1  # its squared scale
 
 
 class Scaling(NamedTuple):
-    """A squared scale is |log-count ratio| ** `ratio` × idf ** `rarity`; for a pair, × `pairs`."""
+    """A squared scale is |log-count ratio| ** `ratio` × idf ** `rarity` × its kind's share."""
 
     ratio: int
     rarity: int
-    pairs: float
+    shares: tuple[float, float, float]  # of a word, a pair and a piece
     cost: float  # of a mistake, against the size of the weights, where documents have length 1
 
 
 # The first suits sentiment, where phrases matter. The second suits topics, which a few sharp words
 # settle. Each becomes a view, so the rows choose between them.
-SCALINGS = (Scaling(1, 1, 1.0, 0.5), Scaling(2, 0, 0.3, 1.0))
+SCALINGS = (Scaling(1, 1, (1, 1, 0.3), 0.5), Scaling(2, 0, (1, 0.3, 0.3), 1.0))
 
 
 class Documents(NamedTuple):
-    """Shuffled documents. `pairs` says, for each word, whether it joins several."""
+    """Shuffled documents. `kinds` has one for each token."""
 
     bags: Bags
-    pairs: Array
+    kinds: Array
     labels: Ints
     weights: Floats
     dampings: Floats
@@ -52,24 +52,24 @@ def cross_fitted(documents: Documents, folds: Folds, threads: int) -> list[tuple
 
     Going forward, the folds' weights have seen only early rows, so all rows make one more set.
     """
-    bags, pairs, labels, weights, dampings, n_classes = documents
+    bags, kinds, labels, weights, dampings, n_classes = documents
     n_problems = 1 if n_classes == 2 else n_classes
     scores = np.zeros((len(SCALINGS), len(labels), n_problems), np.float32)
-    means = np.zeros((len(SCALINGS), len(pairs), n_problems), np.float32)
+    means = np.zeros((len(SCALINGS), len(kinds), n_problems), np.float32)
 
     def fit_fold(fold: int) -> list[Array]:
         own = frozen(np.where(folds.train(fold), weights, 0.0))
         ratios, rarity = _ratios_and_rarity(documents, own)
         random, rows, fitted = np.random.default_rng(fold), np.flatnonzero(own), []
         for scaling, out in zip(SCALINGS, scores, strict=True):
-            by_word = rarity**scaling.rarity * (rarity > 0) * np.where(pairs, scaling.pairs, 1)
+            by_word = rarity**scaling.rarity * (rarity > 0) * np.take(scaling.shares, kinds)
             scales = ratios[:, :n_problems] ** scaling.ratio * by_word.astype(np.float32)[:, None]
             order = np.concatenate([random.permutation(rows) for _ in range(_PASSES)])
             fitted.append(_fitted(documents, rows, order, own * scaling.cost, scales))
             _sum_rows(bags.bounds, bags.keys, np.flatnonzero(folds.test(fold)), fitted[-1], out)
         return fitted
 
-    turns = range(folds.n_folds + folds.forward if n_classes > 1 and len(pairs) else 0)
+    turns = range(folds.n_folds + folds.forward if n_classes > 1 and len(kinds) else 0)
     kept = turns[-1:] if folds.forward else turns
     for fold, fitted in enumerate(in_order(fit_fold, turns, threads)):
         for mean, values in zip(means, fitted, strict=True):
@@ -82,7 +82,7 @@ def cross_fitted(documents: Documents, folds: Folds, threads: int) -> list[tuple
 
 def _ratios_and_rarity(documents: Documents, weights: Floats) -> tuple[Array, Floats]:
     """|log P(word | class) / P(word | the rest)|, and the idf, which is 0 for an absent word."""
-    n_words, n_classes = len(documents.pairs), documents.n_classes
+    n_words, n_classes = len(documents.kinds), documents.n_classes
     keys, labels, amounts = sum_bags(
         documents.bags, documents.labels, weights, n_words, n_classes, 1
     )

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from plainbayes.arrays import Floats
 from plainbayes.sql.engines.engine import (
-    ListEngine,
     Step,
+    TextEngine,
     aliased,
     named,
     with_steps,
@@ -26,7 +26,7 @@ _DATE_PARTS = {
 }
 
 
-class DuckDB(ListEngine):
+class DuckDB(TextEngine):
     """TYPEOF is settled when the query is planned, so a branch for another type costs nothing."""
 
     title, dialect = "DuckDB", "duckdb"
@@ -45,6 +45,8 @@ class DuckDB(ListEngine):
     is_ascii = "STRLEN(x) = LENGTH(x)"
     size = "ARRAY_LENGTH(x)"
     distinct = "LIST_DISTINCT(x)"
+    byte_size = "STRLEN(x)"
+    has_match = "REGEXP_MATCHES(x, pattern)"
     composed = "NFC_NORMALIZE(x)"
     one_to = "GENERATE_SERIES(1, x)"
 
@@ -81,7 +83,7 @@ class DuckDB(ListEngine):
             branches = [(self.text(level), verbatim(i)) for i, level in enumerate(texts, 1)]
             return case(branches, NULL, of=exact)
         positions = {level: str(i) for i, level in enumerate(texts, 1)}
-        found = self._look_up(positions, exact, _digest, call("MD5_NUMBER_LOWER", text))
+        found = self._look_up(positions, text)
         return self.sql("TRY_CAST(x AS INT)", x=found)
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
@@ -95,19 +97,22 @@ class DuckDB(ListEngine):
         present = _function(lambda item: self.sql("x IS NOT NULL", x=item), variable)
         return call("LIST_FILTER", changed, present)
 
-    def sum_over(self, items: Sql, term: Callable[[Sql], Sql]) -> Sql:
-        return call("LIST_SUM", call("LIST_TRANSFORM", items, _function(term, "item")))
+    def sum_over(
+        self, items: Sql, term: Callable[[Sql], Sql], variable: str = "item", how: str = "SUM"
+    ) -> Sql:
+        return call(f"LIST_{how}", call("LIST_TRANSFORM", items, _function(term, variable)))
+
+    def bound(self, value: Sql, body: Callable[[Sql], Sql], variable: str) -> Sql:
+        one = call("LIST_TRANSFORM", call("LIST_VALUE", value), _function(body, variable))
+        return self.item(one, verbatim(1))
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         return call("REGEXP_EXTRACT_ALL", text, self.text(pattern))
 
-    def changed(self, text: Sql, changes: dict[str, str]) -> Sql:
-        found = self.sql(self.as_text, x=self._look_up(changes, text, ord, call("UNICODE", text)))
-        return self.sql("COALESCE(NULLIF(found, ''), x)", found=found, x=text)
+    def looked_up(self, text: Sql, mapping: dict[str, str]) -> Sql:
+        return self.sql("NULLIF(x, '')", x=self._look_up(mapping, text))
 
-    def _look_up(
-        self, mapping: dict[str, str], key: Sql, hashed: Callable[[str], int], key_hash: Sql
-    ) -> Sql:
+    def _look_up(self, mapping: dict[str, str], text: Sql) -> Sql:
         """A hash table whose buckets read `;key=value;key=value`. Other keys give "".
 
         A join would reorder the rows, a MAP is searched from its start, and a cast to an ENUM
@@ -118,8 +123,9 @@ class DuckDB(ListEngine):
         between, before, after = islice(marks, 3)
         buckets = [""] * (len(mapping) // 2 + 1)
         for own, value in mapping.items():
-            buckets[hashed(own) % len(buckets)] += f"{before}{own}{after}{value}"
+            buckets[_digest(own) % len(buckets)] += f"{before}{own}{after}{value}"
         listed = call("STRING_SPLIT", self.text(between.join(buckets)), self.text(between))
+        key, key_hash = self.sql(self.as_text, x=text), call("MD5_NUMBER_LOWER", text)
         place = self.sql("CAST(x % n AS INT) + 1", x=key_hash, n=len(buckets))
         # No bucket holds `between`, so a key with a mark in it finds nothing.
         sought = self.sql(

@@ -4,6 +4,7 @@ import math
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import ClassVar, NamedTuple
 
 from sqlglot import exp
@@ -43,6 +44,10 @@ class Engine(ABC):
     # Templates, in which x is the operand.
     as_text: ClassVar[str]  # which compares byte for byte
     is_ascii: ClassVar[str]
+    size: ClassVar[str]  # of a list
+    distinct: ClassVar[str]
+    one_to: ClassVar[str]
+    list_of: ClassVar[str] = "ARRAY[x]"
 
     def sql(self, template: str, **parts: Sql | int | float | str) -> Sql:
         """Fill a template with nodes, or with plain values."""
@@ -134,19 +139,36 @@ class Engine(ABC):
     def pick(self, values: Array, position: Sql) -> Sql:
         """One of an array of integers or floats, in constant time. NULL picks NULL."""
 
+    @abstractmethod
+    def each(self, items: Sql, change: Callable[[Sql], Sql], variable: str = "item") -> Sql:
+        """A list with each item changed, and without those that become NULL."""
 
-class ListEngine(Engine):
-    """One with lists, regular expressions and Unicode's NFC, which is what text needs."""
+    @abstractmethod
+    def sum_over(
+        self, items: Sql, term: Callable[[Sql], Sql], variable: str = "item", how: str = "SUM"
+    ) -> Sql:
+        """The sum, or the MAX, of a term for each item; NULL if there are none."""
+
+    @abstractmethod
+    def cat(self, *lists: Sql) -> Sql:
+        """Lists end to end."""
+
+    @abstractmethod
+    def split(self, text: Sql, separator: str) -> Sql:
+        """The list of a text's pieces."""
+
+
+class TextEngine(Engine):
+    """One with arrays, regular expressions and Unicode's NFC, which is what text needs."""
 
     code_point: ClassVar[str]  # how a pattern writes one
     # More templates.
     types: ClassVar[dict[str, str]]  # whether x is a boolean, decimal, float, moment or instant
     is_list: ClassVar[str]
     as_list: ClassVar[str]
-    size: ClassVar[str]
-    distinct: ClassVar[str]
+    byte_size: ClassVar[str]
     composed: ClassVar[str]  # NFC
-    one_to: ClassVar[str]
+    has_match: ClassVar[str]  # for `pattern`
 
     def level(self, x: Sql, typed: TypedLevels) -> Sql:
         t, n = self.sql(self.as_text, x=x), self.number(x, NULL)
@@ -170,8 +192,25 @@ class ListEngine(Engine):
         )  # fmt: skip
 
     def mapped(self, text: Sql, change: Callable[[Sql], Sql]) -> Sql:
-        characters = self.matches(text, "[^a]|a")
-        return call("ARRAY_TO_STRING", self.each(characters, change), self.text(""))
+        return self.joined(self.each(self.matches(text, "[^a]|a"), change))
+
+    def cat(self, *lists: Sql) -> Sql:
+        return reduce(partial(call, "ARRAY_CAT"), lists)
+
+    def split(self, text: Sql, separator: str) -> Sql:
+        return call("STRING_TO_ARRAY", text, self.text(separator))
+
+    def joined(self, texts: Sql, between: str = "") -> Sql:
+        """A list as one text."""
+        return call("ARRAY_TO_STRING", texts, self.text(between))
+
+    def replaced(self, text: Sql, pattern: str, new: str) -> Sql:
+        """With each match of a pattern replaced."""
+        return call("REGEXP_REPLACE", text, *map(self.text, (pattern, new, "g")))
+
+    def holds(self, text: Sql, pattern: str) -> Sql:
+        """Whether a pattern matches anywhere."""
+        return self.sql(self.has_match, x=text, pattern=pattern)
 
     def item(self, items: Sql, position: Sql) -> Sql:
         """One of a list."""
@@ -186,20 +225,16 @@ class ListEngine(Engine):
         """A constant list of numbers. As one string it is parsed far sooner than as many."""
 
     @abstractmethod
-    def each(self, items: Sql, change: Callable[[Sql], Sql], variable: str = "item") -> Sql:
-        """A list with each item changed, and without those that become NULL."""
-
-    @abstractmethod
-    def sum_over(self, items: Sql, term: Callable[[Sql], Sql]) -> Sql:
-        """The sum of a term for each item; NULL if there are none."""
-
-    @abstractmethod
     def matches(self, text: Sql, pattern: str) -> Sql:
         """The list of a pattern's matches."""
 
     @abstractmethod
-    def changed(self, text: Sql, changes: dict[str, str]) -> Sql:
-        """What `changes` has for a single character; any other text as it is."""
+    def looked_up(self, text: Sql, mapping: dict[str, str]) -> Sql:
+        """What `mapping` has for a text, which is never empty; else NULL."""
+
+    @abstractmethod
+    def bound(self, value: Sql, body: Callable[[Sql], Sql], variable: str) -> Sql:
+        """`body` of a value that is worked out once, where a step would be out of reach."""
 
 
 def aliased(values: dict[str, Sql]) -> list[Sql]:

@@ -8,7 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.engine import ListEngine, Step, named, row_and
+from plainbayes.sql.engines.engine import Step, TextEngine, named, row_and
 from plainbayes.sql.syntax import Sql, call, checked_text, name, verbatim
 
 _DATE_PARTS = {
@@ -28,7 +28,7 @@ def _is(*types: str) -> str:
     return f"{_TYPE} IN ({', '.join(f'CAST({name!r} AS REGTYPE)' for name in types)})"
 
 
-class PostgreSQL(ListEngine):
+class PostgreSQL(TextEngine):
     """Every branch must suit every type, and the one cast that all types have is to text."""
 
     title, dialect, double = "PostgreSQL", "postgres", "DOUBLE PRECISION"
@@ -48,6 +48,8 @@ class PostgreSQL(ListEngine):
     is_ascii = "OCTET_LENGTH(x) = LENGTH(x)"
     size = "CARDINALITY(x)"
     distinct = "ARRAY(SELECT DISTINCT item FROM UNNEST(x) AS items(item))"
+    byte_size = "OCTET_LENGTH(x)"
+    has_match = "x ~ pattern"
     composed = "NORMALIZE(x)"
     one_to = "ARRAY(SELECT item FROM GENERATE_SERIES(1, x) AS items(item))"
 
@@ -113,17 +115,23 @@ class PostgreSQL(ListEngine):
             x=items, changed=change(exp.column(variable)),
         )  # fmt: skip
 
-    def sum_over(self, items: Sql, term: Callable[[Sql], Sql]) -> Sql:
-        template = "(SELECT SUM(term) FROM UNNEST(x) AS items(item))"
-        return self.sql(template, x=items, term=term(exp.column("item")))
+    def sum_over(
+        self, items: Sql, term: Callable[[Sql], Sql], variable: str = "item", how: str = "SUM"
+    ) -> Sql:
+        template = f"(SELECT {how}(term) FROM UNNEST(x) AS items({variable}))"
+        return self.sql(template, x=items, term=term(exp.column(variable)))
+
+    def bound(self, value: Sql, body: Callable[[Sql], Sql], variable: str) -> Sql:
+        template = f"(SELECT body FROM (SELECT x OFFSET 0) AS items({variable}))"
+        return self.sql(template, x=value, body=body(exp.column(variable)))
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         template = "ARRAY(SELECT hit FROM REGEXP_MATCHES(x, pattern, 'g') AS items(item))"
         first = self.item(exp.column("item"), self.value(1))
         return self.sql(template, x=text, pattern=pattern, hit=first)
 
-    def changed(self, text: Sql, changes: dict[str, str]) -> Sql:
-        return call("COALESCE", self._look_up(changes, text), text)
+    def looked_up(self, text: Sql, mapping: dict[str, str]) -> Sql:
+        return self._look_up(mapping, text)
 
     def _look_up(self, mapping: dict[str, int] | dict[str, str], key: Sql) -> Sql:
         """A JSONB object's keys are searched by bisection, byte for byte."""

@@ -34,6 +34,14 @@ class SQLite(Engine):
     }
     as_text = "CAST(x AS TEXT) COLLATE BINARY"
     is_ascii = "LENGTH(CAST(x AS BLOB)) = LENGTH(x)"
+    # A list is a JSON array.
+    size = "JSON_ARRAY_LENGTH(x)"
+    distinct = "(SELECT JSON_GROUP_ARRAY(DISTINCT value) FROM JSON_EACH(x))"
+    one_to = (
+        "(WITH RECURSIVE walk(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM walk WHERE i < x)"
+        " SELECT JSON_GROUP_ARRAY(i) FROM walk)"
+    )
+    list_of = "JSON_ARRAY(x)"
 
     def real(self, number: float) -> Sql:
         if math.isinf(number):
@@ -109,6 +117,34 @@ class SQLite(Engine):
             "(WITH RECURSIVE walk(rest, done) AS (SELECT x, '' UNION ALL SELECT SUBSTRING(rest, 2),"
             " done || changed FROM walk WHERE rest <> '') SELECT done FROM walk WHERE rest = '')",
             x=text, changed=change(self.sql("SUBSTRING(rest, 1, 1)")),
+        )  # fmt: skip
+
+    def each(self, items: Sql, change: Callable[[Sql], Sql], variable: str = "item") -> Sql:
+        template = "(SELECT JSON_GROUP_ARRAY(changed) FROM JSON_EACH(x))"
+        changed = self.sql(template, x=items, changed=change(exp.column("value")))
+        template = "(SELECT JSON_GROUP_ARRAY(value) FROM JSON_EACH(x) WHERE value IS NOT NULL)"
+        return self.sql(template, x=changed)
+
+    def sum_over(
+        self, items: Sql, term: Callable[[Sql], Sql], variable: str = "item", how: str = "SUM"
+    ) -> Sql:
+        template = f"(SELECT {how}(term) FROM JSON_EACH(x))"
+        return self.sql(template, x=items, term=term(exp.column("value")))
+
+    def cat(self, *lists: Sql) -> Sql:
+        return self.sql(
+            "(SELECT JSON_GROUP_ARRAY(items.value)"
+            " FROM JSON_EACH(x) AS lists, JSON_EACH(lists.value) AS items)",
+            x=call("JSON_ARRAY", *lists),
+        )
+
+    def split(self, text: Sql, separator: str) -> Sql:
+        return self.sql(
+            "(WITH RECURSIVE walk(piece, rest) AS (SELECT NULL, x || mark UNION ALL"
+            " SELECT SUBSTRING(rest, 1, INSTR(rest, mark) - 1),"
+            " SUBSTRING(rest, INSTR(rest, mark) + LENGTH(mark)) FROM walk WHERE INSTR(rest, mark))"
+            " SELECT JSON_GROUP_ARRAY(piece) FROM walk)",
+            x=text, mark=separator,
         )  # fmt: skip
 
     def date_text(self, x: Sql) -> Sql:

@@ -1,0 +1,205 @@
+"""columns/disguises.py and columns/lexicon.py in SQL."""
+
+import string
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from plainbayes.columns.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
+from plainbayes.columns.cut import GAP, Cut
+from plainbayes.columns.disguises import FEWEST_PARTED, MOST_MARKS_BETWEEN, SIGNS
+from plainbayes.columns.lexicon import (
+    LONGEST_DISGUISE,
+    LONGEST_PART,
+    SHORTEST_DISGUISE,
+    SHORTEST_PART,
+    SHORTEST_STRETCHED,
+    Lexicon,
+    readings,
+)
+from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.patterns import ascii_unit, none_of, of_kinds, one_of
+from plainbayes.sql.syntax import Sql, call
+
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_MARKS = string.punctuation.replace("'", "")
+_N_LENGTHS = LONGEST_PART - SHORTEST_PART + 1
+
+
+class Unmasker:
+    """Reads what the model does not know. `known` has all its tokens, in order."""
+
+    def __init__(
+        self, engine: TextEngine, cut: Cut, known: Sequence[str], lexicon: Lexicon
+    ) -> None:
+        self._engine, self._sql, self._cut = engine, engine.sql, cut
+        self._known = [token for token in known if GAP not in token]
+        dropped = [character for character, letter in readings()[0].items() if not letter]
+        self._no_letters = {*dropped, *string.digits, *string.punctuation}
+        first = str.maketrans(readings()[0])
+        words = [word for word in lexicon.words() if not self._no_letters.issuperset(word)]
+        self._by_skeleton = {word.translate(first): word for word in words}
+        self._by_looks = self._by_skeleton | {
+            " " + "".join(letter for letter, _ in groupby(word.translate(first))): word
+            for word in words
+        }  # a squeezed skeleton comes after a space
+
+    def with_signs_read(self, text: Sql) -> Sql:
+        """With a known word for each stretch such as ca$h."""
+        engine = self._engine
+        opening = one_of(engine, _ALPHANUMERIC + SIGNS)
+        inside = one_of(engine, _ALPHANUMERIC + _MARKS)
+        closing = one_of(engine, _ALPHANUMERIC + SIGNS.replace("!", ""))
+
+        def read(piece: Sql) -> Sql:
+            checked = self._sql(
+                "CASE WHEN has_mark AND has_neighbours THEN CASE WHEN is_new THEN word END END",
+                has_mark=engine.holds(piece, one_of(engine, _MARKS.replace("_", ""))),
+                has_neighbours=engine.holds(piece, opening * 2),
+                is_new=self._has_new_token(piece), word=self._disguised(piece),
+            )  # fmt: skip
+            return call("COALESCE", checked, piece)
+
+        pieces = engine.matches(text, f"{opening}{inside}*{closing}|{none_of(opening)}+|{opening}")
+        return engine.joined(engine.each(pieces, read, "piece"))
+
+    def with_words_read(self, units: Sql) -> Sql:
+        """With a known word for each unit that disguises one."""
+
+        def read(unit: Sql) -> Sql:
+            word = self._disguised(self._sql("RTRIM(x, ' ')", x=unit))
+            template = "COALESCE(word || CASE WHEN x LIKE '% ' THEN ' ' ELSE '' END, x)"
+            return self._sql(template, word=word, x=unit)
+
+        return self._engine.each(units, read, "piece")
+
+    def parted(self, letters: Sql) -> Sql:
+        """With spaces around the known words.
+
+        Each letter gets a code before it, for the word that would be taken from there: @ for none,
+        D for one of four letters, and so on. A pattern then walks along the codes.
+        """
+        engine, sql = self._engine, self._sql
+        lengths = sql(engine.one_to, x=_N_LENGTHS)
+
+        def known_length(skeleton: Sql, cell: Sql) -> Sql:
+            first = sql("CAST(FLOOR((i - 1) / n) AS INT) + 1", i=cell, n=_N_LENGTHS)
+            length = sql("(i - 1) % n + least", i=cell, n=_N_LENGTHS, least=SHORTEST_PART)
+            word = call("SUBSTRING", skeleton, first, length)
+            return sql(
+                "CASE WHEN LENGTH(word) = n AND found IS NOT NULL THEN n ELSE 0 END",
+                word=word, n=length, found=engine.position(word, sorted(self._by_skeleton)),
+            )  # fmt: skip
+
+        def coded(run: Sql, known: Sql) -> Sql:
+            def most(first: Sql, worth: Callable[[Sql], Sql], variable: str) -> Sql:
+                def term(k: Sql) -> Sql:
+                    cell = sql("(i - 1) * n + k", i=first, n=_N_LENGTHS, k=k)
+                    return worth(sql("NULLIF(x, 0)", x=engine.item(known, cell)))
+
+                return sql("COALESCE(x, 0)", x=engine.sum_over(lengths, term, variable, "MAX"))
+
+            def with_code(first: Sql) -> Sql:
+                def reach(length: Sql) -> Sql:
+                    following = most(sql("i + n", i=first, n=length), lambda n: n, "later")
+                    return sql("32 * (n + following) + n", n=length, following=following)
+
+                template = "CHR(CAST(64 + best % 32 AS INT)) || SUBSTRING(x, i, 1)"
+                return sql(template, best=most(first, reach, "earlier"), x=run, i=first)
+
+            return engine.joined(engine.each(self._places(run), with_code, "place"))
+
+        def codes(run: Sql, skeleton: Sql) -> Sql:
+            cells = sql(engine.one_to, x=sql("LENGTH(x) * n", x=run, n=_N_LENGTHS))
+            known = engine.each(cells, lambda cell: known_length(skeleton, cell), "cell")
+            return engine.bound(known, lambda own: coded(run, own), "lengths")
+
+        walk = [f"{chr(64 + n)}.{{{2 * n - 1}}}" for n in range(SHORTEST_PART, LONGEST_PART + 1)]
+        text = engine.bound(self._skeleton(letters, 0), lambda own: codes(letters, own), "skeleton")
+        words = engine.matches(text, "|".join(["(?:@.)+", *walk]))
+        return engine.replaced(engine.joined(words, " "), "[@-Z]", "")
+
+    def _disguised(self, word: Sql) -> Sql:
+        engine, sql = self._engine, self._sql
+
+        def looked_up(skeleton: Sql) -> Sql:
+            def letter(place: Sql) -> Sql:
+                template = "NULLIF(SUBSTRING(x, i, 1), SUBSTRING(x, i - 1, 1))"
+                return sql(template, x=skeleton, i=place)
+
+            looks = sql(
+                "ARRAY[x, other, CASE WHEN size >= least THEN ' ' || NULLIF(squeezed, x) END]",
+                x=skeleton, other=self._skeleton(word, 1), size=size, least=SHORTEST_STRETCHED,
+                squeezed=engine.joined(engine.each(self._places(skeleton), letter, "place")),
+            )  # fmt: skip
+            found = engine.each(looks, lambda own: engine.looked_up(own, self._by_looks), "look")
+            return engine.item(found, engine.value(1))
+
+        size = sql(engine.byte_size, x=word)
+        return sql(
+            "CASE WHEN size BETWEEN least AND most AND known IS NULL"
+            " THEN CASE WHEN has_letter THEN found END END",
+            size=size, least=SHORTEST_DISGUISE, most=LONGEST_DISGUISE,
+            known=engine.position(word, [token for token in self._known if " " not in token]),
+            has_letter=engine.holds(word, none_of(one_of(engine, self._no_letters))),
+            found=engine.bound(self._skeleton(word, 0), looked_up, "skeleton"),
+        )  # fmt: skip
+
+    def _has_new_token(self, piece: Sql) -> Sql:
+        """Among the units of a piece of ASCII, and their pairs."""
+        engine, sql, cut = self._engine, self._sql, self._cut
+        # Where marks are units, two words never meet in a piece.
+        possible = [
+            token
+            for token in self._known
+            if token.isascii() and not (cut.punctuation and _is_two_words(token))
+        ]
+
+        def any_new(units: Sql) -> Sql:
+            def unknown(place: Sql) -> Sql:
+                token = sql(
+                    "CASE WHEN i <= n THEN (x)[i] ELSE (x)[i - n] || ' ' || (x)[i - n + 1] END",
+                    x=units, i=place, n=n_units,
+                )  # fmt: skip
+                return sql("CAST(x IS NULL AS INT)", x=engine.position(token, possible))
+
+            n_units = sql(engine.size, x=units)
+            places = sql(
+                engine.one_to, x=sql("2 * n - 1" if cut.ngrams > 1 else "n + 0", n=n_units)
+            )
+            return sql("x > 0", x=engine.sum_over(places, unknown, "place"))
+
+        units = engine.matches(call("LOWER", piece), ascii_unit(engine, cut.punctuation))
+        return engine.bound(units, any_new, "parts")
+
+    def _skeleton(self, word: Sql, reading: int) -> Sql:
+        letters = readings()[reading]
+        letters = letters | {c.upper(): letters.get(c, c) for c in string.ascii_lowercase}
+        dropped_last = sorted(letters, key=lambda character: not letters[character])
+        texts = "".join(dropped_last), "".join(map(letters.__getitem__, dropped_last))
+        return call("TRANSLATE", word, *map(self._engine.text, texts))
+
+    def _places(self, text: Sql) -> Sql:
+        return self._sql(self._engine.one_to, x=call("LENGTH", text))
+
+
+def with_letters_joined(engine: TextEngine, line: Sql, unmasker: Unmasker | None) -> Sql:
+    """`line` has a space after each word, mark, and stretch of unspaced characters."""
+    mark, fewest = of_kinds(engine, EMOJI, PUNCTUATION), FEWEST_PARTED
+    runs = [
+        f"(?:{letter} ){{{fewest},}}"
+        f"|{letter} (?:(?:{mark} ){{1,{MOST_MARKS_BETWEEN}}}{letter} ){{{fewest - 1},}}"
+        for letter in (of_kinds(engine, LETTER, but="0123456789_"), of_kinds(engine, UNSPACED))
+    ]
+
+    def joined(piece: Sql) -> Sql:
+        letters = engine.replaced(piece, f" |{mark}", "")
+        words = engine.bound(letters, unmasker.parted, "letters") if unmasker else letters
+        template = "CASE WHEN x LIKE '% % ' THEN words || ' ' ELSE x END"
+        return engine.sql(template, x=piece, words=words)
+
+    pieces = engine.matches(line, "|".join([*runs, "[^ ]+ "]))
+    return engine.joined(engine.each(pieces, joined, "piece"))
+
+
+def _is_two_words(token: str) -> bool:
+    return " " in token and token.replace(" ", "").isalnum()
