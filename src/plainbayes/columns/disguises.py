@@ -152,7 +152,8 @@ def _lone_kind(data: Bytes, spans: Ints, unit: int, table: Ints) -> int:
     """The kind of a unit that is one character, touches no other and is no digit; else 0."""
     start, stop = spans[unit, 0], spans[unit, 1]
     code, width = code_at(data, start)
-    is_alone = start + width == stop and data[stop] == 32 and (not start or data[start - 1] == 32)
+    touches = data[stop] != 32 or (unit > 0 and spans[unit - 1, 1] == start)
+    is_alone = start + width == stop and not touches
     kind = table[code] & KIND_BITS if is_alone and not (48 <= code <= 57 or code == 95) else 0
     return PUNCTUATION if kind == EMOJI else kind
 

@@ -105,7 +105,7 @@ def guess(column: Column, kind: Kind, notation: Notation) -> Guess:
         return Guess("categorical", "categories")
     if column.kind == "string":
         return _guess_strings(column)
-    if _named_as_identifier(column) and _is_whole(column) and _never_repeats(column):
+    if named_as_identifier(column) and _is_whole(column) and _never_repeats(column):
         return IDENTIFIER
     if len(column) < _ROWS_TO_TELL_BY_NAME and _matches(_ID_SUFFIX, column.name):
         return Guess("categorical", "codes")
@@ -161,7 +161,7 @@ def _guess_strings(column: Column) -> Guess:
         return Guess("text", "prose")
     if varied and words >= (1.5 if len(texts) >= 50 else 3):
         return Guess("text", "prose")
-    if _named_as_identifier(column) and _never_repeats(column):
+    if named_as_identifier(column) and _never_repeats(column):
         return IDENTIFIER
     if len(distinct) > 20 and _mostly_numbers(sample):
         return NUMBERS  # an odd cell among them is then reported, not made a level
@@ -189,7 +189,8 @@ def _matches(pattern: re.Pattern[str], name: Hashable) -> bool:
     return isinstance(name, str) and pattern.fullmatch(name.strip()) is not None
 
 
-def _named_as_identifier(column: Column) -> bool:
+def named_as_identifier(column: Column) -> bool:
+    """Such as id, user_id or 编号."""
     enough = len(column) >= _ROWS_TO_TELL_BY_NAME  # a first store_id is unique too
     return _matches(_ID_NAME, column.name) or (enough and _matches(_ID_SUFFIX, column.name))
 

@@ -17,7 +17,7 @@ from plainbayes.tuned.table_tuner import TableColumns, TableTuner
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.text_tuner import TextColumn, TextTuner
 from plainbayes.tuned.tuning_rows import TuningRows
-from plainbayes.tuned.view_weights import MOST_BIASES, Weights
+from plainbayes.tuned.view_weights import MOST_BIASES, Weights, log_losses
 
 FEWEST_CASES = 30  # to check anything on, or to doubt the classes' shares
 _MANY_BLANK = 0.02  # of the documents; then being blank is worth a bias
@@ -71,6 +71,10 @@ class Attempt:
                 tuner.search(fitted, cost, sample.seed)
         fitted.fit(steps=6, tolerance=3e-4)
         self._partial_rows: PartialRows | None = None
+
+    def losses(self) -> Array:
+        """The log loss of each judged row, from the counts of the other folds."""
+        return log_losses(self._fitted.scores, self._fitted.labels)
 
     def weigh_alone(self) -> dict[Hashable, tuple[float, float, float]]:
         """Prepare for partial rows. Returns what `StandingAlone.errors` does, by name."""

@@ -243,7 +243,6 @@ class TunedNames(TunedText):
 
     identifier: ClassVar[str] = "tuned.names"
     ngrams: int = 1
-    chars: Any = (1, 4)
 
     @cached_property
     def cut(self) -> Cut:

@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plainbayes.columns.frame import Names, SparseFrame
-from plainbayes.families.text import Text
 from plainbayes.folds.traits import row_traits
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
@@ -17,8 +16,8 @@ from plainbayes.model.training import Examples, new_model
 from plainbayes.tuned import suspects
 from plainbayes.tuned.attempt import Attempt, Sample
 from plainbayes.tuned.checking import held_out
-from plainbayes.tuned.text_choice import draft_of
-from plainbayes.tuned.text_family import TunedCounts
+from plainbayes.tuned.text_choice import with_texts_drafted
+from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
 
 Progress = Callable[[str, float], None]
@@ -42,6 +41,7 @@ def tune(
 
 def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress) -> Model:
     tell("reading columns", 0)
+    schema = with_texts_drafted(rows, schema, seed, threads)
     traits, hashes = row_traits(rows.frame, schema)
     every = TuningRows.of(rows, traits, hashes, seed)
     sample = Sample(rows.frame, schema, *_draft_groups(schema, rows), hashes, seed, threads)
@@ -81,8 +81,8 @@ def _draft_groups(schema: Schema, rows: Examples) -> tuple[tuple[Group, ...], li
     """
     texts, others = [], []
     for family, names in schema.groups:
-        if isinstance(family, Text):
-            texts.append(Group(draft_of(family), names))
+        if isinstance(family, TunedText):
+            texts.append(Group(family, names))
         elif isinstance(rows.frame, SparseFrame) and len(names) > _WIDE:
             rare, common = _by_density(rows.frame, names)
             texts += [Group(TunedCounts(), rare)] if rare else []
