@@ -98,7 +98,7 @@ def _edited(documents: Strings, edits: Ints, words: Strings) -> tuple[Ints, Stri
     old, new = documents.data.data, words.data.data
     chosen, texts = [], []
     for document, own in groupby(np.hstack([edits, words.spans]).tolist(), lambda edit: edit[0]):
-        (at, end), pieces = documents.spans[document].tolist(), []
+        (at, end), pieces = documents.spans[document].tolist(), list[memoryview]()
         for _, start, stop, first, last in own:
             pieces += old[at:start], new[first:last]
             at = stop

@@ -55,7 +55,7 @@ def _mark_kinds(data: Bytes, spans: Ints, has_pieces: bool, kinds: Bytes) -> Non
         for at in range(spans[i, 0], spans[i, 1]):
             spaces += data[at] == 32
             wide += 0xE3 <= data[at] <= 0xE9  # how Chinese characters and kana start in UTF-8
-            last_three = last_three >> 8 | np.int64(data[at]) << 16
+            last_three = last_three >> 8 | int(np.int64(data[at])) << 16
             gaps += last_three == GAP_BYTES
         kinds[i] = PIECE if gaps and has_pieces else PAIR if spaces > 0 or wide > 1 else WORD
 
