@@ -74,6 +74,11 @@ def test_what_is_no_time_is_refused(model, database, odd):
         database.run(model.to_sql("rows", database.dialect))
 
 
+def test_an_explanation_shows_the_time_as_it_was_given(model):
+    assert "at = 2:05 PM" in str(model.explain({"at": "2:05 PM"}))
+    assert "None" not in str(model.explain({}))
+
+
 def test_a_timetables_few_times_are_levels():
     model = pb.NaiveBayes().fit({"at": ["09:00", "12:30", "17:00"] * 9}, [0, 1, 1] * 9)
     assert model.families_ == {"at": "categorical"}

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.model.scoring import row_scores
 from plainbayes.model.steps import account
 from plainbayes.model.tuned_terms import tuned_terms
+from plainbayes.notation.kinds import CLOCK
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,6 +72,8 @@ def explain(model: Model, row: Any) -> Explanation:
         else:
             parts = zip(model.parts, frames, model.fitted(), strict=True)
             terms = [t for part, own, fitted in parts for t in part.family.terms(own, fitted)]
+        if clocks := {(n,) for n, kind in schema.notation.kinds.items() if kind == CLOCK}:
+            terms = [_as_given(term, row) if term.columns in clocks else term for term in terms]
         if len(model.parts) > 1 and not is_tuned:
             order = {name: position for position, name in enumerate(schema.names)}
             terms.sort(key=lambda t: (len(t.columns) > 1, order[t.columns[0]] if t.columns else 0))
@@ -84,6 +87,11 @@ def explain(model: Model, row: Any) -> Explanation:
         first, second = found.contenders()
         terms.sort(key=lambda term: -abs(term.log_evidence[first] - term.log_evidence[second]))
     return found
+
+
+def _as_given(term: Term, row: Mapping[Hashable, Any]) -> Term:
+    """With 14:05, and not its 14.083 hours."""
+    return term if term.value is None else replace(term, value=str(row[term.columns[0]]).strip())
 
 
 def _row_frame(names: Names, values: Sequence[Any]) -> Frame:
