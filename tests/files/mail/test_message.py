@@ -196,7 +196,7 @@ def test_what_is_past_a_limit_is_left_unread():
         deep = multipart(f"\nlevel{2000 - depth}", deep, boundary=f"b{depth}")
     assert f"level{limits.DEEPEST_NESTING}\n" in pb.read_mail(deep)["body"]
     wide = multipart(*(f"\npart{n}" for n in range(5000)))
-    assert len(pb.read_mail(wide)["body"].split()) == limits.MOST_MAIL_PARTS
+    assert len(pb.read_mail(wide)["body"].split()) == limits.MOST_MAIL_PARTS - 1
     long = pb.read_mail(
         f"Subject: {'s' * 9000}\n" + multipart(*[f"\n{c * 700_000}" for c in "abc"])
     )

@@ -15,11 +15,12 @@ from email.message import Message
 from encodings import normalize_encoding
 from encodings.aliases import aliases
 from functools import lru_cache
-from itertools import islice
+from itertools import repeat
 from typing import NamedTuple
 
 from plainbayes.limits import (
     DEEPEST_NESTING,
+    LONGEST_DOCUMENT,
     LONGEST_MAIL_FIELD,
     LONGEST_MAIL_TEXT,
     MOST_MAIL_PARTS,
@@ -44,6 +45,10 @@ _CHARSETS = {name: name for name in (*aliases.values(), "koi8_u") if name != "as
     "windows_874": "cp874",
     "iso_8859_8_i": "iso8859_8",
 }
+
+# In bytes gone through, since each level of nesting goes through its parts' bytes again.
+_MOST_WORK = 6 * LONGEST_DOCUMENT
+_MOST_PARAMETERS = 50  # `email` takes quadratic time over them
 
 Fields = list[tuple[str, str]]  # each name in lower case, and its value's bytes as Latin-1
 
@@ -91,19 +96,21 @@ def part_of(data: bytes, default_type: str = "text/plain") -> Part:
 
 def leaves(message: Part) -> Iterator[Part]:
     """In order, each enclosed message and each part that has no parts, within the limits."""
-    waiting, room = [(message, 0)], MOST_MAIL_PARTS
-    while waiting:
-        part, depth = waiting.pop()
-        kind, inner = part.content.type, []
-        if kind.startswith("multipart/") and depth < DEEPEST_NESTING:
+    waiting, work = [iter([message])], 0
+    for _ in range(MOST_MAIL_PARTS):
+        while waiting and (part := next(waiting[-1], None)) is None:
+            waiting.pop()
+        if part is None or work > _MOST_WORK:
+            return
+        kind, has_room = part.content.type, len(waiting) <= DEEPEST_NESTING
+        work += len(part.body) + 100 * len(part.fields)
+        if kind.startswith("multipart/") and has_room and (inner := _between_boundaries(part)):
             default = "message/rfc822" if kind == "multipart/digest" else "text/plain"
-            inner = [part_of(data, default) for data in islice(_between_boundaries(part), room)]
-        if not inner:
-            yield part
-        if kind in ("message/rfc822", "message/global") and depth < DEEPEST_NESTING and room:
-            inner = [part_of(unix_lines(part.decoded(len(part.body))))]
-        room -= len(inner)
-        waiting += [(one, depth + 1) for one in reversed(inner)]
+            waiting.append(map(part_of, inner, repeat(default)))
+            continue
+        yield part
+        if kind in ("message/rfc822", "message/global") and has_room:
+            waiting.append(iter([part_of(unix_lines(part.decoded(len(part.body))))]))
 
 
 def unix_lines(data: bytes) -> bytes:
@@ -163,8 +170,8 @@ def first_field(fields: Fields, name: str) -> str:
 @lru_cache(1024)
 def _content(declared: str, disposition: str) -> Content:
     header = Message()
-    header["content-type"] = declared.replace("\n", "")
-    header["content-disposition"] = disposition.replace("\n", "")
+    for field, value in (("content-type", declared), ("content-disposition", disposition)):
+        header[field] = ";".join(value.replace("\n", "").split(";")[:_MOST_PARAMETERS])
 
     def parameter(name: str, field: str = "content-type") -> str:
         try:
@@ -190,21 +197,19 @@ def _codec(charset: str) -> str | None:
     return _CHARSETS.get(aliases.get(name, name))
 
 
-def _between_boundaries(part: Part) -> Iterator[bytes]:
+def _between_boundaries(part: Part) -> list[bytes]:
     """What stands before the first and after the last is not shown to the reader."""
-    body, mark, start = b"\n" + part.body + b"\n", b"\n--" + part.content.boundary, None
-    at = body.find(mark) if part.content.boundary else -1
-    while at >= 0:
-        end = body.index(b"\n", at + len(mark))
-        if (rest := body[at + len(mark) : end].rstrip()) in (b"", b"--"):
-            if start is not None:
-                yield body[start:at]
-            if rest:
-                return
-            start = end + 1
-        at = body.find(mark, end)
-    if start is not None:
-        yield body[start:]
+    mark, found = b"\n--" + part.content.boundary, list[list[bytes]]()
+    pieces = (b"\n" + part.body).split(mark, MOST_MAIL_PARTS) if part.content.boundary else []
+    for piece in pieces[1:]:
+        rest, _, data = piece.partition(b"\n")
+        if rest.rstrip() == b"--":
+            break
+        if not rest.strip():
+            found.append([data])
+        elif found:  # the line only begins like the boundary
+            found[-1].append(piece)
+    return [*map(mark.join, found)]
 
 
 def _from_base64(data: bytes) -> bytes:
