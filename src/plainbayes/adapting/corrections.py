@@ -51,6 +51,7 @@ class Corrections:
 
     def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
         self.reader = reader
+        self.last_message: tuple[str, Any, Floats, list[Keys]] | None = None  # see `counted_row`
         self.vocabulary, self.sums = Vocabulary(), np.zeros((64, ERRORS + n_classes))
         self.state, self.latest = np.zeros(steps.STATE_SIZE), LatestSteps(n_classes)
         self.state[[SCALE, RATE, FITTED]] = 1, steps.FIRST_RATE, n_fitted
@@ -129,6 +130,7 @@ class Corrections:
     def unlearn(self, rows: Taught, on_trial: bool = False) -> Lesson | None:
         """The reverse of `learn`, as far as the rows' steps are kept."""
         bags = _side_by_side([*map(self.bags, rows.keys)], len(rows.labels))
+        self.last_message = None
         finish, kept = self._trial(bags.keys) if on_trial else None, self.latest.steps
         undone = np.zeros(len(kept), bool)
         steps.take_back(

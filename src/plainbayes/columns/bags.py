@@ -29,7 +29,8 @@ def joined(pieces: Sequence[Bags]) -> Bags:
 
 def drop_repeats(bags: Bags) -> None:
     """Make each key after its first in a row unknown, in place."""
-    longest = int((bags.bounds[1:] - bags.bounds[:-1]).max(initial=1))
+    is_one = len(bags.bounds) == 2  # then NumPy would cost more than the work
+    longest = len(bags.keys) if is_one else int(np.diff(bags.bounds).max(initial=1))
     _drop_repeats(bags.bounds, bags.keys, np.empty(8 << longest.bit_length(), np.int32))
 
 

@@ -59,10 +59,9 @@ class AdaptingModel(Model):
                 for group, values in zip(schema.groups, each, strict=True):
                     group.row_adder(values, label)  # so that a bad row changes nothing
                 self._rearrange(schema, self._classes_with([label]))
-            evidence, position = scoring.counted_row_evidence(self, each), self._positions[label]
-            add = self._open_backlog().row_adder(each, label)
-            corrections = self.corrections = self._corrections()
-            keys = corrections.reader.of_row(each)
+            corrections, position = self._corrections(), self._positions[label]
+            evidence, keys = scoring.counted_row(self, corrections, each, self._biases)
+            add, self.corrections = self._open_backlog().row_adder(each, label), corrections
             rows = Taught(keys, np.array([position], np.int32), ONES, self._unit)
             corrections.learn(rows, self._counted, evidence, self.class_weights, self._biases)
             add(position)

@@ -5,6 +5,7 @@ the corrections speak for these rows.
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,12 @@ from plainbayes.arrays import ONES, Floats, Ints
 from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, Labels
+from plainbayes.columns.values import is_token_list
 from plainbayes.model.part import Part, add_parts
 from plainbayes.model.schema import Group
 from plainbayes.tallies.tally import checked
+
+_MOST_UNCOUNTED = 256
 
 
 class Backlog:
@@ -41,6 +45,10 @@ class Backlog:
     @property
     def parts(self) -> list[Part]:
         """With every row counted."""
+        self._count_rows()
+        return self._parts
+
+    def _count_rows(self) -> None:
         if self._rows:
             codes, n_classes = np.array(self._labels, np.int32), len(self.class_weights)
             labels = Labels(self._classes, codes, ONES, np.zeros(0)).take(slice(None))
@@ -52,7 +60,6 @@ class Backlog:
                     )
                     part.add(counted, np.arange(n_classes, dtype=np.int32))
             self._rows, self._labels = [], []
-        return self._parts
 
     def row_adder(self, each: Sequence[Sequence[Any]], label: Label) -> Callable[[int], None]:
         """Check each group's values in one row, to be added later under the class at a position."""
@@ -66,8 +73,12 @@ class Backlog:
             for tally, add_to in adders:
                 add_to(tally, at)
             if self._keeps_rows:
-                self._rows.append(each)
+                self._rows.append(
+                    [[copy(v) if is_token_list(v) else v for v in own] for own in each]
+                )
                 self._labels.append(at)
+                if len(self._rows) >= _MOST_UNCOUNTED:
+                    self._count_rows()
             self.class_weights[at] += 1
 
         return add

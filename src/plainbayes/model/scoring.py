@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from plainbayes.adapting.corrections import Corrections
+from plainbayes.adapting.row_keys import Keys
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.model.decision import Loss
@@ -67,25 +69,35 @@ def row_scores(model: Model, row: Any) -> Floats:
     with model.lock:
         log_prior, each = model.log_prior(), model.schema.row_values(row, model.known)
         if corrections := model.corrections:
-            zeros = _add_row(model, each, log_prior, scores := np.zeros((1, len(log_prior))))
-            corrections.apply(corrections.reader.of_row(each), scores)
-            scores += log_prior
-        else:
-            zeros = _add_row(model, each, log_prior, scores := log_prior[None].copy())
+            scores, keys = counted_row(model, corrections, each, log_prior)
+            corrections.apply(keys, scores)
+            return scores + log_prior
+        zeros = _add_row(model, each, log_prior, scores := log_prior[None].copy())
     if zeros is not None:
         keep_fewest_zeros(scores, zeros)
     return scores
 
 
-def counted_row_evidence(model: Model, each: Sequence[Sequence[Any]]) -> Floats:
-    """(1, classes): the evidence of a tuned model's counts, from each group's values in a row."""
-    scores = np.zeros((1, len(model.classes)))
-    _add_row(model, each, scores[0].copy(), scores)
-    return scores
+def counted_row(
+    model: Model, corrections: Corrections, each: Sequence[Sequence[Any]], log_prior: Floats
+) -> tuple[Floats, list[Keys]]:
+    """A row's (1, classes) evidence from the counts, and its keys, from each group's values.
+
+    A message is mostly learned right after it is judged, so the last one's are kept.
+    """
+    is_message = model.schema.is_one_text and type(each[0][0]) is str
+    asked = (each[0][0], model.parts[0].fitted(model.smoothing).table) if is_message else None
+    last = corrections.last_message
+    if asked and last and last[1] is asked[1] and last[0] == asked[0]:
+        return last[2].copy(), last[3]
+    _add_row(model, each, log_prior, scores := np.zeros((1, len(log_prior))))
+    keys = corrections.reader.of_row(each)
+    corrections.last_message = asked and (*asked, scores.copy(), keys)
+    return scores, keys
 
 
 def counted_evidence(model: Model, frames: list[Frame], n_rows: int, threads: int) -> Floats:
-    """The same for many rows, from each group's columns."""
+    """(rows, classes): the evidence of a tuned model's counts, from each group's columns."""
     scores = np.zeros((n_rows, len(model.classes)))
     counted = _Counted(model, frames, np.zeros(len(model.classes)))
     run_all(lambda rows: counted.add(rows, scores[rows]), counted.blocks(n_rows), threads)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.arrays import Floats, frozen
 from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import SettingError
@@ -33,8 +34,15 @@ class Tuning(NamedTuple):
 
     def factors(self, classes: Sequence[Label]) -> Floats:
         """What each class's prior is multiplied by; 1 for a class that came later."""
-        known = dict(zip(self.class_fingerprints, self.biases, strict=True))
-        return np.exp([known.get(fingerprint, 0.0) for fingerprint in class_fingerprints(classes)])
+        return _factors(self.class_fingerprints, self.biases, tuple(classes))
+
+
+@lru_cache(8)  # the prior is worked out again after each message
+def _factors(
+    fingerprints: tuple[int, ...], biases: tuple[float, ...], classes: tuple[Label, ...]
+) -> Floats:
+    known = dict(zip(fingerprints, biases, strict=True))
+    return frozen(np.exp([known.get(own, 0.0) for own in class_fingerprints(classes)]))
 
 
 @dataclass(frozen=True)

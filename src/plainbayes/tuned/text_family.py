@@ -48,6 +48,7 @@ class TunedText(Text):
     """`views` has a weight for each band and strength. `unit` is the weight of a typical case."""
 
     identifier: ClassVar[str] = "tuned.text"
+    counts_in_batches: ClassVar[bool] = True
     ngrams: int = 2
     punctuation: bool = True
     disguises: bool = False
