@@ -181,6 +181,16 @@ def test_a_correction_turns_its_message_and_near_copies():
     assert model.predict([message, message.replace("word1", "word2")]).tolist() == ["kitchen"] * 2
 
 
+@pytest.mark.parametrize(("make", "n_first"), [(posts, 1), (posts, 200), (customers, 200)])
+def test_rows_sorted_by_class_do_not_teach_that_all_are_of_the_last(make, n_first):
+    rows, asked = make(1000, 1).sort("label", maintain_order=True), make(1000, 2)
+    adapted, counted = (
+        error(fitted(make, n_first, adapt).partial_fit(rows, "label"), asked)
+        for adapt in (True, False)
+    )
+    assert adapted < counted + 0.03
+
+
 def test_being_sent_only_its_mistakes_does_not_undo_a_model():
     model, asked = fitted(posts, 200), posts(1000, 2)
     before = error(model, asked)

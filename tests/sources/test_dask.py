@@ -190,7 +190,7 @@ def test_a_large_table_is_tuned_on_a_bounded_sample_and_counted_whole(client):
 
     class Watched(pb.TunedNaiveBayes):
         def _recipe(self):
-            design, seed = super()._recipe()
+            design, seed, _ = super()._recipe()
             return Recipe(
                 lambda *given: sizes.append(given[0].frame.n_rows) or design(*given), seed
             )

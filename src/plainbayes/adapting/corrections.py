@@ -172,6 +172,8 @@ class Corrections:
     def move_classes(self, positions: Ints, n_classes: int) -> None:
         """`positions` gives each class's new one, or -1."""
         self.sums = _with_classes(self.sums, ERRORS, positions, n_classes)
+        if (run_class := int(self.state[steps.RUN_CLASS])) in range(len(positions)):
+            self.state[steps.RUN_CLASS] = positions[run_class]
         kept, self.latest = self.latest.steps, LatestSteps(n_classes)
         self.latest.extend(_with_classes(kept, ERROR, positions, n_classes))
 
@@ -191,6 +193,7 @@ class Corrections:
             self.sums[ids] += times * _with_classes(other.sums[theirs], ERRORS, classes, n_classes)
         first, _, classes, _ = others[0]
         self.state = np.mean([other.state for other, times, _, _ in others if times > 0], axis=0)
+        self.state[steps.RUN] = 0
         self.latest.extend(_with_classes(first.latest.steps, ERROR, classes, n_classes))
         for group in self.reader.groups:  # each model took the rows of the fit into its ROWS
             for column in group.columns[[0] if group.text else group.levels, None]:

@@ -16,9 +16,10 @@ from plainbayes.compiling import inline, lean_kernel
 # A key's sums: the weight of the rows that have it, G, and then S for each class.
 ROWS, SQUARES, ERRORS = range(3)
 # The state. FITTED and JUDGED are the weights of the rows before adapting began, and since.
-SCALE, RATE, RIGHT_LATELY, FITTED, JUDGED, STATE_SIZE = range(6)
+# RUN is that of the latest rows in a row that had the class at RUN_CLASS.
+SCALE, RATE, RIGHT_LATELY, FITTED, JUDGED, RUN, RUN_CLASS, STATE_SIZE = range(8)
 # A step, as it is kept to be taken back: the last two are factors, and then comes r.
-MARK, WEIGHT, LOSS, IS_RIGHT, PUSH, RIGHT_CHANGE, SCALE_CHANGE, RATE_CHANGE, ERROR = range(9)
+MARK, WEIGHT, LOSS, IS_RIGHT, HEED, PUSH, RIGHT_CHANGE, SCALE_CHANGE, RATE_CHANGE, ERROR = range(10)
 
 FIRST_RATE, _LEAST_RATE, _LEAST_SCALE, _MOST = 0.5, 0.1, 1e-9, 8.0
 _LEAST_SQUARES = 0.1
@@ -29,6 +30,7 @@ _FIRMNESS = 1.5
 _MARGIN, _MARGIN_BY_LOSS, _MOST_PUSH = 0.2, 0.4, 40.0
 _MOST_WEIGHT = 4.0  # of one step, in typical rows
 NEXT_TO_NO_ROWS = 1e-6  # what rounding may leave of fractional weights
+_USUAL_RUN = 10  # rows of one class, at least
 _LATELY = 50  # rows
 _MARK_BITS = 20  # enough to find a row among the latest, and too few to work one out from
 _WILD_LOSS, _MOST_LOSS = 15.0, -math.log(1e-15)
@@ -100,11 +102,12 @@ def _rarity(sums: Floats, key: int, are_words: Array, columns: Ints) -> float:
 
 
 @lean_kernel
-def _half_square(error: Floats) -> float:
+def _square(step: Floats) -> float:
+    """What a step adds to G, over v². As far as a row is only counted, it makes its keys firmer."""
     total = 0.0
-    for own in error:
-        total += own * own
-    return total / 2
+    for own in step[ERROR:]:
+        total += (step[HEED] * own) ** 2
+    return total / 2 + (1 - step[HEED]) * _FIRMNESS * step[WEIGHT]
 
 
 @lean_kernel
@@ -129,7 +132,9 @@ def take_steps(
         _add_row(first, stop, keys, amounts, sums, 1.0, corrected)
         _judge(counted, corrected, state[RATE], label, step)
         step[IS_RIGHT] *= class_weights[label] > 0
-        _learn_trust(evidence[row], corrected, label, state, step)
+        step[HEED] = _heed(label, step[WEIGHT], class_weights, unit, state)
+        is_new = class_weights[label] / unit + step[WEIGHT] <= state[RUN] * (1 + 1e-9)
+        _learn_trust(evidence[row], corrected, label, is_new, state, step)
         own_keys, own_amounts = keys[first:stop], amounts[first:stop]
         _learn_keys(
             own_keys, own_amounts, columns, are_words, label, state[RATE], counted, sums, step
@@ -155,10 +160,29 @@ def _judge(counted: Floats, corrected: Floats, rate: float, label: int, step: Fl
 
 
 @lean_kernel
+def _heed(label: int, weight: float, class_weights: Floats, unit: float, state: Floats) -> float:
+    """How much of its step a row takes: less and less, as a run of one class outlasts chance.
+
+    Rows that are sorted by class would teach that everything is of the last. They are only counted.
+    """
+    run = state[RUN] if state[RUN_CLASS] == label else 0.0
+    state[RUN], state[RUN_CLASS], others = run + weight, label, 0.0
+    for c in range(len(class_weights)):
+        others += class_weights[c] * (c != label)
+    if others == 0:
+        return 0.0
+    usual = max(4 * (1 + (class_weights[label] - run * unit) / others), _USUAL_RUN)
+    return (usual / max(run, usual)) ** 2
+
+
+@lean_kernel
 def _learn_trust(
-    evidence: Floats, corrected: Floats, label: int, state: Floats, step: Floats
+    evidence: Floats, corrected: Floats, label: int, is_new: bool, state: Floats, step: Floats
 ) -> None:
-    """Move the scale and the rate down the slope of the row's loss."""
+    """Move the scale and the rate down the slope of the row's loss.
+
+    `is_new` says that its class first came in this run, so that the counts could not know it.
+    """
     scale_slope = rate_slope = 0.0
     for c in range(len(evidence)):
         scale_slope += step[ERROR + c] * (evidence[c] - evidence[label])
@@ -170,7 +194,7 @@ def _learn_trust(
     # Moderators often send only the mistakes, by which all evidence would seem worthless. So
     # nothing moves while the model is right less often than chance, unless it is wildly wrong.
     is_fair = state[RIGHT_LATELY] > 0 or step[LOSS] > _WILD_LOSS
-    pace = is_fair / min(5 + n_rows / 10, 50)
+    pace = (is_fair and step[HEED] == 1 and not is_new) / min(5 + n_rows / 10, 50)
     vouched_for = max((state[FITTED] / n_rows) ** 2, _LEAST_SCALE)  # by the rows of the fit
     step[SCALE_CHANGE] = _move(state, SCALE, pace * scale_slope, vouched_for)
     step[RATE_CHANGE] = _move(state, RATE, 3 * pace * rate_slope, _LEAST_RATE)
@@ -193,14 +217,16 @@ def _learn_keys(
 ) -> None:  # fmt: skip
     """Add the error to the sums of a row's keys. `scores` are those of the counts alone."""
     error, room, push = step[ERROR:], 0.0, 0.0
-    square, size = _half_square(error), min(step[WEIGHT], _MOST_WEIGHT)
+    square, size = _square(step), min(step[WEIGHT], _MOST_WEIGHT)
     for i in range(len(keys)):
         if keys[i] >= 0:
             sums[keys[i], SQUARES] += square * amounts[i] ** 2
             reach = rate * _reach(sums, keys[i], amounts[i])
             room += reach * amounts[i] * _rarity(sums, keys[i], are_words, columns)
             for c in range(len(error)):
-                scores[c] += reach * (sums[keys[i], ERRORS + c] + error[c] * amounts[i])
+                scores[c] += reach * (
+                    sums[keys[i], ERRORS + c] + step[HEED] * error[c] * amounts[i]
+                )
     # A message that the step would leave on the wrong side is pushed over, by its rare words.
     for c in range(len(error)):
         if c != label and room > 0 and error[label] > size / 2:
@@ -210,7 +236,7 @@ def _learn_keys(
     step[PUSH] = push
     for i in range(len(keys)):
         if keys[i] >= 0:
-            amount = amounts[i] * (1 + push * _rarity(sums, keys[i], are_words, columns))
+            amount = amounts[i] * (step[HEED] + push * _rarity(sums, keys[i], are_words, columns))
             sums[keys[i], ROWS] += step[WEIGHT]
             for c in range(len(error)):
                 sums[keys[i], ERRORS + c] += error[c] * amount
@@ -228,11 +254,12 @@ def take_back(
         at, square = _latest(steps, undone, marks[row, MARK], labels[row], weight), 0.0
         if at >= 0:
             step = steps[at]
-            undone[at], square = True, _half_square(step[ERROR:])
+            undone[at], square = True, _square(step)
             state[SCALE] = min(max(state[SCALE] / step[SCALE_CHANGE], _LEAST_SCALE), _MOST)
             state[RATE] = min(max(state[RATE] / step[RATE_CHANGE], _LEAST_RATE), _MOST)
             state[RIGHT_LATELY] -= step[RIGHT_CHANGE]
             state[JUDGED] = max(state[JUDGED] - weight, 0.0)
+            state[RUN] = max(state[RUN] - weight * (state[RUN_CLASS] == labels[row]), 0.0)
         for i in range(bounds[row], bounds[row + 1]):
             key = keys[i]
             if key >= 0 and sums[key, ROWS] - weight <= NEXT_TO_NO_ROWS * max(weight, 1.0):
@@ -243,7 +270,8 @@ def take_back(
                 sums[key, SQUARES] = max(sums[key, SQUARES] - square * amounts[i] ** 2, 0.0)
                 for c in range(sums.shape[1] - ERRORS if at >= 0 else 0):
                     push = steps[at, PUSH] * _rarity(sums, key, are_words, columns)
-                    sums[key, ERRORS + c] -= steps[at, ERROR + c] * amounts[i] * (1 + push)
+                    amount = amounts[i] * (steps[at, HEED] + push)
+                    sums[key, ERRORS + c] -= steps[at, ERROR + c] * amount
 
 
 @lean_kernel

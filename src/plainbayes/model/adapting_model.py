@@ -18,15 +18,12 @@ from plainbayes.columns.frame import Frame
 from plainbayes.columns.labels import Label, Labels, as_label
 from plainbayes.errors import ForgetError
 from plainbayes.model import scoring
-from plainbayes.model.backlog import Backlog
+from plainbayes.model.backlog import LONGEST_BACKLOG, Backlog
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part, add_parts, planned_subtraction
 from plainbayes.model.schema import Schema
 from plainbayes.storage import require
 from plainbayes.tallies.tally import difference
-
-# The backlog joins the tallies when it holds this share of their rows, or this many typical rows.
-_BACKLOG_SHARE, _LONGEST_BACKLOG = 1 / 16, 4096
 
 
 class AdaptingModel(Model):
@@ -80,7 +77,7 @@ class AdaptingModel(Model):
             while start < frame.n_rows:
                 if (label := labels.classes[labels.codes[start]]) not in self._positions:
                     self._rearrange(self.schema, self._classes_with([label]))
-                length = self._run(labels.take(slice(start, start + _LONGEST_BACKLOG)))
+                length = self._run(labels.take(slice(start, start + LONGEST_BACKLOG)))
                 run = slice(start, start := start + length)
                 rows, own = frame.take(run), labels.take(run)._replace(are_read=True)
                 (counts := self.blank()).learn(rows, own, threads)
@@ -155,7 +152,8 @@ class AdaptingModel(Model):
             twin = AdaptingModel.of(self.empty(self.settings), self.adapts)
             twin._add(self.schema, self.parts, self.classes, self.class_weights, self.declared)
             twin.peak, twin.history = self.peak, replace(self.history)
-            twin.backlog = self.backlog.moved(self.schema.groups, *twin._places(self.classes))
+            positions = twin._mapping(self.classes)
+            twin.backlog = self.backlog.moved(self.schema.groups, twin.classes, positions)
             if self.corrections:
                 twin.corrections = twin._corrections()
                 twin.corrections.take(self.corrections.whole())
@@ -239,16 +237,14 @@ class AdaptingModel(Model):
         assert self.settings.tuning
         return np.log(self.settings.tuning.factors(self.classes))
 
-    def _room(self) -> float:
-        """The weight that would fill the backlog."""
-        most = min(self.tallied_weight * _BACKLOG_SHARE, _LONGEST_BACKLOG * self._unit)
-        return most - self.backlog.weight
-
     def _run(self, labels: Labels) -> int:
         """How many of these rows come before the tables or the classes must change."""
-        weights = np.broadcast_to(labels.weights, len(labels.codes))
-        is_known = np.append(self._mapping(labels.classes)[labels.codes] >= 0, False)
-        return int(min(np.searchsorted(weights.cumsum(), self._room()) + 1, is_known.argmin()))
+        positions = self._mapping(labels.classes)[labels.codes]
+        n_known = int(np.append(positions >= 0, False).argmin())
+        weights = np.broadcast_to(labels.weights, len(positions))[:n_known]
+        return self.backlog.rows_to_fill(
+            self.class_weights, self._unit, positions[:n_known], weights
+        )
 
     def _hold_back(self, counts: Model) -> None:
         positions = self._mapping(counts.classes)
@@ -259,7 +255,7 @@ class AdaptingModel(Model):
 
     def _after_learning(self) -> None:
         self._log_prior, self.history.is_changed = None, True
-        if self._room() <= 0:
+        if self.backlog.is_full(self.class_weights, self._unit):
             self._join()
 
     def _join(self) -> None:
@@ -310,14 +306,11 @@ class AdaptingModel(Model):
         Model.copy(self)._planned(parts, positions, left)
         return from_both
 
-    def _places(self, classes: Sequence[Label]) -> tuple[Ints, int]:
-        return self._mapping(classes), len(self.classes)
-
     def _rearrange(self, schema: Schema, classes: list[Label]) -> None:
         before = self.classes
         super()._rearrange(schema, classes)
-        self.backlog = self.backlog.moved(schema.groups, *self._places(before))
+        self.backlog = self.backlog.moved(schema.groups, classes, self._mapping(before))
         vars(self).pop("_biases", None)
         if self.corrections:
             self.corrections.reader = KeyReader(schema.groups, schema.names)
-            self.corrections.move_classes(*self._places(before))
+            self.corrections.move_classes(self._mapping(before), len(classes))

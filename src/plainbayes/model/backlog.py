@@ -4,6 +4,7 @@ Tables are then built once for many rows, and a batch can be judged in a few lon
 the corrections speak for these rows.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any, Self
@@ -19,6 +20,8 @@ from plainbayes.model.part import Part, add_parts
 from plainbayes.model.schema import Group
 from plainbayes.tallies.tally import checked
 
+# It is full at this share of the rows tallied, or of those of any one class, or at so many rows.
+_SHARE, _SHARE_OF_A_CLASS, LONGEST_BACKLOG = 1 / 16, 1 / 2, 4096
 _MOST_UNCOUNTED = 256
 
 
@@ -61,6 +64,20 @@ class Backlog:
                     part.add(counted, np.arange(n_classes, dtype=np.int32))
             self._rows, self._labels = [], []
 
+    def is_full(self, every: Floats, unit: float) -> bool:
+        """`every` has the model's class weights, these included. `unit` is a typical row's."""
+        return _is_full(self.class_weights.tolist(), every.tolist(), unit)
+
+    def rows_to_fill(self, every: Floats, unit: float, labels: Ints, weights: Floats) -> int:
+        """How many of these further rows it takes before it is full; at most all."""
+        held = self.class_weights * (not self.has_joined)
+
+        def is_full_after(n_rows: int) -> bool:
+            more = np.bincount(labels[:n_rows], weights[:n_rows], len(held))
+            return _is_full((held + more).tolist(), (every + more).tolist(), unit)
+
+        return min(bisect_left(range(1, len(labels) + 1), True, key=is_full_after) + 1, len(labels))
+
     def row_adder(self, each: Sequence[Sequence[Any]], label: Label) -> Callable[[int], None]:
         """Check each group's values in one row, to be added later under the class at a position."""
         adders = [
@@ -88,9 +105,9 @@ class Backlog:
         add_parts(self._parts, parts, positions)
         self.class_weights[positions[positions >= 0]] += weights[positions >= 0]
 
-    def moved(self, groups: Sequence[Group], positions: Ints, n_classes: int) -> Self:
+    def moved(self, groups: Sequence[Group], classes: Sequence[Label], positions: Ints) -> Self:
         """A copy, with other groups or classes."""
-        moved = type(self)(groups, n_classes)
+        moved = type(self)(groups, classes)
         if self.class_weights.any():
             moved.add(self.parts, self.class_weights, positions)
             moved.has_joined = self.has_joined
@@ -114,3 +131,12 @@ class Backlog:
             Part.loaded(Group(part.family, part.names), *shape, tally)
             for part, tally in zip(self._parts, saved["tallies"], strict=True)
         ]
+
+
+def _is_full(held: list[float], every: list[float], unit: float) -> bool:
+    weight = sum(held)
+    if weight >= min((sum(every) - weight) * _SHARE, LONGEST_BACKLOG * unit):
+        return True
+    return any(
+        own > (whole - own) * _SHARE_OF_A_CLASS for own, whole in zip(held, every, strict=True)
+    )
