@@ -1,4 +1,4 @@
-"""A gardening board's spam filter: train it, serve it, and let the moderators teach it.
+"""A gardening board's spam filter: it starts from nothing, and the moderators teach it.
 
     pip install ".[serve]"
     python examples/moderation.py
@@ -6,8 +6,10 @@
 The board needs nothing but HTTP, so `Filter` would look much the same in any language.
 """
 
+import csv
 import json
 import os
+import random
 import secrets
 import subprocess
 import sys
@@ -38,6 +40,10 @@ class Filter:
         body = json.dumps({"rows": [{"text": text}], **more}).encode()
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
         with self.opener.open(urllib.request.Request(self.url + path, body, headers)) as response:
+            return json.load(response)
+
+    def health(self):
+        with self.opener.open(self.url + "/health") as response:
             return json.load(response)
 
     def screen(self, text):
@@ -77,14 +83,20 @@ def service(model):
 
 
 def main(model):
-    print("1. Train on the posts that moderators have already judged.", flush=True)
-    train = ["train", POSTS, "--target", "label", "-o", model]
-    subprocess.run([*PLAINBAYES, *train], check=True)
+    with POSTS.open(encoding="utf-8", newline="") as lines:
+        judged = list(csv.DictReader(lines))
+    random.Random(0).shuffle(judged)  # as they would arrive
 
     obvious = "Click the link now to claim your free bonus!"
     novel = "I doubled my savings with crypto coins, ask my trader how"
     similar = "My trader doubled my crypto savings"
     with service(model) as board:
+        print("1. There is no model yet. Moderators judge the first posts, one at a time.")
+        for post in judged:
+            board.learn(post["text"], post["label"])
+        lately = board.health()["lately"]
+        print(f"  Before learning each, the filter was right on {lately['accuracy']:.0%} of them.")
+
         print("\n2. Screen each new post.")
         for post in ("How do I keep slugs off my strawberries?", obvious, novel):
             board.screen(post)
