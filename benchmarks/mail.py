@@ -46,7 +46,7 @@ class Corpus:
         return order[: n // 2], order[n // 2 :]
 
     def model(self, chosen):
-        return pb.TunedNaiveBayes().fit([*self.rows[chosen]], self.is_spam[chosen])
+        return pb.TunedNaiveBayes("text").fit([*self.rows[chosen]], self.is_spam[chosen])
 
     def misranked(self, chosen, scores):
         """1 − AUC, in %."""
@@ -107,7 +107,7 @@ def online(corpus, scratch):
     """Each message in time order is judged and then learned, by filters that began with nothing."""
     first, scored = corpus.by_time[:UNSCORED], corpus.by_time[UNSCORED:]
     peer = Bogofilter(scratch).learn(corpus.paths[first], corpus.is_spam[first])
-    model, theirs, ours = pb.TunedNaiveBayes(), [], []
+    model, theirs, ours = pb.TunedNaiveBayes("text"), [], []
     for number, at in enumerate(corpus.by_time):
         if number >= UNSCORED:
             ours.append(log_odds(model, corpus.rows[[at]])[0])

@@ -194,14 +194,18 @@ def test_what_is_past_a_limit_is_left_unread():
     deep = "\ninnermost"
     for depth in range(2000):
         deep = multipart(f"\nlevel{2000 - depth}", deep, boundary=f"b{depth}")
-    assert f"level{limits.DEEPEST_NESTING}\n" in pb.read_mail(deep)["body"]
-    wide = multipart(*(f"\npart{n}" for n in range(5000)))
-    assert len(pb.read_mail(wide)["body"].split()) == limits.MOST_MAIL_PARTS - 1
-    long = pb.read_mail(
-        f"Subject: {'s' * 9000}\n" + multipart(*[f"\n{c * 700_000}" for c in "abc"])
-    )
+    assert f"level{limits.DEEPEST_NESTING} --b" in pb.read_mail(deep)["body"]
+    wide = pb.read_mail(multipart(*(f"\npart{n}" for n in range(5000))))
+    assert wide["body"].endswith(f"part{limits.MOST_MAIL_PARTS - 2}")
+    parts = multipart(*[f"\n{letter * 700_000}" for letter in "abc"])
+    long = pb.read_mail(f"Subject: {'s' * 9000}\n{parts}")
     assert len(long["subject"]) <= limits.LONGEST_MAIL_FIELD
-    assert len(long["body"]) == limits.LONGEST_MAIL_TEXT + len("\n")
+    assert set(long["body"]) == set("a\nb")
+
+
+def test_a_long_body_counts_by_its_opening_and_its_ending():
+    assert body("To: x", b"a" * 4000 + b"b" * 9000 + b"c" * 1000) == "a" * 4000 + "\n" + "c" * 1000
+    assert body("To: x", b"a" + b" " * 9000 + b"b" + b"\n" * 9000 + b"c") == "a b c"
 
 
 def test_a_message_may_be_bytes_text_or_an_object():

@@ -12,6 +12,9 @@ from plainbayes.files.mail.mime import Part, field_text, leaves, part_of, text_i
 from plainbayes.limits import LONGEST_DOCUMENT, LONGEST_MAIL_TEXT
 
 COLUMNS = ("subject", "headers", "body")
+# The characters of a long body that count. Read whole, long messages get the most extreme scores,
+# right or wrong, and SpamAssassin's corpus is ranked twice as badly.
+_OPENING, _ENDING = 4000, 1000
 _ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?![ \t]*:).*\n?)?")
 # An mbox puts ">" before "From ", and does not always say whether one stood there already.
 _QUOTED_FROM = re.compile(rb"\n>++From ")
@@ -71,7 +74,14 @@ def texts_of(message: Part) -> tuple[str, str, str]:
     if len(texts) > 1:  # most mail says the same twice, as text and as HTML
         texts = [*{" ".join(text.split()): text for text in texts if text}.values()]
     headers = "\n".join([*header_lines(message.fields, charset), *attached])
-    return subject_text(message.fields, charset), headers, "\n".join(texts)
+    return subject_text(message.fields, charset), headers, _shortened("\n".join(texts))
+
+
+def _shortened(body: str) -> str:
+    """The spaces go first, so that neither they nor the layout of a page move the cut."""
+    if len(body) > _OPENING + _ENDING:
+        body = " ".join(body.split())
+    return body if len(body) <= _OPENING + _ENDING else f"{body[:_OPENING]}\n{body[-_ENDING:]}"
 
 
 def _is_shown(part: Part) -> bool:
