@@ -110,12 +110,18 @@ def _stacked(
 ) -> tuple[list[Terms], Floats, Ints | None]:
     """The sums that a table adds to, its (rows, sums) evidence, and each key's row if they share.
 
-    Only differences between classes matter, so the first class is spared its lookup.
+    Only differences between classes matter, so the first class is spared its lookup, unless that
+    would fill a table that is mostly zeros.
     """
     if (cells := len(keys) * len(query.scores)) > _MOST_CELLS_READ:
         query.spend(constants=cells)
     twins = [*_twins(query, table)]
-    evidence = np.hstack([whole - whole[:, :1] for whole in (read(twin) for twin, _ in twins)])
+    evidence = np.hstack(
+        [
+            min(own - own[:, :1], own, key=np.count_nonzero)
+            for own in (read(twin) for twin, _ in twins)
+        ]
+    )
     sums = [terms for _, targets in twins for terms in targets]
     used = np.flatnonzero(evidence.any(axis=0))
     targets = [sums[i] for i in used]

@@ -28,6 +28,8 @@ def leaf_of(query: Query, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], 
             is_outside = n_leaves(child + 1) < n_leaves(child)
             if low == high:
                 test = f"{'<>' if is_outside else '='}{low}"
+            elif low == 0:  # of bins, which always have a slot
+                test = f"{'>' if is_outside else '<='}{high}"
             else:
                 test = f"{' NOT' * is_outside} BETWEEN {low} AND {high}"
             read.add(names[member])

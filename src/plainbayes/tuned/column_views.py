@@ -1,5 +1,7 @@
 """Each column's views, with every row's evidence taken from the other folds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
@@ -17,6 +19,7 @@ from plainbayes.tuned.view_weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
 BIN_VIEWS = [(0.0, 2.0, 0.0), (0.03, 1.0, 0.2), (0.15, 1.0, 0.5), (BELL, 5.0, 0.3)]
+FEWER_BIN_VIEWS = [(0.0, 2.0, 0.0), (0.1, 1.0, 1.0)]  # where joint curves and trees do the rest
 LEVEL_VIEWS = [(0.0, 1.5, 1.0), (0.0, 12.0, 0.0)]
 # The time itself is only seen blurred, and a month only as it is.
 _DATE_VIEWS = {TIME: [(0.03, 1.0, 0.0), (0.15, 1.0, 0.0)], "month": [(0.0, 2.0, 0.0)]}
@@ -78,13 +81,18 @@ def known_values(cells: Ints, n_cells: int, is_level: bool, folded: FoldCounts) 
 
 
 def feature_views(
-    feature: Feature, cells: Ints, n_cells: int, folded: FoldCounts, just_one: bool
+    feature: Feature,
+    cells: Ints,
+    n_cells: int,
+    folded: FoldCounts,
+    bin_views: Sequence[tuple[float, float, float]],
+    just_one: bool,
 ) -> dict[tuple[float, float], View]:
     """By (blur, shrinkage). `cells` has each row's bin or level; the last is for missing values."""
     is_level, positions = feature.part == LEVEL, np.array(feature.positions)
     if not is_level and cells.min() == cells.max():
         return {}
-    choices = LEVEL_VIEWS[: 1 + (n_cells > _MANY_LEVELS)] if is_level else BIN_VIEWS
+    choices = LEVEL_VIEWS[: 1 + (n_cells > _MANY_LEVELS)] if is_level else bin_views
     choices = _DATE_VIEWS.get(feature.part, choices)
     if just_one:
         choices = [(*max(choices, key=lambda choice: choice[2])[:2], 1.0)]

@@ -9,9 +9,11 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest import ATOM, CHILD, HIGH, LOW, Forest, leaf_logs
+from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import View
 
 N_TREES, MOST_LEAVES = 32, 1024
+_MOST_CELLS = 18_000  # leaves × classes, in one tree
 _TURNS = 4  # of so many trees, one is not grown on a given row
 _MOST_GROWN_ON, _MOST_TRIED_ON, _TRIES = 8000, 192, 12
 _STIFFNESS = _PRICE = 1.0
@@ -30,7 +32,7 @@ class ForestTuner:
                 turns = (random.permutation(folded.folds.n_folds + 1) % _TURNS)[of_row]
             is_judge[tree] = turns == tree % _TURNS
             grown_on = random.permutation(np.flatnonzero(~is_judge[tree]))[:_MOST_GROWN_ON]
-            trees.append(_tree(by_row, gaps, rows.labels, rows.weights, grown_on, random))
+            trees.append(_tree(by_row, gaps, rows, grown_on, random))
         self._forest = forest = _joined(trees)
         leaves = np.empty((N_TREES, len(of_row)), np.int32)
         forest.find_leaves(slots, 0, leaves)
@@ -56,12 +58,15 @@ class ForestTuner:
 
 
 def _tree(
-    slots: Array, gaps: Ints, labels: Ints, weights: Floats, rows: Ints, random: np.random.Generator
+    slots: Array, gaps: Ints, rows: TuningRows, some: Ints, random: np.random.Generator
 ) -> Ints:
-    nodes, spans = np.zeros((2, 2 * MOST_LEAVES, 4), np.int32)
-    sums, fewest = np.zeros((2, labels.max() + 1)), max(len(rows) // MOST_LEAVES, 2)
+    n_leaves = max(min(MOST_LEAVES, _MOST_CELLS // rows.n_classes), 2)
+    nodes, spans = np.zeros((2, 2 * n_leaves, 4), np.int32)
+    sums, fewest = np.zeros((2, rows.n_classes)), max(len(some) // n_leaves, 2)
     state = random.integers(1, 2**63, 1, np.uint64)
-    return nodes[: _grow(slots, gaps, labels, weights, rows, fewest, state, sums, spans, nodes)]
+    return nodes[
+        : _grow(slots, gaps, rows.labels, rows.weights, some, fewest, state, sums, spans, nodes)
+    ]
 
 
 def _joined(trees: list[Ints]) -> Forest:

@@ -21,7 +21,8 @@ from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import View
 
 _FOLDS = 5
-_MOST_PRODUCTS = 16_000  # parts × pairs of columns, which scoring and SQL both pay for
+# Scoring and SQL pay for each pair of columns in each part.
+_MOST_PRODUCTS, _PRODUCTS_FOR_A_CLASS = 32_000, 1500
 _MOST_ALIKE = 0.9  # a column with more of its rows in one bin is nothing like a bell
 _TAIL, _SKEWED = 0.001, 1.0
 _ROWS_FOR_CENTRES, _ROUNDS = 800, 4
@@ -118,7 +119,8 @@ def _centres(values: Floats, rows: TuningRows, random: np.random.Generator) -> l
     """For each class, as many centres as its rows can pay for, by k-means; none for one part."""
     d = values.shape[1]
     wanted = (np.bincount(rows.labels) // (2 * d + 10)).clip(1, MOST_PARTS)
-    while wanted.max() > 1 and wanted.sum() * d * d > 2 * _MOST_PRODUCTS:
+    most = min(_PRODUCTS_FOR_A_CLASS * (rows.n_classes + 2), _MOST_PRODUCTS)
+    while wanted.max() > 1 and wanted.sum() * d * d > 2 * most:
         wanted = np.minimum(wanted, wanted.max() - 1)
     found = []
     for label, some in rows_by_code(rows.labels):

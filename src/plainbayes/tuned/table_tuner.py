@@ -16,7 +16,14 @@ from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
 from plainbayes.folds.dealing import Folds
 from plainbayes.threads import in_order
-from plainbayes.tuned.column_views import binned, bounded, feature_views, known_values
+from plainbayes.tuned.column_views import (
+    BIN_VIEWS,
+    FEWER_BIN_VIEWS,
+    binned,
+    bounded,
+    feature_views,
+    known_values,
+)
 from plainbayes.tuned.combinations import SHRINKAGE, Search, bin_atoms, level_atom
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest_tuner import ForestTuner
@@ -41,6 +48,8 @@ _ROWS_FOR_THREADS = 10_000
 _YEAR, _FEWEST_DATES = 365.25 * 86400, 21
 _CASES_FOR_CURVES, _CASES_FOR_TREES = 40, 400
 _CUTS_FOR_TREES = 8  # combinations serve a table of coarser numbers, and are easier to read
+_SEVERAL_NUMBERS, _MANY_NUMBERS = 4, 8
+_PRICE, _MOST_PRICE = 0.35, 15  # of a number's views; the first is for each √case
 _LEAST_GAIN, _LEAST_NATS = 0.002, 1.0  # that they must save: a share of the cost, and more
 
 
@@ -88,7 +97,9 @@ class TableTuner:
         self._tested: list[Atom] = []
         self._masses = rows.weights / rows.prior[rows.labels]
         drafts = [*columns.numbers, *columns.levels]
-        self._just_one = len(drafts) > _MOST_VIEWS / 3
+        self._just_one, n_cases = len(drafts) > _MOST_VIEWS / 3, rows.weights.sum()
+        is_long = len(columns.numbers) >= _MANY_NUMBERS and n_cases >= _CASES_FOR_TREES
+        self._bin_views = FEWER_BIN_VIEWS if is_long else BIN_VIEWS
         threads = columns.threads if len(rows.labels) > _ROWS_FOR_THREADS else 1
         every = in_order(self._viewed, drafts, threads)
         self._features, self._cells, self._views = map(list, zip(*every, strict=True))
@@ -103,6 +114,11 @@ class TableTuner:
             ]
             views = [views[i] for i in np.sort(np.argsort(worth, kind="stable")[-_MOST_VIEWS:])]
         self.views = views
+        if len(columns.numbers) >= _SEVERAL_NUMBERS and n_cases >= _CASES_FOR_CURVES:
+            # Among so many weights, some would be luck, and crowd out the views of all together.
+            for own in self._views[: len(columns.numbers)]:
+                for view in own.values():
+                    view.price = min(_PRICE * np.sqrt(n_cases), _MOST_PRICE)
 
     def _viewed(self, draft: Feature) -> tuple[Feature, Ints, dict[tuple[float, float], View]]:
         """The feature with its cuts, each row's cell, and its views."""
@@ -110,7 +126,11 @@ class TableTuner:
         if draft.part == LEVEL:
             codes, fingerprints = self._columns.levels[draft]
             cells = codes.take(rows.positions)
-            return draft, cells, feature_views(draft, cells, len(fingerprints), folded, just_one)
+            return (
+                draft,
+                cells,
+                feature_views(draft, cells, len(fingerprints), folded, (), just_one),
+            )
         values = self._columns.numbers[draft].take(rows.positions)
         feature, cells = binned(draft.column, draft.part, values, self._masses)
         if rows.forward and draft.part in (NUMBER, TIME) and _keeps_time(values, rows.folds):
@@ -124,7 +144,11 @@ class TableTuner:
             if (years := _years(times)) is None:
                 return feature, cells, {}
             folded = FoldCounts(rows, years)
-        return feature, cells, feature_views(feature, cells, feature.n_bins, folded, just_one)
+        return (
+            feature,
+            cells,
+            feature_views(feature, cells, feature.n_bins, folded, self._bin_views, just_one),
+        )
 
     def search(self, weights: Weights, cost: float, seed: int) -> None:
         """Add to `weights` the views of several columns that pay."""
@@ -164,6 +188,8 @@ class TableTuner:
                 np.array([*fine.values()]), np.array(gaps), self._folded, seed
             )
             cost = weights.try_views([self._trees.view], cost, _LEAST_GAIN * cost + _LEAST_NATS)
+        if self._trees and self._trees.view.weight and not self._columns.levels:
+            return  # among numbers, the trees have found what combinations would
         search = Search(coarse, self._folded, self._columns.threads)
         search.run(weights, cost)
         self._combined = search.views
@@ -175,7 +201,7 @@ class TableTuner:
         for feature, cells, own, alone in zip(
             self._features, self._cells, self._views, self._alone, strict=True
         ):
-            alone.update({key: replace(view, weight=0.0) for key, view in own.items()})
+            alone.update({key: replace(view, weight=0.0, price=0.0) for key, view in own.items()})
             given, views, of_column = found[feature.column]
             given |= known_values(
                 cells, self._n_cells(feature), feature.part == LEVEL, self._folded

@@ -218,7 +218,8 @@ class TextEngine(Engine):
 
     def pick(self, values: Array, position: Sql) -> Sql:
         kind = self.double if values.dtype.kind == "f" else "INT"
-        return self.item(self.array(",".join(map(repr, values.tolist())), kind), position)
+        items = ",".join(repr(value) if value else "0" for value in values.tolist())
+        return self.item(self.array(items, kind), position)
 
     @abstractmethod
     def array(self, items: str, kind: str) -> Sql:
