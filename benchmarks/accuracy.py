@@ -2,13 +2,19 @@
 
 Row i of n belongs to fold default_rng(0).permutation(n)[i] % 5. A set of up to 10,000 rows is
 tested on every fold, a larger one on fold 0, and one with a `split` column on its test rows.
+
+With --numeric, the tables are the CSV files of that folder, each with a column `label`, and times
+are those of the processor, on one thread. Slow peers are run once and kept in the folder's
+peers.json: `--record CatBoost`, or `--record NAME` with an earlier release on PYTHONPATH.
 """
 
+import json
 import re
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,6 +24,7 @@ from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 import plainbayes as pb
 
@@ -64,16 +71,16 @@ def for_lightgbm(X):
     return X.set_axis([f"c{j}" for j in range(X.shape[1])], axis=1)
 
 
-def measure(new_model, X, y, tests):
+def measure(new_model, X, y, tests, clock=time.perf_counter):
     """Error in %, log loss, and the seconds spent fitting and predicting."""
     wrong, losses, fitting, predicting = [], [], 0, 0
     for test in tests:
         train_X, test_X, model = X[~test], X[test], new_model()
-        start = time.perf_counter()
+        start = clock()
         model.fit(train_X, y[~test])
-        middle = time.perf_counter()
+        middle = clock()
         answers = getattr(model, "predict_proba", model.predict)(test_X)
-        fitting, predicting = fitting + middle - start, predicting + time.perf_counter() - middle
+        fitting, predicting = fitting + middle - start, predicting + clock() - middle
         if answers.ndim == 2:
             own = (answers * (model.classes_ == y[test][:, None])).sum(axis=1)
             losses.extend(-np.log(np.maximum(own, 1e-15)))
@@ -134,6 +141,53 @@ def other_tables(only):
         yield name, X, np.array(labels), splits(X), None
 
 
+def on_one_thread(name, X, y, tests):
+    """`measure`, for a peer by name; any other name is the plainbayes that was imported."""
+    if name == "LightGBM":
+        new_model, X = partial(LGBMClassifier, verbose=-1, n_jobs=1), for_lightgbm(X)
+    elif name == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        levels = [column for column in X if X[column].dtype.kind not in "if"]
+        X = X.fillna(dict.fromkeys(levels, ""))
+        quietly = {"verbose": 0, "allow_writing_files": False}
+        new_model = partial(CatBoostClassifier, thread_count=1, cat_features=levels, **quietly)
+    else:
+        new_model = partial(pb.TunedNaiveBayes, n_jobs=1)
+        new_model().fit(X[:1000], y[:1000]).predict_proba(X[:9])  # load the kernels
+    with threadpool_limits(1):
+        return measure(new_model, X, y, tests, time.process_time)
+
+
+def numeric_tables(folder, record):
+    kept = folder / "peers.json"
+    peers, results = json.loads(kept.read_text()) if kept.exists() else {}, []
+    if record:
+        peers.setdefault(record, {})
+    heading("table", "rows × columns, classes", "tuned", "LightGBM", *peers)
+    for path in sorted(folder.glob("*.csv")):
+        X = pd.read_csv(path)
+        table = X, (y := X.pop("label").to_numpy()), splits(X)
+        if record:
+            peers[record][path.stem] = on_one_thread(record, *table).tolist()
+            kept.write_text(json.dumps(peers))
+        own = [on_one_thread(name, *table) for name in ("tuned", "LightGBM")]
+        own += [recorded.get(path.stem, [np.nan] * 4) for recorded in peers.values()]
+        shape = f"{len(X):,} × {X.shape[1]}, {len(set(y))}"
+        row(path.stem, shape, *(f"{error:.2f} / {loss:.3f}" for error, loss, *_ in own))
+        results.append(own)
+    means, totals = np.mean(results, axis=0), np.sum(results, axis=0)
+    row("**mean**", "", *(f"{error:.2f} / {loss:.3f}" for error, loss, *_ in means))
+    for stage, seconds in zip(("fitting", "predicting"), totals.T[2:], strict=True):
+        row(f"{stage}, in total", "", *(f"{s:.3g} s, {s / seconds[0]:.1f}×" for s in seconds))
+
+
+def letter_as_sql(data):
+    X = read(data, "letter")
+    size = len(pb.TunedNaiveBayes().fit(X, "letter").to_sql("letters").encode())
+    print(f"\nThe tuned model of letter is {size / 1e6:.2f} MB of SQL (target 4.75 MB).")
+
+
 def costs(data):
     """The cost that the model expects of its own decisions, beside the cost that they meet."""
     heading("set and loss", "expected", "met", "standard error", "met / expected")
@@ -183,14 +237,21 @@ def newsgroups_memory(data):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--numeric", type=Path, help="score only the tables in this folder")
+    parser.add_argument("--record", help="with --numeric, run this peer and keep its results")
+    options = parser.parse_args()
     data, only, lightgbm = options.data, options.only, partial(LGBMClassifier, verbose=-1)
     print("Cells are error in % / log loss.")
+    if options.numeric:
+        sys.exit(numeric_tables(options.numeric, options.record))
     compare("table", tables(data, only), "LightGBM", lightgbm, for_lightgbm, slack=1)
-    print("\nTargets: 9.0 / 0.215, no set a point behind Khiops, fit 0.5×, predict 3×.")
+    print("\nTargets: 8.6 / 0.195, letter under 3.2, fit 1×, predict 10×.")
     compare("text", texts(data, only), "TF-IDF + LinearSVC", linear_svm, lambda X: X, slack=0.5)
     print("\nTargets: 10.4 / 0.30, no set half a point behind the SVM, fit 2×, predict 10×.")
     compare("other table", other_tables(only), "LightGBM", lightgbm, for_lightgbm)
+    if only in "tables letter sql":
+        letter_as_sql(data)
     if only in "costs":
         costs(data)
     if only in "memory":

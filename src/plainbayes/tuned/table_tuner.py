@@ -50,7 +50,7 @@ _CASES_FOR_CURVES, _CASES_FOR_TREES = 40, 400
 _CUTS_FOR_TREES = 8  # combinations serve a table of coarser numbers, and are easier to read
 _SEVERAL_NUMBERS, _MANY_NUMBERS = 4, 8
 _PRICE, _MOST_PRICE = 0.35, 15  # of a number's views; the first is for each √case
-_LEAST_GAIN, _LEAST_NATS = 0.002, 1.0  # that they must save: a share of the cost, and more
+_GAIN_OF_CURVES, _GAIN_OF_TREES = 0.002, 0.006  # the share of the cost that they must save
 
 
 class TableColumns:
@@ -179,7 +179,7 @@ class TableTuner:
                 numbers[index] = values.take(self._rows.positions), cells, feature.n_bins - 1
         if weights.n_cases >= _CASES_FOR_CURVES:
             self._joint = JointTuner(numbers, self._rows, seed)
-            cost = weights.try_views(self._joint.views, cost, _LEAST_GAIN * cost + _LEAST_NATS)
+            cost = weights.try_views(self._joint.views, cost, _GAIN_OF_CURVES * cost + 1)
         is_fine = any(len(self._features[index].cuts) >= _CUTS_FOR_TREES for index in numbers)
         if weights.n_cases >= _CASES_FOR_TREES and is_fine and len(fine) > 1:
             gaps = [-1 if self._features[a.feature].part == LEVEL else a.size - 1 for a in fine]
@@ -187,7 +187,7 @@ class TableTuner:
             self._trees = ForestTuner(
                 np.array([*fine.values()]), np.array(gaps), self._folded, seed
             )
-            cost = weights.try_views([self._trees.view], cost, _LEAST_GAIN * cost + _LEAST_NATS)
+            cost = weights.try_views([self._trees.view], cost, _GAIN_OF_TREES * cost + 1)
         if self._trees and self._trees.view.weight and not self._columns.levels:
             return  # among numbers, the trees have found what combinations would
         search = Search(coarse, self._folded, self._columns.threads)
