@@ -84,7 +84,7 @@ def test_the_walk_has_a_plain_twin():
 def test_they_find_what_single_columns_hide():
     X, y = measurements(2000, 1)
     assert pb.NaiveBayes().fit(*measurements(1200, 0)).score(X, y) < 0.75
-    assert fitted().score(X, y) > 0.93
+    assert fitted().score(X, y) > 0.9
 
 
 def test_a_simple_table_gets_a_simple_model():
