@@ -12,7 +12,8 @@ from plainbayes.families.family import Fitted, Smoothing
 from plainbayes.tuned import combinations
 from plainbayes.tuned.cell_ratios import blurred
 from plainbayes.tuned.column_views import binned
-from plainbayes.tuned.table_tuner import TableColumns, TableTuner
+from plainbayes.tuned.table_columns import TableColumns
+from plainbayes.tuned.table_tuner import TableTuner
 from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.text_tuner import TextColumn, TextTuner
 from plainbayes.tuned.tuning_rows import TuningRows

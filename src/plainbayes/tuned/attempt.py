@@ -13,7 +13,8 @@ from plainbayes.model.partial_rows import PartialRows
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings, Tuning
 from plainbayes.tuned.standing_alone import StandingAlone
-from plainbayes.tuned.table_tuner import TableColumns, TableTuner
+from plainbayes.tuned.table_columns import TableColumns
+from plainbayes.tuned.table_tuner import TableTuner
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.text_tuner import TextColumn, TextTuner
 from plainbayes.tuned.tuning_rows import TuningRows

@@ -112,7 +112,7 @@ def _grow(
             own = _below(len(gaps), state)
             a = int(slots[rows[first + _below(size, state)], own])
             b = int(slots[rows[first + _below(size, state)], own])
-            start, end = 0, min(a, b) + _below(abs(a - b), state) - (a == b) * _below(2, state)
+            start, end = 0, min(a, b) + _below(abs(a - b), state) - (0 < a == b) * _below(2, state)
             if gaps[own] < 0:
                 start = end = max(a, 0)
             elif max(a, b) == gaps[own]:

@@ -7,12 +7,6 @@ from typing import Any
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.fingerprints import level_fingerprints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.levels import level_codes
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
 from plainbayes.folds.dealing import Folds
 from plainbayes.threads import in_order
@@ -27,17 +21,16 @@ from plainbayes.tuned.column_views import (
 from plainbayes.tuned.combinations import SHRINKAGE, Search, bin_atoms, level_atom
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest_tuner import ForestTuner
-from plainbayes.tuned.joint_tuner import JointTuner
+from plainbayes.tuned.joint_tuner import Binned, JointTuner
+from plainbayes.tuned.table_columns import TableColumns
 from plainbayes.tuned.table_design import (
     LEVEL,
-    MISSING_LEVEL,
     NUMBER,
     TIME,
     Atom,
     Combination,
     Feature,
     bin_slots,
-    numbers_of,
 )
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuned.tuning_rows import TuningRows
@@ -45,45 +38,14 @@ from plainbayes.tuned.view_weights import TunedColumn, View, Weights
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
 _ROWS_FOR_THREADS = 10_000
-_YEAR, _FEWEST_DATES = 365.25 * 86400, 21
+_YEAR = 365.25 * 86400
 _CASES_FOR_CURVES, _CASES_FOR_TREES = 40, 400
 _CUTS_FOR_TREES = 8  # combinations serve a table of coarser numbers, and are easier to read
 _SEVERAL_NUMBERS, _MANY_NUMBERS = 4, 8
 _PRICE, _MOST_PRICE = 0.35, 15  # of a number's views; the first is for each √case
 _GAIN_OF_CURVES, _GAIN_OF_TREES = 0.002, 0.006  # the share of the cost that they must save
 
-
-class TableColumns:
-    """The numbers, levels and dates of a table, read once for every tuning."""
-
-    def __init__(self, frame: Frame, kinds: list[str], threads: int) -> None:
-        """`kinds` names each column's plain family."""
-        plain = {"level": "categorical", "date": "date"}  # whatever a user's own family is called
-        kinds = [plain.get(REGISTRY[name].kind, name) for name in kinds]
-        self.kinds, self.threads = kinds, threads
-        parts = {"date": (*PARTS, TIME), "categorical": ()}
-        drafts = [
-            Feature(j, part) for j, kind in enumerate(kinds) for part in parts.get(kind, [NUMBER])
-        ]
-        numbers = (np.asarray(a, np.float64) + 0.0 for a in numbers_of(frame, drafts))
-        self.numbers = dict(zip(drafts, numbers, strict=True))
-        times = {draft.column: own for draft, own in self.numbers.items() if draft.part == TIME}
-        # Their weekdays would only stand for the luck of those few days.
-        self.with_few_dates = {j for j, own in times.items() if len(np.unique(own)) < _FEWEST_DATES}
-        # Times, and numbers that run with one, as a year does. Later rows will lie beyond them.
-        self.clocks = {
-            draft
-            for draft, values in self.numbers.items()
-            if draft.part == TIME
-            or (draft.part == NUMBER and any(_run_together(values, own) for own in times.values()))
-        }
-        self.levels: dict[Feature, tuple[Ints, Ints]] = {}  # each row's, and their fingerprints
-        for j, kind in enumerate(kinds):
-            if kind == "categorical":
-                vocabulary, column = Vocabulary(), frame.select([j], [frame.names[j]])
-                codes = level_codes(column, slice(0, frame.n_rows), vocabulary, add=True)[0]
-                codes[codes < 0] = vocabulary.add(Strings.of([MISSING_LEVEL]))[0]
-                self.levels[Feature(j, LEVEL)] = codes, level_fingerprints(vocabulary.strings())
+Slotted = tuple[Atom, Ints]  # an atom, and each row's slot in it
 
 
 class TableTuner:
@@ -161,38 +123,50 @@ class TableTuner:
             if self._views[index] and (own := self._features[index]).part != "month"
             if Feature(own.column, own.part) not in self._columns.clocks
         ][:_MOST_COMBINED]
-        coarse: dict[Atom, Ints] = {}  # each row's slot, in the atoms that combinations cross
-        fine: dict[Atom, Ints] = {}  # and in those that trees test
-        numbers = {}
-        for index in telling:
-            feature, cells = self._features[index], self._cells[index]
-            counts = self._folded.counts(cells, self._n_cells(feature))
-            if feature.part == LEVEL:
-                atom, of_level = level_atom(index, self._columns.levels[feature][1], counts)
-                coarse[atom] = fine[atom] = of_level.astype(np.int32)[cells]
-                continue
-            fine[Atom(index, (*range(1, feature.n_bins - 1),), True, feature.n_bins)] = cells
-            for atom in bin_atoms(index, feature, counts):
-                coarse[atom] = bin_slots(atom, feature).astype(np.int32)[cells]
-            if feature.part == NUMBER and len(feature.cuts) > 1:
-                values = self._columns.numbers[Feature(feature.column, NUMBER)]
-                numbers[index] = values.take(self._rows.positions), cells, feature.n_bins - 1
+        levelled = {i: self._level_slots(i) for i in telling if self._features[i].part == LEVEL}
+        fine = [i for i in telling if len(self._features[i].cuts) >= _CUTS_FOR_TREES]
         if weights.n_cases >= _CASES_FOR_CURVES:
-            self._joint = JointTuner(numbers, self._rows, seed)
+            self._joint = JointTuner(self._numbers(telling), self._rows, seed)
             cost = weights.try_views(self._joint.views, cost, _GAIN_OF_CURVES * cost + 1)
-        is_fine = any(len(self._features[index].cuts) >= _CUTS_FOR_TREES for index in numbers)
-        if weights.n_cases >= _CASES_FOR_TREES and is_fine and len(fine) > 1:
-            gaps = [-1 if self._features[a.feature].part == LEVEL else a.size - 1 for a in fine]
-            self._tested = [*fine]
-            self._trees = ForestTuner(
-                np.array([*fine.values()]), np.array(gaps), self._folded, seed
-            )
+        if weights.n_cases >= _CASES_FOR_TREES and fine and len(telling) > 1:
+            slots = dict(levelled.get(i) or self._every_bin(i) for i in telling)
+            gaps = np.array([-1 if atom.feature in levelled else atom.size - 1 for atom in slots])
+            self._trees = ForestTuner(np.array([*slots.values()]), gaps, self._folded, seed)
+            self._tested = [*slots]
             cost = weights.try_views([self._trees.view], cost, _GAIN_OF_TREES * cost + 1)
-        if self._trees and self._trees.view.weight and not self._columns.levels:
-            return  # among numbers, the trees have found what combinations would
+            shared = [self._trees.view, *(self._joint.views if self._joint else ())]
+            if not levelled and any(view.weight for view in shared):
+                telling = [i for i in telling if i not in fine]  # combinations would add nothing
+        coarse = dict(
+            pair for i in telling for pair in ([levelled[i]] if i in levelled else self._runs(i))
+        )
         search = Search(coarse, self._folded, self._columns.threads)
         search.run(weights, cost)
         self._combined = search.views
+
+    def _level_slots(self, index: int) -> Slotted:
+        cells, fingerprints = self._cells[index], self._columns.levels[self._features[index]][1]
+        counts = self._folded.counts(cells, len(fingerprints))
+        atom, of_level = level_atom(index, fingerprints, counts)
+        return atom, of_level.astype(np.int32)[cells]
+
+    def _every_bin(self, index: int) -> Slotted:
+        n_bins = self._features[index].n_bins
+        return Atom(index, (*range(1, n_bins - 1),), True, n_bins), self._cells[index]
+
+    def _runs(self, index: int) -> list[Slotted]:
+        feature, cells = self._features[index], self._cells[index]
+        atoms = bin_atoms(index, feature, self._folded.counts(cells, feature.n_bins))
+        return [(atom, bin_slots(atom, feature).astype(np.int32)[cells]) for atom in atoms]
+
+    def _numbers(self, indices: list[int]) -> dict[int, Binned]:
+        """Those that are numbers with more than two values."""
+        found = {}
+        for index in indices:
+            if (own := self._features[index]).part == NUMBER and len(own.cuts) > 1:
+                values = self._columns.numbers[Feature(own.column, NUMBER)]
+                found[index] = values.take(self._rows.positions), self._cells[index], own.n_bins - 1
+        return found
 
     def columns(self) -> list[TunedColumn]:
         """For weighing each column alone. `family` takes those weights too."""
@@ -249,13 +223,6 @@ class TableTuner:
             self._joint.curves() if self._joint else None, self._tested if forest else (), forest,
         )  # fmt: skip
         return _without_idle(family) if len(features) > _MOST_VIEWS else family
-
-
-def _run_together(values: Floats, times: Floats) -> bool:
-    both = np.isfinite(values + times)
-    if not both.any() or not np.ptp(values[both]) or not np.ptp(times[both]):
-        return False
-    return bool(abs(np.corrcoef(values[both], times[both])[0, 1]) > 0.8)
 
 
 def _keeps_time(values: Floats, folds: Folds) -> bool:
