@@ -16,7 +16,7 @@ from plainbayes.machine import load_eight_bytes, store_eight_bytes
 
 # Stands for the rest of a word, as in ‥ing. Folding turns it into dots, so no word holds one.
 GAP = "‥"
-GAP_BYTES = int.from_bytes(GAP.encode(), "little")
+_GAP_BYTES = int.from_bytes(GAP.encode(), "little")
 
 
 class Cut(NamedTuple):
@@ -143,13 +143,13 @@ def _add_char_ngrams(
                 if opens & closes:
                     continue
                 every[count, 0] = written
-                store_eight_bytes(out, written, GAP_BYTES)
+                store_eight_bytes(out, written, _GAP_BYTES)
                 written += 3 * (not opens)
                 eight = 0
                 while eight < length:
                     store_eight_bytes(out, written + eight, load_eight_bytes(line, start + eight))
                     eight += 8
-                store_eight_bytes(out, written + length, GAP_BYTES)
+                store_eight_bytes(out, written + length, _GAP_BYTES)
                 written += length + 3 * (not closes)
                 every[count, 1], count = written, count + 1
         bounds[document + 1] = count

@@ -52,12 +52,14 @@ class Lexicon:
         self._marks = np.zeros((1, 3), np.uint64)  # by key: two hashes, and a rank for ties
         self._slots = np.zeros(8, np.int32)  # a key + 1, placed by its squeezed skeleton
         self._keys = np.zeros(0, np.int32)
+        self._has_forgotten = False  # until it has, every token of the vocabulary is known
 
     def update(self, keys: Ints, frequencies: Array, may_be_words: Array) -> None:
         """Take note of these tokens' frequencies."""
         self.frequencies = grown(self.frequencies, self.vocabulary.size)
         self._marks = grown(self._marks, self.vocabulary.size)
         self.frequencies[keys] = frequencies
+        self._has_forgotten |= not frequencies.all()
         new = keys[may_be_words]
         new = np.unique(new[self._marks[new, _RANK] == 0])
         if not len(new):
@@ -81,12 +83,11 @@ class Lexicon:
 
     def knows(self, tokens: Strings) -> Array:
         """Whether each token has counts."""
-        keys = self.vocabulary.find(tokens)
-        return (keys >= 0) & (self.frequencies.take(keys, mode="clip") > 0)
+        return self._find(tokens) >= 0
 
     def disguised(self, words: Strings) -> tuple[Ints, Ints]:
         """The positions of the words that are unknown but look like known ones, and those keys."""
-        keys = self.vocabulary.find(words)
+        keys = self._find(words)
         positions = np.empty(len(keys), np.int64)
         n = _find_disguised(*words, keys, positions, *self._tables())
         return positions[:n], keys[:n]
@@ -98,6 +99,12 @@ class Lexicon:
         places, lengths = np.empty((2, sizes.max() + 1), np.int64)
         _part(*runs, places, lengths, out, spans, *self._tables())
         return Strings(out, spans)
+
+    def _find(self, tokens: Strings) -> Ints:
+        keys = self.vocabulary.find(tokens)
+        if self._has_forgotten:
+            keys[self.frequencies.take(keys, mode="clip") == 0] = -1
+        return keys
 
     def _tables(self) -> tuple[Ints, Ints, Array, Array]:
         return _looks(), self._slots, self._marks, self.frequencies
@@ -173,7 +180,7 @@ def _find_disguised(
     """By the skeleton, by its other reading, and last squeezed. Overwrites the first `keys`."""
     count = 0
     for i in range(len(keys)):
-        if 0 <= keys[i] < len(frequencies) and frequencies[np.uint64(keys[i])] > 0:
+        if keys[np.uint64(i)] >= 0:
             continue
         start, stop = spans[i, 0], spans[i, 1]
         if SHORTEST_DISGUISE <= stop - start <= LONGEST_DISGUISE:

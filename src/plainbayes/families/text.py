@@ -173,7 +173,7 @@ class Text(Family):
         return event_table(self.event, tally, None, smoothing.alpha, self.total_alpha, earlier)
 
     def row_cost(self, frame: Frame) -> float:
-        return 8 * self.row_bytes(frame)
+        return 8 * self.ngrams * self.row_bytes(frame)
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Amounts]]:
         tokens, missing = self.tokens_in(frame, rows, self.lexicon(fitted))

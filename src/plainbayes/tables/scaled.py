@@ -1,6 +1,7 @@
 """A linear table whose sum is damped by the length of the document."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.bags import Bags
 from plainbayes.columns.lexicon import Lexicon
 from plainbayes.compiling import lean_kernel
+from plainbayes.tables import products
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.table import Sliding
+
+_MANY_TOKENS, _FEW_CLASSES = 50_000, 6  # in a block; then a dense table repays its building
 
 
 def damping(n_tokens: Floats, n_words: Floats, power: float, caution: float) -> Floats:
@@ -42,11 +46,18 @@ class Scaled(Sliding):
     columns: Ints | None = None  # each key's column, if the words stand for columns
 
     def add(self, block: Amounts, scores: Floats) -> None:
-        sums = np.zeros(scores.shape)
-        self.counted.add(block, sums)
-        if self.any_apart:
-            self.weighted.add(block, sums)
-        _add_damped(sums, *self.factors(block), self.biases, scores)
+        bags, (n_rows, n_classes) = block.present, scores.shape
+        assert isinstance(bags, Bags)
+        if len(bags.keys) > _MANY_TOKENS and n_classes <= _FEW_CLASSES:
+            sums = np.zeros((n_rows, n_classes + 2))
+            products.add_bags(*bags, self._dense, np.empty(products.SCRATCH), sums)
+            factors = self._factors(*sums.T[n_classes:])
+        else:
+            sums, factors = np.zeros(scores.shape), self.factors(block)
+            self.counted.add(block, sums)
+            if self.any_apart:
+                self.weighted.add(block, sums)
+        _add_damped(sums, *factors, self.biases, scores)
 
     def add_by_column(self, block: Amounts, out: Floats) -> None:
         if self.columns is None:
@@ -100,8 +111,20 @@ class Scaled(Sliding):
 
     def factors(self, block: Amounts) -> tuple[Floats, Floats]:
         """Each row's damping and trust."""
-        n_tokens, n_words = self._known(block)
+        return self._factors(*self._known(block))
+
+    def _factors(self, n_tokens: Floats, n_words: Floats) -> tuple[Floats, Floats]:
         return damping(n_tokens, n_words, self.power, self.caution), trust(n_words, self.caution)
+
+    @cached_property
+    def _dense(self) -> Floats:
+        """Each key's evidence, then 1 if it is known and 1 if a word: one read in place of six."""
+        keys = np.flatnonzero(self.counted.gains.rows[:, 1])
+        dense = products.zeros(keys.max(initial=0) + 1, len(self.biases) + 2)
+        dense[keys] = np.column_stack(
+            [self.evidence(keys), np.ones(len(keys)), self.are_words[keys]]
+        )
+        return dense
 
     def _known(self, block: Amounts) -> Floats:
         bags = block.present

@@ -34,11 +34,10 @@ from plainbayes.tallies.tally import Changed
 from plainbayes.tuned.word_ratios import (
     STRENGTHS,
     WORD,
-    are_words,
     class_shares,
     fill_gains,
-    kinds_of,
     n_views,
+    sorts_of,
 )
 from plainbayes.tuned.word_weights import WordWeights
 
@@ -128,13 +127,13 @@ class TunedText(Text):
         changed, rows = changed[changed >= 0], grown(rows, len(cells.rows))
         values, per_key = grown(values, len(cells.counts)), grown(per_key, len(cells.rows))
         words = tally.vocabulary.strings(changed)
-        kinds = kinds_of(words, bool(self.chars))
+        kinds, are_words = sorts_of(words, bool(self.chars))
         fill_gains(
             changed, kinds, cells.rows, cells.labels, cells.counts, float(self.unit),
             shares, np.array(self.views).reshape(-1, len(STRENGTHS)), values, per_key,
         )  # fmt: skip
         is_word = grown(earlier.table.are_words if earlier else np.zeros(0, bool), len(cells.rows))
-        is_word[changed] = are_words(words)
+        is_word[changed] = are_words
         found = self.word_weights.find(words)
         n_apart = _place_weights(
             changed, found, cells.rows, n_classes, weights.values, values, rows

@@ -19,11 +19,10 @@ from plainbayes.tuned.view_weights import BIAS_STIFFNESS, LEAST_BIAS, TunedColum
 from plainbayes.tuned.word_ratios import (
     N_FREQUENCIES,
     STRENGTHS,
-    are_words,
     class_shares,
     fill_strengths,
-    kinds_of,
     n_views,
+    sorts_of,
     sum_views,
 )
 from plainbayes.tuned.word_svm import FOLDS, SCALINGS, Documents, cross_fitted
@@ -51,7 +50,7 @@ class TextColumn:
             else np.zeros(frame.n_rows, bool)
         )
         self.n_views = n_views(bool(draft.chars))
-        self.kinds, self.are_words = kinds_of(tokens, bool(draft.chars)), are_words(tokens)
+        self.kinds, self.are_words = sorts_of(tokens, bool(draft.chars))
 
 
 class TextTuner:

@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from plainbayes.arrays import Array, Bytes, Floats, Ints
-from plainbayes.columns.cut import GAP_BYTES
+from plainbayes.columns.cut import GAP
+from plainbayes.columns.lexicon import code_at
 from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import tokenize
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.table import add_gains
 from plainbayes.tallies.count_matrix import SIZE, START
@@ -22,6 +22,11 @@ STRENGTHS = (1.0, 16.0)
 _FREQUENCY_LIMITS = (1.5, 8.5, 60.5)
 N_FREQUENCIES = len(_FREQUENCY_LIMITS) + 1
 WORD, PAIR, PIECE = range(3)  # kinds of token; a piece is an n-gram of characters
+_GAP = ord(GAP)
+# Outside ASCII and these blocks of signs, nearly every character is a letter or an emoji.
+_IS_LETTER = np.ones(0x3041, np.uint8)
+_IS_LETTER[:0xC0] = [chr(code).isalnum() for code in range(0xC0)]
+_IS_LETTER[0x2000:0x2600] = _IS_LETTER[0x27C0:0x2C00] = _IS_LETTER[0x3000:0x3040] = 0
 
 
 def class_shares(totals: Floats) -> Floats:
@@ -35,29 +40,27 @@ def n_views(has_pieces: bool) -> int:
     return (2 + has_pieces) * N_FREQUENCIES * len(STRENGTHS)
 
 
-def kinds_of(tokens: Strings, has_pieces: bool) -> Bytes:
-    """The kind of each token."""
-    kinds = np.empty(len(tokens.spans), np.uint8)
-    _mark_kinds(*tokens, has_pieces, kinds)
-    return kinds
-
-
-def are_words(tokens: Strings) -> Array:
-    """Whether each token holds more than punctuation."""
-    bounds = tokenize(tokens).bounds
-    return bounds[1:] > bounds[:-1]
+def sorts_of(tokens: Strings, has_pieces: bool) -> tuple[Bytes, Array]:
+    """The kind of each token, and whether it holds more than punctuation."""
+    kinds, are_words = np.empty(len(tokens.spans), np.uint8), np.empty(len(tokens.spans), bool)
+    _sort_tokens(*tokens, has_pieces, kinds, are_words)
+    return kinds, are_words
 
 
 @lean_kernel
-def _mark_kinds(data: Bytes, spans: Ints, has_pieces: bool, kinds: Bytes) -> None:
+def _sort_tokens(
+    data: Bytes, spans: Ints, has_pieces: bool, kinds: Bytes, are_words: Array
+) -> None:
     for i in range(len(spans)):
-        spaces = wide = gaps = last_three = 0
-        for at in range(spans[i, 0], spans[i, 1]):
-            spaces += data[at] == 32
-            wide += 0xE3 <= data[at] <= 0xE9  # how Chinese characters and kana start in UTF-8
-            last_three = last_three >> 8 | int(np.int64(data[at])) << 16
-            gaps += last_three == GAP_BYTES
+        spaces = wide = gaps = letters = 0
+        at = spans[i, 0]
+        while at < spans[i, 1]:
+            code, width = code_at(data, at)
+            spaces, gaps, at = spaces + (code == 32), gaps + (code == _GAP), at + width
+            wide += 0x3000 <= code < 0xA000  # Chinese characters and kana
+            letters += _IS_LETTER[min(code, len(_IS_LETTER) - 1)]
         kinds[i] = PIECE if gaps and has_pieces else PAIR if spaces > 0 or wide > 1 else WORD
+        are_words[i] = letters > 0
 
 
 @lean_kernel
