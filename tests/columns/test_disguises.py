@@ -1,6 +1,7 @@
 """What a tuned model reads for a disguised word."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,6 +53,7 @@ def test_a_disguise_changes_nothing(model, disguised):
         ("d a h l i a s", "dahlias"),
         ("нoвый кpeдит", "новый кредит"),
         ("免*費*領*取", "免 免费 费 费领 领 领取 取"),
+        ("ca$h...pr!ze", "cash . . . prize"),
         ("cafe 10000 u.s.a", "café 10000 u . s . a"),
     ],
 )
@@ -81,6 +83,17 @@ def test_a_word_is_seen_through_from_when_it_is_learned_until_it_is_forgotten(tm
     assert read(model, "v1agra") == read(pb.load(tmp_path / "m"), "v1agra") == "viagra"
     model.forget(["viagra"] * 9, ["spam"] * 9)
     assert read(model, "v1agra") == "v1agra"
+
+
+def test_corrections_see_through_disguises_but_for_those_that_they_were_taught(database):
+    model = new().fit((SPAM + HAM) * 20, (["spam"] * len(SPAM) + ["ham"] * len(HAM)) * 20)
+    model.learn_one("free cash", "ham").learn_one("pr1ze c@ll", "ham")
+    asked = ["free cash", "fr33 ca$h", "prize call", "pr1ze c@ll"]
+    ham = model.predict_proba(asked)[:, 0]
+    assert ham[0] == pytest.approx(ham[1]) and ham[3] > ham[2]
+    assert model.predict_proba_one(asked[1])["ham"] == pytest.approx(ham[0])
+    if database.dialect != "sqlite":
+        database.check(model, pl.DataFrame({"text": asked}))
 
 
 def test_the_plain_model_folds_no_disguise():

@@ -1,18 +1,20 @@
 """The evidence that a model has learned from its errors, beside that of its counts."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from plainbayes.adapting import steps
 from plainbayes.adapting.latest_steps import LatestSteps
-from plainbayes.adapting.row_keys import KeyReader, Keys
+from plainbayes.adapting.row_keys import KeyReader, Keys, Lexicons
 from plainbayes.adapting.steps import ERROR, ERRORS, FITTED, JUDGED, RATE, ROWS, SCALE, SQUARES
 from plainbayes.arrays import Array, Floats, Ints, grown
 from plainbayes.columns.bags import Bags, drop_repeats
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_CORRECTED_CELLS
 from plainbayes.storage import require
 from plainbayes.tallies.tally import checked
@@ -51,7 +53,7 @@ class Corrections:
 
     def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
         self.reader = reader
-        self.last_message: tuple[str, Any, Floats, list[Keys]] | None = None  # see `counted_row`
+        self.last_message: tuple[str, Any, Floats] | None = None  # see `counted_row`
         self.vocabulary, self.sums = Vocabulary(), np.zeros((64, ERRORS + n_classes))
         self.state, self.latest = np.zeros(steps.STATE_SIZE), LatestSteps(n_classes)
         self.state[[SCALE, RATE, FITTED]] = 1, steps.FIRST_RATE, n_fitted
@@ -102,8 +104,19 @@ class Corrections:
 
     def holds(self, column: int, text: str) -> bool:
         """Whether some row has this word or level."""
-        [key] = self.vocabulary.find(Strings.of([text]), np.array([column], np.int32))
-        return bool(key >= 0 and self.sums[key, ROWS])
+        return bool(self._held(np.array([column], np.int32), Strings.of([text]))[0])
+
+    def lexicons(self, every: Sequence[Fitted]) -> Lexicons:
+        """To see through disguises as each text's counts do, but for words that it holds itself."""
+        lexicons = []
+        for group, fitted in zip(self.reader.groups, every, strict=True):
+            own = group.text and group.text.lexicon(fitted)
+            lexicons.append(own.sparing(partial(self._held, group.columns[:1])) if own else None)
+        return lexicons
+
+    def _held(self, column: Ints, texts: Strings) -> Array:
+        keys = self.vocabulary.find(texts, column)
+        return (keys >= 0) & (self.sums[keys, ROWS] != 0)
 
     def learn(
         self, rows: Taught, counted: Counted, evidence: Floats,

@@ -5,12 +5,14 @@ They depend on the row alone, so they serve a model that was tuned on one row as
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.frame import Frame, Names
+from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.values import date_value, level_text, number_value
 from plainbayes.compiling import lean_kernel
@@ -25,6 +27,7 @@ _NUDGE = 1 << 20  # of every border, off the round numbers, where a database mig
 _SMALLEST = 2.0**-100  # any number below it is in the cell of zero
 _CELL_BYTES = 4
 DATE_PARTS = ("weekday", "hour")  # a month would mislead about the later ones, which it never saw
+Lexicons = Sequence[Lexicon | None]  # one for each group
 
 
 class Keys(NamedTuple):
@@ -56,12 +59,12 @@ class KeyReader:
             ):
                 self.sizes[group.columns[places]] = self._amount * math.sqrt(n_keys)
 
-    def of_rows(self, frames: Sequence[Frame], rows: slice) -> list[Keys]:
-        """From each group's columns, as the schema has read them."""
+    def of_rows(self, frames: Sequence[Frame], rows: slice, lexicons: Lexicons = ()) -> list[Keys]:
+        """From each group's columns, as the schema has read them. Learning gives no lexicons."""
         found, n_rows = [], rows.stop - rows.start
-        for group, frame in zip(self.groups, frames, strict=True):
+        for group, frame, lexicon in zip_longest(self.groups, frames, lexicons):
             if group.text:
-                found.append(group.words_of(frame, rows))
+                found.append(group.words_of(frame, rows, lexicon))
             for j in group.levels:
                 texts, which = frame.column(j).levels(rows)
                 texts = texts if which is None else texts.take(which)
@@ -75,13 +78,13 @@ class KeyReader:
                 found.append(self.of_dates(frame.column(j).dates(rows), group.columns[[j]]))
         return found
 
-    def of_row(self, each: Sequence[Sequence[Any]]) -> list[Keys]:
+    def of_row(self, each: Sequence[Sequence[Any]], lexicons: Lexicons = ()) -> list[Keys]:
         """`of_rows`, from each group's values in one row."""
         found = []
-        for group, values in zip(self.groups, each, strict=True):
+        for group, values, lexicon in zip_longest(self.groups, each, lexicons):
             names = group.names
             if group.text:
-                tokens = group.text.row_tokens(names, values)[0]
+                tokens = group.text.row_tokens(names, values, lexicon)[0]
                 found.append(Keys("text", tokens.strings, group.columns[:1], tokens.bounds, 0.0))
             if group.levels:
                 texts = Strings.of([level_text(values[j], names[j], 0) for j in group.levels])
@@ -132,10 +135,10 @@ class _Group:
             for kind in ("level", "number", "date")
         )
 
-    def words_of(self, frame: Frame, rows: slice) -> Keys:
+    def words_of(self, frame: Frame, rows: slice, lexicon: Lexicon | None) -> Keys:
         """For a group that is a text."""
         assert self.text
-        tokens = self.text.tokens_in(frame, rows)[0]
+        tokens = self.text.tokens_in(frame, rows, lexicon)[0]
         return Keys("text", tokens.strings, self.columns[:1], tokens.bounds, 0.0)
 
 

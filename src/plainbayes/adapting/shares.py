@@ -10,6 +10,7 @@ from plainbayes.adapting.row_keys import Keys
 from plainbayes.adapting.steps import ROWS
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
+from plainbayes.families.family import Fitted
 
 USUAL_TOKENS = 25  # of a document, to show its words' evidence by
 
@@ -33,18 +34,23 @@ def by_key(corrections: Corrections, keys: Keys) -> KeyEvidence:
     return KeyEvidence(rows[kept], ids[kept], logs[kept])
 
 
-def by_word(corrections: Corrections, group: int, frame: Frame, rows: slice) -> KeyEvidence:
+def by_word(
+    corrections: Corrections, fitted: Sequence[Fitted], group: int, frame: Frame, rows: slice
+) -> KeyEvidence:
     """Of one text, which is the group at this position."""
-    return by_key(corrections, corrections.reader.groups[group].words_of(frame, rows))
+    lexicon = corrections.lexicons(fitted)[group]
+    return by_key(corrections, corrections.reader.groups[group].words_of(frame, rows, lexicon))
 
 
-def by_column(corrections: Corrections, frames: Sequence[Frame], rows: slice) -> Floats:
+def by_column(
+    corrections: Corrections, fitted: Sequence[Fitted], frames: Sequence[Frame], rows: slice
+) -> Floats:
     """(rows, columns, classes), from each group's columns."""
     reader, vocabulary = corrections.reader, corrections.vocabulary
     out = np.zeros((rows.stop - rows.start, len(reader.are_words), corrections.n_classes))
     # A sparse matrix's words are the positions of its columns.
     matrices = {g.columns[0]: g.columns for g in reader.groups if g.text and len(g.names) > 1}
-    for keys in reader.of_rows(frames, rows):
+    for keys in reader.of_rows(frames, rows, corrections.lexicons(fitted)):
         own, ids, logs = by_key(corrections, keys)
         columns = vocabulary.groups[ids]
         if keys.columns[0] in matrices:

@@ -67,7 +67,9 @@ def _in_lower_case(cells: Strings) -> Strings:
 
 def _tags(cells: Strings, separator: str) -> Units:
     mark = np.frombuffer(separator.encode(), np.uint8)
-    most = len(cells.spans) + (np.diff(cells.spans).sum() // len(mark) if separator else 0)
+    most = len(cells.spans) + (
+        (cells.spans[:, 1] - cells.spans[:, 0]).sum() // len(mark) if separator else 0
+    )
     spans, bounds = np.empty((most, 2), np.int64), np.empty(len(cells.spans) + 1, np.int64)
     _find_tags(*cells, mark, spans, bounds)
     return Units(Strings(cells.data, spans[: bounds[-1]]), bounds[:-1], bounds[1:], bounds)
@@ -76,7 +78,7 @@ def _tags(cells: Strings, separator: str) -> Units:
 def _with_char_ngrams(tokens: Tokens, lines: Strings, chars: tuple[int, int]) -> Tokens:
     """Each document's tokens and then the n-grams of its line, which is in the same buffer."""
     (data, spans), (shortest, longest) = tokens.strings, chars
-    sizes = np.minimum(np.diff(lines.spans), 4 * MOST_CHARACTERS_CUT) + 2
+    sizes = np.minimum(lines.spans[:, 1] - lines.spans[:, 0], 4 * MOST_CHARACTERS_CUT) + 2
     most = int(sizes.sum()) * (longest - shortest + 1)
     out = np.empty(len(data) + most * (longest + 6) + 32, np.uint8)
     out[: len(data)] = data

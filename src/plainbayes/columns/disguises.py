@@ -2,14 +2,14 @@
 
 Letters that were parted, as in "f r e e" or "f.r.e.e", are always joined. The rest needs a lexicon,
 so it is done in predicting and never in counting. It changes only what the model does not know,
-which means that a document that was learned is read with the words that were counted.
+or knows less well, so clean text is read as it was counted.
 """
 
 from itertools import groupby
 
 import numpy as np
 
-from plainbayes.arrays import Array, Bytes, Ints
+from plainbayes.arrays import Bytes, Ints
 from plainbayes.columns.characters import (
     EMOJI,
     KIND_BITS,
@@ -52,11 +52,11 @@ def unmasked_units(
         runs = Strings(letters, edits[:n, 3:].copy())
         units = rewritten(units, edits[:n, :3], lexicon.parted(runs) if lexicon else runs)
     if lexicon:
-        positions, keys = lexicon.disguised(units.strings)
-        if len(keys):
+        positions, words = lexicon.disguised(units.strings)
+        if len(positions):
             owners = _owners(units, positions)
             edits = np.column_stack([owners, units.strings.spans[positions]])[owners >= 0]
-            units = rewritten(units, edits, lexicon.vocabulary.strings(keys[owners >= 0]))
+            units = rewritten(units, edits, words.take(owners >= 0))
     return units
 
 
@@ -71,26 +71,25 @@ def _owners(units: Units, positions: Ints) -> Ints:
 def _with_signs_read(
     documents: Strings, ngrams: int, punctuation: bool, alphabet: Alphabet, lexicon: Lexicon
 ) -> Strings:
-    """With "cash" for "ca$h" or "ca-sh", unless the model knows all the tokens of that."""
-    edits = np.empty((np.diff(documents.spans).sum() // 2 + 1, 3), np.int64)
-    if not (n := _find_signed(*documents, edits)):
-        return documents
-    positions, keys = lexicon.disguised(Strings(documents.data, edits[:n, 1:].copy()))
-    if not len(keys):
-        return documents
-    edits = edits[positions]
-    pieces = units_of(Strings(documents.data, edits[:, 1:].copy()), punctuation, alphabet)
-    tokens, bounds = pieces.runs(ngrams)
-    is_new: Array = ~np.logical_and.reduceat(lexicon.knows(tokens), bounds[:-1])
-    chosen, texts = _edited(documents, edits[is_new], lexicon.vocabulary.strings(keys[is_new]))
-    return _packed(documents).replaced(chosen, texts.to_list()) if len(chosen) else documents
-
-
-def _packed(documents: Strings) -> Strings:
-    """Over no more of the buffer than they take up. It may be a whole column's."""
+    """With "cash" for "ca$h" or "ca-sh", if that word is commoner than one of their tokens."""
     data, spans = documents
-    first = spans[spans >= 0].min()
-    return Strings(data[first : spans.max()], np.where(spans < 0, -1, spans - first))
+    edits = np.empty(((spans[:, 1] - spans[:, 0]).sum() // 2 + 1, 3), np.int64)
+    if not (n := _find_signed(data, spans, edits)):
+        return documents
+    positions, words = lexicon.disguised(Strings(data, edits[:n, 1:].copy()))
+    if not len(edits := edits[positions]):
+        return documents
+    pieces = units_of(Strings(data, edits[:, 1:].copy()), punctuation, alphabet)
+    tokens, bounds = pieces.runs(ngrams)
+    rarest = np.minimum.reduceat(lexicon.frequencies_of(tokens), bounds[:-1])
+    is_likelier = lexicon.frequencies_of(words) > rarest
+    chosen, texts = _edited(documents, edits[is_likelier], words.take(is_likelier))
+    if not len(chosen):
+        return documents
+    text, lengths = documents.packed()  # their buffer may be a whole column's
+    return Strings.from_offsets(text, np.append(0, lengths.cumsum())).replaced(
+        chosen, texts.to_list()
+    )
 
 
 def _edited(documents: Strings, edits: Ints, words: Strings) -> tuple[Ints, Strings]:
@@ -109,9 +108,18 @@ def _edited(documents: Strings, edits: Ints, words: Strings) -> tuple[Ints, Stri
     return np.array(chosen, np.int64), Strings.from_offsets(data, offsets)
 
 
+@inline
+def _trimmed(data: Bytes, start: int, stop: int) -> tuple[int, int]:
+    while start < stop and _ROLES[data[start]] < _OPENING_SIGN:
+        start += 1
+    while start < stop and _ROLES[data[stop - 1]] < _SIGN:
+        stop -= 1
+    return start, stop
+
+
 @lean_kernel
 def _find_signed(data: Bytes, spans: Ints, edits: Ints) -> int:
-    """Stretches of ASCII that hold a mark and are not parted letters, less marks at their ends."""
+    """Stretches of ASCII with signs for letters, or else with other marks between letters."""
     count = 0
     for document in range(len(spans)):
         at = begin = spans[document, 0]
@@ -130,20 +138,23 @@ def _find_signed(data: Bytes, spans: Ints, edits: Ints) -> int:
                 start -= 1
             while at < end and _ROLES[data[at]]:
                 at += 1
-            stop = at
-            while start < stop and _ROLES[data[start]] < _OPENING_SIGN:
-                start += 1
-            while start < stop and _ROLES[data[stop - 1]] < _SIGN:
-                stop -= 1
-            has_mark = has_neighbours = was_letter = False
-            for place in range(start, stop):
-                role = _ROLES[data[place]]
-                has_mark |= role != _ALPHANUMERIC and data[place] != 95  # an underscore is a letter
-                has_neighbours |= was_letter and role > _MARK
-                was_letter = role > _MARK
-            if has_mark and has_neighbours:
-                edits[count, 0], edits[count, 1], edits[count, 2] = document, start, stop
-                count += 1
+            start, last = _trimmed(data, start, at)
+            has_sign = False
+            for place in range(start, last):
+                has_sign |= _MARK < _ROLES[data[place]] < _ALPHANUMERIC
+            while start < last:
+                after = start if has_sign else last
+                while after < last and _ROLES[data[after]] != _MARK:
+                    after += 1
+                (first, stop), start = _trimmed(data, start, after), after + 1
+                has_mark = has_neighbours = was_letter = False
+                for place in range(first, stop):
+                    role = _ROLES[data[place]]
+                    has_mark |= role != _ALPHANUMERIC and data[place] != 95  # _ is in words
+                    has_neighbours |= was_letter and role > _MARK  # else they are parted letters
+                    was_letter = role > _MARK
+                edits[count, 0], edits[count, 1], edits[count, 2] = document, first, stop
+                count += has_mark and has_neighbours
     return count
 
 

@@ -4,9 +4,11 @@ A word's *skeleton* has each character replaced by the letter that it looks like
 marks: that of "frée", "fr33" and "ꜰʀᴇᴇ" is "free". *Squeezed*, it has no letter twice running.
 """
 
+from collections.abc import Callable
+from copy import copy
 from functools import cache
 from string import punctuation
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,7 +25,7 @@ SHORTEST_DISGUISE, SHORTEST_STRETCHED, LONGEST_DISGUISE = 3, 5, 256
 SHORTEST_PART, LONGEST_PART = 4, 16  # in letters, of the words in a run with no spaces
 _ACCENTS = ((0x300, 0x370), (0x483, 0x48A), (0x1AB0, 0x1B00), (0x1DC0, 0x1E00), (0x20D0, 0x2100))
 _SKELETON, _SQUEEZED, _RANK = range(3)
-_DROPPED = -1
+_DROPPED, _SPARED = -1, np.float32(1e30)
 
 
 @cache
@@ -48,17 +50,18 @@ class Lexicon:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self.frequencies = np.zeros(1, np.float32)  # by key; zero for a token that is not known
+        self._frequencies = np.zeros(1, np.float32)  # by key
         self._marks = np.zeros((1, 3), np.uint64)  # by key: two hashes, and a rank for ties
         self._slots = np.zeros(8, np.int32)  # a key + 1, placed by its squeezed skeleton
         self._keys = np.zeros(0, np.int32)
         self._has_forgotten = False  # until it has, every token of the vocabulary is known
+        self._is_spared: Callable[[Strings], Array] | None = None
 
     def update(self, keys: Ints, frequencies: Array, may_be_words: Array) -> None:
         """Take note of these tokens' frequencies."""
-        self.frequencies = grown(self.frequencies, self.vocabulary.size)
+        self._frequencies = grown(self._frequencies, self.vocabulary.size)
         self._marks = grown(self._marks, self.vocabulary.size)
-        self.frequencies[keys] = frequencies
+        self._frequencies[keys] = frequencies
         self._has_forgotten |= not frequencies.all()
         new = keys[may_be_words]
         new = np.unique(new[self._marks[new, _RANK] == 0])
@@ -77,20 +80,35 @@ class Lexicon:
 
     def words(self) -> list[str]:
         """The known words, each after all those that it is preferred to."""
-        keys = self._keys[self.frequencies[self._keys] > 0]
-        order = np.lexsort((self._marks[keys, _RANK], self.frequencies[keys]))
+        keys = self._keys[self._frequencies[self._keys] > 0]
+        order = np.lexsort((self._marks[keys, _RANK], self._frequencies[keys]))
         return self.vocabulary.texts(keys[order])
 
-    def knows(self, tokens: Strings) -> Array:
-        """Whether each token has counts."""
-        return self._find(tokens) >= 0
+    def sparing(self, is_spared: Callable[[Strings], Array]) -> Self:
+        """One to which some other tokens are known as well, and very common."""
+        twin = copy(self)
+        twin._is_spared = is_spared
+        return twin
 
-    def disguised(self, words: Strings) -> tuple[Ints, Ints]:
-        """The positions of the words that are unknown but look like known ones, and those keys."""
-        keys = self._find(words)
-        positions = np.empty(len(keys), np.int64)
-        n = _find_disguised(*words, keys, positions, *self._tables())
-        return positions[:n], keys[:n]
+    def frequencies_of(self, tokens: Strings) -> Array:
+        """Zero for one that is not known."""
+        keys = self.vocabulary.find(tokens)
+        frequencies = self._frequencies.take(keys, mode="clip") * (keys >= 0)
+        if self._is_spared:
+            frequencies[self._is_spared(tokens)] = _SPARED
+        return frequencies
+
+    def disguised(self, words: Strings) -> tuple[Ints, Strings]:
+        """The positions of the words that are unknown but look like known ones, and those."""
+        keys, positions = self.vocabulary.find(words), np.empty(len(words.spans), np.int64)
+        if self._has_forgotten:
+            keys[self._frequencies.take(keys, mode="clip") == 0] = -1
+        if not (n := _find_disguised(*words, keys, positions, *self._tables())):
+            return positions[:0], words
+        kept = np.arange(n)
+        if self._is_spared:
+            kept = kept[~self._is_spared(words.take(positions[:n]))]
+        return positions[kept], self.vocabulary.strings(keys[kept])
 
     def parted(self, runs: Strings) -> Strings:
         """Runs of letters, with spaces put around the known words in them."""
@@ -100,14 +118,8 @@ class Lexicon:
         _part(*runs, places, lengths, out, spans, *self._tables())
         return Strings(out, spans)
 
-    def _find(self, tokens: Strings) -> Ints:
-        keys = self.vocabulary.find(tokens)
-        if self._has_forgotten:
-            keys[self.frequencies.take(keys, mode="clip") == 0] = -1
-        return keys
-
     def _tables(self) -> tuple[Ints, Ints, Array, Array]:
-        return _looks(), self._slots, self._marks, self.frequencies
+        return _looks(), self._slots, self._marks, self._frequencies
 
 
 @inline

@@ -113,7 +113,8 @@ class Splitter:
         slid, scale = self._slide(every, out), 1.0
         if corrections := self._model.corrections:
             out *= (scale := corrections.scale)
-            out += shares.by_column(corrections, [part.frame for part in self.parts], rows)
+            fitted = [part.fitted for part in self.parts]
+            out += shares.by_column(corrections, fitted, [part.frame for part in self.parts], rows)
         if speaks is not None:
             speaks[:] = np.abs(out).reshape(-1, out.shape[2]).dot(self._ones).reshape(speaks.shape)
         out -= self.centres

@@ -154,7 +154,7 @@ def _words(
             logs *= corrections.scale * table.factors(block)[0][row - here.start, None]
         found.append((row, keys, logs))
     if corrections:  # a word that only they know gets a key past those of the tally
-        row, ids, logs = shares.by_word(corrections, number, part.frame, rows)
+        row, ids, logs = shares.by_word(corrections, model.fitted(), number, part.frame, rows)
         keys = vocabulary.find(corrections.vocabulary.strings(ids))
         found.append((row, np.where(keys >= 0, keys, vocabulary.size + ids), logs))
     row, keys, logs = map(np.concatenate, zip(*found, strict=True))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.adapting.row_keys import Keys
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.model.decision import Loss
@@ -69,8 +68,9 @@ def row_scores(model: Model, row: Any) -> Floats:
     with model.lock:
         log_prior, each = model.log_prior(), model.schema.row_values(row, model.known)
         if corrections := model.corrections:
-            scores, keys = counted_row(model, corrections, each, log_prior)
-            corrections.apply(keys, scores)
+            scores = counted_row(model, corrections, each, log_prior)
+            lexicons = corrections.lexicons(model.fitted())
+            corrections.apply(corrections.reader.of_row(each, lexicons), scores)
             return scores + log_prior
         zeros = _add_row(model, each, log_prior, scores := log_prior[None].copy())
     if zeros is not None:
@@ -80,20 +80,19 @@ def row_scores(model: Model, row: Any) -> Floats:
 
 def counted_row(
     model: Model, corrections: Corrections, each: Sequence[Sequence[Any]], log_prior: Floats
-) -> tuple[Floats, list[Keys]]:
-    """A row's (1, classes) evidence from the counts, and its keys, from each group's values.
+) -> Floats:
+    """A row's (1, classes) evidence from the counts, from each group's values.
 
-    A message is mostly learned right after it is judged, so the last one's are kept.
+    A message is mostly learned right after it is judged, so the last one's is kept.
     """
     is_message = model.schema.is_one_text and type(each[0][0]) is str
     asked = (each[0][0], model.parts[0].fitted(model.smoothing).table) if is_message else None
     last = corrections.last_message
     if asked and last and last[1] is asked[1] and last[0] == asked[0]:
-        return last[2].copy(), last[3]
+        return last[2].copy()
     _add_row(model, each, log_prior, scores := np.zeros((1, len(log_prior))))
-    keys = corrections.reader.of_row(each)
-    corrections.last_message = asked and (*asked, scores.copy(), keys)
-    return scores, keys
+    corrections.last_message = asked and (*asked, scores.copy())
+    return scores
 
 
 def counted_evidence(model: Model, frames: list[Frame], n_rows: int, threads: int) -> Floats:
@@ -170,13 +169,14 @@ def _score(
             return out
         frames, corrections = model.schema.select(frame, model.known), model.corrections
         counted = _Counted(model, frames, log_prior)
+        lexicons = corrections.lexicons(model.fitted()) if corrections else ()
 
         def score_block(rows: slice) -> None:
             scores = np.empty((rows.stop - rows.start, n_classes)) if choose else out[rows]
             scores[:] = 0 if corrections else log_prior
             zeros = counted.add(rows, scores, with_shared=finish is None)
             if corrections:
-                corrections.apply(corrections.reader.of_rows(frames, rows), scores)
+                corrections.apply(corrections.reader.of_rows(frames, rows, lexicons), scores)
                 scores += log_prior
             if zeros is not None and finish is None:
                 scores[zeros > 1e-9] = -np.inf

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting import shares
-from plainbayes.adapting.corrections import Corrections
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import level_text
@@ -39,7 +38,7 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
             scale = kept[number] * (corrections.scale if corrections else 1)
             words = part.family.terms(part.frame, part.fitted)
             words = [replace(word, log_evidence=scale * word.log_evidence) for word in words]
-            terms += _corrected(words, corrections, number, part.frame) if corrections else words
+            terms += _corrected(words, model, number, part.frame) if corrections else words
             continue
         notes = _partners(part, runs[0][1])
         for j, (name, place) in enumerate(zip(part.fitted.names, part.places, strict=True)):
@@ -55,9 +54,11 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
     return terms + [Term((), AVERAGE, rest)] * bool(np.abs(rest).max() > 1e-12)
 
 
-def _corrected(terms: list[Term], corrections: Corrections, group: int, frame: Frame) -> list[Term]:
+def _corrected(terms: list[Term], model: Model, group: int, frame: Frame) -> list[Term]:
     """A text's terms with the corrections' evidence, which may be for words not yet tallied."""
-    _, ids, logs = shares.by_word(corrections, group, frame, slice(0, 1))
+    corrections = model.corrections
+    assert corrections
+    _, ids, logs = shares.by_word(corrections, model.fitted(), group, frame, slice(0, 1))
     words, names = corrections.vocabulary.texts(ids), tuple(frame.names)
     places = [(names, word) for word in words]
     if len(names) > 1:  # a sparse matrix

@@ -31,11 +31,13 @@ def add_corrections(query: Query, reader: ColumnReader, model: Model) -> None:
         if terms[1:]:
             terms[1:] = [query.sql("x * scale", x=total(terms[1:]), scale=corrections.scale)]
     writer = _Writer(query, reader, model, corrections)
-    for group, part, fitted in zip(
-        corrections.reader.groups, model.parts, model.fitted(), strict=True
+    every = model.fitted()
+    for group, part, fitted, lexicon in zip(
+        corrections.reader.groups, model.parts, every, corrections.lexicons(every), strict=True
     ):
         if group.text:
             [words] = part.family.inputs(fitted)
+            words = words._replace(lexicon=lexicon) if isinstance(words, Document) else words
             writer.add_words(words, group.names, group.columns[:1])
         for add, places in (
             (writer.add_levels, group.levels),
@@ -105,7 +107,8 @@ class _Writer:
         query.spend(levels=len(words))
         order = np.array(sorted(range(len(words)), key=words.__getitem__), np.int32)
         document, words = self._reader.document(own.column), sorted(words)
-        tokens = token_lists(query, document, own.cut, words)
+        known = sorted({*words, *own.texts(own.keys)}) if own.lexicon else words
+        tokens = token_lists(query, document, own.cut, known, own.lexicon)
         bag = engine.each(tokens, lambda token: engine.position(token, words))
         table = Linear(Gains.full(evidence), np.zeros(evidence.shape[1]))
         add_bag(query, table, order, query.let("bag", query.sql(engine.distinct, x=bag)), document)

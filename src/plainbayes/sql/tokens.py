@@ -42,7 +42,7 @@ def token_lists(
         tokens = query.sql(engine.list_of, x=line)
     else:
         assert isinstance(engine, TextEngine)
-        unmasker = Unmasker(engine, cut, known, lexicon) if lexicon else None
+        unmasker = Unmasker(engine, cut, known, lexicon) if lexicon and known else None
         units = _units(query, engine, document, cut, unmasker)
         tokens = _runs(query, engine, units, cut.ngrams)
         line = engine.replaced(engine.joined(units), " $", "")

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 
 from plainbayes.columns.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
@@ -16,6 +17,7 @@ from plainbayes.columns.lexicon import (
     Lexicon,
     readings,
 )
+from plainbayes.columns.strings import Strings
 from plainbayes.sql.engines.engine import TextEngine
 from plainbayes.sql.patterns import ascii_unit, none_of, of_kinds, one_of
 from plainbayes.sql.syntax import Sql, call
@@ -31,7 +33,7 @@ class Unmasker:
     def __init__(
         self, engine: TextEngine, cut: Cut, known: Sequence[str], lexicon: Lexicon
     ) -> None:
-        self._engine, self._sql, self._cut = engine, engine.sql, cut
+        self._engine, self._sql, self._cut, self._lexicon = engine, engine.sql, cut, lexicon
         self._known = [token for token in known if GAP not in token]
         dropped = [character for character, letter in readings()[0].items() if not letter]
         self._no_letters = {*dropped, *string.digits, *string.punctuation}
@@ -47,20 +49,32 @@ class Unmasker:
         """With a known word for each stretch such as ca$h."""
         engine = self._engine
         opening = one_of(engine, _ALPHANUMERIC + SIGNS)
-        inside = one_of(engine, _ALPHANUMERIC + _MARKS)
         closing = one_of(engine, _ALPHANUMERIC + SIGNS.replace("!", ""))
 
+        def pieces(whole: Sql, inside: str) -> Sql:
+            pattern = f"{opening}{inside}*{closing}|{none_of(opening)}+|{opening}"
+            return engine.matches(whole, pattern)
+
         def read(piece: Sql) -> Sql:
+            likelier = partial(self._if_likelier, piece)
             checked = self._sql(
-                "CASE WHEN has_mark AND has_neighbours THEN CASE WHEN is_new THEN word END END",
+                "CASE WHEN has_mark AND has_neighbours THEN word END",
                 has_mark=engine.holds(piece, one_of(engine, _MARKS.replace("_", ""))),
                 has_neighbours=engine.holds(piece, opening * 2),
-                is_new=self._has_new_token(piece), word=self._disguised(piece),
+                word=engine.bound(self._disguised(piece), likelier, "word"),
             )  # fmt: skip
             return call("COALESCE", checked, piece)
 
-        pieces = engine.matches(text, f"{opening}{inside}*{closing}|{none_of(opening)}+|{opening}")
-        return engine.joined(engine.each(pieces, read, "piece"))
+        def read_all(stretch: Sql) -> Sql:
+            own = self._sql(
+                "CASE WHEN has_sign THEN signed ELSE ARRAY[x] END",
+                has_sign=engine.holds(stretch, one_of(engine, SIGNS)),
+                signed=pieces(stretch, opening), x=stretch,
+            )  # fmt: skip
+            return engine.joined(engine.each(own, read, "piece"))
+
+        stretches = pieces(text, one_of(engine, _ALPHANUMERIC + _MARKS))
+        return engine.joined(engine.each(stretches, read_all, "stretch"))
 
     def with_words_read(self, units: Sql) -> Sql:
         """With a known word for each unit that disguises one."""
@@ -144,32 +158,38 @@ class Unmasker:
             found=engine.bound(self._skeleton(word, 0), looked_up, "skeleton"),
         )  # fmt: skip
 
-    def _has_new_token(self, piece: Sql) -> Sql:
-        """Among the units of a piece of ASCII, and their pairs."""
+    def _if_likelier(self, piece: Sql, word: Sql) -> Sql:
+        """The word, if it is commoner than one of the units of a piece of ASCII, or their pairs."""
         engine, sql, cut = self._engine, self._sql, self._cut
         # Where marks are units, two words never meet in a piece.
         possible = [
             token
             for token in self._known
-            if token.isascii() and not (cut.punctuation and _is_two_words(token))
+            if " " not in token or (token.isascii() and not (cut.punctuation and _is_wordy(token)))
         ]
+        frequencies = self._lexicon.frequencies_of(Strings.of(possible)).astype(float)
 
-        def any_new(units: Sql) -> Sql:
-            def unknown(place: Sql) -> Sql:
+        def compared(units: Sql) -> Sql:
+            def frequency(place: Sql) -> Sql:
                 token = sql(
-                    "CASE WHEN i <= n THEN (x)[i] ELSE (x)[i - n] || ' ' || (x)[i - n + 1] END",
-                    x=units, i=place, n=n_units,
+                    "CASE WHEN i = 1 THEN word WHEN i <= n + 1 THEN (x)[i - 1]"
+                    " ELSE (x)[i - n - 1] || ' ' || (x)[i - n] END",
+                    x=units, i=place, n=n_units, word=word,
                 )  # fmt: skip
-                return sql("CAST(x IS NULL AS INT)", x=engine.position(token, possible))
+                found = engine.pick(frequencies, engine.position(token, possible))
+                return sql("COALESCE(x, 0)", x=found)
+
+            def first_is_not_least(own: Sql) -> Sql:
+                least = engine.sum_over(own, lambda x: x, "place", "MIN")
+                return sql("CASE WHEN (x)[1] > least THEN word END", x=own, least=least, word=word)
 
             n_units = sql(engine.size, x=units)
-            places = sql(
-                engine.one_to, x=sql("2 * n - 1" if cut.ngrams > 1 else "n + 0", n=n_units)
-            )
-            return sql("x > 0", x=engine.sum_over(places, unknown, "place"))
+            places = sql(engine.one_to, x=sql("2 * n" if cut.ngrams > 1 else "n + 1", n=n_units))
+            return engine.bound(engine.each(places, frequency, "place"), first_is_not_least, "own")
 
         units = engine.matches(call("LOWER", piece), ascii_unit(engine, cut.punctuation))
-        return engine.bound(units, any_new, "parts")
+        likelier = engine.bound(units, compared, "parts")
+        return sql("CASE WHEN word IS NOT NULL THEN x END", word=word, x=likelier)
 
     def _skeleton(self, word: Sql, reading: int) -> Sql:
         letters = readings()[reading]
@@ -201,5 +221,5 @@ def with_letters_joined(engine: TextEngine, line: Sql, unmasker: Unmasker | None
     return engine.joined(engine.each(pieces, joined, "piece"))
 
 
-def _is_two_words(token: str) -> bool:
+def _is_wordy(token: str) -> bool:
     return " " in token and token.replace(" ", "").isalnum()

@@ -147,7 +147,7 @@ class Engine(ABC):
     def sum_over(
         self, items: Sql, term: Callable[[Sql], Sql], variable: str = "item", how: str = "SUM"
     ) -> Sql:
-        """The sum, or the MAX, of a term for each item; NULL if there are none."""
+        """The sum, MIN or MAX of a term for each item; NULL if there are none."""
 
     @abstractmethod
     def cat(self, *lists: Sql) -> Sql:
