@@ -19,11 +19,13 @@ from plainbayes.report.profile import (
     commonest,
     in_pieces,
 )
+from plainbayes.tables.lookup import Lookup
 from plainbayes.tuned.table_design import LEVEL, MISSING_LEVEL, TIME, Combination, Feature
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuned.table_terms import (
     bins_name,
     cell_counts,
+    shown_table,
     slot_names,
     term_cells,
     term_columns,
@@ -36,8 +38,10 @@ _BLUR /= _BLUR.sum(axis=0)
 
 def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Iterator[Profile]:
     """One for each feature and each combination."""
-    views, n_features = _Views(family, fitted, classes), len(family.features)
+    n_features = len(family.features)
     for term, columns in enumerate(term_columns(family.layout, family.combinations)):
+        table, alone = shown_table(family.layout, fitted, term)
+        views = _Views(family, fitted, table, classes)
         codes = term_cells(family.layout, fitted, term)
         pieces = in_pieces(codes, len(classes.weights))
         rows = np.concatenate([views.counts(some).sum(axis=1) for some in pieces])
@@ -48,22 +52,25 @@ def tuned_columns(family: TunedColumns, fitted: Fitted, classes: Classes) -> Ite
             view = partial(views.cells, family.combinations[term - n_features], codes, rows)
             yield Profile(names, "combination", view, is_combination=True)
         elif (feature := family.features[term]).part == LEVEL:
-            yield Profile(names, "category", partial(views.levels, codes, rows))
+            yield Profile(names, "category" + alone, partial(views.levels, codes, rows))
         else:
-            yield Profile(names, feature.part, partial(views.bins, feature, codes))
+            yield Profile(names, feature.part + alone, partial(views.bins, feature, codes))
 
 
 class _Views:
     """Views of a tuned table. `codes` number its cells, and `rows` is how many each holds."""
 
-    def __init__(self, family: TunedColumns, fitted: Fitted, classes: Classes) -> None:
+    def __init__(
+        self, family: TunedColumns, fitted: Fitted, table: Lookup, classes: Classes
+    ) -> None:
+        self.table = table
         self.layout, self.fitted, self.classes = family.layout, fitted, classes
 
     def counts(self, codes: Ints) -> Floats:
         return cell_counts(self.layout, self.fitted, codes)
 
     def logs(self, codes: Ints) -> Floats:
-        return self.fitted.table.evidence(codes, np.zeros(len(codes), int))
+        return self.table.evidence(codes, np.zeros(len(codes), int))
 
     def levels(self, codes: Ints, rows: Floats) -> Levels:
         some = codes[commonest(rows, MOST_LEVELS)]

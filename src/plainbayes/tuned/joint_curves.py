@@ -173,7 +173,7 @@ class JointEvidence:
 
     def __init__(self, curves: JointCurves, sums: Floats, first_bins: Ints, columns: Ints) -> None:
         """`first_bins` and `columns` follow all the table's features."""
-        self._curves, self._sums, self._first_bins = curves, sums, first_bins
+        self.curves, self._sums, self._first_bins = curves, sums, first_bins
         self._columns = columns[curves.features]
         kinds = (curves.pooled_weight, pooled_bells), (curves.parts_weight, part_bells)
         self.bells: Weighted = [(weight, make(sums)) for weight, make in kinds if weight]
@@ -194,7 +194,7 @@ class JointEvidence:
             out[self._columns] += weight * self._by_column(typical_rows(self._sums)).mean(axis=2).T
 
     def _rows(self, block: Ints) -> Floats:
-        return self._curves.standardised(block, self._first_bins)
+        return self.curves.standardised(block, self._first_bins)
 
     def _by_column(self, rows: Floats) -> Floats:
         out = np.zeros((len(self._sums), len(rows) - 1, rows.shape[1]))

@@ -13,6 +13,7 @@ from plainbayes.columns.fingerprints import level_fingerprints
 from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import MISSING, Sheet, and_more, number
+from plainbayes.tables.lookup import Lookup
 from plainbayes.tuned.joint_curves import JointCurves
 from plainbayes.tuned.table_design import (
     LEVEL,
@@ -79,6 +80,17 @@ def term_cells(layout: CellLayout, fitted: Fitted, term: int) -> Ints:
     return layout.n_cells + keys[fitted.tally.levels.groups[keys] == term - n_binned]
 
 
+def shown_table(layout: CellLayout, fitted: Fitted, term: int) -> tuple[Lookup, str]:
+    """The table that says most of a term, and words to end its caption.
+
+    Of a feature that the joint curves or the trees read, its own term holds only what they miss.
+    """
+    is_joint = fitted.table.joint and term in fitted.table.joint.curves.features
+    if is_joint or any(atom.feature == term for atom in layout.tested):
+        return fitted.table.alone, ", if no other column is given"
+    return fitted.table, ""
+
+
 def sheets(
     layout: CellLayout, combinations: Sequence[Combination], fitted: Fitted, limit: int
 ) -> list[Sheet]:
@@ -86,7 +98,8 @@ def sheets(
     found, n_features = [], len(layout.features)
     for term, columns in enumerate(term_columns(layout, combinations)):
         codes = term_cells(layout, fitted, term)
-        logs = fitted.table.evidence(codes, np.zeros(len(codes), int))
+        table, alone = shown_table(layout, fitted, term)
+        logs = table.evidence(codes, np.zeros(len(codes), int))
         mass = cell_counts(layout, fitted, codes).sum(axis=1)
         if not logs.any():
             continue
@@ -94,7 +107,7 @@ def sheets(
         if term < len(layout.binned):
             feature = layout.features[term]
             caption = "factors" if feature.part == "number" else f"factors by {feature.part}"
-            found.append(Sheet(names, caption, _bin_rows(feature, mass, logs, limit)))
+            found.append(Sheet(names, caption + alone, _bin_rows(feature, mass, logs, limit)))
             continue
         if term < n_features:
             levels = fitted.tally.levels.vocabulary.strings(codes - layout.n_cells)
@@ -114,7 +127,7 @@ def sheets(
                 fitted.names[layout.features[a.feature].column] for a in combination.atoms
             )
         rows = [(heading, _factors(logs[i])) for heading, i in zip(headings, shown, strict=True)]
-        found.append(Sheet(names, "factors", and_more(rows, int(np.count_nonzero(mass)))))
+        found.append(Sheet(names, "factors" + alone, and_more(rows, int(np.count_nonzero(mass)))))
     return found
 
 

@@ -127,13 +127,14 @@ class TableTuner:
         fine = [i for i in telling if len(self._features[i].cuts) >= _CUTS_FOR_TREES]
         if weights.n_cases >= _CASES_FOR_CURVES:
             self._joint = JointTuner(self._numbers(telling), self._rows, seed)
-            cost = weights.try_views(self._joint.views, cost, _GAIN_OF_CURVES * cost + 1)
+            for view in self._joint.views:
+                cost = weights.try_view(view, cost, _GAIN_OF_CURVES * cost + 1)
         if weights.n_cases >= _CASES_FOR_TREES and fine and len(telling) > 1:
             slots = dict(levelled.get(i) or self._every_bin(i) for i in telling)
             gaps = np.array([-1 if atom.feature in levelled else atom.size - 1 for atom in slots])
             self._trees = ForestTuner(np.array([*slots.values()]), gaps, self._folded, seed)
             self._tested = [*slots]
-            cost = weights.try_views([self._trees.view], cost, _GAIN_OF_TREES * cost + 1)
+            cost = weights.try_view(self._trees.view, cost, _GAIN_OF_TREES * cost + 1)
             shared = [self._trees.view, *(self._joint.views if self._joint else ())]
             if not levelled and any(view.weight for view in shared):
                 telling = [i for i in telling if i not in fine]  # combinations would add nothing

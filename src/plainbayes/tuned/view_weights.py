@@ -110,23 +110,16 @@ class Weights:
         self.bias[: self._n_biases] = now[len(self.views) :]
         return cost
 
-    def try_views(self, views: list[View], cost: float, least_gain: float) -> float:
-        """Add views, and keep them if they lower the cost by so much. Returns the cost."""
-        if not views:
-            return cost
-        before, weights, scores = self.views, self.parameters(), self.scores
-        self.views = [*before, *views]
+    def try_view(self, view: View, cost: float, least_gain: float) -> float:
+        """Add a view, and keep it if it lowers the cost by so much. Returns the cost."""
+        views, bias, scores = self.views, self.bias.copy(), self.scores
+        weights = {own: own.weight for own in (*views, view)}
+        self.views = [*views, view]
         if (lower := self.fit(steps=5, tolerance=0.004)) < cost - least_gain:
             return lower
-        for view, weight in zip(
-            self.views, [*weights[: len(before)], *[0.0] * len(views)], strict=True
-        ):
-            view.weight = weight
-        self.views, self.scores, self.bias[: self._n_biases] = (
-            before,
-            scores,
-            weights[len(before) :],
-        )
+        for own, weight in weights.items():
+            own.weight = weight
+        self.views, self.bias, self.scores = views, bias, scores
         return cost
 
     def rescale(self, scale: float) -> None:
