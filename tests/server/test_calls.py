@@ -203,7 +203,7 @@ def test_bad_bodies_are_refused_with_the_cause(service, path, body, status, caus
 
 @pytest.mark.parametrize(
     ("loss", "cause"),
-    [({}, "loss must be"), ({"a": {"ham": 1}}, "no cost for 'a'"), ({"a": "1"}, "loss['a']")],
+    [({}, "loss must be"), ({"a": {"ham": 1}}, "no cost for 'a'"), ({"a": "1"}, "'a' has '1'")],
 )
 def test_a_bad_loss_is_refused(service, loss, cause):
     status, detail = refusal(service.post("/predict", rows=["hi"], loss=loss))

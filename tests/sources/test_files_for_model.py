@@ -163,5 +163,9 @@ def test_a_loss_file_as_a_spreadsheet_saves_it(run, save, predict):
     data, clean = save(CLEAN), save("action,-1,1\ncall,0.5,1\nwait,2,0\n", "clean.csv")
     saved = save("Costs;;\n;1,0;-1\n call;1;0,5\n;;\nwait;0;2\n".encode("utf-16"), "saved.csv")
     assert_frame_equal(predict(data, "--loss", saved), predict(data, "--loss", clean))
-    wrong = save("action,-1,1\ncall,0.5,much\n", "wrong.csv")
+    wrong = save("action,-1,1\ncall,0.5,1o\n", "wrong.csv")
     assert "wrong.csv, line 2, column '1'" in run("predict", "m", data, "--loss", wrong).err
+    wordy = save("action,-1,1\ncall,0.5,much\n", "wordy.csv")
+    assert (
+        "no column 'much', which the loss names" in run("predict", "m", data, "--loss", wordy).err
+    )

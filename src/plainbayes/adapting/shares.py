@@ -12,6 +12,7 @@ from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.families.family import Fitted
 
+_EARLIER_ROWS = 20
 USUAL_TOKENS = 25  # of a document, to show its words' evidence by
 
 
@@ -61,7 +62,7 @@ def by_column(
     return out
 
 
-def centres(corrections: Corrections) -> Floats:
+def centres(corrections: Corrections, n_rows: float) -> Floats:
     """(columns, classes): each column's mean evidence in the rows learned; 0 for a text."""
     reader = corrections.reader
     means = np.zeros((len(reader.are_words), corrections.n_classes))
@@ -69,7 +70,9 @@ def centres(corrections: Corrections) -> Floats:
         ids = corrections.live_keys()
         ids = ids[reader.sizes[corrections.vocabulary.groups[ids]] > 0]
         columns, weights = corrections.vocabulary.groups[ids], corrections.sums[ids, ROWS]
-        shares = weights / np.bincount(columns, weights)[columns]
+        # A few corrected rows cannot stand for all those that were learned before them.
+        seen = np.bincount(columns, weights)[columns]
+        shares = weights / (seen + np.clip(n_rows - seen, 0, _EARLIER_ROWS))
         np.add.at(means, columns, corrections.evidence(ids, shares * reader.sizes[columns]))
     return means
 

@@ -20,6 +20,10 @@ def export(
     output: Annotated[
         Path, Option("--output", "-o", metavar="OUT", help="A file for the query.")
     ] = STANDARD,
+    contributions: Annotated[
+        bool,
+        Option("--contributions", help="Also return each column's contribution to each class."),
+    ] = False,
     force: Force = False,
 ) -> None:
     """Write one SELECT that scores a table inside its database."""
@@ -29,5 +33,7 @@ def export(
 
     refuse_to_overwrite(output, [model_path])
     refuse_other_kinds(output, [QUERY], force)
-    query = to_sql(file.load(model_path), table, sql, pairs(column or (), "COL=NAME"))
+    query = to_sql(
+        file.load(model_path), table, sql, pairs(column or (), "COL=NAME"), contributions
+    )
     write(output, f"{query}\n".encode())

@@ -194,11 +194,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
         with replacing(path) as stream:
             stream.write(content)
 
-    def to_sql(self, table: str, dialect: str = "duckdb", columns: ColumnNames = None) -> str:
+    def to_sql(
+        self,
+        table: str,
+        dialect: str = "duckdb",
+        columns: ColumnNames = None,
+        contributions: bool = False,
+    ) -> str:
         """One SELECT that returns the table's columns with `prediction` and `p_<class>`.
 
         `dialect` is "duckdb", "sqlite" or "postgres". Where the table has other names for the
         columns, `columns` lists them all, or maps the model's names to the table's.
+        With `contributions`, it also returns those, as `c_<column>_<class>`.
 
         >>> import sqlite3
         >>> from plainbayes import NaiveBayes
@@ -208,7 +215,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> database.execute(model.to_sql("days", "sqlite")).fetchall()
         [('rain', 'bus', 0.666..., 0.333...)]
         """
-        return to_sql(self._model, table, dialect, columns)
+        return to_sql(self._model, table, dialect, columns, contributions)
 
     def save(self, path: PathLike) -> None:
         """Write a file for `plainbayes.load`. It holds counts, and no rows or code.

@@ -62,11 +62,14 @@ def constants(model: Model) -> Floats:
 def centres(model: Model) -> Floats:
     """(columns, classes): each column's mean evidence in the rows learned."""
     if corrections := model.corrections:
-        return corrections.scale * _counted_centres(model) + shares.centres(corrections)
-    return _counted_centres(model)
+        return corrections.scale * counted_centres(model) + shares.centres(
+            corrections, model.class_weights.sum()
+        )
+    return counted_centres(model)
 
 
-def _counted_centres(model: Model) -> Floats:
+def counted_centres(model: Model) -> Floats:
+    """The same without any corrections."""
     sums = np.zeros((len(model.schema.names), len(model.log_prior())))
     for part, fitted, own in zip(model.parts, model.fitted(), places(model), strict=True):
         if fitted.table not in _learned:
@@ -90,7 +93,7 @@ class Splitter:
     def __init__(self, model: Model, frames: list[Frame]) -> None:
         """`frames` has each part's columns, read."""
         self._model, self._ones = model, np.ones(len(model.classes))
-        self.centres, self._counted_centres = centres(model), _counted_centres(model)
+        self.centres, self._counted_centres = centres(model), counted_centres(model)
         families = [part.family for part in model.parts]
         self.parts = [*map(ReadPart, families, model.fitted(), frames, places(model))]
 

@@ -165,7 +165,7 @@ def _varying(action: Hashable, cost: Any) -> tuple[float, Any]:
     >>> [_varying("lend", cost) for cost in ("amount", "0.6 * amount", "amount*2", "-fee")]
     [(1.0, 'amount'), (0.6, 'amount'), (2.0, 'amount'), (-1.0, 'fee')]
     """
-    if isinstance(cost, str) and (name := cost.strip()):
+    if isinstance(cost, str) and (name := cost.strip()) and not re.fullmatch(_FACTOR, name):
         factor = "1"
         if found := _FACTOR_FIRST.fullmatch(name):
             factor, name = found[1], found[2].strip()

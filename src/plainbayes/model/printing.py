@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len, set_cell_size
 
 _WIDEST_CELL = 56
+_CELL_STYLE = "text-align:left;padding-right:1em"
 
 
 def printable(text: str) -> str:
@@ -64,13 +65,15 @@ def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str
 
     def tags(name: str, texts: Sequence[str]) -> str:
         return "".join(
-            f'<{name} style="text-align:left">{html.escape(printable(text))}</{name}>'
+            f'<{name} style="{_CELL_STYLE}">{html.escape(printable(text))}</{name}>'
             for text in texts
         )
 
     body = "".join(f"<tr>{tags('td' if i else 'th', row)}</tr>" for i, row in enumerate(rows))
     return (
-        tags("h4", [title] * bool(title)) + f"<table>{body}</table>" * bool(rows) + tags("p", lines)
+        tags("h4", [title] * bool(title))
+        + f'<table style="margin-bottom:1em">{body}</table>' * bool(rows)
+        + tags("p", lines)
     )
 
 

@@ -90,7 +90,9 @@ class _Views:
 
     def bins(self, feature: Feature, codes: Ints) -> Levels | Curve:
         counts = self.counts(codes)
-        if feature.part in PARTS or len(codes) - 1 <= _FEW_BINS:
+        if feature.part in PARTS or len(codes) - 1 <= (
+            MOST_LEVELS if feature.is_whole else _FEW_BINS
+        ):
             held = np.flatnonzero(counts.any(axis=1))
             names = [bins_name(feature, i, i + 1) for i in range(len(codes) - 1)] + [MISSING]
             return self._listed([names[i] for i in held], codes[held])
@@ -106,7 +108,9 @@ class _Views:
             self.classes.log_factors(self.logs(codes[np.searchsorted(cuts, values)])),
             "counted, and smoothed",
             is_time=feature.part == TIME,
-            cuts=None if to_scale else np.column_stack([places[1:-1], cuts]),
+            cuts=None
+            if to_scale
+            else np.column_stack([places[1:-1], np.floor(cuts) if feature.is_whole else cuts]),
             missing=self._listed([MISSING], codes[-1:]) if counts[-1].any() else None,
         )
 

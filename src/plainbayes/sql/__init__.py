@@ -13,10 +13,16 @@ from plainbayes.model.model import Model
 ColumnNames = Mapping[Any, str] | Sequence[str] | None
 
 
-def to_sql(model: Model, table: str, dialect: str = "duckdb", columns: ColumnNames = None) -> str:
+def to_sql(
+    model: Model,
+    table: str,
+    dialect: str = "duckdb",
+    columns: ColumnNames = None,
+    contributions: bool = False,
+) -> str:
     """See `NaiveBayes.to_sql`."""
     require_extra("sql", "Writing SQL", "sqlglot")
     from plainbayes.sql.statement import statement
 
     with model.lock:
-        return statement(model, table, dialect, columns)
+        return statement(model, table, dialect, columns, contributions)

@@ -1,6 +1,7 @@
 """adapting/corrections.py in SQL."""
 
 from collections.abc import Hashable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -30,6 +31,10 @@ def add_corrections(query: Query, reader: ColumnReader, model: Model) -> None:
     for terms in query.scores:
         if terms[1:]:
             terms[1:] = [query.sql("x * scale", x=total(terms[1:]), scale=corrections.scale)]
+    for terms in chain.from_iterable((query.credits or {}).values()):
+        terms[:] = (
+            [query.sql("x * scale", x=total(terms), scale=corrections.scale)] if terms else []
+        )
     writer = _Writer(query, reader, model, corrections)
     every = model.fitted()
     for group, part, fitted, lexicon in zip(
@@ -38,7 +43,8 @@ def add_corrections(query: Query, reader: ColumnReader, model: Model) -> None:
         if group.text:
             [words] = part.family.inputs(fitted)
             words = words._replace(lexicon=lexicon) if isinstance(words, Document) else words
-            writer.add_words(words, group.names, group.columns[:1])
+            with query.crediting(group.names):
+                writer.add_words(words, group.names, group.columns[:1])
         for add, places in (
             (writer.add_levels, group.levels),
             (writer.add_number, group.numbers),

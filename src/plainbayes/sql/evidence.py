@@ -32,7 +32,8 @@ from plainbayes.sql.query import Query
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.sql.tokens import token_lists
-from plainbayes.sql.trees import leaf_of
+from plainbayes.sql.trees import credit_leaves, leaf_of
+from plainbayes.tables.scaled import Scaled
 
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 
@@ -57,24 +58,21 @@ def add_evidence(
     def tested(member: Slots) -> Sql:
         return query.let("s", query.sql("COALESCE(x, -1)", x=slot(member)))
 
-    for position, own in enumerate(inputs):
+    def add(position: int, own: Input) -> None:
         if isinstance(own, Measure):
             x = reader.number(own.column, own.allowed, own.transform)
             add_quadratic(query, table, position, x)
         elif isinstance(own, Joint):
             add_joint(query, reader, own, table)
         elif isinstance(own, Scored):
-            add_bells(query, own, [found[earlier][1] for earlier in own.positions])
+            names = [_owners(inputs[earlier], inputs)[0] for earlier in own.positions]
+            add_bells(query, own, [found[earlier][1] for earlier in own.positions], names)
         elif isinstance(own, Tree):
             keys, leaf = leaf_of(query, own, [*map(tested, own.members)])
             add_lookup(query, table, position, np.array(keys), leaf)
+            credit_leaves(query, table, inputs, np.array(keys), leaf)
         elif isinstance(own, Counted):
-            add_linear(
-                query,
-                table,
-                own.keys,
-                [amount_of(query, reader, own, name) for name in own.columns],
-            )
+            _add_counted(query, reader, own, table)
         elif isinstance(own, Document):
             if (n_words := _add_document(query, reader, own, table)) is not None:
                 found[position] = (
@@ -84,7 +82,30 @@ def add_evidence(
         else:
             found[position] = _found(query, reader, own, slot)
             add_lookup(query, table, position, *found[position])
+
+    for position, own in enumerate(inputs):
+        with query.crediting(_owners(own, inputs)):
+            add(position, own)
     return found
+
+
+def _owners(own: Any, inputs: Sequence[Any]) -> list[Hashable]:
+    """The columns that share an input's evidence equally; none if it shares that out itself."""
+    if isinstance(own, Crossed):
+        return [*dict.fromkeys(inputs[member.position].column for member in own.members)]
+    return [own.column] if hasattr(own, "column") else []
+
+
+def _add_counted(query: Query, reader: ColumnReader, own: Counted, table: Any) -> None:
+    amounts = [amount_of(query, reader, own, name) for name in own.columns]
+    if query.credits is None:
+        add_linear(query, table, own.keys, amounts)
+        return
+    if isinstance(table, Scaled):
+        raise ExportError("SQL has no contributions for a tuned model of a wide sparse matrix.")
+    for j, name in enumerate(own.columns):
+        with query.crediting([name]):
+            add_linear(query, table, own.keys[j : j + 1], amounts[j : j + 1])
 
 
 def _found(

@@ -5,7 +5,8 @@ cube of the columns that may be missing. In a wide model only some may, and a ga
 the query.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from plainbayes.errors import ExportError
 from plainbayes.families.inputs import Joint, Scored
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.query import Query
-from plainbayes.sql.syntax import Sql, total
-from plainbayes.tables.bells import FREEDOM
+from plainbayes.sql.syntax import Sql, case, total
+from plainbayes.tables.bells import FREEDOM, Bells
 from plainbayes.tables.correlated import FARTHEST, LOG_ROOT_TAU, Correlated
 
 _MOST_VALUES, _MOST_AT_ONCE = 2500, 700  # in the elimination
@@ -47,6 +48,15 @@ def add_joint(query: Query, reader: ColumnReader, own: Joint, table: Correlated)
             _standardised(query, x, mean, deviation)
             for x, mean, deviation in zip(xs, table.means[label, order], deviations, strict=True)
         ]
+        if query.credits is not None:  # NULL for a row with a gap, which needs another matrix
+            scales = np.log(deviations) + table.log_shares[at, order] + LOG_ROOT_TAU
+            for name, root, scale in zip(
+                names, table.roots[at][np.ix_(order, order)].T, scales.tolist(), strict=True
+            ):
+                gap = weighted_sum(query, zs, root)
+                query.credits[name][label].append(
+                    query.sql("0 - POWER(x, 2) / 2 - scale", x=gap, scale=scale)
+                )
         lower = np.linalg.cholesky(table.correlations[at][np.ix_(order, order)])
         firm, rest = slice(0, n_firm), slice(n_firm, None)
         inverse, scales = np.linalg.inv(lower[firm, firm]), np.log(deviations) + LOG_ROOT_TAU
@@ -109,7 +119,7 @@ def _eliminated(
     return terms
 
 
-def add_bells(query: Query, own: Scored, codes: Sequence[Sql]) -> None:
+def add_bells(query: Query, own: Scored, codes: Sequence[Sql], names: Sequence[Hashable]) -> None:
     """tables/bells.py. `codes` has each number's position among its bins, or one past them."""
     known, given = [], []
     for scores, code in zip(own.scores, codes, strict=True):
@@ -139,8 +149,49 @@ def add_bells(query: Query, own: Scored, codes: Sequence[Sql]) -> None:
                 freedom=FREEDOM,
             )  # fmt: skip
             logs[label].append(query.let("bell", log))
-        for terms, parts in zip(query.scores, logs, strict=True):
-            terms.append(query.sql("x * w", x=_log_sum(query, parts), w=weight))
+        for label, (terms, parts) in enumerate(zip(query.scores, logs, strict=True)):
+            whole = _log_sum(query, parts)
+            if query.credits is not None:
+                shares = _shares(query, bells, label, xs, parts, whole := query.let("bells", whole))
+                for name, share in zip(names, shares, strict=True):
+                    query.credits[name][label].append(query.sql("x * w", x=share, w=weight))
+            terms.append(query.sql("x * w", x=whole, w=weight))
+
+
+def _shares(
+    query: Query, bells: Bells, label: int, xs: list[Sql], logs: list[Sql], whole: Sql
+) -> list[Sql]:
+    """`Bells.add_by_column` for one class, from its bells' logs and their sum."""
+    ours, (roots, log_scales) = np.flatnonzero(bells.labels == label), bells.decorrelation
+    roots, log_scales = roots[ours % len(roots)], log_scales[ours % len(roots)]
+    best = query.let("best", query.engine.extreme(logs, greatest=True)) if logs[1:] else logs[0]
+    is_nearest = [query.sql("x = best", x=log, best=best) for log in logs[:-1]]
+
+    def of_nearest(values: Any) -> Sql:
+        values = (
+            [*map(query.engine.value, values.tolist())]
+            if isinstance(values, np.ndarray)
+            else values
+        )
+        return case(zip(is_nearest, values, strict=False), values[-1])
+
+    centres, squares = (roots @ bells.means[ours, :, None])[..., 0], []
+    query.spend(terms=len(ours) * len(xs))
+    for j in range(len(xs)):
+        gaps = [
+            query.sql("x - c", x=weighted_sum(query, xs, root[j]), c=float(centre[j]))
+            for root, centre in zip(roots, centres, strict=True)
+        ]
+        squares.append(query.let("square", query.sql("POWER(x, 2)", x=of_nearest(gaps))))
+    fall = {"best": best, "height": of_nearest(bells.heights[ours]), "x": total(squares)}
+    rate = query.let("fall", query.sql("(best - height) / (x + 1e-12)", **fall))
+    own = [
+        query.let("share", query.sql("x * rate - scale", x=x, rate=rate, scale=of_nearest(scales)))
+        for x, scales in zip(squares, log_scales.T, strict=True)
+    ]
+    rest = query.sql("(whole - x) * share", whole=whole, x=total(own), share=1 / len(own))
+    rest = query.let("rest", rest)
+    return [total([x, rest]) for x in own]
 
 
 def _log_sum(query: Query, logs: list[Sql]) -> Sql:

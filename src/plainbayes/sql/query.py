@@ -1,6 +1,7 @@
 """The values that a query works out on the way."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from sqlglot import exp
 from plainbayes.arrays import Array, Floats
 from plainbayes.errors import ExportError
 from plainbayes.sql.engines.engine import ASCII_LOWER, ROW, Engine, Step
-from plainbayes.sql.syntax import Sql, name
+from plainbayes.sql.syntax import Sql, name, total
 from plainbayes.sql.templates import names_read
 
 Let = Callable[[str, Sql], Sql]
@@ -25,6 +26,8 @@ class Query:
         self.engine, self.sql, self.names = engine, engine.sql, names
         self.scores: list[list[Sql]] = [[] for _ in range(n_classes)]  # each class's terms
         self.zeros: list[list[Sql]] = [[] for _ in range(n_classes)]  # its factors of zero
+        # If contributions are wanted: each column's part in each class's terms.
+        self.credits: dict[Hashable, list[list[Sql]]] | None = None
         self._added: list[dict[str, Sql]] = []
         self._made: dict[str, int] = {}  # each value's step
         self._last_read: dict[str, int] = {}
@@ -46,6 +49,24 @@ class Query:
         self._added[step][key] = value
         self._made[key] = self._last_read[key] = step
         return self._named.setdefault(text, exp.Var(this=key, reads={key}))
+
+    @contextmanager
+    def crediting(self, columns: Collection[Hashable]) -> Iterator[None]:
+        """If contributions are wanted, these columns share the terms that are added meanwhile."""
+        if self.credits is None or not columns:
+            yield
+            return
+        sums = [(terms, len(terms)) for terms in (*self.scores, *self.zeros)]
+        yield
+        for at, (terms, before) in enumerate(sums):
+            if terms[before:]:
+                terms[before:] = [x := self.let("term", total(terms[before:]))]
+                if at >= len(self.scores):
+                    x = self.sql("CASE WHEN x > 1e-9 THEN never ELSE 0 END", x=x, never=-np.inf)
+                elif len(columns) > 1:
+                    x = self.sql("x * share", x=x, share=1 / len(columns))
+                for column in columns:
+                    self.credits[column][at % len(self.scores)].append(x)
 
     def seldom(self, build: Callable[[Let], Sql]) -> Sql:
         """A value with steps of its own. An engine that works by rows takes them only if needed."""

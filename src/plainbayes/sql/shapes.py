@@ -56,13 +56,11 @@ def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequen
         return
     gaps = []
     if table.if_missing is not None:
-        gap = "CASE WHEN x IS NULL THEN 1 ELSE 0 END"
+        gap = "CASE WHEN x IS NULL THEN 0 ELSE -1 END"  # so a column adds its own part of the bias
         gaps = [query.let("gap", query.engine.as_double(query.sql(gap, x=x))) for x in amounts]
     for twin, targets in _twins(query, table):
         for label, terms in enumerate(targets):
             terms += _products(query, present, twin.dense[keys, label])
-            if twin.bias is not None:
-                terms.append(query.engine.value(twin.bias[label]))
             if twin.if_missing is not None:
                 terms += _products(query, gaps, twin.if_missing.dense[keys, label])
 
@@ -111,17 +109,15 @@ def _stacked(
     """The sums that a table adds to, its (rows, sums) evidence, and each key's row if they share.
 
     Only differences between classes matter, so the first class is spared its lookup, unless that
-    would fill a table that is mostly zeros.
+    would fill a table that is mostly zeros, or contributions are wanted.
     """
     if (cells := len(keys) * len(query.scores)) > _MOST_CELLS_READ:
         query.spend(constants=cells)
     twins = [*_twins(query, table)]
-    evidence = np.hstack(
-        [
-            min(own - own[:, :1], own, key=np.count_nonzero)
-            for own in (read(twin) for twin, _ in twins)
-        ]
-    )
+    each = [read(twin) for twin, _ in twins]
+    if query.credits is None:
+        each = [min(own - own[:, :1], own, key=np.count_nonzero) for own in each]
+    evidence = np.hstack(each)
     sums = [terms for _, targets in twins for terms in targets]
     used = np.flatnonzero(evidence.any(axis=0))
     targets = [sums[i] for i in used]

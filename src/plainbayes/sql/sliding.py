@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,18 @@ from plainbayes.sql.syntax import Sql, total
 from plainbayes.tables.scaled import Scaled
 
 
+class Slid(NamedTuple):
+    """How far a row slides; and for each column, its part in that and its weighted evidence."""
+
+    slide: Sql
+    absences: list[Sql]
+    alone: list[list[Terms]]
+
+
 def add_sliding(
     query: Query, reader: ColumnReader, partial: PartialRows,
     parts: list[tuple[Sequence[Input], Any]], unbias: Floats,
-) -> None:  # fmt: skip
+) -> Slid:  # fmt: skip
     """Add the sliding tables' evidence: the tuned, or as columns go absent, each column's own."""
     tuned: list[Terms] = [[] for _ in query.scores]
     given: list[Sql] = []  # for each column, 1 or 0
@@ -31,7 +39,7 @@ def add_sliding(
         if isinstance(table, Scaled):
             own = [[query.let("text", total(terms))] if terms else [] for terms in own]
             given.append(_any(query, [*found.values()], np.array([False, True])))
-            alone.append(own)
+            alone.append([[*terms] for terms in own])
         for column in range(0 if isinstance(table, Scaled) else table.n_columns):
             features = np.flatnonzero(table.feature_columns == column).tolist()
             given.append(_any(query, [found[f] for f in features], table.is_value))
@@ -41,11 +49,10 @@ def add_sliding(
             alone.append(by_itself)
         tuned = [before + more for before, more in zip(tuned, own, strict=True)]
     steps = [
-        query.sql("step * (1 - x)", step=s, x=x)
-        for s, x in zip(partial.steps, given, strict=True)
-        if s
+        query.sql("step * (1 - x)", step=s, x=x) for s, x in zip(partial.steps, given, strict=True)
     ]
-    slide = query.let("slide", total([*steps, _real(query, -partial.slack)]))
+    taken = [step for step, size in zip(steps, partial.steps, strict=True) if size]
+    slide = query.let("slide", total([*taken, _real(query, -partial.slack)]))
     clipped = "CASE WHEN x < 0 THEN 0 WHEN x > 1 THEN 1 ELSE x END"
     slide = query.let("slide", query.sql(clipped, x=slide))
     slid: list[Terms] = [[_real(query, change)] for change in unbias]
@@ -56,12 +63,14 @@ def add_sliding(
             whole = total([_real(query, 1.0), *shared])
             weight = query.let("weight", query.sql("scale / x", scale=scale, x=whole))
             for terms, some in zip(slid, own, strict=True):
-                terms += [query.sql("x * w", x=term, w=weight) for term in some]
+                some[:] = [query.sql("x * w", x=term, w=weight) for term in some]
+                terms += some
     for terms, whole_row, part_row in zip(query.scores, tuned, slid, strict=True):
         if whole_row:
             terms.append(query.sql("x * (1 - slide)", x=total(whole_row), slide=slide))
         template = "CASE WHEN slide > 0 THEN x * slide ELSE 0 END"  # whole rows skip the work
         terms.append(query.sql(template, x=total(part_row), slide=slide))
+    return Slid(slide, steps, alone)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from plainbayes.errors import ExportError, SettingError
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
+from plainbayes.sql import contributions
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.corrections import add_corrections
 from plainbayes.sql.engines import engine_for
@@ -22,11 +23,14 @@ from plainbayes.sql.syntax import Sql, case, name, total
 from plainbayes.tables.table import Sliding
 
 
-def statement(model: Model, table: str, dialect: str, columns: Any) -> str:
+def statement(model: Model, table: str, dialect: str, columns: Any, by_column: bool) -> str:
     """The text of the query."""
     engine, log_prior = engine_for(dialect), model.log_prior()
     query = Query(engine, _column_names(model.schema, columns), len(log_prior))
     source, outputs = _table(table), ["prediction", *(f"p_{label}" for label in model.classes)]
+    if by_column:
+        query.credits = {column: [[] for _ in log_prior] for column in query.names}
+        outputs += contributions.headings(query, model)
     query.check_width(len(query.names) + len(outputs))
     query.spend(terms=len(query.names) * len(log_prior))
     _check_names(engine, query.names.values(), outputs)
@@ -39,9 +43,10 @@ def statement(model: Model, table: str, dialect: str, columns: Any) -> str:
         else:
             add_evidence(query, reader, part.family.inputs(fitted), fitted.table)
     if partial_rows := model.settings.partial_rows:
-        add_sliding(
-            query, reader, partial_rows, sliding, model.settings.unbias(model.classes, log_prior)
-        )
+        unbias = model.settings.unbias(model.classes, log_prior)
+        slid = add_sliding(query, reader, partial_rows, sliding, unbias)
+        if by_column:
+            contributions.slide_credits(query, model, slid)
     add_corrections(query, reader, model)
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
@@ -52,6 +57,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any) -> str:
     # Named at once, so that no step need hold both the scores and the odds of 1,000 classes.
     prediction = query.let("prediction", case(zip(is_best, labels, strict=False), labels[-1]))
     results = [prediction, *_posterior(query, scores)]
+    results += contributions.centred(query, model) if by_column else []
     select = engine.select(source, query.steps(results), dict(zip(outputs, results, strict=True)))
     return _written(select, engine)
 
@@ -134,7 +140,7 @@ def _check_names(engine: Engine, inputs: Iterable[str], outputs: list[str]) -> N
         if len(output.encode()) > engine.longest_name:
             raise ExportError(
                 f"{engine.title} would cut the name {output!r} to {engine.longest_name} bytes. "
-                "Give the class a shorter label."
+                "Give the class or column a shorter name."
             )
     seen: dict[str, str] = {}
     for text in (*outputs, *inputs):

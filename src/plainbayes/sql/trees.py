@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from sqlglot import exp
 
+from plainbayes.arrays import Ints
 from plainbayes.families.inputs import Tree
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql
@@ -42,3 +44,16 @@ def leaf_of(query: Query, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], 
     leaf = exp.Var(this=written(tree.root), reads=read)
     query.spend(terms=len(query.scores), constants=10 * len(keys))
     return keys, query.let("leaf", leaf)
+
+
+def credit_leaves(query: Query, table: Any, inputs: Sequence[Any], keys: Ints, leaf: Sql) -> None:
+    """If contributions are wanted, share each leaf's evidence among the columns on its path."""
+    if query.credits is None:
+        return
+    shares = table.credit.of_leaves(keys, table.n_columns)
+    names = {j: own.column for j, own in zip(table.feature_columns.tolist(), inputs, strict=False)}
+    for j, name in names.items():
+        for terms, values in zip(query.credits[name], shares[:, j].T, strict=True):
+            if values.any():
+                query.spend(terms=1)
+                terms.append(query.pick(values, leaf))

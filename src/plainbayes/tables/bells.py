@@ -44,7 +44,7 @@ class Bells:
         A class's nearest bell shares its fall among the columns, by their decorrelated distances.
         What is left, such as the bell's share of the class, goes to all of them alike.
         """
-        logs, (roots, log_scales) = self._bell_logs(pair_products(rows)), self._decorrelating
+        logs, (roots, log_scales) = self._bell_logs(pair_products(rows)), self.decorrelation
         totals = self._by_class(logs.copy())
         for label, (first, stop) in enumerate(zip(self._starts, self._starts[1:], strict=False)):
             own = np.empty(out.shape[1:])
@@ -57,7 +57,8 @@ class Bells:
             out[label] += weight * (own + (totals[label] - own.sum(axis=0)) / len(own))
 
     @cached_property
-    def _decorrelating(self) -> tuple[Floats, Floats]:
+    def decorrelation(self) -> tuple[Floats, Floats]:
+        """For each covariance: a matrix that frees gaps of each other, and their log scales."""
         deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
         correlations = self.covariances / deviations[:, None] / deviations[..., None]
         roots, log_shares = decorrelating(correlations)

@@ -32,10 +32,14 @@ class Folded(Lookup, Sliding):
         return alone
 
     @cached_property
+    def credit(self) -> Credit | None:
+        """How the trees' evidence is shared out."""
+        return self.build_credit() if self.build_credit else None
+
+    @cached_property
     def shared(self) -> list[JointEvidence | Credit]:
         """The evidence that shares itself out among the columns."""
-        credit = self.build_credit() if self.build_credit else None
-        return [own for own in (self.joint, credit) if own]
+        return [own for own in (self.joint, self.credit) if own]
 
     def add(self, block: Ints, scores: Floats) -> None:
         super().add(block, scores)

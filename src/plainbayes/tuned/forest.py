@@ -109,6 +109,13 @@ class Credit:
         leaves = block[-len(self._root_sums) :] - np.int32(self._first_cell)
         _add_paths(leaves, self._parents, self._columns, self._changes, out)
 
+    def of_leaves(self, keys: Ints, n_columns: int) -> Floats:
+        """(leaves, columns, classes), for the leaves of one tree."""
+        out = np.zeros((len(keys), n_columns, self._changes.shape[1]))
+        leaves = (keys[None] - self._first_cell).astype(np.int32)
+        _add_paths(leaves, self._parents, self._columns, self._changes, out)
+        return out
+
     def add_learned(self, out: Floats) -> None:
         """The same, summed over the rows learned, to (columns, classes)."""
         np.add.at(out, self._columns[: len(self._root_sums)], self._root_sums)

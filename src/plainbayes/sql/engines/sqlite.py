@@ -51,9 +51,9 @@ class SQLite(Engine):
         return verbatim(repr(number) if exact else f"{number:.17e}")
 
     def select(self, table: Sql, steps: list[Step], results: dict[str, Sql]) -> Sql:
-        # QUOTE keeps every digit of a probability; JSON_QUOTE keeps a label's type.
-        label, *posteriors = results.values()
-        items = [call("JSON_QUOTE", label), *(call("QUOTE", posterior) for posterior in posteriors)]
+        # QUOTE keeps every digit, and LOWER makes JSON of its NULL; JSON_QUOTE keeps a label's type.
+        label, *numbers = results.values()
+        items = [call("JSON_QUOTE", label), *(call("LOWER", call("QUOTE", x)) for x in numbers)]
         listed = in_groups(lambda some: self._printed(",".join(["%s"] * len(some)), some), items)
         scores = self.chain(steps, [self._printed("[[%s]]", [listed])])
         # `pick` counts bytes, and `position` relies on their order.
