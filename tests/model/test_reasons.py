@@ -1,4 +1,6 @@
 import io
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,3 +97,11 @@ def test_the_command_gives_the_same_reasons(book, run):
     expected = [[text or "" for text in row] for row in model.reasons(X[:50], 2, LOSS)]
     assert written.values.tolist() == expected
     assert "from 1 to 100" in run("predict", "m", "rows.csv", "--reasons", -1).err
+
+
+def test_the_credit_example_refuses_with_reasons_and_earns_by_it(capsys):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "credit.py"))
+    earnings, is_lent = example["earnings"], example["decisions"] == "lend"
+    assert earnings.filter(is_lent).sum() > 1.2 * earnings.sum()
+    assert all(example["reasons"][~is_lent, 0])
+    assert "card_use = " in capsys.readouterr().out

@@ -144,3 +144,11 @@ def test_curves_of_many_classes_agree_with_predict_proba(family):
     model = pb.NaiveBayes(family).fit({"x": np.random.default_rng(0).poisson(20 + y)}, y)
     curve = view(model, "x")
     assert_allclose(curve.log_factors, log_factors(model, {"x": curve.values}), atol=1e-7)
+
+
+def test_bins_of_whole_numbers_are_named_by_whole_numbers():
+    for values, names in (([1, 2, 3], ["≤ 1", "2", "≥ 3"]), ([0.25, 0.75], ["≤ 0.5", "> 0.5"])):
+        model = pb.TunedNaiveBayes({"x": "gaussian"}).fit(
+            {"x": values * 60}, [*range(len(values))] * 60
+        )
+        assert view(model, "x").names == names

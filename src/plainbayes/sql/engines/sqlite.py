@@ -51,7 +51,7 @@ class SQLite(Engine):
         return verbatim(repr(number) if exact else f"{number:.17e}")
 
     def select(self, table: Sql, steps: list[Step], results: dict[str, Sql]) -> Sql:
-        # QUOTE keeps every digit, and LOWER makes JSON of its NULL; JSON_QUOTE keeps a label's type.
+        # QUOTE keeps every digit, and LOWER makes its NULL JSON; JSON_QUOTE keeps a label's type.
         label, *numbers = results.values()
         items = [call("JSON_QUOTE", label), *(call("LOWER", call("QUOTE", x)) for x in numbers)]
         listed = in_groups(lambda some: self._printed(",".join(["%s"] * len(some)), some), items)
