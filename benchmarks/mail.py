@@ -110,7 +110,8 @@ def online(corpus, scratch):
     model, theirs, ours = pb.TunedNaiveBayes("text"), [], []
     for number, at in enumerate(corpus.by_time):
         if number >= UNSCORED:
-            ours.append(log_odds(model, corpus.rows[[at]])[0])
+            chances = model.predict_proba_one(corpus.rows[at])
+            ours.append(np.log(chances[True] + 1e-300) - np.log(chances[False] + 1e-300))
             theirs += peer.scores(corpus.paths[[at]])
             peer.learn(corpus.paths[[at]], corpus.is_spam[[at]])
         model.learn_one(corpus.rows[at], bool(corpus.is_spam[at]))

@@ -64,10 +64,10 @@ def explain(
 def _mail_row(values: list[str], schema: "Schema") -> dict[Hashable, str] | None:
     """The row of the message that is named or on standard input, if there is one."""
     from plainbayes.files.mail.boxes import only_message
-    from plainbayes.files.mail.message import read_mail, row_for
+    from plainbayes.files.mail.message import COLUMNS, read_mail, row_for
     from plainbayes.files.paths import inputs
 
-    path, is_for_mail = Path(values[0]), {"headers", "body"} <= {*schema.names}
+    path, is_for_mail = Path(values[0]), set(COLUMNS).issubset(schema.names)
     is_there = path == STANDARD or os.access(path, os.F_OK)
     is_message = (is_for_mail and is_there) or (path.suffix == ".eml" and (is_for_mail or is_there))
     if len(values) > 1 or not is_message:

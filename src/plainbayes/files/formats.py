@@ -18,6 +18,7 @@ from plainbayes.files.excel import open_workbook
 from plainbayes.files.flags import SUFFIXES, Format, ReadOptions
 from plainbayes.files.libsvm import is_libsvm, open_libsvm
 from plainbayes.files.mail.boxes import Mail, as_mail
+from plainbayes.files.mail.message import COLUMNS
 from plainbayes.files.mail.rows import open_mail
 from plainbayes.files.names import Wanted, distinct
 from plainbayes.files.one_label import with_label, without_target
@@ -121,7 +122,7 @@ def _format(file: Input, reading: ReadOptions) -> Format:
 
 def _must_be_mail(file: Input, wanted: Wanted) -> bool:
     """For a model of mail, whatever is not a table of its columns is a message, however odd."""
-    if "headers" not in wanted.names or "body" not in wanted.names or file.suffix in SUFFIXES:
+    if not set(COLUMNS).issubset(wanted.names) or file.suffix in SUFFIXES:
         return False
     if file.path.is_dir():
         return True

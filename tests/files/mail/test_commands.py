@@ -44,7 +44,7 @@ def test_odd_messages_stop_nothing(predict):
 
 
 def test_a_table_of_the_same_columns_is_still_a_table(predict):
-    assert predict("-", stdin=b"subject,headers,body\na,b,c\nd,e,f\n").height == 2
+    assert predict("-", stdin=b"headers,text\na,b\nc,d\n").height == 2
 
 
 def test_what_is_learned_from_one_store_is_forgotten_from_another(run):

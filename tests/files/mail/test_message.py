@@ -15,7 +15,7 @@ texts = st.text(st.characters(categories=["L", "N", "P", "S"], include_character
 
 
 def body(head, content):
-    return pb.read_mail(head.encode() + b"\n\n" + content)["body"]
+    return pb.read_mail(head.encode() + b"\n\n" + content)["text"]
 
 
 def multipart(*parts, boundary="b"):
@@ -42,8 +42,7 @@ def test_it_reads_what_the_standard_library_reads(parts, subject, policy):
     data = written.as_bytes(policy=policy)
     twin, row = email.message_from_bytes(data, policy=email.policy.default), pb.read_mail(data)
     shown = [part.get_content() for part in twin.walk() if part.get_content_type() == "text/plain"]
-    assert row["subject"].split() == twin["Subject"].split()
-    assert row["body"].split() == " ".join(shown).split()
+    assert row["text"].split() == " ".join([twin["Subject"], *shown]).split()
 
 
 @pytest.mark.parametrize(
@@ -69,17 +68,17 @@ def test_each_part_and_word_has_its_own_charset(declared, written, text):
     word = f"=?{declared.strip(chr(34))}?B?{packed.decode()}?="
     head = f"Subject: {word}\nContent-Type: text/plain;\n charset={declared}\n"
     row = pb.read_mail(head.encode() + b"Content-Transfer-Encoding: BASE64\n\n" + packed)
-    assert (row["subject"], row["body"]) == (text, text)
+    assert row == {"headers": f"subject: {text}", "text": f"{text}\n{text}"}
 
 
 def test_a_raw_subject_is_in_the_charset_of_the_body():
     data = "Subject: 发票\nContent-Type: text/plain; charset=gbk\n\n你好".encode("gbk")
-    assert pb.read_mail(data)["subject"] == "发票"
+    assert pb.read_mail(data)["text"] == "发票\n你好"
 
 
 def test_a_character_may_be_split_between_encoded_words():
     data = b"Subject: =?utf-8?q?caf=C3?=\n =?utf-8?q?=A9?= noir\n\n"
-    assert pb.read_mail(data)["subject"] == "café noir"
+    assert pb.read_mail(data)["text"] == "café noir"
 
 
 @pytest.mark.parametrize(
@@ -152,6 +151,12 @@ def test_the_route_and_the_sender_are_evidence_but_not_the_time():
     ]
 
 
+def test_a_mailing_list_is_named_once():
+    leaving = "List-Unsubscribe: <mailto:beans-leave@example.org>\n"
+    assert pb.read_mail(f"List-Id: <beans>\n{leaving}")["headers"] == "list-id: <beans>"
+    assert pb.read_mail(leaving)["headers"] == leaving.lower().strip()
+
+
 def test_attachments_count_by_type_and_name():
     row = pb.read_mail(
         multipart(
@@ -161,7 +166,7 @@ def test_attachments_count_by_type_and_name():
             "Content-Type: message/rfc822\n\nSubject: Old\n\nForwarded.",
         )
     )
-    assert row["body"] == "See these.\nForwarded."
+    assert row["text"] == "See these.\nForwarded."
     assert row["headers"].split("\n") == [
         "attachment: application/zip 发票.zip",
         "attachment: text/plain é.txt",
@@ -182,7 +187,7 @@ def test_attachments_count_by_type_and_name():
         ("Content-Type: text/plain; charset=utf-7", b"+2AA- half", "? half"),
         ("Content-Transfer-Encoding: base64", b"Y3V0\nIHNo\nb", "cut sh"),
         ("Content-Transfer-Encoding: base64", b"Y3V0IA", "cut"),
-        ("Subject: =?utf-8?b?A?=\nno blank line", b"more", "no blank line\nmore"),
+        ("To: =?utf-8?b?A?=\nno blank line", b"more", "no blank line\nmore"),
         ("no header at all", b"more", "no header at all\n\nmore"),
     ],
 )
@@ -194,13 +199,13 @@ def test_what_is_past_a_limit_is_left_unread():
     deep = "\ninnermost"
     for depth in range(2000):
         deep = multipart(f"\nlevel{2000 - depth}", deep, boundary=f"b{depth}")
-    assert f"level{limits.DEEPEST_NESTING} --b" in pb.read_mail(deep)["body"]
+    assert f"level{limits.DEEPEST_NESTING} --b" in pb.read_mail(deep)["text"]
     wide = pb.read_mail(multipart(*(f"\npart{n}" for n in range(5000))))
-    assert wide["body"].endswith(f"part{limits.MOST_MAIL_PARTS - 2}")
+    assert wide["text"].endswith(f"part{limits.MOST_MAIL_PARTS - 2}")
     parts = multipart(*[f"\n{letter * 700_000}" for letter in "abc"])
-    long = pb.read_mail(f"Subject: {'s' * 9000}\n{parts}")
-    assert len(long["subject"]) <= limits.LONGEST_MAIL_FIELD
-    assert set(long["body"]) == set("a\nb")
+    long = pb.read_mail(f"To:{'z' * 9000}\n{parts}")
+    assert long["headers"].count("z") == limits.LONGEST_MAIL_FIELD
+    assert set(long["text"]) == set("a\nb")
 
 
 def test_a_long_body_counts_by_its_opening_and_its_ending():

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from plainbayes.files.mail.mime import Fields, field_text
+from plainbayes.files.mail.mime import Fields, field_text, first_field
 
 # A filter's verdict would be learned as the class itself, and a client's marks change between
 # learning a message and forgetting it. Both invent names, nearly all of which begin with "X-".
@@ -11,8 +11,7 @@ from plainbayes.files.mail.mime import Fields, field_text
 _OF_SENDERS = re.compile(
     r"x-(mailer|mailer-version|newsreader|mimeole|priority|msmail-priority|accept-language"
     r"|originating-ip|originating-email|sender|url|php-originating-script|php-script|antiabuse"
-    r"|authentication-warning|complaints-to|report-abuse|campaign|campaign-?id|auto-response-suppress"
-    r"|beenthere|loop|mailing-list|mailman-version)"
+    r"|complaints-to|report-abuse|campaign|campaign-?id|auto-response-suppress)"
 )
 _ADDED_LATER = re.compile(
     r"x-.*|old-.*|.*(spam|junk|virus|filter|scan|score|verdict).*"
@@ -20,6 +19,8 @@ _ADDED_LATER = re.compile(
 )
 # These tell how the words were packed, which a sender can change at will. The subject is apart.
 _NO_EVIDENCE = re.compile(r"content-.*|mime-version|subject")
+# Beside a List-Id they only repeat the list's name, which would then count many times over.
+_OF_LISTS = re.compile(r"list-(?!id$).*|errors-to")
 # No later message will have the same time, or the same signature.
 _TIME = re.compile(r" ?(?:\w{3}, ?)?\d\d? \w{3} \d{2,4} \d\d?:\d\d(?::\d\d)?", re.ASCII)
 _SIGNED = ("dkim-signature", "arc-seal", "arc-message-signature", "autocrypt")
@@ -37,15 +38,15 @@ def subject_text(fields: Fields, charset: str) -> str:
     >>> subject_text([("subject", "***SPAM*** [Spam 7.1] [users] Spam filters")], "")
     '[users] Spam filters'
     """
-    subject = field_text(next((value for name, value in fields if name == "subject"), ""), charset)
+    subject = field_text(first_field(fields, "subject"), charset)
     return subject[tags.end() :] if (tags := _SUBJECT_TAGS.match(subject)) else subject
 
 
 def header_lines(fields: Fields, charset: str) -> list[str]:
     """A line for each field that is evidence."""
-    lines = []
+    lines, is_of_list = [], bool(first_field(fields, "list-id"))
     for name, value in fields:
-        if _is_evidence(name):
+        if _is_evidence(name, is_of_list):
             text = field_text(value, charset)
             if name in ("received", "date", "resent-date"):
                 route, mark, time = text.rpartition(";")
@@ -57,6 +58,8 @@ def header_lines(fields: Fields, charset: str) -> list[str]:
 
 
 @lru_cache(1024)
-def _is_evidence(name: str) -> bool:
+def _is_evidence(name: str, is_of_list: bool) -> bool:
+    if is_of_list and _OF_LISTS.fullmatch(name):
+        return False
     is_unwanted = _ADDED_LATER.fullmatch(name) or _NO_EVIDENCE.fullmatch(name)
     return not is_unwanted or bool(_OF_SENDERS.fullmatch(name))

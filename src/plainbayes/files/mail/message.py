@@ -11,7 +11,9 @@ from plainbayes.files.mail.markup import shown_text
 from plainbayes.files.mail.mime import Part, field_text, leaves, part_of, text_in, unix_lines
 from plainbayes.limits import LONGEST_DOCUMENT, LONGEST_MAIL_TEXT
 
-COLUMNS = ("subject", "headers", "body")
+# The subject is in both. As a column by itself, its few words would have too much say in a model
+# that began with no rows, and so was never tuned.
+HEADERS, TEXT = COLUMNS = ("headers", "text")
 # The characters of a long body that count. Read whole, long messages get the most extreme scores,
 # right or wrong, and SpamAssassin's corpus is ranked twice as badly.
 _OPENING, _ENDING = 4000, 1000
@@ -27,7 +29,7 @@ def read_mail(message: bytes | str | Message) -> dict[str, str]:
 
     >>> import plainbayes as pb
     >>> pb.read_mail(b"From: ann@example.org\\nSubject: =?utf-8?q?Caf=C3=A9?=\\n\\nAt noon?\\n")
-    {'subject': 'Café', 'headers': 'from: ann@example.org', 'body': 'At noon?'}
+    {'headers': 'subject: Café\\nfrom: ann@example.org', 'text': 'Café\\nAt noon?'}
     """
     if isinstance(message, Message):
         message = _as_bytes(message)
@@ -38,13 +40,13 @@ def read_mail(message: bytes | str | Message) -> dict[str, str]:
             f"A message must be bytes, a string or an email object, not {shown(message)}. "
             "To read files, use scan."
         )
-    return dict(zip(COLUMNS, texts_of(parsed(bytes(message))), strict=True))
+    return dict(zip(COLUMNS, texts_of(parsed(bytes(message)))[1:], strict=True))
 
 
 def row_for(row: dict[str, str], columns: Sequence[Hashable]) -> dict[Hashable, str]:
-    """A model of one other text, such as one of short messages, gets the subject and the body."""
+    """A model of one other text, such as one of short messages, gets the text."""
     if len(columns) == 1 and columns[0] not in COLUMNS:
-        return {columns[0]: f"{row['subject']}\n{row['body']}"}
+        return {columns[0]: row[TEXT]}
     if lacking := [name for name in columns if name not in COLUMNS]:
         raise DataError(f"The model needs the column {lacking[0]!r}, which mail does not have.")
     return {name: text for name, text in row.items() if name in columns}
@@ -59,7 +61,7 @@ def parsed(data: bytes) -> Part:
 
 
 def texts_of(message: Part) -> tuple[str, str, str]:
-    """The cells of `COLUMNS`. Each attachment is a line among the headers."""
+    """The subject, and the cells of `COLUMNS`. Each attachment is a line among the headers."""
     texts: list[str] = []
     attached, charset, room = [], message.content.charset, LONGEST_MAIL_TEXT
     for part in leaves(message):
@@ -73,12 +75,15 @@ def texts_of(message: Part) -> tuple[str, str, str]:
             attached.append(f"attachment: {content.type} {name}".rstrip())
     if len(texts) > 1:  # most mail says the same twice, as text and as HTML
         texts = [*{" ".join(text.split()): text for text in texts if text}.values()]
-    headers = "\n".join([*header_lines(message.fields, charset), *attached])
-    return subject_text(message.fields, charset), headers, _shortened("\n".join(texts))
+    subject = subject_text(message.fields, charset)
+    headers = [f"subject: {subject}"] * bool(subject) + header_lines(message.fields, charset)
+    text = f"{subject}\n{_shortened(texts)}".strip()
+    return subject, "\n".join(headers + attached), text
 
 
-def _shortened(body: str) -> str:
+def _shortened(texts: list[str]) -> str:
     """The spaces go first, so that neither they nor the layout of a page move the cut."""
+    body = "\n".join(texts)
     if len(body) > _OPENING + _ENDING:
         body = " ".join(body.split())
     return body if len(body) <= _OPENING + _ENDING else f"{body[:_OPENING]}\n{body[-_ENDING:]}"

@@ -14,11 +14,11 @@ from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece
 from plainbayes.files.documents import FILE, LABEL, own_label
 from plainbayes.files.mail.boxes import Box, Mail, class_of
-from plainbayes.files.mail.message import COLUMNS, parsed, texts_of
+from plainbayes.files.mail.message import COLUMNS, HEADERS, TEXT, parsed, texts_of
 from plainbayes.files.mail.mime import field_text, first_field
 from plainbayes.files.names import Wanted
 
-MESSAGE_ID = "message_id"
+_TO_KEEP = (FILE, "message_id", "subject")
 _MOST_KEPT_PIECES = 16  # the rest of the mail is parsed again for each pass
 # Thunderbird leaves a message in the box that it was moved from, and IMAP servers add their own.
 _NOT_THERE = re.compile(rb"(?:.+\n){1,9}?(?:X-Mozilla-Status: [0-9a-f]{3}[89a-f]\n|X-IMAP: )")
@@ -34,10 +34,10 @@ class _Stored(NamedTuple):
 
 
 def open_mail(mail: Mail, wanted: Wanted) -> OpenFile:
-    """A model of one other text, such as one of short messages, gets the subject and the body."""
+    """A model of one other text, such as one of short messages, gets `text` by its own name."""
     alone = wanted.document if wanted.document not in COLUMNS else None
     texts = (alone,) if alone else COLUMNS
-    extras = tuple(name for name in (FILE, MESSAGE_ID) if name != alone)
+    extras = tuple(name for name in _TO_KEEP if name != alone)
     label = own_label(wanted, [*extras, *texts])
     read = partial(_cells, extras, alone, label)
     batches = _batches(_stored(mail, wanted))
@@ -54,8 +54,8 @@ def open_mail(mail: Mail, wanted: Wanted) -> OpenFile:
 
     opened = OpenFile(mail.name, [*extras, *texts, label], pieces, declares_types=True)
     opened.extras, opened.documents, opened.label = extras, texts, label
-    if alone:
-        opened.remarks.append(f"Read each message's subject and body as {alone!r}.")
+    if wanted.document and HEADERS not in wanted.names:
+        opened.remarks.append(f"Read each message's subject and body as {wanted.document!r}.")
     return opened
 
 
@@ -66,10 +66,10 @@ def _cells(extras: Sequence[str], alone: str | None, label: str, batch: list[_St
             message = parsed(stored.data)
             identifier = field_text(first_field(message.fields, "message-id"))
             rows.append((stored.place, identifier, *texts_of(message), stored.label))
-    schema = dict.fromkeys([FILE, MESSAGE_ID, *COLUMNS, LABEL], pl.String)
+    schema = dict.fromkeys([*_TO_KEEP, *COLUMNS, LABEL], pl.String)
     table = pl.DataFrame(rows, schema, orient="row")
     places = table.select(number=pl.lit(None, pl.Int64), prefix=pl.col(FILE))
-    texts = [pl.concat_str("subject", "body", separator="\n").alias(alone)] if alone else COLUMNS
+    texts = [pl.col(TEXT).alias(alone)] if alone else COLUMNS
     skipped = +Counter(deleted=len(batch) - len(rows))
     return Cells(table.select(*extras, *texts, pl.col(LABEL).alias(label)), places, skipped)
 
