@@ -118,7 +118,8 @@ def _fills(scores: Floats) -> Floats:
 def _centres(values: Floats, rows: TuningRows, random: np.random.Generator) -> list[Floats]:
     """For each class, as many centres as its rows can pay for, by k-means; none for one part."""
     d = values.shape[1]
-    wanted = (np.bincount(rows.labels) // (2 * d + 10)).clip(1, MOST_PARTS)
+    cases = np.minimum(np.bincount(rows.labels), np.bincount(rows.labels, rows.weights))
+    wanted = (cases.astype(int) // (2 * d + 10)).clip(1, MOST_PARTS)
     most = min(_PRODUCTS_FOR_A_CLASS * (rows.n_classes + 2), _MOST_PRODUCTS)
     while wanted.max() > 1 and wanted.sum() * d * d > 2 * most:
         wanted = np.minimum(wanted, wanted.max() - 1)
