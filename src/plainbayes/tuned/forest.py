@@ -45,10 +45,11 @@ class Forest(ArrayOptions):
         which, labels, counts = cells.entries(keys)
         sizes = np.bincount(which, minlength=len(keys))
         gains.rows[keys, 0], gains.rows[keys, 1] = len(gains.values) + sizes.cumsum() - sizes, sizes
+        logs = (self.weight * leaf_logs(counts, shares[labels])).round(6)  # shorter in SQL
         return Gains(
             gains.rows,
             np.concatenate([np.zeros(len(gains.values), np.int32), labels]),
-            np.concatenate([gains.values, self.weight * leaf_logs(counts, shares[labels])]),
+            np.concatenate([gains.values, logs]),
         )
 
     def find_leaves(self, slots: Ints, first_cell: int, out: Ints) -> None:
