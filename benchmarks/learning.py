@@ -30,8 +30,8 @@ tokens = cache(pb.Text(ngrams=2, punctuation=True).tokens)
 
 
 class Ours:
-    def __init__(self, first, adapt=True):
-        self.model = pb.TunedNaiveBayes(adapt=adapt, n_jobs=1).partial_fit(first, "label")
+    def __init__(self, first):
+        self.model = pb.TunedNaiveBayes(n_jobs=1).partial_fit(first, "label")
 
     def learn(self, rows):
         self.model.partial_fit(rows, "label")
@@ -116,11 +116,15 @@ def split(name):
     return rows[n_asked : n_asked + 4000], rows[:n_asked]
 
 
-def starts(first, every):
-    """Each contender, fitted on the first rows."""
+def both_kinds(first):
     ours = Ours(first)
     (counting := deepcopy(ours)).model.set_params(adapt=False)
-    return [ours, counting, River(first) if "text" in first else None, Logistic(first, every)]
+    return ours, counting
+
+
+def starts(first, every):
+    """Each contender, fitted on the first rows."""
+    return [*both_kinds(first), River(first) if "text" in first else None, Logistic(first, every)]
 
 
 def taught(rows, n_first):
@@ -171,8 +175,9 @@ def text():
 
 
 def tables():
+    every_start = ((1, "nothing"), (5, "5 rows"), (20, "20 rows"))
     for names, kind in ((TABLES, "five tables"), (INTERACTING, "letter and car")):
-        for n_first, start in ((1, "nothing"), (5, "5 rows"), (20, "20 rows")):
+        for n_first, start in every_start if names is TABLES else every_start[:1]:
             each = [streamed(name, n_first)[:, 1] / one_fit(name)[1] for name in names]
             line(f"{kind}, from {start}: log loss over one fit's", "{:.2f}×", np.mean(each, 0), 1)
             for name, own in zip(names, each, strict=True) if options.each else ():
@@ -214,8 +219,8 @@ def change():
 def corrections():
     found = defaultdict(list)
     for name in TEXTS:
-        rows = shuffled(name)[:6000]
-        first, later = rows[:2500], rows[2500:]
+        rows = shuffled(name)[:5000]
+        first, later = rows[:2000], rows[2000:]
         for number, model in enumerate(starts(first, rows)):
             is_wrong = predicted(model, later) != later["label"].to_numpy()
             mistakes = later[is_wrong][:40]
@@ -223,11 +228,11 @@ def corrections():
             for at in range(len(mistakes)):  # each correction comes on top of the ones before
                 message = mistakes[at : at + 1]
                 if not is_right(model, message):
-                    twin, copy = deepcopy(model) if len(turned) < 10 else None, near_copy(message)
-                    model.learn(message)
-                    thrice = twin and is_right(twin.learn(pd.concat([message] * 3)), message)
-                    turned.append([is_right(model, message), is_right(model, copy), thrice])
-            once, copies, thrice = np.nanmean(np.array(turned, float), axis=0)
+                    once = is_right(model.learn(message), message)
+                    copy = is_right(model, near_copy(message))
+                    thrice = once or is_right(model.learn(pd.concat([message] * 2)), message)
+                    turned.append([once, copy, thrice])
+            once, copies, thrice = np.mean(turned, axis=0)
             others = ~later.index.isin(mistakes.index)
             after = predicted(model, later[others]) != later["label"][others]
             found[number].append([once, thrice, copies, after.mean() - is_wrong[others].mean()])
@@ -251,10 +256,10 @@ def near_copy(message):
     return message.assign(text=gap.join(units) + " hello")
 
 
-def microseconds(model, works, rows):
-    """Of processor time for each row: the best of three runs of each work, done in turn."""
+def microseconds(model, works, rows, n_runs=3):
+    """Of processor time for each row: the best of some runs of each work, done in turn."""
     runs = []
-    for _ in range(3):
+    for _ in range(n_runs):
         twin, marks = deepcopy(model), []
         twin.predict_proba_one(rows[0][0])
         for work in works:
@@ -283,7 +288,7 @@ def speed():
         :600
     ]
     ratios = []
-    for model, n_rows in zip(starts(rows, rows)[:2], (600, 30), strict=True):
+    for model, n_rows in zip(both_kinds(rows), (600, 30), strict=True):
         ratios.append(np.divide(*microseconds(model.model, [both, ask], fresh[:n_rows])))
     line(
         "a tuned table: predict and learn a row, over predicting", "{:.1f}×", [*ratios, None, None]
@@ -291,7 +296,7 @@ def speed():
 
     rows, asked = split("sms_spam")
     fresh = [*zip(asked["text"], asked["label"], strict=True)][:1000]
-    ours, peer = [model.model for model in starts(rows, rows)[:2]], RiverFilter()
+    ours, peer = [model.model for model in both_kinds(rows)], RiverFilter()
     for one, label in zip(rows["text"], rows["label"], strict=True):
         peer.learn_one(one, label)
     ratios = [np.divide(*microseconds(model, [learn, forget], fresh)[::-1]) for model in ours]
@@ -299,10 +304,16 @@ def speed():
     times = np.array([microseconds(model, [both, ask], fresh) for model in (*ours, peer)])
     line("a message: predict and learn", "{:.0f} µs", [*times[:, 0], None])
     line("a message: predict", "{:.0f} µs", [*times[:, 1], None])
-    filler = [" ".join(f"w{i}x{j}" for j in range(500)) for i in range(1000)]
+    plain = microseconds(pb.NaiveBayes().fit(rows, "label"), [both], fresh)
+    line("the plain model: predict and learn", "{:.0f} µs", [None, plain, times[-1, 0], None])
+    filler = [" ".join(f"w{i}x{j}" for j in range(100)) for i in range(5000)]
     large = ours[0].partial_fit(filler, ["ham"] * len(filler))
-    cost = microseconds(large, [both], fresh)
-    line("predict and learn, with a million more tokens", "{:.0f} µs", [cost, None, None, None])
+    cost = microseconds(large, [both], fresh, 1)
+    line(
+        "predict and learn, after learning 500,000 more words",
+        "{:.0f} µs",
+        [cost, None, None, None],
+    )
 
 
 if __name__ == "__main__":

@@ -230,7 +230,7 @@ def _learn_keys(
     # A message that the step would leave on the wrong side is pushed over, by its rare words.
     for c in range(len(error)):
         if c != label and room > 0 and error[label] > size / 2:
-            margin = _MARGIN + _MARGIN_BY_LOSS * step[LOSS]
+            margin = _MARGIN + _MARGIN_BY_LOSS * step[LOSS] * step[HEED]
             short = (scores[c] - scores[label] + margin) * min(size, 1.0)
             push = max(push, min(short / (room * (error[label] - error[c])), _MOST_PUSH))
     step[PUSH] = push
