@@ -122,9 +122,13 @@ def both_kinds(first):
     return ours, counting
 
 
+def peers(first, every):
+    return River(first) if "text" in first else None, Logistic(first, every)
+
+
 def starts(first, every):
     """Each contender, fitted on the first rows."""
-    return [*both_kinds(first), River(first) if "text" in first else None, Logistic(first, every)]
+    return [*both_kinds(first), *peers(first, every)]
 
 
 def taught(rows, n_first):
@@ -160,7 +164,15 @@ def one_fit(name):
 
 def streamed(name, n_first):
     rows, asked = split(name)
-    return np.array([figures(model, asked) for model in taught(rows, n_first)])
+    ours = [figures(model.learn(rows[n_first:]), asked) for model in both_kinds(rows[:n_first])]
+    return np.array([*ours, *peers_streamed(name)])
+
+
+@cache
+def peers_streamed(name):
+    """They take the first rows one by one too, so how many those are makes no difference."""
+    rows, asked = split(name)
+    return [figures(model, asked) for model in peers(rows, rows)]
 
 
 def text():
@@ -193,7 +205,7 @@ def change():
 
     rows, asked = split("thucnews_titles")
     topics, recalls = sorted(set(rows["label"])), []
-    for late in topics[::4]:
+    for late in topics[::5]:
         first = rows[:2000][rows["label"][:2000] != late]
         own, wanted = pd.concat([first, rows[2000:]]), asked[asked["label"] == late]
         models = [*taught(own, len(first)), Ours(own)]
