@@ -38,7 +38,9 @@ def add_joint(query: Query, reader: ColumnReader, own: Joint, table: Correlated)
     xs = [every[j] for j in table.used[order]]
     for j, name in enumerate(names[:n_firm]):
         problem = "value is more than a joint Gaussian of so many columns can allow for in SQL."
-        refusal = query.refusal(name, query.engine.text("a missing"), problem)
+        # PostgreSQL would raise a message that is a constant while it plans.
+        gap = query.sql("CASE WHEN x IS NULL THEN words END", x=xs[j], words="a missing")
+        refusal = query.refusal(name, gap, problem)
         xs[j] = query.let("number", query.sql("COALESCE(x, wrong)", x=xs[j], wrong=refusal))
     query.spend(terms=len(table.means) * len(order) ** 2 // 2)
     for label, terms in enumerate(query.scores):

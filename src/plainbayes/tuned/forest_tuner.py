@@ -38,7 +38,7 @@ class ForestTuner:
         forest.find_leaves(slots, 0, leaves)
         evidence = np.zeros((len(rows.judged), rows.n_classes), np.float32)
         for tree, own in enumerate(leaves):
-            cells = np.maximum(own - np.int32(forest.nodes[tree, CHILD]), 0)
+            cells = own - np.int32(forest.nodes[tree, CHILD] or tree)  # a root may be a leaf
             judges = np.flatnonzero(is_judge[tree, rows.judged])
             counts = folded.at(cells, len(trees[tree]), rows.judged[judges])
             evidence[judges] += leaf_logs(counts, folded.prior)
