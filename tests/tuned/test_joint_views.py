@@ -15,6 +15,7 @@ from plainbayes.model import file
 from plainbayes.model.scoring import posteriors
 from plainbayes.model.training import examples
 from plainbayes.tables.bells import FREEDOM, Bells, pair_products
+from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest import CHILD
 
 
@@ -148,6 +149,18 @@ def test_outliers_constants_copies_and_more_columns_than_rows():
     X = np.column_stack([X, X[:, 0], np.ones(500)])
     X[::25, 1] = 1e30
     assert pb.TunedNaiveBayes().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.95
+
+
+def test_a_tree_that_is_only_a_root_is_judged_on_its_one_cell(monkeypatch):
+    def checked(self, cells, n_cells, rows):
+        sizes.append(n_cells)
+        assert 0 <= cells.min() <= cells.max() < n_cells
+        return at(self, cells, n_cells, rows)
+
+    at, sizes = FoldCounts.at, []
+    monkeypatch.setattr(FoldCounts, "at", checked)
+    pb.TunedNaiveBayes().fit(np.random.default_rng(0).random((3000, 2)), np.arange(3000) < 4)
+    assert 1 in sizes
 
 
 def test_sql_agrees(database):

@@ -19,7 +19,7 @@ from plainbayes.tuned.view_weights import View
 
 # (blur, shrinkage, share of the plain model's weight)
 BIN_VIEWS = [(0.0, 2.0, 0.0), (0.03, 1.0, 0.2), (0.15, 1.0, 0.5), (BELL, 5.0, 0.3)]
-FEWER_BIN_VIEWS = [(0.0, 2.0, 0.0), (0.1, 1.0, 1.0)]  # where joint curves and trees do the rest
+FEWER_BIN_VIEWS = [(0.0, 2.0, 0.0), (0.1, 1.0, 0.7), (BELL, 5.0, 0.3)]  # beside the joint views
 LEVEL_VIEWS = [(0.0, 1.5, 1.0), (0.0, 12.0, 0.0)]
 # The time itself is only seen blurred, and a month only as it is.
 _DATE_VIEWS = {TIME: [(0.03, 1.0, 0.0), (0.15, 1.0, 0.0)], "month": [(0.0, 2.0, 0.0)]}
