@@ -105,3 +105,17 @@ def test_the_credit_example_refuses_with_reasons_and_earns_by_it(capsys):
     assert earnings.filter(is_lent).sum() > 1.2 * earnings.sum()
     assert all(example["reasons"][~is_lent, 0])
     assert "card_use = " in capsys.readouterr().out
+
+
+def test_pieces_speak_through_their_words_even_one_never_seen():
+    texts = ["free prize now", "claim free cash", "see you at lunch", "lunch at noon"] * 10
+    model = pb.TunedNaiveBayes(pb.Text(chars=(1, 4))).fit(
+        texts, ["spam", "spam", "ham", "ham"] * 10
+    )
+    message = "free prizes at"
+    assert sorted(model.reasons([message], 2)[0]) == ["free", "prizes"]
+    explanation = model.explain(message)
+    words = {term.value: term.log_evidence @ [-1, 1] for term in explanation.terms if term.count}
+    assert words.keys() == {"free", "prizes", "at"} and words["prizes"] > 0 > words["at"]
+    assert not any(term.note == "never seen" or not term.columns for term in explanation.terms)
+    np.testing.assert_allclose(explanation.log_joint, model.predict_joint_log_proba([message])[0])

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ class Loss(NamedTuple):
                 continue
             for label, cost in enumerate(row):
                 labels = slice(label, label + 1) if len(row) > 1 else slice(None)
-                if isinstance(cost, Real) and math.isfinite(cost):
+                if isinstance(cost, Real | Decimal) and math.isfinite(cost):
                     costs[at, labels] = cost
                 else:
                     by_row.append(RowCost(at, labels, *_varying(action, cost)))

@@ -1,42 +1,32 @@
 """Each row's strongest reasons for its prediction or decision, in words."""
 
-import re
 from collections.abc import Hashable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from plainbayes.adapting import shares
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.bags import Bags
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import SettingError
-from plainbayes.families.terms import exact_logs, quoted, value_text
+from plainbayes.families.terms import quoted, value_text
 from plainbayes.limits import MOST_REASONS
-from plainbayes.model.contributions import ReadPart, Runs, Splitter, constants
+from plainbayes.model.contributions import Splitter, constants
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.model.scoring import posteriors
+from plainbayes.model.telling_words import ENDLESS, NOTHING, telling_words
 from plainbayes.threads import run_all
 
 _WORDS_A_TEXT = 3
-_NOTHING = 1e-9
 _SLIGHT = 0.1  # in logs, and beside the strongest: a column below both would only fill the list
-_MARK_AT_AN_END = re.compile(r"""^[-,.;:!?'"()] (?=\w)|(?<=\w) [-,.;:!?'"()]$""")
-_ENDLESS = 1e6  # in logs, this stands for a factor of zero
 
 
 def reasons(
-    model: Model,
-    X: Any,
-    threads: int = 1,
-    *,
-    n: int,
-    loss: Loss | None = None,
-    chances: Floats | None = None,
-) -> Array:
+    model: Model, X: Any, threads: int = 1,
+    *, n: int, loss: Loss | None = None, chances: Floats | None = None,
+) -> Array:  # fmt: skip
     """(rows, n) strings, strongest first, and None where a row has fewer.
 
     A reason is a column whose contribution speaks for the answer. In a model of one text, a word.
@@ -61,18 +51,21 @@ def reasons(
             sides = _sides(answers[rows], usual, costs and costs.take(rows))
             each = np.zeros((len(sides), *splitter.centres.shape))
             runs = splitter.fill(rows, each, speaks := np.empty(each.shape[:2], bool))
+
+            def words_of(number: int, most: int) -> Array:
+                part, [(_, block)] = splitter.parts[number], runs[number]
+                return telling_words(model, number, part, rows, block, sides, most)
+
             if model.schema.is_one_text:
-                out[rows] = _words(model, 0, splitter.parts[0], rows, runs[0], sides, n)
+                out[rows] = words_of(0, n)
                 return
-            strengths = np.einsum("rjc,rc->rj", np.maximum(each, -_ENDLESS, out=each), sides)
+            strengths = np.einsum("rjc,rc->rj", np.maximum(each, -ENDLESS, out=each), sides)
             best = _strongest(strengths * speaks, n)
             for place in np.unique(best[best >= 0]).tolist():
                 (number, j), (at, rank) = owners[place], np.nonzero(best == place)
                 if (part := splitter.parts[number]).family.kind == "text":
-                    found = _words(model, number, part, rows, runs[number], sides, _WORDS_A_TEXT)
-                    texts: Any = [
-                        _text_reason(part.frame.names[0], words) for words in found[at].tolist()
-                    ]
+                    found = words_of(number, _WORDS_A_TEXT)[at].tolist()
+                    texts: Any = [_text_reason(part.frame.names[0], words) for words in found]
                 else:
                     texts = _value_reasons(given[number], j, rows.start + at)
                 out[rows.start + at, rank] = texts
@@ -116,7 +109,7 @@ def _strongest(strengths: Floats, n: int) -> Ints:
     for rank in range(best.shape[1]):
         top = strengths.argmax(axis=1)
         if not rank:
-            least = (_SLIGHT * strengths[every, top]).clip(_NOTHING, _SLIGHT)
+            least = (_SLIGHT * strengths[every, top]).clip(NOTHING, _SLIGHT)
         best[:, rank] = np.where(strengths[every, top] > least, top, -1)
         strengths[every, top] = 0
     return best
@@ -136,52 +129,3 @@ def _value_reasons(frame: Frame, position: int, rows: Ints) -> list[str]:
 def _text_reason(name: Hashable, words: list[str | None]) -> str:
     """Few words may say less than the usual document does."""
     return f"{name}: {', '.join(map(quoted, filter(None, words))) or 'the words that it lacks'}"
-
-
-def _words(
-    model: Model, number: int, part: ReadPart, rows: slice, runs: Runs, sides: Floats, n: int
-) -> Array:
-    """(rows, n): the words that speak most for each row's side, in the part at this position."""
-    table, vocabulary = part.fitted.table, part.fitted.tally.vocabulary
-    corrections = model.corrections
-    found = []  # rows, keys and their evidence
-    for here, block in runs:
-        bags: Bags = block.present
-        row = np.arange(here.start, here.stop).repeat(np.diff(bags.bounds))[bags.keys >= 0]
-        keys = bags.keys[bags.keys >= 0]
-        logs = exact_logs(table, lambda twin: twin.evidence(keys))  # noqa: B023
-        if corrections:  # then its size matters
-            logs *= corrections.scale * table.factors(block)[0][row - here.start, None]
-        found.append((row, keys, logs))
-    if corrections:  # a word that only they know gets a key past those of the tally
-        row, ids, logs = shares.by_word(corrections, model.fitted(), number, part.frame, rows)
-        keys = vocabulary.find(corrections.vocabulary.strings(ids))
-        found.append((row, np.where(keys >= 0, keys, vocabulary.size + ids), logs))
-    row, keys, logs = map(np.concatenate, zip(*found, strict=True))
-    pairs, which = np.unique(row << 32 | keys, return_inverse=True)
-    strengths = np.einsum("kc,kc->k", np.maximum(logs, -_ENDLESS), sides[row])
-    row, keys, strengths, _ = _first_few(pairs, np.bincount(which, strengths), 3 * n)
-    distinct, keys = np.unique(keys, return_inverse=True)
-    texts = vocabulary.texts(distinct[distinct < vocabulary.size])
-    if corrections:
-        texts += corrections.vocabulary.texts(distinct[len(texts) :] - vocabulary.size)
-    # ", mr" and "mr ." are tokens of their own, but to a reader they are "mr" again.
-    places: dict[str, int] = {}
-    read = np.array(
-        [places.setdefault(_MARK_AT_AN_END.sub("", t), len(places)) for t in texts], int
-    )
-    pairs, which = np.unique(row << 32 | read[keys], return_inverse=True)
-    row, keys, _, rank = _first_few(pairs, np.bincount(which, strengths), n)
-    out = np.full((len(sides), n), None, object)
-    out[row, rank] = np.array([*places], object)[keys]
-    return out
-
-
-def _first_few(pairs: Ints, strengths: Array, n: int) -> tuple[Ints, Ints, Array, Ints]:
-    """Each row's `n` strongest keys, with their ranks. A pair has its row above its key's bits."""
-    rows, keys = pairs >> 32, pairs & 0xFFFFFFFF
-    order = np.flatnonzero(strengths > _NOTHING)
-    order = order[np.lexsort((-strengths[order], rows[order]))]
-    rank = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-    kept = order[rank < n]
-    return rows[kept], keys[kept], strengths[kept], rank[rank < n]

@@ -16,6 +16,7 @@ from plainbayes.families.text import Text
 from plainbayes.model.contributions import ReadPart, Runs, Splitter
 from plainbayes.model.model import Model
 from plainbayes.model.partial_rows import given_columns
+from plainbayes.model.telling_words import by_whole_words
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Sliding
 
@@ -38,7 +39,8 @@ def tuned_terms(model: Model, frames: list[Frame], log_prior: Floats, scores: Fl
             scale = kept[number] * (corrections.scale if corrections else 1)
             words = part.family.terms(part.frame, part.fitted)
             words = [replace(word, log_evidence=scale * word.log_evidence) for word in words]
-            terms += _corrected(words, model, number, part.frame) if corrections else words
+            words = _corrected(words, model, number, part.frame) if corrections else words
+            terms += by_whole_words(words, part)
             continue
         notes = _partners(part, runs[0][1])
         for j, (name, place) in enumerate(zip(part.fitted.names, part.places, strict=True)):

@@ -3,9 +3,11 @@
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.columns.cut import GAP
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
+from plainbayes.model.telling_words import has_pieces
 from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest
 from plainbayes.tables.scaled import Scaled, damping
 
@@ -33,6 +35,8 @@ def words(own: Counted | Document, fitted: Fitted, classes: Classes) -> Words:
 
     most = min(_MOST_CANDIDATES, 4_000_000 // len(classes.weights))
     some = keys[commonest(cells.key_totals(keys), most)]
+    if isinstance(own, Document) and has_pieces(own.cut):
+        some = some[np.array([GAP not in text for text in own.texts(some)], bool)]
     factors, times = classes.log_factors(logs(some)), cells.dense(some)[:, shown]
     worth = factors.clip(0, 8) * np.log1p(times) * (factors > 1e-9)
     by_class = []

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from plainbayes.columns.cut import GAP
 from plainbayes.families.terms import quoted
 from plainbayes.model.description import describe_ranking
 from plainbayes.model.model import Model
 from plainbayes.model.printing import as_text, joined, printable
+from plainbayes.model.telling_words import has_pieces
 from plainbayes.tuned.text_family import TunedText
 
 _WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
@@ -92,10 +94,10 @@ def _telling_words(model: Model) -> list[str]:
     for part in model.parts:
         if isinstance(part.family, TunedText) and len(part.names) == 1:
             fitted = part.fitted(model.smoothing)
-            by_class = part.family.telling_words(fitted, 6)
-            words = [
-                ", ".join(map(quoted, fitted.tally.vocabulary.texts(by_class[c]))) for c in largest
-            ]
+            by_class, words = part.family.telling_words(fitted, 200), []
+            for texts in (fitted.tally.vocabulary.texts(by_class[c]) for c in largest):
+                whole = [t for t in texts if not (GAP in t and has_pieces(part.family.cut))]
+                words.append(", ".join(map(quoted, whole[:6])))
             rows = [[str(model.classes[c]), own] for c, own in zip(largest, words, strict=True)]
             blocks.append(as_text([["class", f"telling words in {part.names[0]}"], *rows]))
     return blocks
