@@ -86,9 +86,8 @@ def read_design(
         both = [tuple((float(blur), float(a), float(w)) for blur, a, w in own) for own in rest[:2]]
         views = sum(both, ())
         cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
-        read.append(
-            Feature(int(column), part, cuts, positions, *both)._replace(is_whole=any(rest[2:]))
-        )
+        tuned, alone, *_ = *both, (), ()
+        read.append(Feature(int(column), part, cuts, positions, tuned, alone, any(rest[2:])))
         require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "feature")
         require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
         require(part != LEVEL or not any(blur for blur, _, _ in views), "view")
