@@ -28,6 +28,8 @@ from scipy import sparse  # noqa: E402
 
 import plainbayes as pb  # noqa: E402
 from plainbayes.arrays import frozen  # noqa: E402
+from plainbayes.columns.cut import Cut  # noqa: E402
+from plainbayes.columns.lexicon import Lexicon  # noqa: E402
 from plainbayes.columns.strings import Strings  # noqa: E402
 from plainbayes.columns.tokenizer import tokenize  # noqa: E402
 from plainbayes.columns.vocabulary import Vocabulary  # noqa: E402
@@ -43,6 +45,7 @@ SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
 ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]
 ODD_VALUES = [*ODD_NUMBERS, "", "x", None, True, [], {}]
 PROSE = "Teh qick, brown fox's 很好 café e\u0301 ＦＥＥ ß a.b@c.org 24/7 😀\r\n".encode()
+DISGUISED = "b r o w n q i c k c.a.f.é br0wn q!ck bro-wn feeee 很*好*很*好 ".encode()
 TEXT_FILES = [
     "@relation r\n@attribute 'a b' real\n@attribute d date \"dd/MM/yy 'at' H\"\n"
     "@attribute s string\n@attribute y {u,v}\n@data\n"
@@ -105,10 +108,16 @@ def damaged_archive(rng, path, kind):
 
 
 def the_tokenizer(rng):
-    data = np.frombuffer(damaged_bytes(rng, PROSE * rng.randint(1, 3)), np.uint8)
+    data = np.frombuffer(damaged_bytes(rng, (PROSE + DISGUISED) * rng.randint(1, 3)), np.uint8)
     cuts = np.array([0, *sorted(rng.randint(0, len(data)) for _ in range(3)), len(data)])
     documents = Strings.from_offsets(frozen(data), cuts)
-    Vocabulary().add(tokenize(documents, rng.randint(1, 3), rng.random() < 0.5).strings)
+    lexicon = Lexicon(words := Vocabulary())
+    keys = words.add(tokenize(Strings.of([PROSE.decode()])).strings)
+    lexicon.update(keys, np.ones(len(keys)), keys >= 0)
+    chars = rng.choice([None, (1, 4), (8, 8)])
+    cut = Cut(rng.randint(1, 3), rng.random() < 0.5, chars, rng.random() < 0.7, True)
+    cut = rng.choice([cut, cut, Cut(separator=", "), Cut(chars=chars, separator="")])
+    Vocabulary().add(cut.tokens(documents, lexicon).strings)
 
 
 def the_model_loader(rng):

@@ -69,6 +69,15 @@ def test_pieces_are_left_out_where_they_do_not_pay():
     assert family_of(pb.TunedNaiveBayes(pb.Text(ngrams=2)).fit({"s": NAMES}, Y)).chars is None
 
 
+@pytest.mark.parametrize(
+    ("known", "unknown"),
+    [("miền bắc phi lễ phí", "miễn"), ("новый обновлении", "обновлений"), ("πότε", "ποτέ")],
+)
+def test_an_accent_of_the_texts_own_language_makes_another_word(known, unknown):
+    model = pb.TunedNaiveBayes().fit([known, "other words"], [0, 1])
+    assert_allclose(*model.predict_proba([unknown, "zzz"]))
+
+
 def test_traditional_characters_are_folded_unless_the_text_is_written_in_them():
     simplified = pb.TunedNaiveBayes().fit(["代开发票", "明天见"], [1, 0])
     assert_allclose(*simplified.predict_proba(["代開發票", "代开发票"]))

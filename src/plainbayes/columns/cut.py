@@ -22,7 +22,7 @@ _GAP_BYTES = int.from_bytes(GAP.encode(), "little")
 class Cut(NamedTuple):
     """With a `separator` a cell holds tags and not words. With an empty one, it is one name."""
 
-    ngrams: int = 1
+    ngrams: int = 1  # or 0, for no tokens but the pieces
     punctuation: bool = False
     chars: tuple[int, int] | None = None  # the shortest and longest n-grams of characters
     disguises: bool = False
@@ -42,7 +42,10 @@ class Cut(NamedTuple):
             units = unmasked_units(cells, self.ngrams, self.punctuation, letters, lexicon)
         else:
             units = units_of(cells, self.punctuation, letters)
-        tokens = units.runs(self.ngrams)
+        if self.ngrams:
+            tokens = units.runs(self.ngrams)
+        else:
+            tokens = Tokens(units.strings.take(slice(0)), np.zeros(len(cells.spans) + 1, np.int64))
         return _with_char_ngrams(tokens, units.lines(), self.chars) if self.chars else tokens
 
     def listed(self, words: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ marks: that of "frée", "fr33" and "ꜰʀᴇᴇ" is "free". *Squeezed*, it has n
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache
+from functools import lru_cache
 from string import punctuation
 from typing import Any, Self
 
@@ -28,19 +28,22 @@ _SKELETON, _SQUEEZED, _RANK = range(3)
 _DROPPED, _SPARED = -1, np.float32(1e30)
 
 
-@cache
-def readings() -> tuple[dict[str, str], dict[str, str]]:
-    """The letter that each character looks most like, and another that it may stand for."""
+def readings(native: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The letter that each character looks most like, and another that it may stand for.
+
+    The `native` letters stand only for themselves.
+    """
     accents = [chr(code) for start, stop in _ACCENTS for code in range(start, stop)]
-    dropped, lines = dict.fromkeys([*punctuation, *accents], ""), data_lines("look_alikes.txt")
+    dropped = dict.fromkeys([*punctuation, *accents], "")
+    lines = [line for line in data_lines("look_alikes.txt") if line[0] not in native]
     return dropped | {x[0]: x[1] for x in lines}, dropped | {x[0]: x[-1] for x in lines}
 
 
-@cache
-def _looks() -> Ints:
+@lru_cache(16)
+def _looks(native: str) -> Ints:
     """(characters, 2): the `readings` for kernels. Zero leaves a character as it is."""
     looks = np.zeros((0x110000, 2), np.int32)
-    for column, letters in zip(looks.T, readings(), strict=True):
+    for column, letters in zip(looks.T, readings(native), strict=True):
         column[[*map(ord, letters)]] = [ord(own) if own else _DROPPED for own in letters.values()]
     return looks
 
@@ -48,8 +51,8 @@ def _looks() -> Ints:
 class Lexicon:
     """Follows a vocabulary. Of the words that look alike, it gives the commonest."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, vocabulary: Vocabulary, native: str = "") -> None:
+        self.vocabulary, self.native = vocabulary, native
         self._frequencies = np.zeros(1, np.float32)  # by key
         self._marks = np.zeros((1, 3), np.uint64)  # by key: two hashes, and a rank for ties
         self._slots = np.zeros(8, np.int32)  # a key + 1, placed by its squeezed skeleton
@@ -72,7 +75,7 @@ class Lexicon:
         firsts = np.append(self.vocabulary.find(units.strings), -1).take(units.starts)
         self._marks[new, _RANK] = self.vocabulary.strings(new).fingerprints() | np.uint64(1)
         new = new[firsts == new]
-        _hash_words(*self.vocabulary.strings(new), new, _looks(), self._marks)
+        _hash_words(*self.vocabulary.strings(new), new, _looks(self.native), self._marks)
         self._keys = np.concatenate([self._keys, new])
         if 4 * len(self._keys) > len(self._slots):
             self._slots, new = np.zeros(8 << len(self._keys).bit_length(), np.int32), self._keys
@@ -119,7 +122,7 @@ class Lexicon:
         return Strings(out, spans)
 
     def _tables(self) -> tuple[Ints, Ints, Array, Array]:
-        return _looks(), self._slots, self._marks, self._frequencies
+        return _looks(self.native), self._slots, self._marks, self._frequencies
 
 
 @inline

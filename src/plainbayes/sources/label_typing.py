@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.columns.labels import Label, too_many_classes
+from plainbayes.columns.labels import SEVERAL_LABELS, Label, too_many_classes
 from plainbayes.columns.values import shown
 from plainbayes.errors import CellError, DataError
 from plainbayes.limits import MOST_CLASSES
@@ -97,7 +97,7 @@ class LabelTyping:
 def label_texts(column: pl.Series, notation: Notation) -> pl.Series:
     """Any column as stripped strings, null where a row has no label."""
     if column.dtype.is_nested():
-        raise DataError(f"Column {column.name!r} is no class label: a row has a list of values.")
+        raise DataError(f"Column {column.name!r} is no class label: a row {SEVERAL_LABELS}")
     if column.dtype.is_float():
         column = column.fill_nan(None)
     return column.cast(pl.String).str.strip_chars().replace([*NO_LEVEL, *notation.missing], None)

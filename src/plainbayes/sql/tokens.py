@@ -47,7 +47,8 @@ def token_lists(
         tokens = _runs(query, engine, units, cut.ngrams)
         line = engine.replaced(engine.joined(units), " $", "")
     if cut.chars:
-        tokens = engine.cat(tokens, _char_ngrams(query, line, *cut.chars))
+        pieces = _char_ngrams(query, line, *cut.chars)
+        tokens = engine.cat(tokens, pieces) if cut.ngrams else pieces
     return query.let("tokens", tokens)
 
 

@@ -35,9 +35,10 @@ class Unmasker:
     ) -> None:
         self._engine, self._sql, self._cut, self._lexicon = engine, engine.sql, cut, lexicon
         self._known = [token for token in known if GAP not in token]
-        dropped = [character for character, letter in readings()[0].items() if not letter]
+        self._readings = readings(lexicon.native)
+        dropped = [character for character, letter in self._readings[0].items() if not letter]
         self._no_letters = {*dropped, *string.digits, *string.punctuation}
-        first = str.maketrans(readings()[0])
+        first = str.maketrans(self._readings[0])
         words = [word for word in lexicon.words() if not self._no_letters.issuperset(word)]
         self._by_skeleton = {word.translate(first): word for word in words}
         self._by_looks = self._by_skeleton | {
@@ -192,7 +193,7 @@ class Unmasker:
         return sql("CASE WHEN word IS NOT NULL THEN x END", word=word, x=likelier)
 
     def _skeleton(self, word: Sql, reading: int) -> Sql:
-        letters = readings()[reading]
+        letters = self._readings[reading]
         letters = letters | {c.upper(): letters.get(c, c) for c in string.ascii_lowercase}
         dropped_last = sorted(letters, key=lambda character: not letters[character])
         texts = "".join(dropped_last), "".join(map(letters.__getitem__, dropped_last))

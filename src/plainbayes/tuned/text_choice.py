@@ -1,6 +1,7 @@
 """How each column of strings is best cut into tokens. Rival ways are tried on held-out rows."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from plainbayes.arrays import Array
-from plainbayes.columns.characters import alphabet
+from plainbayes.columns.characters import alphabet, fold
 from plainbayes.columns.column import Column
 from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
@@ -27,7 +28,9 @@ _GAIN_A_MEGABYTE = 0.01  # of the loss: pieces take time, so more is asked of th
 _SURE, _SURER = 2, 3  # standard errors: to add pieces to words, and to use a column at all
 _LEAST_UNSEEN = 0.2  # the share of new values at which a category may be better read as a name
 _MOST_TRADITIONAL = 0.05  # in Japanese and in traditional Chinese, a fifth of the characters fold
-_SERIAL, _CHINESE = re.compile(r"(?i)[0-9a-f-]{8,}|\d+"), re.compile("[\u3400-\u9fff]")
+_MOST_STRAY = 0.005  # of the characters; English has far fewer accents, and German has 1%
+_SERIAL = re.compile(r"(?i)[0-9a-f-]{8,}|\d+")
+_ACCENTED = re.compile("LETTER .*(WITH|SHORT I)")
 
 
 def with_texts_drafted(rows: Examples, schema: Schema, seed: int, threads: int) -> Schema:
@@ -49,15 +52,12 @@ def with_texts_drafted(rows: Examples, schema: Schema, seed: int, threads: int) 
             least = _GAIN_A_MEGABYTE * max(sizes[name] * rows.frame.n_rows / 1e6, 1)
             if _Trial(rows, schema, name, seed, threads).prefers(pieces, words, _SURE, least):
                 drafts[name] = pieces
-    names = [
-        name
-        for name, reason in schema.reasons.items()
-        if reason in ("identifier", "strings") and _may_be_names(column(name))
-        if _Trial(rows, schema, name, seed, threads).prefers(
-            TunedNames(chars=_PIECES), schema.families[name], _SURER
-        )
-    ]
-    return _with_families(schema, drafts | dict.fromkeys(names, TunedNames(chars=_PIECES)))
+    for name, reason in schema.reasons.items():
+        if reason in ("identifier", "strings") and _may_be_names(column(name)):
+            names, old = TunedNames(chars=_PIECES, whole=reason == "strings"), schema.families[name]
+            if _Trial(rows, schema, name, seed, threads).prefers(names, old, _SURER):
+                drafts[name] = names
+    return _with_families(schema, drafts)
 
 
 def _draft(family: Text, column: Column) -> TunedText:
@@ -70,11 +70,19 @@ def _draft(family: Text, column: Column) -> TunedText:
         draft = TunedText(family.ngrams, punctuation=family.punctuation, chars=family.chars)
     if column.kind == "tokens":
         return draft
-    # Text that is written with traditional characters keeps them.
-    chinese = _CHINESE.findall("".join(str(text)[:200] for text in column.sample))
-    n_traditional = sum(map(alphabet(True, True).changes.__contains__, chinese)) if chinese else 0
+    texts = (text[:200] for text in column.values(slice(0, len(column))) if isinstance(text, str))
+    codes = np.frombuffer(fold(" ".join(texts)).encode("utf-32-le", "surrogatepass"), np.uint32)
+    counts = np.bincount(codes)
+    seen = {chr(code): counts[code] for code in np.flatnonzero(counts).tolist()}
+    # Accents and traditional characters are no disguise in a language that is written with them.
+    accented = [c for c in seen if _ACCENTED.search(unicodedata.name(c, ""))]
+    chinese = [c for c in seen if "\u3400" <= c <= "\u9fff"]
+    n_traditional = sum(seen[c] for c in chinese if c in alphabet(True, True).changes)
     return replace(
-        draft, disguises=True, simplified=n_traditional <= _MOST_TRADITIONAL * len(chinese)
+        draft,
+        disguises=True,
+        simplified=bool(n_traditional <= _MOST_TRADITIONAL * sum(seen[c] for c in chinese)),
+        native="".join(accented) * bool(sum(seen[c] for c in accented) > _MOST_STRAY * len(codes)),
     )
 
 

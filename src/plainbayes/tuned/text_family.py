@@ -52,6 +52,7 @@ class TunedText(Text):
     punctuation: bool = True
     disguises: bool = False
     simplified: bool = False
+    native: str = ""  # accented letters of the text's own language, which are no disguise
     views: Sequence[float] = ()  # until it is tuned
     power: float = 0.45
     caution: float = 0.0
@@ -67,6 +68,7 @@ class TunedText(Text):
         object.__setattr__(self, "views", tuple(map(float, self.views)))
         object.__setattr__(self, "biases", tuple(map(float, self.biases)))
         require(math.isfinite(sum(self.biases)), "biases")
+        require(isinstance(self.native, str), "native letters")
         if isinstance(self.word_weights, dict):
             object.__setattr__(self, "word_weights", WordWeights(**self.word_weights))
 
@@ -144,7 +146,7 @@ class TunedText(Text):
         any_apart = bool(n_apart or (earlier and earlier.table.any_apart))
         lexicon = None
         if self.disguises:
-            lexicon = earlier.table.lexicon if earlier else Lexicon(tally.vocabulary)
+            lexicon = earlier.table.lexicon if earlier else Lexicon(tally.vocabulary, self.native)
             lexicon.update(changed, cells.key_totals(changed), kinds == WORD)
         return Scaled(
             counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart, lexicon
@@ -236,17 +238,18 @@ class TunedTags(TunedText):
 
 @dataclass(frozen=True, repr=False)
 class TunedNames(TunedText):
-    """Names, addresses and other strings that seldom repeat: each whole, and its pieces.
+    """Names, addresses and other strings that seldom repeat, known by their pieces.
 
     They are not cut into words, so that SQLite can read them as it can any other column of a table.
     """
 
     identifier: ClassVar[str] = "tuned.names"
     ngrams: int = 1
+    whole: bool = False  # whether each counts as itself too; no use, if none repeats
 
     @cached_property
     def cut(self) -> Cut:
-        return Cut(chars=self.chars, separator="")
+        return Cut(int(self.whole or not self.chars), chars=self.chars, separator="")
 
     def column_uses(self, n_columns: int) -> list[str]:
         return ["weighted pieces of each value"] * n_columns
