@@ -12,7 +12,7 @@ from plainbayes.columns.cut import Cut
 from plainbayes.columns.strings import Strings
 
 SPAM = ["claim your free cash prize", "call now for free pills", "免费领取发票", "новый кредит"]
-HAM = ["see you at lunch", "a good film is still on", "god knows", "good, good", "café at 1000"]
+HAM = ["see you at lunch", "a good film is still on", "god knows", "good, good", "a16 at 1000"]
 
 
 def new():
@@ -54,7 +54,8 @@ def test_a_disguise_changes_nothing(model, disguised):
         ("нoвый кpeдит", "новый кредит"),
         ("免*費*領*取", "免 免费 费 费领 领 领取 取"),
         ("ca$h...pr!ze", "cash . . . prize"),
-        ("cafe 10000 u.s.a", "café 10000 u . s . a"),
+        ("g0000d 6ood a19", "good good a19"),
+        ("10000 u.s.a", "10000 u . s . a"),
     ],
 )
 def test_readings_by_hand(model, text, words):

@@ -203,8 +203,9 @@ def test_repeated_rows_do_not_make_it_overconfident(kind, as_text):
         )
     copies = np.random.default_rng(0).integers(1, 9, 300) if kind != "five times" else 5
     rows = np.arange(300) if kind == "weights" else np.arange(300).repeat(copies)
-    once = pb.TunedNaiveBayes().fit(X, y)
-    model = pb.TunedNaiveBayes().fit(X[rows], y[rows], copies if kind == "weights" else None)
+    words = pb.Text(ngrams=2) if as_text else None  # or only one of the two might take pieces
+    once = pb.TunedNaiveBayes(words).fit(X, y)
+    model = pb.TunedNaiveBayes(words).fit(X[rows], y[rows], copies if kind == "weights" else None)
     assert (
         log_loss(new_y, model.predict_proba(new_X))
         < log_loss(new_y, once.predict_proba(new_X)) + 0.025

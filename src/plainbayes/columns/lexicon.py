@@ -82,8 +82,9 @@ class Lexicon:
         _place(new, self._marks, self._slots)
 
     def words(self) -> list[str]:
-        """The known words, each after all those that it is preferred to."""
+        """The words that may be found, each after all those that it is preferred to."""
         keys = self._keys[self._frequencies[self._keys] > 0]
+        keys = keys[self._marks[keys, _SQUEEZED] != 0]
         order = np.lexsort((self._marks[keys, _RANK], self._frequencies[keys]))
         return self.vocabulary.texts(keys[order])
 
@@ -173,6 +174,8 @@ def _commonest(
 def _hash_words(data: Bytes, spans: Ints, keys: Ints, looks: Ints, marks: Array) -> None:
     for i in range(len(keys)):
         skeleton, squeezed = _hashes(data, spans[i, 0], spans[i, 1], looks, 0)
+        for at in range(spans[i, 0], spans[i, 1]):  # nothing disguises a code, such as a16
+            squeezed *= np.uint64(not 48 <= data[at] <= 57)
         marks[keys[i], _SKELETON], marks[keys[i], _SQUEEZED] = skeleton, squeezed
 
 

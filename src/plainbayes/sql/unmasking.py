@@ -39,7 +39,7 @@ class Unmasker:
         dropped = [character for character, letter in self._readings[0].items() if not letter]
         self._no_letters = {*dropped, *string.digits, *string.punctuation}
         first = str.maketrans(self._readings[0])
-        words = [word for word in lexicon.words() if not self._no_letters.issuperset(word)]
+        words = lexicon.words()
         self._by_skeleton = {word.translate(first): word for word in words}
         self._by_looks = self._by_skeleton | {
             " " + "".join(letter for letter, _ in groupby(word.translate(first))): word
