@@ -16,8 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::plainbayes.DataWarning")
 
 def both(database, model, frame):
     database.load(frame)
-    if database.dialect == "postgres":
-        database.execute("SET jit = off")
     names, rows = database.run(model.to_sql("rows", database.dialect, contributions=True))
     first = frame.width + 1 + len(model.classes_)
     assert names[first:] == [f"c_{name}_{c}" for name in frame.columns for c in model.classes_]

@@ -4,6 +4,7 @@ import sqlite3
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 import plainbayes as pb
@@ -71,3 +72,13 @@ def test_too_many_levels_are_refused():
     model = pb.NaiveBayes("categorical").fit({"x": np.arange(100_001)}, np.arange(100_001) % 2)
     with pytest.raises(pb.ExportError, match="100,001 levels"):
         model.to_sql("rows", "sqlite")
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_postgresql_does_not_stop_to_compile_a_large_query(database):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(rng.normal(size=(5000, 40)))
+    query = pb.NaiveBayes().fit(rows, rng.integers(20, size=5000)).to_sql("rows", "postgres")
+    database.load(rows)
+    database.execute("ANALYZE rows; SET jit = on")
+    assert not [line for (line,) in database.execute(f"EXPLAIN {query}") if "JIT" in line]

@@ -8,7 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.engine import Step, TextEngine, named, row_and
+from plainbayes.sql.engines.engine import Step, aliased, TextEngine, named, row_and
 from plainbayes.sql.syntax import Sql, call, checked_text, name, verbatim
 
 _DATE_PARTS = {
@@ -26,6 +26,22 @@ _FULL_DIGITS = (
 
 def _is(*types: str) -> str:
     return f"{_TYPE} IN ({', '.join(f'CAST({name!r} AS REGTYPE)' for name in types)})"
+
+
+def _seeming_cheap(row: Sql) -> Sql:
+    """The same row, as the first of a million that are never made.
+
+    PostgreSQL compiles any query whose estimated cost is high, and ours could take it minutes.
+    LIMIT divides the estimate by the rows that it leaves out.
+    """
+    row.set("offset", exp.Offset(expression=verbatim(0)))
+    once = exp.Subquery(this=row, alias=exp.TableAlias(this=exp.to_identifier("_pb_once")))
+    copies = call("GENERATE_SERIES", verbatim(1), verbatim(1_000_000))
+    return exp.Select(
+        expressions=[exp.Star(), *aliased({"_pb_copy": copies})],
+        from_=exp.From(this=once),
+        limit=exp.Limit(expression=verbatim(1)),
+    )
 
 
 class PostgreSQL(TextEngine):
@@ -64,7 +80,7 @@ class PostgreSQL(TextEngine):
         return name.encode()[:63].decode(errors="ignore")
 
     def select(self, table: Sql, steps: list[Step], results: dict[str, Sql]) -> Sql:
-        scores = self.chain(steps, named(results))
+        scores = _seeming_cheap(self.chain(steps, named(results)))
         alias = exp.to_identifier("_pb_scores")
         lateral = exp.Lateral(this=exp.Subquery(this=scores), alias=exp.TableAlias(this=alias))
         return exp.Select(
