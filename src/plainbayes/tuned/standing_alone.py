@@ -13,6 +13,7 @@ _MOST_COLUMNS, _MOST_SCORES, _FEWEST_ROWS = 100, 6000, 800  # the second is rows
 _MOST_OVERLAPS, _LEAST_OVERLAP = 8, 0.05
 _WHOLE_SLIDE = 0.7  # of the evidence, gone, slides a row all the way
 _TOLERATED_LOSS = 2.0  # in nats, over all the rows tuned on
+_TOLERATED_TURNS = 0.01  # of their predictions, since the promise is measured without sliding
 
 
 class StandingAlone:
@@ -67,12 +68,11 @@ class StandingAlone:
         )
         alone = fitted.log_prior + np.einsum("jr,jrc->rc", shares, self._evidence_at(some))
         choices = [*map(with_slack, np.linspace(0, min(lost.max(), whole), 9).tolist())]
-        losses = [
-            weights
-            @ log_losses(tuned + own.slides(given)[:, None] * (alone - tuned), fitted.labels[some])
-            for own in choices
-        ]
-        return choices[int(np.argmax(np.array(losses) <= min(losses) + _TOLERATED_LOSS))]
+        slid = [tuned + own.slides(given)[:, None] * (alone - tuned) for own in choices]
+        losses = np.array([weights @ log_losses(own, fitted.labels[some]) for own in slid])
+        turned = np.array([weights @ (own.argmax(axis=1) != tuned.argmax(axis=1)) for own in slid])
+        losses[turned > _TOLERATED_TURNS * fitted.row_weights.sum()] = np.inf
+        return choices[int(np.argmax(losses <= losses.min() + _TOLERATED_LOSS))]
 
     def _fit(self, column: TunedColumn) -> float:
         """On rows that have a value. Returns the column's scale."""
