@@ -8,7 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 from plainbayes.arrays import Floats
-from plainbayes.sql.engines.engine import Step, aliased, TextEngine, named, row_and
+from plainbayes.sql.engines.engine import Step, TextEngine, aliased, named, row_and
 from plainbayes.sql.syntax import Sql, call, checked_text, name, verbatim
 
 _DATE_PARTS = {
