@@ -1,228 +1,186 @@
-"""The speller beside symspellpy and pyspellchecker, with each target."""
+"""The speller on running text beside aspell and symspellpy, each with its own English.
 
-import gzip
+apt-get install aspell aspell-en, and the manuals that spelling_texts.py names.
+"""
+
 import random
+import re
 import subprocess
-import sys
 import time
-import tracemalloc
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
 import common
-import wordfreq
-from spellchecker import SpellChecker
+import spelling_texts as texts
 from symspellpy import SymSpell, Verbosity
 
 import plainbayes as pb
 
-Pairs = list[tuple[str, str]]
-Corrector = Callable[[str], str]
-COLUMNS = ("measure", "plainbayes", "symspellpy", "pyspellchecker", "target", "met")
+SENTENCES = 4000  # for each kind of slip
+PEERS_SENTENCES, PEERS_WORDS = 600, 15_000  # the peers are slow, so they get a sample
 
 
-def row(
-    measure: str, form: str, *figures: float, least: float | None = None, most: float | None = None
-) -> None:
-    """Print our figure, then those of the peers that have one."""
-    cells = [form.format(figure) for figure in figures] + [""] * (3 - len(figures))
-    target, met = "", ""
-    if least is not None:
-        target, met = f"≥ {form.format(least)}", "yes" if figures[0] >= least else "**no**"
-    if most is not None:
-        target, met = f"≤ {form.format(most)}", "yes" if figures[0] <= most else "**no**"
-    common.row(measure, *cells, target, met)
+class Ours:
+    def __init__(self):
+        self.speller = pb.Speller()
+
+    def correct(self, passages):
+        return [self.speller.correct(passage) for passage in passages]
+
+    def first_suggestions(self, words):
+        return [next((best for best, _ in self.speller.suggest(w, 1)), w) for w in words]
 
 
-def seconds(
-    *works: Callable[[], object], rounds: int = 5, clock: Callable[[], float] = time.perf_counter
-) -> list[float]:
-    """The best time of each. They take turns, so that a busy spell slows them alike."""
-    best = [float("inf")] * len(works)
-    for _ in range(rounds):
-        for number, work in enumerate(works):
-            start = clock()
-            work()
-            best[number] = min(best[number], clock() - start)
-    return best
+class Aspell:
+    """Puts its first suggestion in the place of each word that it does not know."""
+
+    def correct(self, passages):
+        words = sorted({word for passage in passages for word in texts.WORD.findall(passage)})
+        fixes = dict(zip(words, self.first_suggestions(words), strict=True))
+        return [texts.WORD.sub(lambda word: fixes[word[0]], passage) for passage in passages]
+
+    def first_suggestions(self, words):
+        command = ["aspell", "pipe", "--lang=en", "--encoding=utf-8"]
+        lines = "".join(f"^{word}\n" for word in words)
+        output = subprocess.run(command, input=lines, capture_output=True, text=True, check=True)
+        answers = re.findall(r"((?:.+\n)*)\n", output.stdout.partition("\n")[2])
+        found = (re.match(r"&.*?: ([^,\n]+)", answer) for answer in answers)
+        return [best[1] if best else word for word, best in zip(words, found, strict=True)]
 
 
-def megabytes(build: Callable[[], object]) -> tuple[float, float]:
-    """What the built object holds, and the most that was held while building it."""
-    tracemalloc.start()
-    _built = build()
-    held, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return held / 1e6, peak / 1e6
-
-
-def test_set(path: Path) -> Pairs:
-    lines = (line.split(":") for line in path.read_text("utf-8").splitlines())
-    return [(wrong, right) for right, wrongs in lines for wrong in wrongs.split()]
-
-
-def accuracy(correct: Corrector, pairs: Pairs) -> float:
-    return 100 * sum(correct(wrong) == right for wrong, right in pairs) / len(pairs)
-
-
-def first_suggestion(speller: pb.Speller) -> Corrector:
-    return lambda word: next((best for best, _ in speller.suggest(word, 1)), word)
-
-
-def each(correct: Callable[[str], object], words: Iterable[str]) -> Callable[[], object]:
-    return lambda: [correct(word) for word in words]
-
-
-def build_symspell(counts: dict[str, int]) -> SymSpell:
-    symspell = SymSpell(max_dictionary_edit_distance=2, prefix_length=7)
-    for word, count in counts.items():
-        symspell.create_dictionary_entry(word, count)
-    return symspell
-
-
-def build_pyspell(counts: dict[str, int]) -> SpellChecker:
-    checker = SpellChecker(language=None)
-    checker.word_frequency.load_json(counts)
-    return checker
-
-
-def report_accuracy(
-    folder: Path, ours: pb.Speller, english: pb.Speller, peers: list[Corrector]
-) -> None:
-    for name, target in (("spell-testset1", 86), ("spell-testset2", 85)):
-        pairs = test_set(folder / f"{name}.txt")
-        scores = [accuracy(correct, pairs) for correct in (first_suggestion(ours), *peers)]
-        row(f"{name}, first suggestion right", "{:.1f}%", *scores, least=target)
-        shipped = accuracy(first_suggestion(english), pairs)
-        row("the same, shipped dictionary", "{:.1f}%", shipped, least=max(target, scores[0]) - 4)
-        by_word = accuracy(lambda word: english.correct_words([word])[0], pairs)
-        row("the same, by `correct_words`", "{:.1f}%", by_word)
-        row("the same, by `correct`", "{:.1f}%", accuracy(english.correct, pairs))
-
-
-def misspellings(folder: Path, speller: pb.Speller, n: int) -> list[str]:
-    with gzip.open(folder / "misspellings_train.tsv.gz", "rt", encoding="utf-8") as lines:
-        typed = {line.split("\t")[0] for line in lines}
-    unknown = sorted(w for w in typed if w.isalpha() and w.islower() and w not in speller)
-    return random.Random(0).sample(unknown, n)
-
-
-def report_speed(folder: Path, ours: pb.Speller, symspell: Corrector, pyspell: Corrector) -> None:
-    words = misspellings(folder, ours, 5000)
-    few = words[:20]  # pyspellchecker takes up to a second a word
-
-    def on_one_thread() -> None:
-        ours.n_jobs = 1
-        ours.correct_words(words)
-        ours.n_jobs = None
-
-    peer, batch, serial, by_word, by_text, suggest = seconds(
-        each(symspell, words),
-        lambda: ours.correct_words(words),
-        on_one_thread,
-        each(lambda word: ours.correct_words([word]), words),
-        each(ours.correct, words),
-        each(ours.suggest, words),
-    )
-    slowest = seconds(each(symspell, few))[0] / seconds(each(pyspell, few), rounds=1)[0]
-    row("distinct misspellings a second", "{:,.0f}", len(words) / batch, len(words) / peer)
-    row("speed of `correct_words` on them", "{:.3g}×", peer / batch, 1, slowest, least=6)
-    row("the same, one thread", "{:.3g}×", peer / serial, 1)
-    for name, taken in (("correct_words", by_word), ("correct", by_text), ("suggest", suggest)):
-        row(f"speed of `{name}`, one word a call", "{:.3g}×", peer / taken, 1, least=1)
-
-
-def report_building(counts: dict[str, int]) -> None:
-    builds = [lambda b=build: b(counts) for build in (pb.Speller, build_symspell, build_pyspell)]
-    times = seconds(builds[0]) + seconds(*builds[1:], rounds=1)
-    row("building the index", "{:.2f} s", *times, most=0.3)
-    held, peak = zip(*map(megabytes, builds), strict=True)
-    row("memory held", "{:.0f} MB", *held, most=50)
-    row("memory at the peak of building", "{:.0f} MB", *peak)
-    row("`Speller()`, reading the English data too", "{:.2f} s", *seconds(pb.Speller, rounds=3))
-    row("memory that it holds", "{:.0f} MB", megabytes(pb.Speller)[0], most=50)
-
-
-def report_texts(folder: Path, english: pb.Speller) -> None:
-    books = gzip.decompress((folder / "big.txt.gz").read_bytes()).decode()
-    before, after = books.split(), english.correct(books).split()
-    changed = sum(one != other for one, other in zip(before, after, strict=True))
-    row("words of big.txt that `correct` changes", "{:.2f}%", 100 * changed / len(before), most=0.5)
-    unbroken = "speling," * 125_000
-    on_books, on_unbroken = seconds(
-        lambda: english.correct(books), lambda: english.correct(unbroken), rounds=2
-    )
-    row("speed of `correct` on big.txt", "{:.1f} MB/s", len(books) / 1e6 / on_books)
-    row("a megabyte with no spaces", "{:.3f} s", on_unbroken, most=0.1)
-
-    command = [sys.executable, "-m", "plainbayes", "spell"]
-    for name, text in (("one line", "the pakage came"), ("big.txt", books)):
-        data = text.encode()
-        taken = seconds(
-            lambda data=data: subprocess.run(command, input=data, capture_output=True, check=True),
-            rounds=2,
+class Symspell:
+    def __init__(self):
+        folder, self.symspell = files("symspellpy"), SymSpell()
+        self.symspell.load_dictionary(folder / "frequency_dictionary_en_82_765.txt", 0, 1)
+        self.symspell.load_bigram_dictionary(
+            folder / "frequency_bigramdictionary_en_243_342.txt", 0, 2
         )
-        row(f"`plainbayes spell` on {name}", "{:.2f} s", *taken)
+
+    def correct(self, passages):
+        return ["\n".join(map(self._line, passage.split("\n"))) for passage in passages]
+
+    def _line(self, line):
+        words = " ".join(texts.prose_words(line))
+        return words and self.symspell.lookup_compound(words, 2)[0].term
+
+    def first_suggestions(self, words):
+        lookup = self.symspell.lookup
+        return [lookup(word, Verbosity.TOP, 2, include_unknown=True)[0].term for word in words]
 
 
-def report_peers(folder: Path, english: pb.Speller) -> None:
-    listing = (files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text("utf-8-sig")
-    counts = {word: int(count) for word, count in map(str.split, listing.splitlines())}
-    ours = pb.Speller(counts)
-    symspell, pyspell = build_symspell(counts), build_pyspell(counts)
-    peers: list[Corrector] = [
-        lambda word: symspell.lookup(word, Verbosity.TOP, 2, include_unknown=True)[0].term,
-        lambda word: pyspell.correction(word) or word,
-    ]
-
-    print("All three use symspellpy's dictionary, unless the row is about the shipped English.")
-    common.heading(*COLUMNS)
-    report_accuracy(folder, ours, english, peers)
-    report_speed(folder, ours, *peers)
-    report_building(counts)
-    report_texts(folder, english)
+def row(measure, form, figures, least=None, most=None):
+    target = ""
+    if least is not None:
+        target = f"≥ {form.format(least)}" + " MISSED" * (figures[0] < least)
+    if most is not None:
+        target = f"≤ {form.format(most)}" + " MISSED" * (figures[0] > most)
+    common.row(measure, *map(form.format, figures), target)
 
 
-def report_growth(folder: Path, english: pb.Speller) -> None:
-    """In processor time. The million words are the commonest of six languages together."""
-    shares: Counter[str] = Counter()
-    for language in ("en", "de", "fr", "es", "it", "nl"):
-        shares.update(wordfreq.get_frequency_dict(language, "large"))
-    words = [pair for pair in shares.most_common() if pair[0].isascii() and pair[0].isalpha()]
-    dictionaries = [dict(words[:n]) for n in (100_000, 1_000_000)]
-    spellers = [pb.Speller(counts) for counts in dictionaries]
-    typed = misspellings(folder, spellers[1], 1000)
-    books = gzip.decompress((folder / "big.txt.gz").read_bytes()).decode()
-    texts = [books[: len(books) // 10], books]
-
-    common.heading("ten times the input", "a tenth", "all", "time (target 11×)", "peak memory")
-    for name, work, inputs in [
-        ("building, 1,000,000 words", pb.Speller, dictionaries),
-        ("1,000 misspellings in them", lambda one: one.correct_words(typed), spellers),
-        ("`correct` on big.txt", english.correct, texts),
-    ]:
-        works = [partial(work, one) for one in inputs]
-        small, large = seconds(*works, rounds=2, clock=time.process_time)
-        least, most = (megabytes(one)[1] for one in works)
-        growth = f"{large / small:.1f}×" + " MISSED" * (large > 11 * small)
-        memory = f"{most / least:.1f}× ({most:.3g} MB)"
-        common.row(name, common.duration(small), common.duration(large), growth, memory)
+def changes(corrector, passages):
+    """How often each change was made."""
+    corrected = zip(passages, corrector.correct(passages), strict=True)
+    found = (change for both in corrected for change in texts.differences(*both))
+    return Counter((" ".join(old), " ".join(new)) for old, new in found)
 
 
-def main() -> None:
+def shares_changed(correctors, passages, show):
+    """Every change counts against a corrector, even one that mends a real typo."""
+    lines = [line for passage in passages for line in passage.split("\n") if line]
+    sample = random.Random(0).sample(lines, len(lines) * PEERS_WORDS // _size(passages))
+    shares = []
+    for corrector in correctors:
+        given = passages if isinstance(corrector, Ours) else sample
+        made = changes(corrector, given)
+        shares.append(sum(n * len(old.split()) for (old, _), n in made.items()) / _size(given))
+        if show and given is passages:
+            print(", ".join(f"{old} -> {new} ({n})" for (old, new), n in made.most_common()))
+    return shares
+
+
+def _size(passages):
+    return sum(len(texts.prose_words(passage)) for passage in passages)
+
+
+def share_mended(corrector, cases):
+    """Each sentence is corrected alone. What happens to its other words is counted elsewhere."""
+    mended = 0
+    for (typed, meant), got in zip(cases, corrector.correct([t for t, _ in cases]), strict=True):
+        slips = [right for _, right in texts.differences(typed, meant)]
+        still_wrong = {word for _, right in texts.differences(got, meant) for word in right}
+        mended += still_wrong.isdisjoint(word for right in slips for word in right)
+    return mended / len(cases)
+
+
+def megabytes_a_second(corrector, passages):
+    start = time.process_time()
+    corrector.correct(passages)
+    return sum(len(one.encode()) for one in passages) / 1e6 / (time.process_time() - start)
+
+
+def report_harm(correctors, options, book):
+    manuals = texts.DEVELOPMENT if options.development else texts.HELD_OUT
+    pages = []
+    for package, pattern in manuals.items():
+        pages += texts.manual(options.manuals, pattern) or exit(f"Install {package}.")
+    shares = [1e5 * share for share in shares_changed(correctors, pages, options.show)]
+    row(f"changed in {_size(pages):,} words of manuals, per 100,000", "{:,.1f}", shares, most=20)
+    paragraphs = [paragraph for page in pages for paragraph in page.split("\n\n")]
+    alone = 1e5 * shares_changed(correctors[:1], paragraphs, options.show)[0]
+    row("the same, each paragraph alone", "{:,.1f}", [alone, *shares[1:]])
+    shares = shares_changed(correctors, [book], options.show)
+    row("words changed in big.txt", "{:.3%}", shares, most=0.0014)
+    alone = shares_changed(correctors[:1], texts.sentences(book), options.show)
+    row("the same, each sentence alone", "{:.3%}", alone + shares[1:], most=0.0014)
+
+
+def report_mending(correctors, folder, book):
+    sentences = texts.sentences(book)
+    for kind, slip in texts.slips(folder).items():
+        cases = texts.slipped(sentences, *slip, SENTENCES)
+        shares = [share_mended(correctors[0], cases)]
+        shares += (share_mended(peer, cases[:PEERS_SENTENCES]) for peer in correctors[1:])
+        least = 0.85 if kind in ("misspellings", "slips of the finger") else 0.8
+        row(f"{kind} mended, of {len(cases):,}", "{:.1%}", shares, least)
+    for name, least in (("spell-testset1", 0.889), ("spell-testset2", 0.85)):
+        wrong, right = zip(*texts.test_set(folder / f"{name}.txt"), strict=True)
+        firsts = (map(str.lower, one.first_suggestions(wrong)) for one in correctors)
+        shares = [sum(map(str.__eq__, got, map(str.lower, right))) / len(right) for got in firsts]
+        row(f"{name}, first suggestion right", "{:.1%}", shares, least)
+
+
+def report_speed(correctors, book):
+    """In processor time. aspell runs in another process, and is asked about each word only once."""
+    ours, _, symspell = correctors
+    middle = book[len(book) // 2 :]
+    peer = megabytes_a_second(symspell, [middle[:100_000]])
+    pages = [middle[start : start + 5000] for start in range(0, 1_000_000, 5000)]
+    for name, passages, least in (("big.txt", [book], 2), ("pages of 5,000 letters", pages, 0)):
+        speed = max(megabytes_a_second(ours, passages) for _ in range(2))
+        verdict = f"≥ 10× and {least} MB/s" if least else "≥ 10×"
+        verdict += " MISSED" * (speed < max(least, 10 * peer))
+        figures = f"{speed:.1f} MB/s, {speed / peer:.0f}×", "", f"{peer:.3f} MB/s"
+        common.row(f"speed on {name}", *figures, verdict)
+
+
+def main():
     parser = common.arguments(__doc__)
+    parser.add_argument("--manuals", type=Path, default=Path("/usr/share/doc"))
+    parser.add_argument("--development", action="store_true", help="spare the held-out manuals")
+    parser.add_argument("--show", action="store_true", help="list our changes to right text")
     options = parser.parse_args()
     folder = options.data / "spelling"
     if not folder.is_dir():
         parser.error(f"{folder} is not a folder; pass --data")
-    english = pb.Speller()
-    if options.only in "peers":
-        report_peers(folder, english)
-    if options.only in "growth":
-        report_growth(folder, english)
+    correctors, book = [Ours(), Aspell(), Symspell()], texts.books(folder)
+    common.heading("measure", "plainbayes", "aspell", "symspellpy", "target")
+    if options.only in "harm":
+        report_harm(correctors, options, book)
+    if options.only in "mending":
+        report_mending(correctors, folder, book)
+    if options.only in "speed":
+        report_speed(correctors, book)
 
 
 if __name__ == "__main__":

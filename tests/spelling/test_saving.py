@@ -2,10 +2,13 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import plainbayes as pb
 from plainbayes.errors import ModelFileError
+from plainbayes.spelling.speller import ENGLISH
+from plainbayes.spelling.vocabulary import Vocabulary
 from plainbayes.storage import write_archive
 
 SAVED = Path(__file__).parent / "saved"
@@ -63,6 +66,38 @@ def test_damaged_content_is_refused(tmp_path, damage):
     write_archive(tmp_path / "speller", "speller", 1, CONTENT | damage)
     with pytest.raises(ModelFileError, match="damaged"):
         pb.Speller.load(tmp_path / "speller")
+
+
+@pytest.mark.parametrize(
+    ("part", "damage"),
+    [(0, lambda words: words[1:]), (1, lambda starts: starts[::-1]), (3, lambda lifts: lifts[1:])],
+)
+def test_damaged_pairs_are_refused(tmp_path, part, damage):
+    content = CONTENT | Vocabulary.from_text("a top hat, a black cat").to_data()
+    content["pairs"][part] = damage(content["pairs"][part])
+    write_archive(tmp_path / "speller", "speller", 2, content)
+    with pytest.raises(ModelFileError, match="damaged"):
+        pb.Speller.load(tmp_path / "speller")
+
+
+def test_damaged_triples_are_refused(tmp_path):
+    content = CONTENT | Vocabulary({"cat": 1}).to_data()
+    content["triples"][0] = np.arange(3, dtype=np.int32)
+    write_archive(tmp_path / "speller", "speller", 2, content)
+    with pytest.raises(ModelFileError, match="damaged"):
+        pb.Speller.load(tmp_path / "speller")
+
+
+def test_pairs_capitals_and_turkish_case_are_saved(tmp_path):
+    saved = pb.Speller.from_text("bu ışık ve İzmir, bu sıcak ışık")
+    saved.save(tmp_path / "speller")
+    loaded = pb.Speller.load(tmp_path / "speller")
+    assert loaded.correct("Işıkk ve izmirr") == "Işık ve İzmir"
+    assert loaded.explain("ışk", before="bu") == saved.explain("ışk", before="bu")
+
+
+def test_the_english_data_is_at_most_8_megabytes():
+    assert len(ENGLISH.read_bytes()) <= 8e6
 
 
 def test_a_truncated_file_is_refused(tmp_path):

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import plainbayes as pb
 from plainbayes.spelling import edits, search
-from plainbayes.spelling.dictionary import Dictionary
 from plainbayes.spelling.index import EDGE, FIRST_SOUND, PREFIX, build_index
 from plainbayes.spelling.learning import tally_edits
 from plainbayes.spelling.ranking import WINDOW, Ranker
+from plainbayes.spelling.vocabulary import Vocabulary
 
 
 def plain_edit_cost(meant, typed, costs):
@@ -99,8 +99,8 @@ def test_the_search_finds_what_trying_every_word_finds(counts, pairs, data):
     source = data.draw(st.sampled_from(sorted(counts)))
     cut = data.draw(st.integers(0, len(source)))
     typed = source[:cut] + data.draw(words)[:2] + source[cut + data.draw(st.integers(0, 2)) :]
-    dictionary, tally = Dictionary(counts, {}), tally_edits(pairs * 40)
-    ranker = Ranker(dictionary, tally)
+    ranker = Ranker(Vocabulary(counts), tally_edits(pairs * 40))
+    dictionary, tally = ranker.dictionary, ranker.tally
     costs = tally.costs(edits.default_costs(dictionary.alphabet))
     cost = {word: plain_cost(word, typed, costs) for word in counts}
     score = {

@@ -55,10 +55,20 @@ def test_an_encoding_can_be_named(spell):
     assert (status, output) == (0, "привет".encode("koi8-r"))
 
 
-def test_a_file_can_be_corrected_in_place(spell):
-    Path("a.txt").write_bytes(b"the pakage")
-    assert spell("a.txt -o a.txt --corpus corpus.txt")[:2] == (0, b"")
-    assert Path("a.txt").read_bytes() == b"the package"
+def test_correcting_in_place_lists_the_changes(spell):
+    Path("a.txt").write_bytes(b"the pakage\nthe spel ling zqxjkvwp")
+    changes = "a.txt:1:5: pakage -> package\na.txt:2:5: spel ling -> spelling\n"
+    assert spell("a.txt -o a.txt --corpus corpus.txt") == (0, b"", changes)
+    assert Path("a.txt").read_bytes() == b"the package\nthe spelling zqxjkvwp"
+    assert spell("a.txt -o a.txt --corpus corpus.txt") == (0, b"", "")
+
+
+def test_a_turkish_corpus_pairs_its_own_capitals(spell):
+    Path("tr.txt").write_text("Her insan ışık ister. Bu ışık sıcak, bu insan iyi.", "utf-8")
+    right = "İnsan ister. Işık sıcak.".encode()
+    assert spell("--corpus tr.txt", right)[:2] == (0, right)
+    assert spell("--corpus tr.txt --check", right)[:2] == (0, b"")
+    assert spell("--corpus tr.txt", "İnssan ister. Işıkk sıcak.".encode())[:2] == (0, right)
 
 
 def test_check_lists_places_and_sets_the_status(spell):

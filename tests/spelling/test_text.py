@@ -47,7 +47,7 @@ def test_misspellings_are_corrected_in_place(english, typed, meant):
         "<pre>\nspeling\n</pre>",
         *("a new pak-\nkage", "the dog's bone, who'd've thought"),
         *("colour and color, realise and realize", "the frontend config on github"),
-        *("indurated leucocytes", "alot", "a struct named foo, part vii", "5 kg of xy"),
+        *("indurated leucocytes", "a struct named foo, part vii", "5 kg of xy"),
         "doesn抰",  # Windows-1252 taken for GBK
     ],
 )

@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plainbayes.cli.options import Force
+from plainbayes.cli.options import Force, notice
 from plainbayes.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.flags import STANDARD
 
 if TYPE_CHECKING:
-    from plainbayes.spelling.speller import Speller
+    from plainbayes.spelling.speller import Misspelling, Speller
 
 
 def spell(
     file: Annotated[Path, typer.Argument(help="The text; - is standard input.")] = STANDARD,
     check: Annotated[
-        bool, typer.Option("--check", help="List unknown words instead, and exit with 1 if any.")
+        bool, typer.Option("--check", help="List doubtful words instead, and exit with 1 if any.")
     ] = False,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="Where to write; it may be FILE itself.")
+        Path,
+        typer.Option("--output", "-o", help="Write here, and list the changes; it may be FILE."),
     ] = STANDARD,
     corpus: Annotated[
         list[Path] | None,
@@ -70,6 +71,9 @@ def spell(
     write(output, result)
     if check and result:
         raise typer.Exit(1)
+    if output != STANDARD and not check:
+        for found in chosen.changes(text):
+            notice(f"{_place(_name(file), found)} -> {found.correction}")
 
 
 def _speller(corpus: list[Path], words: list[Path], saved: Path | None) -> "Speller":
@@ -85,10 +89,14 @@ def _speller(corpus: list[Path], words: list[Path], saved: Path | None) -> "Spel
 
 def _report(speller: "Speller", text: str, name: str) -> str:
     return "".join(
-        f"{name}:{found.line}:{found.column}: {found.word} "
-        + (f"-> {', '.join(found.suggestions)}\n" if found.suggestions else "is unknown\n")
+        _place(name, found)
+        + (f" -> {', '.join(found.suggestions)}\n" if found.suggestions else " is unknown\n")
         for found in speller.check(text, n=3)
     )
+
+
+def _place(name: str, found: "Misspelling") -> str:
+    return f"{name}:{found.line}:{found.column}: {found.word}"
 
 
 def _name(path: Path) -> str:

@@ -58,14 +58,14 @@ class EditTally:
         return cls(edits, pieces)
 
 
-def tally_edits(pairs: Iterable[tuple[str, str]]) -> EditTally:
+def tally_edits(pairs: Iterable[tuple[str, str]], turkish: bool = False) -> EditTally:
     """Count each slip alone, and with what stands to its left and to its right.
 
     >>> sorted(tally_edits([("kat", "cat")]).edits)
     [('\\nc', '\\nk'), ('c', 'k'), ('ca', 'ka')]
     """
     tally = EditTally()
-    for (wrong, right), count in Counter(_checked(pairs)).items():
+    for (wrong, right), count in Counter(_checked(pairs, turkish)).items():
         steps = [(EDGE, EDGE), *align(right, wrong), (EDGE, EDGE)]
         merged = [(one[0] + other[0], one[1] + other[1]) for one, other in pairwise(steps)]
         for meant, typed in steps + merged:
@@ -102,7 +102,7 @@ def align(meant: str, typed: str) -> tuple[Edit, ...]:
     return rest(0, 0)[1]
 
 
-def _checked(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+def _checked(pairs: Iterable[tuple[str, str]], turkish: bool) -> Iterator[tuple[str, str]]:
     """The folded pairs that show a slip within one word."""
     if isinstance(pairs, (str, bytes)) or not hasattr(pairs, "__iter__"):
         raise DataError(f"Expected a list of (wrong, right) pairs, not {reprlib.repr(pairs)}.")
@@ -112,6 +112,6 @@ def _checked(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             raise DataError(
                 f"Pair {position} must be two strings, (wrong, right), not {reprlib.repr(pair)}."
             )
-        wrong, right = (fold(word.strip()) for word in words)
+        wrong, right = (fold(word.strip(), turkish) for word in words)
         if wrong != right and is_plain(wrong) and is_plain(right):
             yield wrong, right

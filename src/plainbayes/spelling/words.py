@@ -7,35 +7,38 @@ import regex
 
 LONGEST_WORD = 60  # in the search, a word's positions are the bits of one integer
 
+PAUSE = "."  # stands, among the word pairs, for the punctuation that ends a clause
+
 # Scripts that put no spaces between words, so that a run of their letters is not one word.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 # `re` has no class for the combining marks that Hindi, Tamil and others cannot do without.
 WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’]\p{L}[\p{L}\p{M}]*+)*+")
+SPACE = r"(?:[^\S\r\n]*(?:\r\n?|\n)[^\S\r\n]*|[^\S\r\n]+)"  # with no empty line in it
 
 _ENDING = regex.compile(r"(?i)['’](?:s|d|ll|re|ve)\Z")
 _ELISION = regex.compile(r"(?:\p{L}|\p{L}*(?:qu|ll))'")  # l'arbre, jusqu'ici, dell'arte
 
 
-def fold(word: str) -> str:
+def is_turkish(text: str) -> bool:
+    """Whether I pairs with ı and İ with i here. A few Turkish names do not make it so."""
+    return 10 * (text.count("ı") + text.count("İ")) > text.count("i")
+
+
+def fold(word: str, turkish: bool = False) -> str:
     """The one form in which the dictionary holds a word.
 
-    >>> fold("Don’t")
-    "don't"
+    >>> fold("Don’t"), fold("Işık", turkish=True)
+    ("don't", 'ışık')
     """
+    if turkish:
+        word = unicodedata.normalize("NFC", word).replace("I", "ı").replace("İ", "i")
     if word.isascii():
         return word.lower()
     return unicodedata.normalize("NFC", word.lower()).replace("’", "'")
 
 
-def styled_like(typed: str, word: str) -> str:
-    """A folded word, with the case and the apostrophe of the typed one.
-
-    >>> styled_like("Dosen’t", "doesn't")
-    'Doesn’t'
-    """
-    if typed[:1].isupper():
-        word = word.upper() if len(typed) > 1 and typed.isupper() else word.capitalize()
-    return word.replace("'", "’") if "’" in typed else word
+def in_capitals(letters: str, turkish: bool) -> str:
+    return (letters.replace("i", "İ") if turkish else letters).upper()
 
 
 def is_plain(word: str) -> bool:
