@@ -13,6 +13,8 @@ import plainbayes as pb
 from plainbayes import sklearn as lookalikes
 from plainbayes.families import REGISTRY, named_families
 
+pytestmark = pytest.mark.filterwarnings("ignore::plainbayes.DataWarning")
+
 CHOICES = {name: (name, examples(name)) for name in named_families()} | {
     "bernoulli text": (pb.Text(ngrams=2, event="bernoulli"), examples("text")),
     "complement text": (pb.Text(event="complement"), examples("text")),
@@ -40,11 +42,13 @@ def drawn(values, n_rows=60, gaps=True):
     return X, random.integers(3, size=n_rows), random.choice([0.5, 1, 3], n_rows)
 
 
-@pytest.mark.parametrize("alpha", [1, 0])
-@pytest.mark.parametrize("choice", sorted(CHOICES))
+CASES = [
+    (own, alpha) for own in sorted(CHOICES) for alpha in (1, 0) if alpha or "complement" not in own
+]
+
+
+@pytest.mark.parametrize(("choice", "alpha"), CASES)
 def test_every_family_adds_up_and_is_centred(choice, alpha):
-    if "complement" in choice and not alpha:
-        return
     family, values = CHOICES[choice]
     X, y, weights = drawn(values, 60 if alpha else 9, gaps=choice not in JOINT)
     families = {"u": family, "v": family, "w": family, "left out": "ignore"}
@@ -111,6 +115,12 @@ def tuned(kind):
         X["when"] += pd.to_timedelta(random.integers(4, size=n), "D")
     elif kind == "text":
         X = pd.DataFrame({"note": words})
+    elif kind == "names":
+        stems = ["".join(random.choice(list("bdklmnrst"), 6)) for _ in y]
+        X = X[["p"]].assign(
+            name=[stem + ("ov", "ini")[c] for stem, c in zip(stems, y, strict=True)]
+        )
+        X["tags"] = [set(text.split()[:3]) for text in words]
     elif kind == "counts":
         X = (
             sparse.csr_array(
@@ -122,7 +132,7 @@ def tuned(kind):
     return pb.TunedNaiveBayes(families).fit(X, y), X, y
 
 
-TUNED = ["numbers", "mixed", "text", "counts"]
+TUNED = ["numbers", "mixed", "text", "names", "counts"]
 
 
 @pytest.mark.parametrize("kind", TUNED)
@@ -132,7 +142,7 @@ def test_a_tuned_model_adds_up_and_is_centred(kind):
     assert (np.abs(each.mean(axis=0)) <= 0.05 * each.std(axis=0) + 1e-3).all()
 
 
-@pytest.mark.parametrize("kind", ["numbers", "mixed"])
+@pytest.mark.parametrize("kind", ["numbers", "mixed", "names"])
 def test_rows_with_gaps_add_up_too(kind):
     model, X, _ = tuned(kind)
     gaps = np.random.default_rng(0).random(X.shape) < np.linspace(0, 1, len(X))[:, None]

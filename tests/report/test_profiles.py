@@ -111,11 +111,12 @@ def test_words_agree_with_predict_proba(event):
 
 
 def test_tuned_words_are_those_of_a_document_of_usual_length():
-    model = pb.TunedNaiveBayes().fit(POSTS, KINDS)
+    model = pb.TunedNaiveBayes(pb.Text(ngrams=2, punctuation=True)).fit(POSTS, KINDS)
     spam = {word.text: word.log_factor for word in view(model, "text").by_class[1]}
     tokens = model.model_.parts[0].family.tokens("win cash")
     summed = sum(spam[token] for token in tokens)
-    bias = np.diff(model.explain("win cash").terms[-1].log_evidence)[0]  # of the absent words
+    terms = model.explain("win cash").terms
+    bias = sum(term.log_evidence @ [-1, 1] for term in terms if term.value == "absent words")
     assert summed + bias == pytest.approx(log_factors(model, ["win cash"])[0, 1])
 
 

@@ -153,7 +153,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> from plainbayes import NaiveBayes
         >>> days = {"sky": ["sun", "sun", "rain"], "wind": ["calm", "gale", "gale"]}
         >>> NaiveBayes().fit(days, ["out", "out", "in"]).reasons(days, 2)[:2].tolist()
-        [['wind = calm', 'sky = sun'], ['sky = sun', None]]
+        [['sky = sun', 'wind = calm'], ['sky = sun', None]]
         """
         with self._model.lock:
             costs = None if loss is None else Loss.of(loss, self._model.classes)

@@ -37,12 +37,7 @@ def telling_words(
     if family.once_a_document:
         drop_repeats(bags)
     keys, row = bags.keys[bags.keys >= 0], _rows_of(bags.bounds)[bags.keys >= 0]
-    logs = _evidence(part.fitted, seen.strings())
-    if has_pieces(family.cut):
-        spelled = np.flatnonzero([*map(bool, map(_SPELLED.fullmatch, seen.strings().to_list()))])
-        pieces = Cut(chars=family.cut.chars, separator="").tokens(seen.strings(spelled))
-        logs[spelled] = 0  # each word is the first of its own tokens
-        np.add.at(logs, spelled[_rows_of(pieces.bounds)], _evidence(part.fitted, pieces.strings))
+    logs = np.maximum(word_evidence(part.fitted, family.cut, seen.strings()), -ENDLESS)
     strengths = np.einsum("kc,kc->k", logs[keys], sides[row])
     if corrections := model.corrections:
         strengths *= corrections.scale * part.fitted.table.factors(block)[0][row]
@@ -59,6 +54,17 @@ def telling_words(
     out = np.full((len(sides), n), None, object)
     out[row, rank] = np.array([*places], object)[keys]
     return out
+
+
+def word_evidence(fitted: Fitted, cut: Cut, words: Strings) -> Floats:
+    """(words, classes): the table's evidence for each, with that of the pieces within it."""
+    logs = _evidence(fitted, words)
+    if has_pieces(cut):
+        spelled = np.flatnonzero([*map(bool, map(_SPELLED.fullmatch, words.to_list()))])
+        pieces = Cut(chars=cut.chars, separator="").tokens(words.take(spelled))
+        logs[spelled] = 0  # each word is the first of its own tokens
+        np.add.at(logs, spelled[_rows_of(pieces.bounds)], _evidence(fitted, pieces.strings))
+    return logs
 
 
 def by_whole_words(terms: list[Term], part: ReadPart) -> list[Term]:
@@ -102,7 +108,7 @@ def _whole_tokens(part: ReadPart, rows: slice) -> Tokens:
 
 def _evidence(fitted: Fitted, tokens: Strings) -> Floats:
     keys = fitted.tally.vocabulary.find(tokens)
-    return np.maximum(exact_logs(fitted.table, lambda table: table.evidence(keys)), -ENDLESS)
+    return exact_logs(fitted.table, lambda table: table.evidence(keys))
 
 
 def _rows_of(bounds: Ints) -> Ints:

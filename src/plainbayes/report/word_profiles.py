@@ -7,7 +7,7 @@ from plainbayes.columns.cut import GAP
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
-from plainbayes.model.telling_words import has_pieces
+from plainbayes.model.telling_words import has_pieces, word_evidence
 from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest
 from plainbayes.tables.scaled import Scaled, damping
 
@@ -26,6 +26,8 @@ def words(own: Counted | Document, fitted: Fitted, classes: Classes) -> Words:
         meaning = "in a document of usual length"
 
     def logs(some: Ints) -> Floats:
+        if isinstance(own, Document):
+            return word_evidence(fitted, own.cut, tally.vocabulary.strings(some)) * scale
         return exact_logs(table, lambda twin: twin.evidence(some)) * scale
 
     def names(some: Ints) -> list[str]:
