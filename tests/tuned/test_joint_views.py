@@ -163,6 +163,16 @@ def test_a_tree_that_is_only_a_root_is_judged_on_its_one_cell(monkeypatch):
     assert 1 in sizes
 
 
+def test_cases_that_keep_coming_back_are_remembered():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 8))
+    y = X[:, 0] + random.logistic(size=300) > 0
+    seen = [X + random.normal(0, 0.01, X.shape) for _ in range(4)]
+    model = pb.TunedNaiveBayes().fit(np.vstack(seen[:3]), np.tile(y, 3))
+    assert model.score(seen[3], y) > 0.9
+    assert model.model_.notes["tuning"]["accuracy"] < 0.75  # the promise is still for new cases
+
+
 def test_sql_agrees(database):
     database.check(
         fitted(),

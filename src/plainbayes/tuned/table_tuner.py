@@ -43,6 +43,9 @@ _CASES_FOR_CURVES, _CASES_FOR_TREES = 40, 400
 _CUTS_FOR_TREES = 8  # combinations serve a table of coarser numbers, and are easier to read
 _SEVERAL_NUMBERS, _MANY_NUMBERS = 4, 8
 _PRICE, _MOST_PRICE = 0.35, 15  # of a number's views; the first is for each √case
+# Where many rows repeat others, more repeats may come, and trees remember them. The folds cannot
+# show that, since copies share one. So the trees get a least weight, and the rest is fitted to it.
+_MANY_COPIES, _LEAST_FOR_COPIES = 0.1, 0.7
 _GAIN_OF_CURVES, _GAIN_OF_TREES = 0.002, 0.006  # the share of the cost that they must save
 
 Slotted = tuple[Atom, Ints]  # an atom, and each row's slot in it
@@ -129,12 +132,20 @@ class TableTuner:
             self._joint = JointTuner(self._numbers(telling), self._rows, seed)
             for view in self._joint.views:
                 cost = weights.try_view(view, cost, _GAIN_OF_CURVES * cost + 1)
-        if weights.n_cases >= _CASES_FOR_TREES and fine and len(telling) > 1:
+        recurs = self._rows.copied > _MANY_COPIES
+        if (
+            weights.n_cases >= (_CASES_FOR_CURVES if recurs else _CASES_FOR_TREES)
+            and fine
+            and len(telling) > 1
+        ):
             slots = dict(levelled.get(i) or self._every_bin(i) for i in telling)
             gaps = np.array([-1 if atom.feature in levelled else atom.size - 1 for atom in slots])
             self._trees = ForestTuner(np.array([*slots.values()]), gaps, self._folded, seed)
             self._tested = [*slots]
-            cost = weights.try_view(self._trees.view, cost, _GAIN_OF_TREES * cost + 1)
+            if recurs:
+                cost = weights.add_view(self._trees.view, _LEAST_FOR_COPIES)
+            else:
+                cost = weights.try_view(self._trees.view, cost, _GAIN_OF_TREES * cost + 1)
             shared = [self._trees.view, *(self._joint.views if self._joint else ())]
             if not levelled and any(view.weight for view in shared):
                 telling = [i for i in telling if i not in fine]  # combinations would add nothing

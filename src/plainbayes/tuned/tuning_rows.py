@@ -29,6 +29,7 @@ class TuningRows:
     cases: Ints
     blocks: Ints
     forward: bool
+    copied: float = 0.0  # the share of the rows that repeat others, unless groups were named
 
     @classmethod
     def of(cls, rows: Examples, traits: list[Trait], hashes: Array, seed: int) -> "TuningRows":
@@ -53,6 +54,7 @@ class TuningRows:
         every = cls(
             positions[kept], labels.classes, labels.codes[positions[kept]], totals[shuffled],
             cases[kept], blocks[kept], rows.time is not None,
+            0.0 if rows.groups is not None else 1 - (cases.max() + 1) / len(cases),
         )  # fmt: skip
         return every.only(np.ones(len(kept), bool))
 
@@ -65,7 +67,7 @@ class TuningRows:
             labels.astype(np.int32), self.given_weights[chosen],
             first_sightings(self.cases[chosen])[0].astype(np.int64),
             numbered(blocks) if self.forward else first_sightings(blocks)[0].astype(np.int64),
-            self.forward,
+            self.forward, self.copied,
         )  # fmt: skip
 
     def dealt(self, n_folds: int, by_class: bool = True) -> Folds:

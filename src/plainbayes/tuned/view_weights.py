@@ -122,6 +122,13 @@ class Weights:
         self.views, self.bias, self.scores = views, bias, scores
         return cost
 
+    def add_view(self, view: View, least: float) -> float:
+        """Add a view that must have at least this weight. Returns the cost."""
+        view.weight = view.least = least
+        self.views = [*self.views, view]
+        self.scores = self.scores + np.float32(least) * view.table[view.codes]
+        return self.fit(steps=8, tolerance=0.004)
+
     def rescale(self, scale: float) -> None:
         """Multiply all the evidence."""
         self.bias *= scale
