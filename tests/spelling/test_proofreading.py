@@ -18,6 +18,7 @@ from plainbayes.spelling.word_pairs import DISCOUNT, LEAST, STEP, WordPairs, cou
         "The colour of the aluminium tyre was grey, and he apologised whilst travelling.",
         "The patient had a resected tumour, infective endocarditis and clonic seizures.",
         "Nous sommes dans le jardin avec les enfants, mais elle reste dans la maison.",
+        "Il est tres content de la maison et nous sommes dans le jardin.",
         "lol that was sooooo good, gonna go now",
         "Pass the message id. It lets us shed its shell, as we were well.",
         "I will pay any one of them a part of the sum, and it may be late.",

@@ -13,7 +13,7 @@ from plainbayes.spelling.words import is_plain, split_ending
 
 # Further log odds that words are right as typed, if they
 CAPITALISED = 3.0  # are unknown and open a sentence, where they may be a name;
-STRANGER, NEARBY = 1.5, 40  # have right unknown words this close, as in another language, for each;
+STRANGER, NEARBY = 0.7, 60  # have right unknown words this close, times their number squared;
 IN_CODE = 4.0  # are also in the text's code;
 QUOTED, HYPHENATED = 3.0, 2.0  # are set off from the sentence;
 TECHNICAL = 9.0  # stand among technical words, times the share of those;
@@ -69,7 +69,7 @@ class Proofreader:
 
     def doubts(self, with_misfits: bool = False) -> list[Doubt]:
         """Each unknown word and each likely slip, in order."""
-        unknown, slips = [], []
+        unknown, slips, foreign = [], [], []
         for typed, start in self._suspects():
             if " " in typed:
                 slips.append(self._weigh_join(typed, start))
@@ -77,7 +77,9 @@ class Proofreader:
                 unknown.append((typed, start))
             elif contraction := self._reader.contraction(self._folded[typed]):
                 slips.append(self._weigh_contraction(typed, start, contraction))
-        doubts, caution = self._weigh_unknown(unknown)
+            elif not self._reader.ranker.knows(self._folded[typed]):
+                foreign.append(start)
+        doubts, caution = self._weigh_unknown(unknown, foreign)
         doubts += [
             slip.less(caution + self._caution_around(slip)) for slip in slips if slip.log_odds > 0
         ]
@@ -169,8 +171,13 @@ class Proofreader:
         is_hopeless = joined.log_prior - apart.log_prior - caution < HOPELESS
         return self._weigh(typed, start, [] if is_hopeless else [joined]).less(caution)
 
-    def _weigh_unknown(self, places: list[tuple[str, int]]) -> tuple[list[Doubt], float]:
-        """The unknown words in the light of the whole text, and the caution that it calls for."""
+    def _weigh_unknown(
+        self, places: list[tuple[str, int]], foreign: list[int]
+    ) -> tuple[list[Doubt], float]:
+        """The unknown words in the light of the whole text, and the caution that it calls for.
+
+        `foreign` has the offsets of those too short to doubt, or with letters of another language.
+        """
         places = [place for place in places if not prose.is_broken_off(self._text, place[1])]
         stems = [self._folded[split_ending(word)[0]] for word, _ in places]
         # A name may open a sentence too; its other uses give it away.
@@ -195,7 +202,8 @@ class Proofreader:
         right = len(is_slip) - slips + len(in_code)
         odds = (right + 1) / max(slips, 1)
         caution = min(MOST_CAUTION, max(0, CLEAN_TEXT * math.log(odds)))
-        strangers = [d.start for d in doubts if d.log_odds <= 0 and self._text[d.start].islower()]
+        left = foreign + [doubt.start for doubt in doubts if doubt.log_odds <= 0]
+        strangers = sorted(start for start in left if self._text[start].islower())
         for number, stem in enumerate(stems):
             repeated = REPEATED * odds / (1 + odds) * math.log(min(uses[stem], MOST_USES))
             if (doubt := doubts[number]).best and doubt.log_odds > 0:
@@ -204,7 +212,7 @@ class Proofreader:
                 own = repeated + IN_CODE * (stem in in_code) + self._caution_around(doubt)
                 near = bisect(strangers, doubt.stop + NEARBY)
                 near -= bisect(strangers, doubt.start - NEARBY)
-                doubts[number] = doubt.less(weight * (caution + own) + STRANGER * near)
+                doubts[number] = doubt.less(weight * (caution + own) + STRANGER * near**2)
         return doubts, caution
 
     def _misfits(self) -> Iterator[Doubt]:
