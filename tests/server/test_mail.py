@@ -1,19 +1,23 @@
+from functools import partial
+
 import pytest
 from mailed import message, messages, save_files
 from numpy.testing import assert_allclose
+from served import Service
 
 import plainbayes as pb
 
 NEW = message("free lunch prize", number=9)
 
 
+def post(service, path, content=NEW):
+    headers = {"Content-Type": "message/rfc822", "Authorization": f"Bearer {service.token}"}
+    return service.client.post(path, content=content, headers=headers)
+
+
 @pytest.fixture
 def send(service):
-    def send_message(path, content=NEW):
-        headers = {"Content-Type": "message/rfc822", "Authorization": f"Bearer {service.token}"}
-        return service.client.post(path, content=content, headers=headers)
-
-    return send_message
+    return partial(post, service)
 
 
 def chances(answer):
@@ -39,3 +43,14 @@ def test_a_message_is_judged_learned_and_forgotten(service, send, tmp_path):
 def test_a_model_of_one_text_gets_the_subject_and_the_body(send, posts):
     expected = posts.predict_proba(["free lunch prize Hello free lunch prize"])[0]
     assert_allclose(chances(send("/predict")), expected)
+
+
+def test_a_service_may_begin_with_no_model(tmp_path):
+    service = Service(tmp_path / "new.pbayes")
+    try:
+        for label in ("ham", "spam"):
+            assert post(service, f"/learn?label={label}", messages(label)[0]).status_code == 200
+        assert chances(post(service, "/predict", messages("spam")[1]))[1] > 0.5
+    finally:
+        service.close()
+    assert [*pb.load(service.path).families_] == ["headers", "text"]

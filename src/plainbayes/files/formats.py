@@ -56,7 +56,7 @@ def _open(file: Input, wanted: Wanted, reading: ReadOptions) -> OpenFile:
         return _open_columnar(file)
     is_sure = not reading.format and _must_be_mail(file, wanted)
     if mail := file if isinstance(file, Mail) else as_mail([file], reading, is_sure):
-        return open_mail(mail, wanted)
+        return open_mail(mail, wanted, reading.label is not None)
     if file.path.is_dir():
         return open_folder(file, wanted)
     match reading.format or _format(file, reading):

@@ -29,7 +29,7 @@ _POSTAL_NAME = re.compile(
 )
 _CODE_NAME = re.compile(r"(?i:(.*[\W_])?code)|.*[a-z]Code|.*(代码|编码)")
 _TEXT_NAME = re.compile(
-    "(?i)text|message|msg|body|review|comment|content|subject|tweet|post|评论|内容|文本|正文|标题"
+    "(?i)text|message|msg|headers|body|review|comment|content|subject|tweet|post|评论|内容|文本|正文|标题"
 )
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _DECIMAL = re.compile(r"\s*[-+]?(0|[1-9]\d*|\d*\.\d+)([eE][-+]?\d+)?\s*")

@@ -97,6 +97,11 @@ def test_a_message_that_was_moved_out_of_a_box_is_skipped(train):
     assert "Skipped 1 deleted row.\nLearned 8 rows" in train("ham", "spam").err
 
 
+def test_a_box_may_be_empty_or_have_lost_its_start(save):
+    save(b"", "ham.mbox"), save(b"of a message\n\n" + 2 * (ENVELOPE + SPAM[0]), "spam.mbox")
+    assert rows("ham.mbox", "spam.mbox") == expected("spam", [b"of a message", SPAM[0], SPAM[0]])
+
+
 def test_documents_that_begin_like_mail_stay_documents(save, read):
     for label in ("cars", "space"):
         save(f"From: ann\nSubject: {label}\n\nText", f"news/{label}/1")

@@ -81,3 +81,14 @@ def test_the_other_commands_take_mail(run):
     assert run("report", "m", *both).status == 0
     assert "would overwrite" in run("predict", "m", *both, "-o", "spam.mbox", "--force").err
     assert Path("spam.mbox").read_bytes().startswith(b"From ")
+
+
+def test_a_filter_may_begin_with_one_message(run, predict):
+    assert "Pass --label" in run("learn", "new", "-", stdin=NEW).err
+    assert run("learn", "new", "-", "--label", "spam", stdin=NEW).status == 0
+    assert run("learn", "new", "ham.mbox").status == 0
+    assert run("learn", "new", "spam.mbox").status == 0
+    assert predict("spam.mbox", "ham.mbox", model="new")["prediction"].to_list() == (
+        ["spam"] * 4 + ["ham"] * 4
+    )
+    assert "now holds 8" in run("forget", "new", "Downloads", "--label", "spam").err

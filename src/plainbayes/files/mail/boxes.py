@@ -57,10 +57,10 @@ class Box(NamedTuple):
                 start = file.read(_READ_BYTES)
             if len(start) < _READ_BYTES and start[:8].isascii() and not start.startswith(b"BZh"):
                 # Small and not packed, as most are. This way takes a third of the time.
-                yield from zip(messages_in(BytesIO(start), self.is_one), repeat(1.0))
+                yield from zip(messages_in(BytesIO(start), self.is_one, name), repeat(1.0))
                 return
             with Input(Path(self.path), name).opened() as (stream, done):
-                yield from ((message, done()) for message in messages_in(stream, self.is_one))
+                yield from ((message, done()) for message in messages_in(stream, self.is_one, name))
         except FileNotFoundError:  # a mail program has moved it since its folder was listed
             yield None, 1.0
         except DataError:  # it is packed, and damaged
@@ -105,11 +105,11 @@ def as_mail(given: Sequence[Input], options: ReadOptions, is_sure: bool = False)
     return mail
 
 
-def messages_in(stream: IO[bytes], is_one: bool) -> Iterator[bytes]:
+def messages_in(stream: IO[bytes], is_one: bool, name: str = "") -> Iterator[bytes]:
     """An mbox's messages, or else all of the file as one. Each is cut off at the limit."""
     most, data = limits.LONGEST_DOCUMENT, stream.read(_READ_BYTES)
     has_more = len(data) == _READ_BYTES
-    if is_one or not _without_lead(data).startswith(b"From "):
+    if is_one or not (_without_lead(data).startswith(b"From ") or _suffix(name) in _BOX_SUFFIXES):
         if is_one or data.strip():
             yield data + stream.read(most - len(data)) if has_more else data
         return
@@ -126,7 +126,8 @@ def messages_in(stream: IO[bytes], is_one: bool) -> Iterator[bytes]:
         sure = max(sure, start)
         message += data[start:sure] if len(message) < most else b""
         data = data[sure:] + held + more
-    yield bytes(message)
+    if message:
+        yield bytes(message)
 
 
 def only_message(files: Sequence[Input]) -> bytes:

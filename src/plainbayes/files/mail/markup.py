@@ -6,7 +6,7 @@
 import html
 import re
 
-_REST_OF_TAG = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?[^>=]*+)*+>?"""
+_REST_OF_TAG = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?[^>=]*+)*>?"""
 _UNSHOWN = re.compile(r"<(?:!--.*?(?:-->|\Z)|(?i:(script|style)\b.*?(?:</\1\s*>|\Z)))", re.S)
 _TAG = re.compile(rf"<(?=[a-zA-Z/!?])/?(\w*+){_REST_OF_TAG}", re.ASCII)
 _ADDRESS = re.compile(r"""=\s*+["']?((?:https?://|mailto:)[^\s"'<>]++)""", re.I)

@@ -27,10 +27,10 @@ from plainbayes.limits import (
 )
 
 FIELD_NAME = rb"[!-9;-~]{1,100}+[ \t]*+:"
-_FIELD = re.compile(r"\n([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
+_FIELD = re.compile(r"\n([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*)")
 _STARTS_WITH_FIELD = re.compile(FIELD_NAME).match
 _ENCODED_WORD = r"=\?[!->@-~]++\?[bBqQ]\?[ ->@-~]*+\?="
-_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*+{_ENCODED_WORD})*+")
+_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*+{_ENCODED_WORD})*")
 _MEDIA_TYPE = re.compile(r"\s*([\w.+-]+/[\w.+-]+)", re.ASCII)
 # Senders name one charset and write its larger successor, so these are read as browsers read them.
 _CHARSETS = {name: name for name in (*aliases.values(), "koi8_u") if name != "ascii"} | {

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
@@ -33,12 +34,14 @@ class _Stored(NamedTuple):
     done: float
 
 
-def open_mail(mail: Mail, wanted: Wanted) -> OpenFile:
+def open_mail(mail: Mail, wanted: Wanted, has_label: bool) -> OpenFile:
     """A model of one other text, such as one of short messages, gets `text` by its own name."""
     alone = wanted.document if wanted.document not in COLUMNS else None
     texts = (alone,) if alone else COLUMNS
     extras = tuple(name for name in _TO_KEEP if name != alone)
     label = own_label(wanted, [*extras, *texts])
+    if not (wanted.names or has_label):  # a new model takes the labels that the mail has
+        wanted = replace(wanted, target=label)
     read = partial(_cells, extras, alone, label)
     batches = _batches(_stored(mail, wanted))
     kept, n_kept = [], 0
