@@ -53,7 +53,8 @@ class Corrections:
 
     def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
         self.reader = reader
-        self.last_message: tuple[str, Any, Floats] | None = None  # see `counted_row`
+        # What `scoring.counted_row` last worked out.
+        self.last_message: tuple[str, Fitted, Floats, list[Keys] | None] | None = None
         self.vocabulary, self.sums = Vocabulary(), np.zeros((64, ERRORS + n_classes))
         self.state, self.latest = np.zeros(steps.STATE_SIZE), LatestSteps(n_classes)
         self.state[[SCALE, RATE, FITTED]] = 1, steps.FIRST_RATE, n_fitted

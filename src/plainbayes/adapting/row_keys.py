@@ -14,6 +14,7 @@ from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.lexicon import Lexicon
 from plainbayes.columns.strings import Strings
+from plainbayes.columns.tokenizer import Tokens
 from plainbayes.columns.values import date_value, level_text, number_value
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
@@ -84,8 +85,7 @@ class KeyReader:
         for group, values, lexicon in zip_longest(self.groups, each, lexicons):
             names = group.names
             if group.text:
-                tokens = group.text.row_tokens(names, values, lexicon)[0]
-                found.append(Keys("text", tokens.strings, group.columns[:1], tokens.bounds, 0.0))
+                found.append(group.words(group.text.row_tokens(names, values, lexicon)[0]))
             if group.levels:
                 texts = Strings.of([level_text(values[j], names[j], 0) for j in group.levels])
                 found.append(self.of_levels(texts, group.columns[group.levels], 1))
@@ -138,7 +138,10 @@ class _Group:
     def words_of(self, frame: Frame, rows: slice, lexicon: Lexicon | None) -> Keys:
         """For a group that is a text."""
         assert self.text
-        tokens = self.text.tokens_in(frame, rows, lexicon)[0]
+        return self.words(self.text.tokens_in(frame, rows, lexicon)[0])
+
+    def words(self, tokens: Tokens) -> Keys:
+        """Its tokens as keys."""
         return Keys("text", tokens.strings, self.columns[:1], tokens.bounds, 0.0)
 
 

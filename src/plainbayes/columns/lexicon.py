@@ -53,6 +53,7 @@ class Lexicon:
 
     def __init__(self, vocabulary: Vocabulary, native: str = "") -> None:
         self.vocabulary, self.native = vocabulary, native
+        self.n_readings = 0  # how often it has been in a position to change a document
         self._frequencies = np.zeros(1, np.float32)  # by key
         self._marks = np.zeros((1, 3), np.uint64)  # by key: two hashes, and a rank for ties
         self._slots = np.zeros(8, np.int32)  # a key + 1, placed by its squeezed skeleton
@@ -109,14 +110,14 @@ class Lexicon:
             keys[self._frequencies.take(keys, mode="clip") == 0] = -1
         if not (n := _find_disguised(*words, keys, positions, *self._tables())):
             return positions[:0], words
-        kept = np.arange(n)
+        kept, self.n_readings = np.arange(n), self.n_readings + 1
         if self._is_spared:
             kept = kept[~self._is_spared(words.take(positions[:n]))]
         return positions[kept], self.vocabulary.strings(keys[kept])
 
     def parted(self, runs: Strings) -> Strings:
         """Runs of letters, with spaces put around the known words in them."""
-        sizes = np.diff(runs.spans)
+        sizes, self.n_readings = np.diff(runs.spans), self.n_readings + 1
         out, spans = np.empty(2 * sizes.sum(), np.uint8), np.empty_like(runs.spans)
         places, lengths = np.empty((2, sizes.max() + 1), np.int64)
         _part(*runs, places, lengths, out, spans, *self._tables())

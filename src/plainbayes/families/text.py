@@ -177,7 +177,7 @@ class Text(Family):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Amounts]]:
         tokens, missing = self.tokens_in(frame, rows, self.lexicon(fitted))
-        yield rows, self._known(tokens, missing, fitted.tally)
+        yield rows, self.block_of(tokens, missing, fitted.tally)
 
     def association(self, fitted: Fitted, n_rows: float) -> Floats:
         return association.of_document(fitted.tally.cells, n_rows)
@@ -196,7 +196,7 @@ class Text(Family):
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Amounts:
         tokens, missing = self.row_tokens(fitted.names, values, self.lexicon(fitted))
-        return self._known(tokens, missing, fitted.tally)
+        return self.block_of(tokens, missing, fitted.tally)
 
     def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
         tokens, missing = self.row_tokens(names, values)
@@ -221,7 +221,7 @@ class Text(Family):
         keys, first, counts = np.unique(ids[known], return_index=True, return_counts=True)
         order = np.argsort(first)
         amounts = np.ones(len(keys)) if self.once_a_document else counts[order] * 1.0
-        terms = self.word_terms(fitted, self._known(tokens, None, tally), keys[order], amounts)
+        terms = self.word_terms(fitted, self.block_of(tokens, None, tally), keys[order], amounts)
         unknown = [*dict.fromkeys(filter(None, tokens.strings.take(~known).to_list()))]
         words = [t for t in unknown if (self.ngrams == 1 or " " not in t) and GAP not in t]
         if words:
@@ -261,7 +261,8 @@ class Text(Family):
             return self.cut.tokens(Strings.of(values), lexicon), None
         return tokens_of_values(values, names[0], 0, self.cut, lexicon)
 
-    def _known(self, tokens: Tokens, missing: Array | None, tally: WordCounts) -> Amounts:
+    def block_of(self, tokens: Tokens, missing: Array | None, tally: WordCounts) -> Amounts:
+        """Tokens in the form that the table reads."""
         return Amounts(self._bags(tokens, tally.vocabulary.find(tokens.strings)), None, missing)
 
     def _bags(self, tokens: Tokens, ids: Ints) -> Bags:

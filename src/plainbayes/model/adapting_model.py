@@ -57,8 +57,8 @@ class AdaptingModel(Model):
                     group.row_adder(values, label)  # so that a bad row changes nothing
                 self._rearrange(schema, self._classes_with([label]))
             corrections, position = self._corrections(), self._positions[label]
-            evidence = scoring.counted_row(self, corrections, each, self._biases)
-            keys = corrections.reader.of_row(each)
+            evidence, keys = scoring.counted_row(self, corrections, each, self._biases)
+            keys = keys or corrections.reader.of_row(each)
             add, self.corrections = self._open_backlog().row_adder(each, label), corrections
             rows = Taught(keys, np.array([position], np.int32), ONES, self._unit)
             corrections.learn(rows, self._counted, evidence, self.class_weights, self._biases)

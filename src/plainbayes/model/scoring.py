@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
+from plainbayes.adapting.row_keys import Keys
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.model.decision import Loss
@@ -68,9 +69,9 @@ def row_scores(model: Model, row: Any) -> Floats:
     with model.lock:
         log_prior, each = model.log_prior(), model.schema.row_values(row, model.known)
         if corrections := model.corrections:
-            scores = counted_row(model, corrections, each, log_prior)
-            lexicons = corrections.lexicons(model.fitted())
-            corrections.apply(corrections.reader.of_row(each, lexicons), scores)
+            scores, keys = counted_row(model, corrections, each, log_prior)
+            keys = keys or corrections.reader.of_row(each, corrections.lexicons(model.fitted()))
+            corrections.apply(keys, scores)
             return scores + log_prior
         zeros = _add_row(model, each, log_prior, scores := log_prior[None].copy())
     if zeros is not None:
@@ -80,19 +81,27 @@ def row_scores(model: Model, row: Any) -> Floats:
 
 def counted_row(
     model: Model, corrections: Corrections, each: Sequence[Sequence[Any]], log_prior: Floats
-) -> Floats:
+) -> tuple[Floats, list[Keys] | None]:
     """A row's (1, classes) evidence from the counts, from each group's values.
 
-    A message is mostly learned right after it is judged, so the last one's is kept.
+    The keys of a message with no disguise come too. It is mostly learned right after it is judged,
+    so the last one's are kept.
     """
-    is_message = model.schema.is_one_text and type(each[0][0]) is str
-    asked = (each[0][0], model.parts[0].fitted(model.smoothing).table) if is_message else None
+    scores = np.zeros((1, len(log_prior)))
+    if not (model.schema.is_one_text and type(text := each[0][0]) is str):
+        _add_row(model, each, log_prior, scores)
+        return scores, None
+    fitted, group = model.parts[0].fitted(model.smoothing), corrections.reader.groups[0]
     last = corrections.last_message
-    if asked and last and last[1] is asked[1] and last[0] == asked[0]:
-        return last[2].copy()
-    _add_row(model, each, log_prior, scores := np.zeros((1, len(log_prior))))
-    corrections.last_message = asked and (*asked, scores.copy())
-    return scores
+    if not (last and last[1] is fitted and last[0] == text):
+        assert group.text
+        lexicon = group.text.lexicon(fitted)
+        before = lexicon and lexicon.n_readings
+        tokens, missing = group.text.row_tokens(fitted.names, [text], lexicon)
+        fitted.table.add(group.text.block_of(tokens, missing, fitted.tally), scores)
+        keys = None if lexicon and lexicon.n_readings != before else [group.words(tokens)]
+        last = corrections.last_message = text, fitted, scores, keys
+    return last[2].copy(), last[3]
 
 
 def counted_evidence(model: Model, frames: list[Frame], n_rows: int, threads: int) -> Floats:
