@@ -312,6 +312,7 @@ class AdaptingModel(Model):
         super()._rearrange(schema, classes)
         self.backlog = self.backlog.moved(schema.groups, classes, self._mapping(before))
         vars(self).pop("_biases", None)
-        if self.corrections:
-            self.corrections.reader = KeyReader(schema.groups, schema.names)
-            self.corrections.move_classes(self._mapping(before), len(classes))
+        if old := self.corrections:  # afresh, which frees the room of forgotten keys
+            old.move_classes(self._mapping(before), len(classes))
+            self.corrections = Corrections(KeyReader(schema.groups, schema.names), len(classes), 0)
+            self.corrections.take(old.whole())
