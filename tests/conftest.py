@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from plainbayes import cli
 
+collect_ignore = ["new_families.py"]  # a second import would register its families again
+
 # The first example of a test may have to compile kernels, so there is no deadline.
 settings.register_profile(
     "quick",
