@@ -79,7 +79,7 @@ def test_costs_by_row_reach_files_queries_and_dask(model, run):
     loss = {"lend": {"bad": "0.5 * amount", "good": "-0.1*amount"}, "refuse": 0}
     expected = [[25 - 95, 0], [500 - 1900, 0], [250 - 50, 0]]
     Path("loans.csv").write_text("Amount;grade\n1.000,00;a\n20.000,00;a\n1.000,00;b\n")
-    Path("loss.csv").write_text("action;good;bad\nlend;-0,1 * amount;amount × 0,5\nrefuse;0;0\n")
+    Path("loss.csv").write_text("good;bad;action\n−0,1\xa0* amount;amount × 50%;lend\n0;0;refuse\n")
     np.testing.assert_allclose(model.risk(pb.scan("loans.csv"), loss), expected)
     np.testing.assert_allclose(model.risk(pl.LazyFrame(LOANS), loss), expected)
     lazy = dd.from_pandas(pd.DataFrame(LOANS), npartitions=2)
@@ -107,6 +107,7 @@ def test_a_text_model_takes_costs_from_another_column(run):
     ("cost", "message"),
     [
         ("amont", "column 'amont'.*Did you mean 'amount'"),
+        ("1,000 * amount", "column '1,000"),
         ("grade", "'a' is not a number"),
         ([1, 2], "3 rows but a cost has 2"),
         ([1, None, 2], "row 1.*missing"),

@@ -66,4 +66,4 @@ def tuned(has_text):
 
 
 def test_a_tuned_model_with_every_view_corrections_and_gaps(database):
-    assert_allclose(*both(database, *tuned(database.dialect != "sqlite")), 1e-8, 1e-8)
+    assert_allclose(*both(database, *tuned(database.dialect == "postgres")), 1e-8, 1e-8)

@@ -23,11 +23,11 @@ from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for
 
 UNSURE = "unsure"
-_FACTOR = r"([-+]?\d*[.,]?\d+(?:[eE][-+]?\d{1,2})?)"
-_FACTOR_FIRST, _FACTOR_LAST = (
-    re.compile(_FACTOR + r" ?[*×](.+)"),
-    re.compile(r"[*×] ?" + _FACTOR + "$"),
+_FACTOR = (
+    r"(?![-+]?[1-9]\d*,\d{3}\b)([-+]?\d*[.,]?\d+(?:[eE][-+]?\d{1,2})?%?)"  # 1,000 is ambiguous
 )
+_FACTOR_FIRST = re.compile(_FACTOR + r"\s*[*×](.+)")
+_FACTOR_LAST = re.compile(r"[*×]\s*" + _FACTOR + "$")
 
 
 class RowCost(NamedTuple):
@@ -163,17 +163,21 @@ def _by_class(action: Hashable, costs: Mapping[Any, Any], classes: Sequence[Labe
 def _varying(action: Hashable, cost: Any) -> tuple[float, Any]:
     """A cost that is no number, as a factor and a column or an array.
 
-    >>> [_varying("lend", cost) for cost in ("amount", "0.6 * amount", "amount*2", "-fee")]
-    [(1.0, 'amount'), (0.6, 'amount'), (2.0, 'amount'), (-1.0, 'fee')]
+    >>> [_varying("lend", cost) for cost in ("amount", "0.6 * amount", "amount*2%", "-fee")]
+    [(1.0, 'amount'), (0.6, 'amount'), (0.02, 'amount'), (-1.0, 'fee')]
     """
-    if isinstance(cost, str) and (name := cost.strip()) and not re.fullmatch(_FACTOR, name):
+    if (
+        isinstance(cost, str)
+        and (name := cost.strip().replace("−", "-"))
+        and not re.fullmatch(_FACTOR, name)
+    ):
         factor = "1"
         if found := _FACTOR_FIRST.fullmatch(name):
             factor, name = found[1], found[2].strip()
         elif found := _FACTOR_LAST.search(name):
             factor, name = found[1], name[: found.start()].strip()
-        sign = -1 if name.startswith("-") else 1
-        return sign * float(factor.replace(",", ".")), name.removeprefix("-")
+        size = float(factor.replace(",", ".").removesuffix("%")) / (100 if "%" in factor else 1)
+        return -size if name.startswith("-") else size, name.removeprefix("-")
     if not (isinstance(cost, list | tuple) or len(getattr(cost, "shape", ())) == 1):
         raise SettingError(
             "A cost must be a finite number, a column's name or a value for each row, "

@@ -48,10 +48,11 @@ def _read(
         raise SettingError(f"{path} needs a row for each action, below a row of the classes.")
     table = pl.concat([cells.table for cells in pieces], how="diagonal").cast(pl.String)
     columns = [column for column in table if column.str.strip_chars().str.len_bytes().sum()]
+    known, costs = KnownClasses(names), {}
+    columns.sort(key=lambda column: known.read(column.name) in known)  # the actions may come last
     actions = columns[0].str.strip_chars().replace("", None)
     if actions.has_nulls() or actions.is_duplicated().any():
-        raise SettingError(f"The first column of {path} must name each action once.")
-    known, costs = KnownClasses(names), {}
+        raise SettingError(f"A column of {path} must name each action once.")
     for column in columns[1:]:
         name = str(known.read(column.name))
         if name in costs or column.name in opened.repeated:
