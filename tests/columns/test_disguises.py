@@ -55,7 +55,7 @@ def test_a_disguise_changes_nothing(model, disguised):
         ("免*費*領*取", "免 免费 费 费领 领 领取 取"),
         ("ca$h...pr!ze", "cash . . . prize"),
         ("g0000d 6ood a19", "good good a19"),
-        ("10000 u.s.a", "10000 u . s . a"),
+        ("_free 10000 u.s.a", "_free 10000 u . s . a"),
     ],
 )
 def test_readings_by_hand(model, text, words):

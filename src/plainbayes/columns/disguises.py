@@ -18,13 +18,13 @@ from plainbayes.columns.characters import (
     UNSPACED,
     Alphabet,
 )
-from plainbayes.columns.lexicon import Lexicon, code_at
+from plainbayes.columns.lexicon import FEWEST_PARTED, Lexicon, code_at
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Units, units_of
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.machine import bytes_within, lowest_bit
 
-FEWEST_PARTED, MOST_MARKS_BETWEEN = 4, 2
+MOST_MARKS_BETWEEN = 2
 # The signs that stand for letters. Any other mark, and !, may not be the last of a word.
 SIGNS = "@$|+!"
 _OUTSIDE, _MARK, _OPENING_SIGN, _SIGN, _ALPHANUMERIC = range(5)

@@ -22,6 +22,7 @@ from plainbayes.machine import folded_product
 
 # In bytes. Short words are too often one another's look-alikes, as "good" and "god" are.
 SHORTEST_DISGUISE, SHORTEST_STRETCHED, LONGEST_DISGUISE = 3, 5, 256
+FEWEST_PARTED = 4  # letters, for the gaps between them to be a disguise
 SHORTEST_PART, LONGEST_PART = 4, 16  # in letters, of the words in a run with no spaces
 _ACCENTS = ((0x300, 0x370), (0x483, 0x48A), (0x1AB0, 0x1B00), (0x1DC0, 0x1E00), (0x20D0, 0x2100))
 _SKELETON, _SQUEEZED, _RANK = range(3)
@@ -175,8 +176,8 @@ def _commonest(
 def _hash_words(data: Bytes, spans: Ints, keys: Ints, looks: Ints, marks: Array) -> None:
     for i in range(len(keys)):
         skeleton, squeezed = _hashes(data, spans[i, 0], spans[i, 1], looks, 0)
-        for at in range(spans[i, 0], spans[i, 1]):  # nothing disguises a code, such as a16
-            squeezed *= np.uint64(not 48 <= data[at] <= 57)
+        for at in range(spans[i, 0], spans[i, 1]):  # nothing disguises a code: a16, or is_ok
+            squeezed *= np.uint64(not (48 <= data[at] <= 57 or data[at] == 95))
         marks[keys[i], _SKELETON], marks[keys[i], _SQUEEZED] = skeleton, squeezed
 
 
@@ -202,7 +203,11 @@ def _find_disguised(
         if keys[np.uint64(i)] >= 0:
             continue
         start, stop = spans[i, 0], spans[i, 1]
-        if SHORTEST_DISGUISE <= stop - start <= LONGEST_DISGUISE:
+        underscores = 0
+        for at in range(start, stop):
+            underscores += data[at] == 95
+        is_code = 0 < underscores < FEWEST_PARTED - 1  # such as _open, but not f_r_e_e
+        if SHORTEST_DISGUISE <= stop - start <= LONGEST_DISGUISE and not is_code:
             skeleton, squeezed = _hashes(data, start, stop, looks, 0)
             key = _commonest(skeleton, _SKELETON, squeezed, slots, marks, frequencies)
             if key < 0:

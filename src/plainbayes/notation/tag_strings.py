@@ -26,14 +26,13 @@ def tag_separator(texts: Sequence[str]) -> str | None:
 
 def tag_sets(texts: Sequence[str], mark: str) -> list[list[str]] | None:
     """Each text cut at the mark, if enough of them have one and the pieces may be tags."""
-    if sum(mark in text for text in texts) <= len(texts) / 20:
+    marks = [text.count(mark) for text in texts]
+    is_common = len(texts) - marks.count(0) > len(texts) / 20
+    if not is_common or sum(map(len, texts)) > _MOST_CHARACTERS * (sum(marks) + len(texts)):
         return None
     sets = [[tag for piece in text.split(mark) if (tag := piece.strip())] for text in texts]
-    tags = [tag for own in sets for tag in own]
-    joined = " ".join(tags)
-    are_short = len(joined.split()) <= _MOST_WORDS * len(tags) and len(
-        joined
-    ) <= _MOST_CHARACTERS * len(tags)
+    joined = " ".join(tag for own in sets for tag in own)
+    are_short = len(joined.split()) <= _MOST_WORDS * sum(map(len, sets))
     are_numbers = mark == "," and not any(map(str.isalpha, joined))  # such as 1,250
     n_several = sum(len(own) > 1 for own in sets)
     n_repeating = sum(len(set(own)) < len(own) for own in sets)

@@ -7,8 +7,9 @@ from itertools import groupby
 
 from plainbayes.columns.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
 from plainbayes.columns.cut import GAP, Cut
-from plainbayes.columns.disguises import FEWEST_PARTED, MOST_MARKS_BETWEEN, SIGNS
+from plainbayes.columns.disguises import MOST_MARKS_BETWEEN, SIGNS
 from plainbayes.columns.lexicon import (
+    FEWEST_PARTED,
     LONGEST_DISGUISE,
     LONGEST_PART,
     SHORTEST_DISGUISE,
@@ -152,7 +153,8 @@ class Unmasker:
         size = sql(engine.byte_size, x=word)
         return sql(
             "CASE WHEN size BETWEEN least AND most AND known IS NULL"
-            " THEN CASE WHEN has_letter THEN found END END",
+            " THEN CASE WHEN has_letter AND NOT is_code THEN found END END",
+            is_code=engine.holds(word, f"^[^_]*(?:_[^_]*){{1,{FEWEST_PARTED - 2}}}$"),
             size=size, least=SHORTEST_DISGUISE, most=LONGEST_DISGUISE,
             known=engine.position(word, [token for token in self._known if " " not in token]),
             has_letter=engine.holds(word, none_of(one_of(engine, self._no_letters))),

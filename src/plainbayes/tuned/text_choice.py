@@ -92,15 +92,11 @@ def _may_be_names(column: Column) -> bool:
     if column.kind != "string" or len(set(sample)) <= _LEAST_UNSEEN * len(sample):
         return False
     forms = Counter(_SERIAL.sub("", text) for text in sample)
-    if (
-        named_as_identifier(column)
-        or max(forms.values()) > 0.9 * len(sample)
-        or not column.sizes().any()
-    ):
+    if named_as_identifier(column) or max(forms.values()) > 0.9 * len(sample):
         return False
     hashes = level_hashes(column)
     repeats = np.unique(hashes[hashes != 0], return_counts=True)[1]
-    return bool((repeats == 1).sum() >= _LEAST_UNSEEN * repeats.sum())
+    return bool((repeats == 1).sum() >= _LEAST_UNSEEN * repeats.sum() and column.sizes().any())
 
 
 def _with_families(schema: Schema, families: dict[Hashable, Family]) -> Schema:
