@@ -24,10 +24,10 @@ from unicodedata import normalize
 
 import numpy as np
 
+from plainbayes.spelling.language import Vocabulary, phrases_in
 from plainbayes.spelling.learning import EditTally
 from plainbayes.spelling.sentence import Reader
 from plainbayes.spelling.speller import ENGLISH, KIND, VERSION
-from plainbayes.spelling.vocabulary import Vocabulary, phrases_in
 from plainbayes.spelling.word_pairs import WordPairs, count_pairs
 from plainbayes.spelling.word_triples import WordTriples
 from plainbayes.spelling.words import PAUSE, fold, is_plain

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from plainbayes.estimators.combining import merge as merge
     from plainbayes.estimators.plain import NaiveBayes as NaiveBayes
     from plainbayes.estimators.tuned import TunedNaiveBayes as TunedNaiveBayes
+    from plainbayes.explaining.explanation import Explanation as Explanation
     from plainbayes.families.categorical import Categorical as Categorical
     from plainbayes.families.joint_gaussian import JointGaussian as JointGaussian
     from plainbayes.families.joint_gaussian import PooledGaussian as PooledGaussian
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from plainbayes.files.mail.message import read_mail as read_mail
     from plainbayes.loading import load as load
     from plainbayes.loading import updating as updating
-    from plainbayes.model.explanation import Explanation as Explanation
     from plainbayes.sources.scan import scan as scan
     from plainbayes.spelling.speller import Speller as Speller
 
@@ -44,7 +44,7 @@ _HOMES = {
     "Kernel": "families.kernel",
     "Text": "families.text",
     "Tags": "families.tags",
-    "Explanation": "model.explanation",
+    "Explanation": "explaining.explanation",
     "CellError": "errors",
     "DataError": "errors",
     "DataWarning": "errors",

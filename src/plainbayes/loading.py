@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from plainbayes import sklearn as lookalikes
-from plainbayes.estimators.base import Estimator
+from plainbayes.estimators.estimator import Estimator
 from plainbayes.estimators.plain import NaiveBayes
 from plainbayes.estimators.tuned import TunedNaiveBayes
 from plainbayes.model import file

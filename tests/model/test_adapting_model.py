@@ -17,9 +17,9 @@ from scipy import sparse
 from streams import TOPICS, customers, error, log_loss, mixed, one_by_one, posts, taught
 
 import plainbayes as pb
+from plainbayes.explaining.contributions import constants
+from plainbayes.explaining.reasons import reasons
 from plainbayes.model import file
-from plainbayes.model.contributions import constants
-from plainbayes.model.reasons import reasons
 
 STARTS = [(posts, 1), (posts, 200), (customers, 1), (mixed, 200)]
 every_start = pytest.mark.parametrize(("make", "n_first"), STARTS)

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 from plainbayes.model import file, store
+from plainbayes.model.examples import examples
 from plainbayes.model.journal import Change
-from plainbayes.model.training import examples
 
 LEARNER = """
 import sys

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
-from plainbayes.model.chart import chart
-from plainbayes.model.steps import MOST_STEPS, steps
+from plainbayes.explaining.chart import chart
+from plainbayes.explaining.odds_steps import MOST_STEPS, steps
 
 
 @pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.TunedNaiveBayes()])

@@ -7,8 +7,8 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.errors import ModelFileError
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.speller import ENGLISH
-from plainbayes.spelling.vocabulary import Vocabulary
 from plainbayes.storage import write_archive
 
 SAVED = Path(__file__).parent / "saved"

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import plainbayes as pb
 from plainbayes.spelling import edits, search
 from plainbayes.spelling.index import EDGE, FIRST_SOUND, PREFIX, build_index
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import tally_edits
 from plainbayes.spelling.ranking import WINDOW, Ranker
-from plainbayes.spelling.vocabulary import Vocabulary
 
 
 def plain_edit_cost(meant, typed, costs):

@@ -13,8 +13,8 @@ import pytest
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
 from plainbayes.spelling.dictionary import Dictionary
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import tally_edits
-from plainbayes.spelling.vocabulary import Vocabulary
 
 
 def test_the_posterior_is_bayes_rule_worked_by_hand():

@@ -12,8 +12,8 @@ from scipy.stats import multivariate_t
 
 import plainbayes as pb
 from plainbayes.model import file
+from plainbayes.model.examples import examples
 from plainbayes.model.scoring import posteriors
-from plainbayes.model.training import examples
 from plainbayes.tables.bells import FREEDOM, Bells, pair_products
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest import CHILD

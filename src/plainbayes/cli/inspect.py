@@ -27,8 +27,9 @@ def explain(
     dates: Annotated[DateOrder | None, Option(help="Settles 03/04/2024.")] = None,
 ) -> None:
     """Show the whole calculation for one row."""
+    from plainbayes.explaining import explanation
     from plainbayes.files.names import matched
-    from plainbayes.model import explanation, file
+    from plainbayes.model import file
     from plainbayes.model.schema import hint
 
     model = file.load(model_path)
@@ -80,7 +81,7 @@ def show(
     limit: Annotated[int, Option(min=1, help="The most levels or words for a column.")] = 20,
 ) -> None:
     """Print a model's tables."""
+    from plainbayes.explaining.description import describe
     from plainbayes.model import file
-    from plainbayes.model.description import describe
 
     print(describe(file.load(model_path), limit))

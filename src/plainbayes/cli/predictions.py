@@ -7,11 +7,11 @@ import polars as pl
 
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import SettingError
+from plainbayes.explaining.reasons import headings, reasons
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable
-from plainbayes.model.reasons import headings, reasons
 from plainbayes.sources.files_for_model import FilesForModel
 
 

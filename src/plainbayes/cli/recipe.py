@@ -40,8 +40,8 @@ def recipe(
     adapt: bool = True,
 ) -> Callable[["Source"], "Model"]:  # fmt: skip
     """Checks the options now, and returns the function that trains a model by them."""
+    from plainbayes.model.examples import new_model
     from plainbayes.model.settings import Settings
-    from plainbayes.model.training import new_model
     from plainbayes.sources.trainer import Recipe, train
     from plainbayes.threads import thread_count
 

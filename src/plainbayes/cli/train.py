@@ -66,9 +66,9 @@ def train(
     """
     from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.progress import progress_bar
+    from plainbayes.explaining.description import describe_columns, remarks_on_levels
     from plainbayes.files.writing import check_model_path
     from plainbayes.model import store
-    from plainbayes.model.description import describe_columns, remarks_on_levels
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
 

@@ -119,8 +119,8 @@ def _start(
 ) -> None:
     """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
     from plainbayes.cli.progress import progress_bar
+    from plainbayes.explaining.description import describe_columns
     from plainbayes.model import file
-    from plainbayes.model.description import describe_columns
     from plainbayes.sources.source import Roles
     from plainbayes.sources.trainer import Recipe, train
     from plainbayes.threads import thread_count

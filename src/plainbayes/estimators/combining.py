@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sklearn.base import clone
 
 from plainbayes.errors import MergeError
-from plainbayes.estimators.base import Estimator
+from plainbayes.estimators.estimator import Estimator
 from plainbayes.model import merging
 
 

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any, Self
 
-from plainbayes.estimators.base import Estimator
+from plainbayes.estimators.estimator import Estimator
+from plainbayes.model.examples import new_model
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings
-from plainbayes.model.training import new_model
 from plainbayes.sources.trainer import Recipe
 
 

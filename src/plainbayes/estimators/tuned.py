@@ -7,7 +7,7 @@ import numpy as np
 
 from plainbayes.columns.labels import Label
 from plainbayes.errors import SettingError
-from plainbayes.estimators.base import Estimator
+from plainbayes.estimators.estimator import Estimator
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings

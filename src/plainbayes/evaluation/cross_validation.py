@@ -12,8 +12,8 @@ from plainbayes.evaluation.measuring import measure
 from plainbayes.folds.dealing import row_folds
 from plainbayes.folds.traits import Trait, row_traits
 from plainbayes.model.choosing import guessed
+from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
-from plainbayes.model.training import Examples
 from plainbayes.notation.kinds import Notation
 from plainbayes.sources.source import Batch, Source, until_settled
 

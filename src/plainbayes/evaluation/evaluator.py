@@ -13,15 +13,9 @@ from plainbayes.columns.numbers import all_within
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError, SettingError
 from plainbayes.evaluation.costs import Ledger
+from plainbayes.evaluation.figures import Band, Calibration, ClassScore, Mistake, as_count
 from plainbayes.evaluation.honesty import wrong_bands, wrong_share
-from plainbayes.evaluation.result import (
-    Band,
-    Calibration,
-    ClassScore,
-    Evaluation,
-    Mistake,
-    as_count,
-)
+from plainbayes.evaluation.result import Evaluation
 from plainbayes.evaluation.roc import Roc, RocCounts
 from plainbayes.evaluation.thresholds import Thresholds
 from plainbayes.limits import MOST_CLASSES

@@ -7,8 +7,8 @@ import numpy as np
 
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label
-from plainbayes.evaluation.result import Calibration
-from plainbayes.model.steps import percent
+from plainbayes.evaluation.figures import Calibration
+from plainbayes.explaining.odds_steps import percent
 
 _DEVIATIONS = 3.5  # chance goes so far in about one test of 2,000
 _MATTERS = 0.15  # of the rows that were expected, or of those that were not

@@ -1,101 +1,19 @@
-"""What an evaluation found."""
+"""How a model did on labelled rows, as data and for a terminal."""
 
 import json
 from dataclasses import dataclass, field, is_dataclass
+from heapq import nlargest
+from textwrap import fill
 from typing import Any
 
 from plainbayes.columns.labels import Label
+from plainbayes.evaluation.figures import Calibration, ClassScore, Cost, Mistake, Threshold
+from plainbayes.explaining.printing import as_text, printable
+from plainbayes.phrases import listed
 
-
-def as_count(rows: float) -> float:
-    """An integer, unless weights make it a fraction."""
-    return int(rows) if float(rows).is_integer() else float(rows)
-
-
-@dataclass(frozen=True)
-class ClassScore:
-    """One class against the rest. A figure that would divide by zero is None."""
-
-    label: Label
-    rows: float
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    auc: float | None
-    average_precision: float | None
-    roc: list[tuple[float, float]]  # (false positive rate, true positive rate); at most 201
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """A cell of the confusion matrix, off its diagonal."""
-
-    true: Label
-    predicted: Label
-    rows: float
-
-
-@dataclass(frozen=True)
-class Band:
-    """Rows whose probability is above `low` and at most `high`."""
-
-    low: float
-    high: float
-    rows: float
-    predicted: float  # their mean probability
-    observed: float  # the share for which it came true
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Of the probability of `label`; with more than two classes, of each row's predicted class."""
-
-    label: Label | None
-    error: float  # the mean gap between predicted and observed, weighted by rows
-    bands: list[Band]  # those that have rows
-
-    def of(self, label: Label | None) -> "Calibration":
-        """With two classes, the same as it looks from this one."""
-        if self.label is None or label is None or label == self.label:
-            return self
-        bands = [
-            Band(1 - b.high, 1 - b.low, b.rows, 1 - b.predicted, 1 - b.observed) for b in self.bands
-        ]
-        return Calibration(label, self.error, bands[::-1])
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """The rows whose probability of the positive class is at least `threshold`."""
-
-    threshold: float
-    rows: float
-    precision: float
-    recall: float
-    lift: float  # the precision over the class's share of all the rows
-    cost: float | None  # the mean over all the rows, if there is a loss
-
-
-@dataclass(frozen=True)
-class Action:
-    """The rows for which an action was chosen, and their mean costs."""
-
-    action: Any
-    rows: float
-    met: float | None
-    expected: float | None
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Mean costs for a row. `baseline` is that of always taking the best single action."""
-
-    met: float
-    expected: float
-    standard_error: float  # of met - expected
-    baseline: float
-    baseline_action: Any
-    actions: list[Action]
+_MOST_CLASSES_SHOWN = 50
+_WIDEST_MATRIX = 100
+_MOST_MISTAKES_SHOWN = 15
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,6 +52,143 @@ class Evaluation:
         return json.dumps(self, ensure_ascii=False, allow_nan=False, default=plain)
 
     def __repr__(self) -> str:
-        from plainbayes.evaluation.text import printed
-
         return printed(self)
+
+
+def printed(result: Evaluation) -> str:
+    """The headline figures, then a table for each topic."""
+    blocks = [_headline(result)]
+    if result.warning:
+        blocks.append(fill(printable(result.warning), _WIDEST_MATRIX))
+    if result.unseen:
+        blocks.append(_unseen(result))
+    blocks += [
+        _classes(result),
+        _confusion(result),
+        _calibration(result.calibration.of(result.positive)),
+    ]
+    if result.thresholds:
+        blocks.append(_thresholds(result))
+    if result.cost:
+        blocks.append(_cost(result.cost))
+    return "\n\n".join(blocks)
+
+
+def _headline(result: Evaluation) -> str:
+    folds = result.fold_accuracies
+    baseline = f"always answering {result.baseline_class!r}"
+    mean = "" if len(result.classes) <= 2 or result.auc is None else "the mean over the classes"
+    return as_text(
+        [
+            ["rows", _count(result.rows), f"in {len(folds)} folds" if folds else ""],
+            [
+                "accuracy",
+                _percent(result.accuracy),
+                f"{min(folds):.1%} to {max(folds):.1%} by fold" if folds else "",
+            ],
+            ["baseline", _percent(result.baseline_accuracy), baseline],
+            ["log loss", _decimal(result.log_loss)],
+            ["AUC", _decimal(result.auc), mean],
+        ]
+    )
+
+
+def _unseen(result: Evaluation) -> str:
+    rows = sum(score.rows for score in result.per_class[-len(result.unseen) :])
+    names = listed(result.unseen, 5)
+    counted = "1 row counts as a mistake" if rows == 1 else f"{_count(rows)} rows count as mistakes"
+    return printable(f"{counted} because the model never saw the label: {names}.")
+
+
+def _classes(result: Evaluation) -> str:
+    scores, left_out = result.per_class, len(result.per_class) - _MOST_CLASSES_SHOWN
+    if left_out > 0:
+        scores = nlargest(_MOST_CLASSES_SHOWN, scores, key=lambda score: score.rows)
+    rows = [
+        [
+            str(s.label),
+            _count(s.rows),
+            *map(_percent, (s.precision, s.recall, s.f1)),
+            _decimal(s.auc),
+        ]
+        for s in scores
+    ]
+    more = [f"--json has the {left_out:,} smaller classes too."] * (left_out > 0)
+    return as_text([["class", "rows", "precision", "recall", "F1", "AUC"], *rows], more)
+
+
+def _confusion(result: Evaluation) -> str:
+    """The matrix if it fits across a terminal, or else its largest cells."""
+    names = [str(label) for label in result.classes]
+    known = len(names) - len(result.unseen)
+    if len(names) <= _WIDEST_MATRIX // 3:
+        rows = [
+            [name, *(_count(count) for count in counts[:known])]
+            for name, counts in zip(names, result.confusion, strict=True)
+        ]
+        matrix = as_text([["true \\ predicted", *names[:known]], *rows])
+        if max(map(len, matrix.splitlines())) <= _WIDEST_MATRIX:
+            return f"Confusion matrix\n{matrix}"
+    rows = [
+        [str(m.true), str(m.predicted), _count(m.rows)]
+        for m in result.mistakes[:_MOST_MISTAKES_SHOWN]
+    ]
+    table = as_text([["true", "predicted", "rows"], *rows]) if rows else "none"
+    return f"Commonest mistakes (--json has more)\n{table}"
+
+
+def _calibration(calibration: Calibration) -> str:
+    of = "the predicted class" if calibration.label is None else repr(calibration.label)
+    rows = [
+        [
+            f"{b.low:.0%} to {b.high:.0%}",
+            _count(b.rows),
+            _percent(b.predicted),
+            _percent(b.observed),
+        ]
+        for b in calibration.bands
+    ]
+    title = f"Calibration: the probability of {of} is off by {100 * calibration.error:.1f} points"
+    table = as_text([["probability", "rows", "predicted", "observed"], *rows])
+    return f"{printable(title)} on average\n{table}"
+
+
+def _thresholds(result: Evaluation) -> str:
+    share = next(s.rows for s in result.per_class if s.label == result.positive) / result.rows
+    rows = [["threshold", "rows flagged", "precision", "recall", "lift", "cost for a row"]]
+    for t in result.thresholds:
+        figures = _percent(t.precision), _percent(t.recall), f"{t.lift:.2f}", _money(t.cost)
+        rows.append([f"{t.threshold:g}", _count(t.rows), *figures])
+    title = (
+        f"Finding {result.positive!r}: average precision {_decimal(result.average_precision)}, "
+        f"where guessing scores {share:.4f}"
+    )
+    return as_text([row if result.cost else row[:-1] for row in rows], title=title)
+
+
+def _cost(cost: Cost) -> str:
+    rows = [
+        [str(a.action), _count(a.rows), _money(a.met), _money(a.expected)] for a in cost.actions
+    ]
+    lines = [
+        f"Cost for a row: {_money(cost.met)} met, {_money(cost.expected)} expected. "
+        f"Chance alone could part them by {_money(2 * cost.standard_error)}.",
+        f"Always choosing {cost.baseline_action!r} would cost {_money(cost.baseline)}.",
+    ]
+    return as_text([["decision", "rows", "cost met", "cost expected"], *rows], lines)
+
+
+def _count(rows: float) -> str:
+    return f"{rows:,.0f}" if rows % 1 == 0 or rows >= 1000 else f"{rows:.4g}"
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def _decimal(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"
+
+
+def _money(cost: float | None) -> str:
+    return "-" if cost is None else f"{cost:,.0f}" if abs(cost) >= 1000 else f"{cost:.4g}"

@@ -4,7 +4,7 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.evaluation.costs import costs_met
-from plainbayes.evaluation.result import Threshold, as_count
+from plainbayes.evaluation.figures import Threshold, as_count
 from plainbayes.model.decision import Loss
 
 _THRESHOLDS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *np.arange(1, 10) / 10, 0.99, 0.999])

@@ -13,7 +13,6 @@ from plainbayes.files.arff import open_arff
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
 from plainbayes.files.columnar import ARROW_STREAM, DELTA_LOG, query_of
 from plainbayes.files.delimited import open_delimited
-from plainbayes.files.documents import FASTTEXT_LABEL, open_fasttext, open_folder, open_lines
 from plainbayes.files.excel import open_workbook
 from plainbayes.files.flags import SUFFIXES, Format, ReadOptions
 from plainbayes.files.libsvm import is_libsvm, open_libsvm
@@ -22,6 +21,7 @@ from plainbayes.files.mail.message import COLUMNS
 from plainbayes.files.mail.rows import open_mail
 from plainbayes.files.names import Wanted, distinct
 from plainbayes.files.one_label import with_label, without_target
+from plainbayes.files.plain_text import FASTTEXT_LABEL, open_fasttext, open_folder, open_lines
 from plainbayes.files.records import open_records
 from plainbayes.files.streams import Input
 from plainbayes.files.text_layout import TextLayout, find_layout

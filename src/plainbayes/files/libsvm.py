@@ -9,8 +9,8 @@ import polars as pl
 from plainbayes.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, pieces_of
-from plainbayes.files.documents import own_label
 from plainbayes.files.names import Wanted
+from plainbayes.files.plain_text import own_label
 from plainbayes.files.streams import Input
 from plainbayes.limits import MOST_COLUMNS, MOST_GAPS
 

@@ -6,8 +6,8 @@ from functools import partial
 import polars as pl
 
 from plainbayes.files.cells import Cells, OpenFile, Piece
-from plainbayes.files.documents import LABEL
 from plainbayes.files.names import Wanted, matched
+from plainbayes.files.plain_text import LABEL
 
 
 def without_target(wanted: Wanted) -> Wanted:

@@ -14,9 +14,9 @@ from typing import BinaryIO
 
 from plainbayes.errors import DataError
 from plainbayes.files.columnar import DELTA_LOG, partition_of
-from plainbayes.files.documents import files_in
 from plainbayes.files.flags import STANDARD, SUFFIXES, ReadOptions
 from plainbayes.files.mail.boxes import as_mail
+from plainbayes.files.plain_text import files_in
 from plainbayes.files.streams import Input
 from plainbayes.storage import PathLike
 

@@ -12,7 +12,7 @@ from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.errors import CellError, DataError
 from plainbayes.folds.copies import agreement, find_cases
 from plainbayes.folds.traits import Trait, level_hashes, mixed, seconds
-from plainbayes.model.training import Examples
+from plainbayes.model.examples import Examples
 from plainbayes.notation.kinds import LEVEL
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.notation.readers import reader_for

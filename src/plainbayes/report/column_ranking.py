@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from plainbayes.model.importance import give_evidence, importances
+from plainbayes.explaining.importance import give_evidence, importances
 from plainbayes.model.model import Model
 from plainbayes.report import plain_profiles
 from plainbayes.report.profile import Classes, Profile

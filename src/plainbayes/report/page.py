@@ -8,12 +8,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plainbayes.evaluation.result import Evaluation
-from plainbayes.model.chart import chart, shortened
-from plainbayes.model.description import describe_trust
-from plainbayes.model.explanation import Explanation, explain
+from plainbayes.explaining.chart import chart, shortened
+from plainbayes.explaining.description import describe_trust
+from plainbayes.explaining.explanation import Explanation, explain
+from plainbayes.explaining.odds_steps import factor, percent
+from plainbayes.explaining.printing import printable
 from plainbayes.model.model import Model
-from plainbayes.model.printing import printable
-from plainbayes.model.steps import factor, percent
 from plainbayes.report import drawing
 from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import MOST_SHOWN, Classes, commonest

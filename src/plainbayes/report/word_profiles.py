@@ -4,10 +4,10 @@ import numpy as np
 
 from plainbayes.arrays import Floats, Ints
 from plainbayes.columns.cut import GAP
+from plainbayes.explaining.telling_words import has_pieces, word_evidence
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
-from plainbayes.model.telling_words import has_pieces, word_evidence
 from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest
 from plainbayes.tables.scaled import Scaled, damping
 

@@ -12,14 +12,14 @@ from pydantic_core import to_json
 from plainbayes.arrays import Floats
 from plainbayes.columns.labels import Label, as_labels
 from plainbayes.errors import CellError, DataError
+from plainbayes.explaining.explanation import explain
+from plainbayes.explaining.reasons import reasons
 from plainbayes.model import scoring
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.decision import Loss
-from plainbayes.model.explanation import explain
 from plainbayes.model.journal import Change
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
-from plainbayes.model.reasons import reasons
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
 from plainbayes.server.reading import (

@@ -17,7 +17,7 @@ from plainbayes.arrays import Array, Floats, frozen
 from plainbayes.columns.frame import Frame, Names
 from plainbayes.columns.labels import Label, Labels, as_label, as_labels, sorted_classes
 from plainbayes.errors import DataError, SettingError
-from plainbayes.estimators.base import Estimator
+from plainbayes.estimators.estimator import Estimator
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import History

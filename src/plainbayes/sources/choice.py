@@ -7,8 +7,8 @@ from plainbayes.errors import DataError
 from plainbayes.extras import is_instance
 from plainbayes.model.choosing import first_rows
 from plainbayes.model.decision import Loss
+from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
-from plainbayes.model.training import Examples
 from plainbayes.sources.source import Batch, Question, Roles, Source
 
 

@@ -23,10 +23,10 @@ from plainbayes.columns.adapters import DOCUMENTS, as_frame
 from plainbayes.errors import DataError, DataWarning
 from plainbayes.extras import is_instance
 from plainbayes.model import file
+from plainbayes.model.examples import Examples, examples
 from plainbayes.model.guess import ROWS_TO_GUESS_FROM
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
-from plainbayes.model.training import Examples, examples
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, enough

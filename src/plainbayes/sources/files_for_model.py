@@ -8,9 +8,9 @@ from plainbayes.columns.column import Column
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.cells import OpenFile
-from plainbayes.files.documents import LABEL
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.names import Wanted, matched, usable
+from plainbayes.files.plain_text import LABEL
 from plainbayes.files.streams import Input
 from plainbayes.model.model import Model
 from plainbayes.notation.kinds import NUMBER

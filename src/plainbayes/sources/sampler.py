@@ -15,7 +15,7 @@ from plainbayes.arrays import Array, Floats, Ints, frozen
 from plainbayes.columns.frame import SparseFrame
 from plainbayes.columns.labels import Label
 from plainbayes.errors import SettingError
-from plainbayes.model.training import Examples
+from plainbayes.model.examples import Examples
 from plainbayes.sources.source import Batch
 
 # What the budget pays for. However large the rows are, it pays for the fewest.

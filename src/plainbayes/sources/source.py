@@ -13,9 +13,9 @@ import numpy as np
 from plainbayes.arrays import Array, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import CellError, DataError, UnreadableCell
+from plainbayes.model.examples import Examples, examples
 from plainbayes.model.guess import rows_to_guess_from
 from plainbayes.model.model import Model
-from plainbayes.model.training import Examples, examples
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.notation.kinds import Notation
 

@@ -15,11 +15,11 @@ from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model import file
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.choosing import extended, unsettled
+from plainbayes.model.examples import Examples, new_model
 from plainbayes.model.history import History
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
 from plainbayes.model.settings import Settings
-from plainbayes.model.training import Examples, new_model
 from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled

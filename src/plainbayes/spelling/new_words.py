@@ -13,7 +13,7 @@ import numpy as np
 from plainbayes.arrays import Ints
 from plainbayes.spelling.dictionary import Dictionary
 from plainbayes.spelling.index import EDGE
-from plainbayes.spelling.vocabulary import Vocabulary
+from plainbayes.spelling.language import Vocabulary
 
 JARGON = -12.0
 # A common slip is sighted too, and long words are the ones that most people get wrong.

@@ -9,9 +9,9 @@ import numpy as np
 from plainbayes.spelling.dictionary import PRIOR_POWER, Dictionary
 from plainbayes.spelling.edits import UNIT, default_costs, edit_table
 from plainbayes.spelling.index import spell_out
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally
 from plainbayes.spelling.search import search
-from plainbayes.spelling.vocabulary import Vocabulary
 from plainbayes.spelling.words import LONGEST_WORD, is_plain, split_ending, without_elision
 from plainbayes.threads import blocks, in_order, thread_count
 

@@ -5,10 +5,10 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally
 from plainbayes.spelling.new_words import NewWords
 from plainbayes.spelling.ranking import Candidate, Ranker
-from plainbayes.spelling.vocabulary import Vocabulary
 from plainbayes.spelling.words import split_ending, without_elision
 
 # The costs, as -log of their chances, of the slips that the edits within a word do not cover.

@@ -11,12 +11,12 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 from plainbayes.errors import DataError, SettingError
+from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally, tally_edits
 from plainbayes.spelling.proofreading import Proofreader
 from plainbayes.spelling.prose import neighbours
 from plainbayes.spelling.ranking import Candidate
 from plainbayes.spelling.sentence import Reader
-from plainbayes.spelling.vocabulary import Vocabulary
 from plainbayes.spelling.words import is_plain, split_ending
 from plainbayes.storage import PathLike, read_archive, unpack_archive, write_archive
 from plainbayes.threads import fork_safe_lock, thread_count

@@ -11,9 +11,8 @@ from plainbayes.errors import ExportError, SettingError
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
-from plainbayes.sql import contributions
+from plainbayes.sql.adapted import add_corrections
 from plainbayes.sql.column_reader import ColumnReader
-from plainbayes.sql.corrections import add_corrections
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
 from plainbayes.sql.evidence import add_evidence
@@ -30,7 +29,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
     source, outputs = _table(table), ["prediction", *(f"p_{label}" for label in model.classes)]
     if by_column:
         query.credits = {column: [[] for _ in log_prior] for column in query.names}
-        outputs += contributions.headings(query, model)
+        outputs += by_column.headings(query, model)
     query.check_width(len(query.names) + len(outputs))
     query.spend(terms=len(query.names) * len(log_prior))
     _check_names(engine, query.names.values(), outputs)
@@ -46,7 +45,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
         unbias = model.settings.unbias(model.classes, log_prior)
         slid = add_sliding(query, reader, partial_rows, sliding, unbias)
         if by_column:
-            contributions.slide_credits(query, model, slid)
+            by_column.slide_credits(query, model, slid)
     add_corrections(query, reader, model)
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
@@ -57,7 +56,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
     # Named at once, so that no step need hold both the scores and the odds of 1,000 classes.
     prediction = query.let("prediction", case(zip(is_best, labels, strict=False), labels[-1]))
     results = [prediction, *_posterior(query, scores)]
-    results += contributions.centred(query, model) if by_column else []
+    results += by_column.centred(query, model) if by_column else []
     select = engine.select(source, query.steps(results), dict(zip(outputs, results, strict=True)))
     return _written(select, engine)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.model import importance
+from plainbayes.explaining import importance
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.tuning_rows import TuningRows
@@ -30,7 +30,7 @@ class HeldOut(NamedTuple):
     n_cases: float
     log_priors: Array  # (rows, classes), as is the evidence
     evidence: Array
-    spreads: Floats  # of each column's contributions; see model/importance.py
+    spreads: Floats  # of each column's contributions; see explaining/importance.py
 
     def losses(self, scale: float) -> Array:
         """Each row's log loss, with its evidence so scaled."""

@@ -9,10 +9,10 @@ from threadpoolctl import ThreadpoolController
 
 from plainbayes.columns.frame import Names, SparseFrame
 from plainbayes.folds.traits import row_traits
+from plainbayes.model.examples import Examples, new_model
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.model.training import Examples, new_model
 from plainbayes.tuned import suspects
 from plainbayes.tuned.attempt import Attempt, Sample
 from plainbayes.tuned.checking import held_out

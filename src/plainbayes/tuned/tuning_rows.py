@@ -11,7 +11,7 @@ from plainbayes.columns.vocabulary import first_sightings
 from plainbayes.folds.copies import agreement
 from plainbayes.folds.dealing import Folds, deal, dealt_together, linked_cases, numbered
 from plainbayes.folds.traits import Trait, mixed
-from plainbayes.model.training import Examples
+from plainbayes.model.examples import Examples
 
 _FOLDS = 20
 _MOST_ROWS = 70_000  # that a table of counts is written out to

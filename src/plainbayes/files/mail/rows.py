@@ -13,11 +13,11 @@ import polars as pl
 from plainbayes import limits
 from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece
-from plainbayes.files.documents import FILE, LABEL, own_label
 from plainbayes.files.mail.boxes import Box, Mail, class_of
 from plainbayes.files.mail.message import COLUMNS, HEADERS, TEXT, parsed, texts_of
 from plainbayes.files.mail.mime import field_text, first_field
 from plainbayes.files.names import Wanted
+from plainbayes.files.plain_text import FILE, LABEL, own_label
 
 _TO_KEEP = (FILE, "message_id", "subject")
 _MOST_KEPT_PIECES = 16  # the rest of the mail is parsed again for each pass

@@ -16,13 +16,14 @@ from sklearn.exceptions import NotFittedError
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.labels import Label, as_label
 from plainbayes.errors import DataError, DataWarning
-from plainbayes.model import contributions, file, reasons, scoring
+from plainbayes.explaining import contributions, reasons
+from plainbayes.explaining.description import describe
+from plainbayes.explaining.explanation import Explanation, explain
+from plainbayes.explaining.importance import importances
+from plainbayes.model import file, scoring
 from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
-from plainbayes.model.description import describe
-from plainbayes.model.explanation import Explanation, explain
 from plainbayes.model.history import Visit
-from plainbayes.model.importance import importances
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.report import require_libraries

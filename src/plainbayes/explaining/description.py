@@ -4,10 +4,10 @@ import numpy as np
 
 from plainbayes.adapting import shares
 from plainbayes.adapting.corrections import Corrections
+from plainbayes.explaining.importance import ranking
+from plainbayes.explaining.printing import as_text, joined
 from plainbayes.families.terms import Sheet, number
-from plainbayes.model.importance import ranking
 from plainbayes.model.model import Model
-from plainbayes.model.printing import as_text, joined
 from plainbayes.notation.near_matches import case_key
 
 _CLASSES_ACROSS = 5

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from plainbayes.columns.frame import Frame, MatrixFrame, Names
+from plainbayes.explaining import printing
+from plainbayes.explaining.calculation import Calculation, working
+from plainbayes.explaining.chart import chart
+from plainbayes.explaining.odds_steps import account
+from plainbayes.explaining.tuned_terms import tuned_terms
 from plainbayes.families.terms import Term
-from plainbayes.model import printing
-from plainbayes.model.calculation import Calculation, working
-from plainbayes.model.chart import chart
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.model.scoring import row_scores
-from plainbayes.model.steps import account
-from plainbayes.model.tuned_terms import tuned_terms
 from plainbayes.notation.kinds import CLOCK
 
 

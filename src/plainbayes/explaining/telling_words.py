@@ -14,9 +14,9 @@ from plainbayes.columns.documents import tokens_of
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.tokenizer import Tokens
 from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.explaining.contributions import ReadPart
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import Term, exact_logs
-from plainbayes.model.contributions import ReadPart
 from plainbayes.model.model import Model
 
 NOTHING, ENDLESS = 1e-9, 1e6  # in logs: no evidence, and what stands for a factor of zero

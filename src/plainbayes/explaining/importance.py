@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.arrays import Array, Floats
 from plainbayes.columns.frame import Frame
-from plainbayes.model.contributions import centres, contributions, places
+from plainbayes.explaining.contributions import centres, contributions, places
 from plainbayes.model.model import Model
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 3000, 300, 1 << 22

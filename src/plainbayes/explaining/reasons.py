@@ -9,14 +9,14 @@ import numpy as np
 from plainbayes.arrays import Array, Floats, Ints
 from plainbayes.columns.frame import Frame
 from plainbayes.errors import SettingError
+from plainbayes.explaining.contributions import Splitter, constants
+from plainbayes.explaining.telling_words import ENDLESS, NOTHING, telling_words
 from plainbayes.families.terms import quoted, value_text
 from plainbayes.limits import MOST_REASONS
-from plainbayes.model.contributions import Splitter, constants
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.model.scoring import posteriors
-from plainbayes.model.telling_words import ENDLESS, NOTHING, telling_words
 from plainbayes.threads import run_all
 
 _WORDS_A_TEXT = 3

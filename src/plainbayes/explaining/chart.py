@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from plainbayes.model.calculation import Calculation
-from plainbayes.model.printing import printable
-from plainbayes.model.steps import factor, percent, steps
+from plainbayes.explaining.calculation import Calculation
+from plainbayes.explaining.odds_steps import factor, percent, steps
+from plainbayes.explaining.printing import printable
 
 FOR, AGAINST = "#8b5cf6", "#6f7d90"
 _LONGEST_NAME = 120

@@ -10,13 +10,13 @@ from plainbayes.adapting import shares
 from plainbayes.arrays import Floats
 from plainbayes.columns.frame import Frame
 from plainbayes.columns.values import level_text
+from plainbayes.explaining.contributions import ReadPart, Runs, Splitter
+from plainbayes.explaining.telling_words import by_whole_words
 from plainbayes.families.family import first_value
 from plainbayes.families.terms import MISSING, Term, value_text
 from plainbayes.families.text import Text
-from plainbayes.model.contributions import ReadPart, Runs, Splitter
 from plainbayes.model.model import Model
 from plainbayes.model.partial_rows import given_columns
-from plainbayes.model.telling_words import by_whole_words
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Sliding
 

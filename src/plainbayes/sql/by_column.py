@@ -1,8 +1,8 @@
-"""model/contributions.py in SQL, from the evidence that a query has credited to each column."""
+"""explaining/contributions.py in SQL, from the evidence that a query credits to each column."""
 
 import numpy as np
 
-from plainbayes.model import contributions
+from plainbayes.explaining import contributions
 from plainbayes.model.model import Model
 from plainbayes.sql.query import Query
 from plainbayes.sql.sliding import Slid

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.arrays import Floats
-from plainbayes.model.calculation import Calculation, from_log, heading
+from plainbayes.explaining.calculation import Calculation, from_log, heading
 
 MOST_STEPS, _MOST_AGAINST, _MOST_SILENT = 10, 3, 5
 _SILENCES = {"missing": "Not given", "never seen": "Never seen", "no weight": "Of no weight"}
