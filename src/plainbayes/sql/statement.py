@@ -12,6 +12,7 @@ from plainbayes.model.model import Model
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
 from plainbayes.sql.adapted import add_corrections
+from plainbayes.sql.by_column import centred, headings, slide_credits
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW, Engine
@@ -29,7 +30,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
     source, outputs = _table(table), ["prediction", *(f"p_{label}" for label in model.classes)]
     if by_column:
         query.credits = {column: [[] for _ in log_prior] for column in query.names}
-        outputs += by_column.headings(query, model)
+        outputs += headings(query, model)
     query.check_width(len(query.names) + len(outputs))
     query.spend(terms=len(query.names) * len(log_prior))
     _check_names(engine, query.names.values(), outputs)
@@ -45,7 +46,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
         unbias = model.settings.unbias(model.classes, log_prior)
         slid = add_sliding(query, reader, partial_rows, sliding, unbias)
         if by_column:
-            by_column.slide_credits(query, model, slid)
+            slide_credits(query, model, slid)
     add_corrections(query, reader, model)
     scores = [query.let("score", total(terms)) for terms in query.scores]
     if any(query.zeros):
@@ -56,7 +57,7 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
     # Named at once, so that no step need hold both the scores and the odds of 1,000 classes.
     prediction = query.let("prediction", case(zip(is_best, labels, strict=False), labels[-1]))
     results = [prediction, *_posterior(query, scores)]
-    results += by_column.centred(query, model) if by_column else []
+    results += centred(query, model) if by_column else []
     select = engine.select(source, query.steps(results), dict(zip(outputs, results, strict=True)))
     return _written(select, engine)
 
