@@ -42,7 +42,7 @@ def _compile(name: str, signatures: list[str]) -> tuple[int, str]:
     module, _, function = name.rpartition(".")
     kernel = getattr(import_module(f"plainbayes.{module}"), function)
     if kernel.stats.cache_path is None:
-        raise SettingError("There is no folder to write in. Name one with NUMBA_CACHE_DIR.")
+        raise SettingError("The cache cannot be written. Set NUMBA_CACHE_DIR to a writable folder.")
     for signature in signatures:
         kernel.compile(parsed(signature))
     return len(kernel.stats.cache_misses), kernel.stats.cache_path

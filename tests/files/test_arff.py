@@ -57,7 +57,7 @@ def test_a_dates_format_is_followed(read, form, cell, moment):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (HEAD + "1,u\n" * 900 + "1,w\n", "line 905.*'y' holds w, not one of its levels"),
+        (HEAD + "1,u\n" * 900 + "1,w\n", "line 905.*'y' holds w, not one of its categories"),
         (HEAD + "one,u\n", "'x' holds one, not a number"),
         (HEAD + "1,v w\n", "3 value.* for 2 attributes"),
         (HEAD + "1,'v w\n", "never closed"),

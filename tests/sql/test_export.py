@@ -70,7 +70,7 @@ def test_what_an_engine_cannot_do_is_refused(dialect, rows, labels, message):
 
 def test_too_many_levels_are_refused():
     model = pb.NaiveBayes("categorical").fit({"x": np.arange(100_001)}, np.arange(100_001) % 2)
-    with pytest.raises(pb.ExportError, match="100,001 levels"):
+    with pytest.raises(pb.ExportError, match="100,001 categories"):
         model.to_sql("rows", "sqlite")
 
 

@@ -268,7 +268,7 @@ def test_train_says_what_it_does_with_each_column(run):
     rows.to_csv("rows.csv", index=False)
     _, a, b, same, *_ = run("train", "rows.csv", "--target", "y").out.splitlines()
     assert "in 1 combination" in a and "gaussian" not in a
-    assert "levels, in 1 combination" in b and "no weight" in same
+    assert "categories, in 1 combination" in b and "no weight" in same
 
 
 def test_the_women_on_the_titanic(real_data):

@@ -6,7 +6,7 @@ from plainbayes.cli.options import notice, some
 
 
 def compile() -> None:
-    """Compile the fast loops of every feature now, so that no later run has to.
+    """Compile all the fast loops now, so that later runs need not.
 
     Run it once after installing, or while building a container. It takes a minute or two.
     """

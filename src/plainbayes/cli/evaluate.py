@@ -35,7 +35,10 @@ from plainbayes.phrases import listed
 
 Positive = Annotated[
     str | None,
-    Option(metavar="CLASS", help="The class to find, for the thresholds. [default: the rarest]"),
+    Option(
+        metavar="CLASS",
+        help="The class that the table of thresholds is about. [default: the rarest]",
+    ),
 ]
 
 
@@ -99,7 +102,7 @@ def crossval(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Estimate how well train's model would do on new rows.
+    """Cross-validate the model that train would make.
 
     Each fold is scored by a model of the other folds. Nothing is saved.
     """

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from plainbayes.cli.options import AsJson, ModelPath, pairs
+from plainbayes.cli.options import DATES_HELP, DECIMAL_HELP, AsJson, ModelPath, pairs
 from plainbayes.errors import AmbiguousCell, CellError, DataError
 from plainbayes.files.flags import STANDARD, DateOrder, DecimalMark, ReadOptions
 
@@ -20,11 +20,15 @@ def explain(
     model_path: ModelPath,
     values: Annotated[
         list[str],
-        Argument(metavar="COL=VALUE...", help="The row; or just a text, or a mail message's file."),
+        Argument(
+            metavar="COL=VALUE...",
+            help="The row's values. A model of one text takes just the text, and a model of mail "
+            "takes a message's file.",
+        ),
     ],
     as_json: AsJson = False,
-    decimal: Annotated[DecimalMark | None, Option(help="The decimal mark: settles 1,234.")] = None,
-    dates: Annotated[DateOrder | None, Option(help="Settles 03/04/2024.")] = None,
+    decimal: Annotated[DecimalMark | None, Option(help=DECIMAL_HELP)] = None,
+    dates: Annotated[DateOrder | None, Option(help=DATES_HELP)] = None,
 ) -> None:
     """Show the whole calculation for one row."""
     from plainbayes.explaining import explanation
@@ -78,9 +82,11 @@ def _mail_row(values: list[str], schema: "Schema") -> dict[Hashable, str] | None
 
 def show(
     model_path: ModelPath,
-    limit: Annotated[int, Option(min=1, help="The most levels or words for a column.")] = 20,
+    limit: Annotated[
+        int, Option(min=1, help="The most categories or words to print for each column.")
+    ] = 20,
 ) -> None:
-    """Print a model's tables."""
+    """Print what a model has learned about each column."""
     from plainbayes.explaining.description import describe
     from plainbayes.model import file
 

@@ -19,40 +19,59 @@ DataPaths = Annotated[
     Argument(metavar="DATA...", help="Files, globs or folders; - is standard input."),
 ]
 Target = Annotated[
-    str | None, Option(metavar="COL", help="The label column, if it is not named as in training.")
+    str | None,
+    Option(metavar="COL", help="The label column, if its name is not the one in training."),
 ]
 Families = Annotated[
-    list[str] | None, Option(metavar="COL=NAME", help="Override a column's guessed family.")
+    list[str] | None,
+    Option(
+        metavar="COL=NAME",
+        help="How to model a column, such as zip=categorical or name=ignore. Repeatable.",
+    ),
 ]
 LossFile = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Costs, or columns that hold them, by action and true class."),
+    Option(
+        metavar="FILE",
+        help="A table of costs, with a row for each action and a column for each true class.",
+    ),
 ]
 Unsure = Annotated[
     float | None,
-    Option(metavar="COST", help="Allow the answer 'unsure' at this cost; a mistake costs 1."),
+    Option(
+        metavar="COST",
+        help="Allow the answer 'unsure' at this cost. Without --loss, a mistake costs 1.",
+    ),
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output, whatever it holds.")]
 Priors = Annotated[
     list[str] | None,
-    Option(metavar="CLASS=P", help="A class's real share, if not as in training. Repeatable."),
+    Option(
+        metavar="CLASS=P",
+        help="A class's real share, such as bad=0.06, if not as in the training rows. Repeatable.",
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
+DECIMAL_HELP = "The decimal mark, for numbers such as 1,234 that can be read in two ways."
+DATES_HELP = "The order of day and month, for dates such as 03/04/2024."
 _READING_FLAGS = {
-    "format": Option(help="The format, if neither the name nor the first bytes tell."),
+    "format": Option(help="The files' format, if it is guessed wrongly."),
     "encoding": Option(metavar="NAME", help="Such as utf-8, gbk or cp1252."),
     "separator": Option(metavar="CHAR", help="What stands between cells, such as ';' or tab."),
     "quotes": Option("--quotes/--no-quotes", help="Whether quotation marks enclose cells."),
-    "header": Option("--header/--no-header", help="Without one, columns are column_1, column_2..."),
+    "header": Option(
+        "--header/--no-header",
+        help="Whether a row names the columns. If none does, they are column_1, column_2...",
+    ),
     "header_row": Option(metavar="N", help="The row that names the columns, counted from 1."),
     "short_rows": Option("--short-rows", help="Rows may leave out their last cells."),
     "sheet": Option(metavar="NAME", help="The sheet of a workbook."),
-    "decimal": Option(help="The decimal mark: settles 1,234."),
-    "dates": Option(help="Settles 03/04/2024."),
-    "missing": Option(metavar="TEXT", help="One more way to write a missing value. Repeatable."),
+    "decimal": Option(help=DECIMAL_HELP),
+    "dates": Option(help=DATES_HELP),
+    "missing": Option(metavar="TEXT", help="A value that means missing, such as 999. Repeatable."),
     "label_case": Option(help="Whether the labels Yes and yes are one class or two."),
-    "label": Option("--label", metavar="CLASS", help="The class of every row, such as spam."),
+    "label": Option("--label", metavar="CLASS", help="Give every row this class, such as spam."),
 }
 
 

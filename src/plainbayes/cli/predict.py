@@ -25,10 +25,16 @@ def predict(
     data: DataPaths,
     output: Annotated[
         Path,
-        Option("--output", "-o", metavar="OUT", help="A .csv, .parquet, .jsonl or .xlsx file."),
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .csv, .parquet, .jsonl or .xlsx file; - is CSV on standard output.",
+        ),
     ] = STANDARD,
     keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="Copy this column out. Repeatable.")
+        list[str] | None,
+        Option(metavar="COL", help="Copy this column, such as an id, to the output. Repeatable."),
     ] = None,
     loss: LossFile = None,
     unsure: Unsure = None,

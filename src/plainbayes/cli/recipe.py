@@ -11,20 +11,37 @@ if TYPE_CHECKING:
     from plainbayes.sources.source import Source
 
 NewTarget = Annotated[
-    str | None, Option(metavar="COL", help="The column to predict: its name, first or last.")
+    str | None,
+    Option(metavar="COL", help="The column to predict: its name, or the word first or last."),
 ]
-Classic = Annotated[bool, Option("--classic", help="The textbook's model, untuned.")]
-Alpha = Annotated[float | None, Option(help="Added to every count. [default: 1]")]
-PriorAlpha = Annotated[float | None, Option(help="Added to each class. [default: 0]")]
-Ddof = Annotated[float | None, Option(help="Variances divide by rows - ddof. [default: 0]")]
-Seed = Annotated[int, Option(min=0, help="For the random choices.")]
+Classic = Annotated[
+    bool, Option("--classic", help="Make the textbook's naive Bayes, not the tuned model.")
+]
+Alpha = Annotated[
+    float | None, Option(help="Smoothing: this is added to every count. [default: 1]")
+]
+PriorAlpha = Annotated[
+    float | None,
+    Option(help="Smoothing of the prior: this is added to each class's rows. [default: 0]"),
+]
+Ddof = Annotated[
+    float | None, Option(help="1 gives the sample variance, which divides by n - 1. [default: 0]")
+]
+Seed = Annotated[int, Option(min=0, help="The random seed, for sampling rows and making folds.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="The column of the rows' weights.")]
 Group = Annotated[
     str | None,
-    Option(metavar="COL", help="Rows that share its value belong together, as one customer's do."),
+    Option(
+        metavar="COL",
+        help="A column such as a customer's id. Rows with the same value are held out together.",
+    ),
 ]
 Time = Annotated[
-    str | None, Option(metavar="COL", help="Judge later rows from earlier ones, by this column.")
+    str | None,
+    Option(
+        metavar="COL",
+        help="A column of dates or numbers. The model is tested on rows later than it learned.",
+    ),
 ]
 Adapt = Annotated[
     bool | None,

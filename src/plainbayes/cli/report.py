@@ -22,7 +22,10 @@ def report(
     target: Target = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     mistakes: Annotated[
-        int, Option(metavar="N", help="How many wrong rows to show; 0 quotes no row.")
+        int,
+        Option(
+            metavar="N", help="How many wrong predictions to explain; with 0, no row is quoted."
+        ),
     ] = 10,
     force: Force = False,
     *,

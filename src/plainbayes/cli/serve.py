@@ -10,21 +10,28 @@ from plainbayes.extras import require_extra
 
 def serve(
     model_path: ModelPath,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port to listen on; 0 takes any free one.")
+    ] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A name, other than localhost, that clients know it by."),
+        Option(
+            metavar="NAME", help="A host name that clients may use, besides localhost. Repeatable."
+        ),
     ] = None,
     root_path: Annotated[
-        str, Option(metavar="PREFIX", help="The path under which a proxy passes requests on.")
+        str,
+        Option(
+            metavar="PREFIX", help="A prefix such as /filter, if a proxy leaves it in the path."
+        ),
     ] = "",
     family: Families = None,
 ) -> None:
     """Answer predictions over HTTP.
 
-    With PLAINBAYES_TOKEN set in the environment, those who send it can also teach the model.
-    Then MODEL may be a new file, whose columns --family is about.
+    If the environment variable PLAINBAYES_TOKEN is set, clients that send that token can also
+    teach the model. MODEL then need not exist yet; --family applies only to such a new model.
     """
     require_extra("serve", "The service", "fastapi", "uvicorn")
     from plainbayes.server.running import run

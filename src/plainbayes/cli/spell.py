@@ -40,7 +40,7 @@ def spell(
     ] = None,
     force: Force = False,
 ) -> None:
-    """Correct the spelling of a text, keeping every other byte."""
+    """Correct the spelling of a text, and change nothing else."""
     from plainbayes.files.writing import (
         TEXT,
         kind_of,

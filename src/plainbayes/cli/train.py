@@ -54,7 +54,7 @@ def train(
     prior: Priors = None,
     cluster: Annotated[
         str | None,
-        Option(metavar="ADDRESS", help="A running Dask scheduler, whose workers parse and count."),
+        Option(metavar="ADDRESS", help="Train on the Dask cluster whose scheduler is here."),
     ] = None,
     force: Force = False,
     *,
@@ -62,7 +62,8 @@ def train(
 ) -> None:
     """Learn a model from labelled rows and save it.
 
-    The model is tuned, unless --classic, --alpha, --prior-alpha or --ddof is given.
+    The model is tuned, which makes it more accurate and its probabilities calibrated. With
+    --classic, --alpha, --prior-alpha or --ddof it is the textbook's naive Bayes.
     """
     from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.progress import progress_bar

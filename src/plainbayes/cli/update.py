@@ -36,9 +36,9 @@ def learn(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Teach a saved model labelled rows, in their order.
+    """Teach a saved model more labelled rows.
 
-    If MODEL does not exist they start a tuned one, whose columns --family is about.
+    If MODEL does not exist, the rows start a new tuned model. --family applies only then.
     """
     from plainbayes.model.locking import is_new, locked
     from plainbayes.sources.scan import Scan
@@ -56,21 +56,27 @@ def learn(
 def forget(
     model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
 ) -> None:
-    """Take rows that were learned out of a saved model."""
+    """Make a saved model forget rows that it has learned."""
     from plainbayes.sources.scan import Scan
 
     _update(model_path, Scan(data, reading), target, adding=False)
 
 
 def merge(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Models of the same kind.")],
+    models: Annotated[
+        list[Path], Argument(metavar="MODEL...", help="Models with the same columns and settings.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The new model.")],
     base: Annotated[
-        Path | None, Option(metavar="MODEL", help="For copies: the model that they all began as.")
+        Path | None,
+        Option(
+            metavar="MODEL",
+            help="The original, if the models began as its copies. Its rows count once.",
+        ),
     ] = None,
     force: Force = False,
 ) -> None:
-    """Make one model of all the rows that these have learned."""
+    """Combine models into one that has learned all their rows."""
     from plainbayes.files.writing import check_model_path
     from plainbayes.model import file, merging, store
 

@@ -76,7 +76,7 @@ class Evaluator:
         if len(truth) != n_rows:
             raise DataError(f"There are {n_rows:,} rows of posteriors but {len(truth):,} labels.")
         if loss is None and (loss := self.loss) and loss.by_row:
-            raise SettingError("Costs differ by row, so give add the loss for these rows.")
+            raise SettingError("Costs differ by row, so pass these rows' loss to `add`.")
         weights = np.broadcast_to(labels.weights, n_rows).copy()
         given, bands = np.empty(n_rows), np.zeros_like(self._bands)
         _judge_rows(posteriors, truth, weights, predicted, given, bands, self._expected)

@@ -155,7 +155,7 @@ def _calibration(calibration: Calibration) -> str:
 
 def _thresholds(result: Evaluation) -> str:
     share = next(s.rows for s in result.per_class if s.label == result.positive) / result.rows
-    rows = [["threshold", "rows flagged", "precision", "recall", "lift", "cost for a row"]]
+    rows = [["threshold", "rows flagged", "precision", "recall", "lift", "cost per row"]]
     for t in result.thresholds:
         figures = _percent(t.precision), _percent(t.recall), f"{t.lift:.2f}", _money(t.cost)
         rows.append([f"{t.threshold:g}", _count(t.rows), *figures])
@@ -171,11 +171,11 @@ def _cost(cost: Cost) -> str:
         [str(a.action), _count(a.rows), _money(a.met), _money(a.expected)] for a in cost.actions
     ]
     lines = [
-        f"Cost for a row: {_money(cost.met)} met, {_money(cost.expected)} expected. "
-        f"Chance alone could part them by {_money(2 * cost.standard_error)}.",
+        f"Mean cost per row: {_money(cost.met)}, where the model expected {_money(cost.expected)}. "
+        f"A gap of up to {_money(2 * cost.standard_error)} can be chance.",
         f"Always choosing {cost.baseline_action!r} would cost {_money(cost.baseline)}.",
     ]
-    return as_text([["decision", "rows", "cost met", "cost expected"], *rows], lines)
+    return as_text([["decision", "rows", "actual cost", "expected cost"], *rows], lines)
 
 
 def _count(rows: float) -> str:

@@ -60,6 +60,8 @@ def account(calculation: Calculation) -> tuple[list[list[str]], list[str]]:
         else:
             rows.append([name, factor(log_odds), chance])
     lines = [f"Each factor multiplies the odds of {ours} against {classes[second]}."]
+    if len(classes) > 2:  # or a factor above 1 beside a falling probability looks like an error
+        lines.append(f"P({ours}) allows for the other classes too.")
     for note, opening in _SILENCES.items():
         terms = [term for term in calculation.terms if term.note == note]
         names = [heading(t) if note == "never seen" else str(t.columns[0]) for t in terms]

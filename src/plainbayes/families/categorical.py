@@ -59,7 +59,7 @@ class Categorical(LevelFamily):
         if self.levels is not None and vocabulary.size > declared and (codes >= declared).any():
             row, column = np.argwhere(declared <= codes.T)[0]
             level = shown(vocabulary.texts(codes[column, row : row + 1])[0])
-            problem = f"{level} is not one of the levels that were listed."
+            problem = f"{level} is not one of the categories that were listed in `levels`."
             raise CellError(frame.names[column], rows.start + row, problem)
         return codes
 

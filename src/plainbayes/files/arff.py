@@ -80,7 +80,7 @@ def _attribute(name: str, kind: str, rest: list[str]) -> _Attribute:
     if kind == "{" and "}" in rest:
         levels = {level: level for level in map(_text, rest[: rest.index("}")])}
         zero = next(iter(levels), None)
-        return _Attribute(name, pl.Categorical, levels.__getitem__, zero, "one of its levels")
+        return _Attribute(name, pl.Categorical, levels.__getitem__, zero, "one of its categories")
     if kind == "relational":
         raise ValueError(f"{name!r} is relational, and a cell cannot hold a table of its own")
     raise ValueError(f"the type of {name!r} is not numeric, string, date or a list in {{ }}")

@@ -167,7 +167,9 @@ class Model:
         """Forget all the rows of a model that began as `blank()`."""
         with self.lock, other.lock:
             if other.schema != self.schema:
-                raise ForgetError("These rows fill columns that the model has never had values in.")
+                raise ForgetError(
+                    "These rows were never learned: they have values in a column that has had none."
+                )
             subtract = self._subtraction(other.parts, other.classes, other.class_weights)
             if not check_only:
                 subtract()
@@ -226,9 +228,9 @@ class Model:
         if sum(part.tally.n_levels for part in (*self.parts, *parts)) > MOST_LEVELS:
             names = max((*self.parts, *parts), key=lambda part: part.tally.n_levels).names
             raise DataError(
-                f"The model would pass the limit of {MOST_LEVELS:,} different levels and words, "
-                f"most of them in {', '.join(map(repr, names[:8]))}. Give a column of identifiers "
-                "the family 'ignore'."
+                f"The model would pass the limit of {MOST_LEVELS:,} different categories and "
+                f"words, most of them in {', '.join(map(repr, names[:8]))}. Give a column of "
+                "identifiers the family 'ignore'."
             )
 
     def _read_row(self, row: Any, label: Any) -> tuple[Schema, list[Sequence[Any]], Label]:

@@ -40,6 +40,8 @@ def _fold(live: LiveModel) -> float:
     except TimeoutError:
         pass  # whoever has the lock will write a whole file
     except (OSError, ModelFileError) as error:
-        logging.getLogger("plainbayes").warning("The journal stays for now: %s", error)
+        logging.getLogger("plainbayes").warning(
+            "The updates are saved, but the model's file could not be compacted: %s", error
+        )
         return 15 * _LEAST_PAUSE
     return _LEAST_PAUSE

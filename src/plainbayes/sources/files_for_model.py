@@ -61,7 +61,9 @@ class FilesForModel(FileSource):
         )
         super().__init__(inputs, options, wanted, schema.notation)
         if roles and roles.target is None and model.target is None and not self.first.label:
-            raise SettingError("The model's labels had no name. Name their column: --target.")
+            raise SettingError(
+                "The model's labels had no name. Say which column holds them with --target."
+            )
         self.roles, self._label = Roles(target, weight), None
         self._waiting = list(matched(map(str, schema.waiting), self.first.columns, self.first.name))
         self._typing(self.first)  # so that a missing column is reported before any work

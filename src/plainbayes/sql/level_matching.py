@@ -133,7 +133,7 @@ class LevelMatcher:
         for first, second in sorted({pair for text in accented for pair in pairwise(text)}):
             if 0 != unicodedata.combining(first) != unicodedata.combining(second) != 0:
                 doubts.append(query.sql("STRPOS(x, pair) > 0", x=key, pair=second + first))
-        wrong = query.refusal(column, tidy, "may be another spelling of a level. Correct it.")
+        wrong = query.refusal(column, tidy, "may be another spelling of a category. Correct it.")
         return case([(doubt, wrong) for doubt in doubts], NULL)
 
     def _look_up(self, text: Sql, codes: dict[str, int]) -> Sql:

@@ -100,7 +100,7 @@ class Query:
         for what, more, most in (
             ("terms in its sums", terms, self.engine.most_terms),
             ("numbers", constants, self.engine.most_constants),
-            ("levels and words", levels, self.engine.most_levels),
+            ("categories and words", levels, self.engine.most_levels),
         ):
             self._spent[what] = self._spent.get(what, 0) + more
             self._check(self._spent[what], most, what)

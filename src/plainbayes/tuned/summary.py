@@ -28,7 +28,7 @@ def summary(model: Model) -> str:
     blocks = [_promise(found)]
     if model.settings.priors is not None:
         blocks[0] += (
-            "\nThose rows have the classes' shares of the rows learned, not the priors given."
+            "\nThese figures are for the classes' shares in the training rows, not for your priors."
         )
     if found.get("beats_guessing", True):
         blocks += [*describe_ranking(model), *_telling_words(model)]
@@ -51,8 +51,8 @@ def _promise(found: dict[str, Any]) -> str:
         )
     lines = [
         f"On {_WHAT_IS_NEW[found['new']]}, expect {_figures(found)}.",
-        f"Guessing from the classes' shares scores {found['baseline']:.1%}, "
-        f"{_loss(found['baseline_log_loss'])} and 0.5.",
+        f"Guessing from the classes' shares gives accuracy {found['baseline']:.1%}, "
+        f"log loss {_loss(found['baseline_log_loss'])} and AUC 0.5.",
         f"Measured on {found['held_out']:,} rows that were held out of tuning and counting.",
     ]
     if found["copies"] > 0.05 * found["rows"]:

@@ -37,7 +37,7 @@ def uses(
     found: list[list[str]] = [[] for _ in range(n_columns)]
     for feature in layout.features:
         if feature.views:
-            names = {LEVEL: "levels", NUMBER: f"{feature.n_bins - 1} bins", TIME: "period"}
+            names = {LEVEL: "categories", NUMBER: f"{feature.n_bins - 1} bins", TIME: "period"}
             found[feature.column].append(names.get(feature.part, feature.part))
     combined = term_columns(layout, combinations)[len(layout.features) :]
     for column, count in Counter(chain.from_iterable(combined)).items():
