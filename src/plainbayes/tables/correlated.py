@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.blas import one_blas_thread
 from plainbayes.columns.grouping import rows_by_code
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tables.table import Table
@@ -44,6 +45,7 @@ class Correlated(Table):
         self._whitening, self._origin = self.roots / deviations[..., None], means[0]
         self._centres = ((means - self._origin)[:, None] @ self._whitening)[:, 0]
 
+    @one_blas_thread
     def add(self, block: Floats, scores: Floats) -> None:
         values = block if block.shape[1] == len(self.used) else block.take(self.used, axis=1)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -59,6 +61,7 @@ class Correlated(Table):
                 for rows in (alike[run] for run in blocks(len(alike), size)):
                     scores[rows] += self._log_densities(values[rows], missing[rows], n_gaps).T
 
+    @one_blas_thread
     def add_by_column(self, block: Floats, out: Floats) -> None:
         patterns, which = np.unique(np.isnan(block[:, self.used]), axis=0, return_inverse=True)
         for pattern, rows in rows_by_code(which):

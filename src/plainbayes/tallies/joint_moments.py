@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.blas import one_blas_thread
 from plainbayes.columns.grouping import rows_by_code
 from plainbayes.storage import require
 from plainbayes.tallies.moments import Moments, Summary
@@ -27,6 +28,7 @@ class JointMoments(Tally):
         """Of each column by itself."""
         return self.moments.summary()
 
+    @one_blas_thread
     def count_pairs(self, tile: Floats, codes: Ints, weights: Floats) -> None:
         """Take in rows that `moments` has counted already."""
         means, weights = self.summary().mean, np.broadcast_to(weights, len(codes))

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.blas import one_blas_thread
 from plainbayes.columns.grouping import rows_by_code
 from plainbayes.storage import require
 from plainbayes.tallies.tally import Changed, NotHeld, Tally, difference
@@ -20,6 +21,7 @@ class OuterProducts(Tally):
     def __init__(self, n_parts: int, width: int, n_classes: int) -> None:
         self.sums, self._peak = np.zeros((n_classes, n_parts, width, width)), 0.0
 
+    @one_blas_thread
     def count(self, values: Floats, labels: Ints, parts: Ints, weights: Floats) -> None:
         """`values` is (rows, width)."""
         n_parts, weights = self.sums.shape[1], np.broadcast_to(weights, len(labels))

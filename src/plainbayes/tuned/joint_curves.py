@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from plainbayes.arrays import Floats, Ints
+from plainbayes.blas import one_blas_thread
 from plainbayes.columns.fingerprints import class_fingerprints
 from plainbayes.columns.grouping import rows_by_code
 from plainbayes.columns.labels import Label
@@ -96,6 +97,7 @@ class JointCurves(ArrayOptions):
         return np.append(0, np.flatnonzero(np.isnan(self.scores)) + 1)
 
 
+@one_blas_thread
 def nearest(values: Floats, centres: Floats) -> Ints:
     """For each of (rows, columns), the position of its nearest centre."""
     return (values @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
@@ -171,6 +173,7 @@ def _positive(covariances: Floats) -> Floats:
 class JointEvidence:
     """The estimate. It reads a tuned table's codes, whose bins start at `first_bins`."""
 
+    @one_blas_thread
     def __init__(self, curves: JointCurves, sums: Floats, first_bins: Ints, columns: Ints) -> None:
         """`first_bins` and `columns` follow all the table's features."""
         self.curves, self._sums, self._first_bins = curves, sums, first_bins
@@ -178,16 +181,19 @@ class JointEvidence:
         kinds = (curves.pooled_weight, pooled_bells), (curves.parts_weight, part_bells)
         self.bells: Weighted = [(weight, make(sums)) for weight, make in kinds if weight]
 
+    @one_blas_thread
     def add(self, block: Ints, scores: Floats) -> None:
         """To (rows, classes)."""
         scores += sum(evidence(self.bells, self._rows(block))).T  # type: ignore[union-attr]
 
+    @one_blas_thread
     def add_by_column(self, block: Ints, out: Floats) -> None:
         """To (rows, the table's columns, classes)."""
         rows = self._rows(block)
         for some in blocks(len(out), 2000):
             out[some, self._columns] += self._by_column(rows[:, some]).T
 
+    @one_blas_thread
     def add_learned(self, out: Floats) -> None:
         """About what that sums to over the rows learned, to (columns, classes)."""
         if weight := self._sums[..., 0, 0].sum():

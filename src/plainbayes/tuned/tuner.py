@@ -1,12 +1,11 @@
 """From labelled rows to a tuned model that is ready to count them."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from plainbayes.blas import one_blas_thread
 from plainbayes.columns.frame import Names, SparseFrame
 from plainbayes.folds.traits import row_traits
 from plainbayes.model.examples import Examples, new_model
@@ -32,13 +31,12 @@ def tune(
     """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
     schema = new_model(rows, families, Settings()).schema
     seed, tell = int(random_state), progress or _tell_nobody
-    # Our own threads share the work; more from the BLAS would fight them, and change the rounding.
-    with _libraries().limit(limits=1, user_api="blas"):
-        model = _tuned(rows, schema, seed, threads, tell)
+    model = _tuned(rows, schema, seed, threads, tell)
     model.families, model.target = families, rows.target
     return model
 
 
+@one_blas_thread
 def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress) -> Model:
     tell("reading columns", 0)
     schema = with_texts_drafted(rows, schema, seed, threads)
@@ -108,8 +106,3 @@ def _by_density(frame: SparseFrame, names: Names) -> tuple[Names, Names]:
     if not common:
         return names, []
     return [n for n in names if n not in common], [n for n in names if n in common]
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
