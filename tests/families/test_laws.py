@@ -32,6 +32,8 @@ CASES = {
     "text": ("text", documents),
     "word pairs": (pb.Text(ngrams=2, event="bernoulli"), documents),
     "complement text": (pb.Text(event="complement"), documents),
+    "pieces": (pb.Text(chars=(2, 3)), documents),
+    "tags": ("tags", st.sampled_from(["A|b c", "b c | 很好|A", "A|A", "很好", "|"])),
     "token lists": ("text", st.lists(st.sampled_from(["A", "b c", "很好"]), max_size=3)),
 }
 for name in named_families().keys() - CASES.keys():
