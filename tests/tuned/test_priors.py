@@ -65,3 +65,10 @@ def test_wrong_priors_can_be_put_right_without_a_new_fit(model):
     with pytest.raises(pb.SettingError, match="nothing for the class '>50K'"):
         model.set_params(priors={"<=50K": 1}).predict_one({})
     assert model.set_params(priors="uniform").predict_proba_one({})[">50K"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("priors", [None, {"<=50K": 0.9, ">50K": 0.05, "retired": 0.05}])
+def test_priors_can_make_room_for_a_new_class(model, priors):
+    model.set_params(priors=REAL).predict_one({})
+    model.set_params(priors=priors).learn_one({}, "retired")
+    assert "retired" in model.classes_

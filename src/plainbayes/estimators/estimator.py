@@ -75,7 +75,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         A model that began with `learn_one` takes on columns as they appear.
         """
         if "model_" in self.__dict__:
-            self.model_.learn_row(row, label)
+            self._model.learn_row(row, label)
         else:
             self._train(first_row(row, self.families), Roles([label]), [])
             self.model_.schema = replace(self.model_.schema, is_open=isinstance(row, Mapping))
