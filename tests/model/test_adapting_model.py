@@ -159,6 +159,18 @@ def test_from_next_to_nothing_it_far_outdoes_counting(make, n_first):
     assert adapted < 0.6 * counted
 
 
+def test_a_few_more_rows_do_not_spoil_a_table_with_noisy_labels():
+    def noisy(n_rows, seed):
+        random = np.random.default_rng(seed)
+        x, kind = random.normal(50, 10, n_rows), random.choice(list("abcde"), n_rows)
+        label = random.logistic(size=n_rows) < (x - 60) / 15 + (kind == "a")
+        return pl.DataFrame({"x": x, "kind": kind, "label": np.where(label, "yes", "no")})
+
+    model, asked = pb.TunedNaiveBayes().fit(noisy(1000, 0), "label"), noisy(3000, 1)
+    later = [deepcopy(model).partial_fit(noisy(30, seed), "label") for seed in range(2, 10)]
+    assert np.mean([log_loss(one, asked) for one in later]) < 1.015 * log_loss(model, asked)
+
+
 def test_it_follows_a_change_of_rules_that_counts_alone_cannot():
     def banning(topic, n_rows, seed):
         return posts(n_rows, seed, TOPICS).with_columns(pl.col("label") == topic)

@@ -21,6 +21,7 @@ from plainbayes.tallies.tally import checked
 
 # The weight of the rows in which each of some keys was counted.
 Counted = Callable[[Keys], Floats]
+_FEW_ROWS, _GENTLE_RATE = 20, 0.15
 
 
 class Taught(NamedTuple):
@@ -57,7 +58,7 @@ class Corrections:
         self.last_message: tuple[str, Fitted, Floats, list[Keys] | None] | None = None
         self.vocabulary, self.sums = Vocabulary(), np.zeros((64, ERRORS + n_classes))
         self.state, self.latest = np.zeros(steps.STATE_SIZE), LatestSteps(n_classes)
-        self.state[[SCALE, RATE, FITTED]] = 1, steps.FIRST_RATE, n_fitted
+        self.state[[SCALE, RATE, FITTED]] = 1, _first_rate(reader, n_fitted), n_fitted
 
     @property
     def n_classes(self) -> int:
@@ -242,6 +243,13 @@ class Corrections:
         ids = ids[np.lexsort((self.vocabulary.strings(ids).fingerprints(), groups[ids]))]
         keys = self.vocabulary.strings(ids)
         return Lesson(keys, groups[ids], self.sums[ids], self.state.copy(), taken, undone)
+
+
+def _first_rate(reader: KeyReader, n_fitted: float) -> float:
+    """A well-fitted table starts gently. Its keys are in most rows, so chance errors move all."""
+    if reader.are_words.any() or n_fitted <= _FEW_ROWS:
+        return steps.FIRST_RATE
+    return max(steps.FIRST_RATE * _FEW_ROWS / n_fitted, _GENTLE_RATE)
 
 
 def _with_classes(array: Floats, first: int, positions: Ints, n_classes: int) -> Array:
