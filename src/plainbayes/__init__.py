@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from plainbayes.sources.scan import scan as scan
     from plainbayes.spelling.speller import Speller as Speller
 
+__version__ = "0.2.0"
+
 # Names load on first use, so that `import plainbayes` pays for no large library.
 _HOMES = {
     "TunedNaiveBayes": "estimators.tuned",

@@ -128,3 +128,7 @@ def test_train_tunes_unless_given_a_textbook_setting(run):
     assert tuned.out.endswith(pb.load("model.pbayes").summary() + "\n")
     assert run("train", PENGUINS, "--target", "species", "--alpha", 1).status == 0
     assert type(pb.load("model.pbayes")) is pb.NaiveBayes
+
+
+def test_the_version(run):
+    assert run("--version").out == f"plainbayes {pb.__version__}\n"

@@ -6,9 +6,11 @@ import io
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from plainbayes import __version__
 from plainbayes.cli.compile import compile
 from plainbayes.cli.evaluate import crossval, evaluate
 from plainbayes.cli.export import export
@@ -46,6 +48,15 @@ for command in (
     compile,
 ):
     app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the release and exit.")] = False,
+) -> None:
+    if version:
+        print(f"plainbayes {__version__}")
+        raise typer.Exit
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
-from importlib import metadata, resources
+from importlib import resources
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
+from plainbayes import __version__
 from plainbayes.errors import ModelFileError, PlainBayesError
 from plainbayes.model.model import Model
 from plainbayes.server import answers, messages
@@ -44,7 +45,7 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
 
     app = FastAPI(
         title="plainbayes",
-        version=metadata.version("plainbayes"),
+        version=__version__,
         lifespan=lifespan,
         root_path=root_path,
         servers=[{"url": "."}],  # beside the OpenAPI document, whatever its prefix
