@@ -132,3 +132,14 @@ def test_train_tunes_unless_given_a_textbook_setting(run):
 
 def test_the_version(run):
     assert run("--version").out == f"plainbayes {pb.__version__}\n"
+
+
+def test_rows_are_learned_and_forgotten_by_the_weights_that_training_used(run):
+    Path("all.csv").write_text("town,n,bought\nOslo,3,yes\nRome,2,no\nBern,5,no\n")
+    Path("bare.csv").write_text("town,bought\nOslo,yes\n")
+    run("train", "all.csv", "--target", "bought", "--weight", "n", "--classic", "-o", "m")
+    assert run("forget", "m", "-", stdin=b"town,N,bought\nBern,5,no\n").status == 0
+    assert "Bern" not in pb.load("m").describe()
+    assert run("learn", "m", "all.csv", "--target", "bought").status == 0
+    assert run("learn", "m", "bare.csv").status == 0
+    assert pb.load("m").class_count_.tolist() == [2 + 7, 3 + 3 + 1]

@@ -12,6 +12,7 @@ from plainbayes.model import journal
 from plainbayes.server import answers
 from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import UpdateRequest
+from plainbayes.server.reading import named_rows
 
 
 def as_json(frame):
@@ -99,3 +100,9 @@ def test_the_command_starts_from_nothing(run, tmp_path):
     assert_same(tmp_path / "new", taught(model.set_params(adapt=False), later), asked)
     assert run("train", "later.csv", "--target", "label", "--no-adapt").status == 0
     assert pb.load(tmp_path / "model.pbayes").adapt is False
+
+
+def test_a_row_may_have_the_column_that_grouped_the_training_rows():
+    rows = {"customer": ["a", "a", "b", "c"], "plan": ["basic", "plus"] * 2}
+    model = pb.TunedNaiveBayes().fit(rows, ["stays", "leaves"] * 2, groups="customer")
+    assert named_rows(model.model_, [{"customer": "d", "plan": "plus"}]) == [{"plan": "plus"}]

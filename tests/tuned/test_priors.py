@@ -72,3 +72,10 @@ def test_priors_can_make_room_for_a_new_class(model, priors):
     model.set_params(priors=REAL).predict_one({})
     model.set_params(priors=priors).learn_one({}, "retired")
     assert "retired" in model.classes_
+
+
+def test_a_pickle_from_before_there_were_priors_still_predicts(model):
+    state = model.__getstate__()
+    del state["priors"], state["adapt"]
+    (old := pb.TunedNaiveBayes.__new__(pb.TunedNaiveBayes)).__setstate__(state)
+    assert old.predict_proba_one({}) == model.predict_proba_one({})

@@ -93,6 +93,7 @@ def _update(
     model_path: Path, files: "Scan", target: str | None, adding: bool, adapt: bool | None = None
 ) -> None:
     from plainbayes.cli.progress import progress_bar
+    from plainbayes.files.names import matched
     from plainbayes.model.adapting_model import AdaptingModel
     from plainbayes.model.store import updating
     from plainbayes.sources import trainer
@@ -107,6 +108,9 @@ def _update(
             raise SettingError(f"Only a tuned model can adapt, and {model_path} is a plain one.")
         before = set(model.classes)
         rows = files.for_model(model, Roles(target))
+        weight = model.notes.get("weight_column")
+        if weight and matched([weight], rows.first.columns, rows.first.name):
+            rows = files.for_model(model, Roles(target, weight))
         with progress_bar(rows):
             (trainer.learn if adding else trainer.forget)(model, rows, thread_count(None))
         if rows.skipped[UNLABELLED] and not rows.count:

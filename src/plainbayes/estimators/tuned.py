@@ -35,7 +35,7 @@ class TunedNaiveBayes(Estimator):
     ['differ', 'same']
     """
 
-    adapt = True  # for a pickle that is older than the setting
+    priors, adapt = None, True  # for a pickle that is older than these settings
 
     def __init__(
         self,

@@ -31,6 +31,7 @@ def named_rows(
         raise DataError("The model has learned nothing yet. Send its first rows to /learn.")
     refuse_past_limit(len(given), "rows", row_width(model))
     families, by_text, rows = schema.families, None, []
+    passed_over = {str(model.target), model.notes.get("group_column")}
     for number, row in enumerate(given):
         if type(row) is MailRow:
             row = row_for(row, schema.used)
@@ -42,7 +43,7 @@ def named_rows(
             row = {key: value for key, value in row.items() if key != model.target}
         elif not row.keys() <= families.keys():
             by_text = by_text or {str(name): name for name in (*families, *others)}
-            for key in row.keys() - by_text.keys() - {str(model.target)}:
+            for key in row.keys() - by_text.keys() - passed_over:
                 problem = f"Row {number} has the column {shown(key)}, which the model does not."
                 raise DataError(problem + hint(key[:200], by_text))
             row = {by_text[key]: value for key, value in row.items() if key in by_text}

@@ -68,7 +68,9 @@ def train(
     shown, kinds = source.notation(), model.schema.notation.kinds
     styles = {name: kind for name, kind in shown.kinds.items() if kind.style}
     model.schema = replace(model.schema, notation=replace(shown, kinds={**kinds, **styles}))
-    model.notes = model.notes | source.notes()
+    roles = {"weight_column": source.roles.weight, "group_column": source.roles.groups}
+    named = {role: name for role, name in roles.items() if isinstance(name, str)}
+    model.notes = model.notes | source.notes() | named
     model.history = History()
     return AdaptingModel.of(model, recipe.adapts) if model.settings.tuning else model
 
