@@ -77,7 +77,12 @@ def test_codes_that_lost_their_zeros(database, tmp_path):
 def test_levels_that_are_numbers(database, tmp_path):
     model = trained(tmp_path, ["2", "2.5", "-10"], "categorical", missing=["999"])
     texts = ["2.0", "2.50", "2,5", "-10.00", "999.0", "20", "-1", "02.0", "2.", "--10"]
-    assert classes(database, model, texts) == [0, 1, 1, 2, 3, None, None, None, 0, None]
+    assert classes(database, model, texts) == [0, 1, 1, 2, 3, None, None, 0, 0, None]
+
+
+def test_codes_whose_zeros_were_lost_before_training(database):
+    model = pb.NaiveBayes("categorical").fit({"x": [2134, 10001] * 30}, ["a", "b"] * 30)
+    assert classes(database, model, ["02134", "10001", "02135"]) == [0, 1, None]
 
 
 def test_booleans(database, tmp_path):

@@ -44,9 +44,14 @@ def level_key(text: str) -> str:
     return text
 
 
-def nearest(text: str, with_key: Callable[[str], Collection[str]]) -> str:
-    """An unseen value that shares its `level_key` with exactly one known value is that one."""
-    if _ZERO_PADDED.match(text):  # saving loses zeros but adds none
+def nearest(
+    text: str, with_key: Callable[[str], Collection[str]], were_numbers: bool = False
+) -> str:
+    """An unseen value that shares its `level_key` with exactly one known value is that one.
+
+    Saving loses zeros but adds none, so 007 is 7 only if the known values `were_numbers`.
+    """
+    if not were_numbers and _ZERO_PADDED.match(text):
         return text
     like = with_key(level_key(text))
     return next(iter(like)) if len(like) == 1 else text

@@ -193,7 +193,7 @@ class _LevelReader(_TextReader):
         read = self._tidy(text)
         may_match = levels is not None and not known.is_exact and levels.has_near_matches
         if levels and read and may_match and (read == text or read not in levels):
-            read = nearest(read, levels.with_key)
+            read = nearest(read, levels.with_key, self.kind.name == "numeral")
         return value if read == text else read
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:

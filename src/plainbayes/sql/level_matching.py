@@ -91,8 +91,8 @@ class LevelMatcher:
         tries.append(self._look_up(tidy, by_text | dict.fromkeys(marks, missing)))
         if keys or by_key:
             key = self._key_of(tidy, [*sharers, *by_key], let)
-            # Saving a number loses its zeros, but adds none.
-            tries.append(self._filled(f"CASE WHEN {is_padded} THEN c END", tidy, c=unseen))
+            if kind != "numeral":  # saving a number loses its zeros, but adds none
+                tries.append(self._filled(f"CASE WHEN {is_padded} THEN c END", tidy, c=unseen))
             tries += [
                 self._look_up(key, by_key),
                 NULL if has_nfc else self._doubt(column, tidy, key, sharers),
