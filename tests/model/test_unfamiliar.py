@@ -96,3 +96,10 @@ def test_the_service_says_so_in_its_answer(tmp_path):
         assert warned(*NEW.drop("age").to_dicts()) == ["Column 'age' is mostly m"]
     finally:
         service.close()
+
+
+@pytest.mark.filterwarnings("error::plainbayes.DataWarning")
+def test_a_column_that_is_seldom_filled_is_not_named_when_the_look_misses_its_values():
+    rows = {"refund": [float(row) if row % 101 == 1 else None for row in range(10_100)]}
+    model = pb.NaiveBayes().fit(rows, ["stays", "leaves"] * 5050)
+    assert len(model.predict(rows)) == 10_100

@@ -87,6 +87,7 @@ class _Suspect:
     missing: float = 0.0
     unseen: float = 0.0
     example: str = ""
+    n_skipped: int = 0  # rows that a look stood for without seeing them, and which prove nothing
 
     def may_be_at_fault(self, values: Sequence[Any]) -> bool:
         gaps, unseen = self._sorted_out(values)
@@ -99,10 +100,11 @@ class _Suspect:
         self.missing += gaps * n_rows / len(values)
         self.unseen += len(unseen) * n_rows / len(values)
         self.example = self.example or next(iter(unseen), "")
+        self.n_skipped += n_rows - len(values)
 
     def warning(self, n_rows: int) -> str | None:
-        filled = n_rows - self.missing
-        if self.unseen and _is_far_above(self.unseen, filled, self._usually_unseen):
+        filled, seen = n_rows - self.missing, 1 - self.n_skipped / n_rows
+        if self.unseen and _is_far_above(self.unseen * seen, filled * seen, self._usually_unseen):
             levels = self.model.known.levels[self.name]
             some = sorted(levels.texts()) if len(levels) <= _MOST_LISTED else []
             return (
@@ -111,7 +113,7 @@ class _Suspect:
                 + (f" It knows {listed(some, 5)}." * bool(some))
             )
         is_blank = self.missing and n_rows >= _FEWEST_WITH_GAPS
-        if is_blank and _is_far_above(self.missing, n_rows, self._usually_missing):
+        if is_blank and _is_far_above(self.missing * seen, n_rows * seen, self._usually_missing):
             return (
                 f"Column {self.name!r} is mostly missing in these rows, but was missing in "
                 f"{self._usually_missing:.0%} of those that the model learned."
