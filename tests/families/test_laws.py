@@ -176,7 +176,10 @@ def test_what_is_forgotten_is_gone_from_the_file(tmp_path):
     model.learn_one(row, "ok").learn_one(row, "secretclass").save(tmp_path / "during")
     model.forget_one(row, "secretclass").forget_one(row, "ok").save(tmp_path / "after")
     assert (tmp_path / "during").read_bytes().lower().count(b"secret") == 3
-    assert (tmp_path / "after").read_bytes() == (tmp_path / "before").read_bytes()
+    assert b"secret" not in (tmp_path / "after").read_bytes().lower()
+    before, after = (pb.load(tmp_path / name) for name in ("before", "after"))
+    after.model_.history = before.model_.history  # which says only that it has changed
+    assert pickle.dumps(after) == pickle.dumps(before)
     assert b"ecret" not in pickle.dumps(model)
 
 

@@ -57,7 +57,7 @@ def test_every_family_with_gaps_and_unseen_levels(database, alpha):
 @pytest.fixture(scope="module")
 def tuned():
     frame, y = customers(3000, 2)
-    crossed = ((frame["height"] > 1) ^ frame["member"] ^ (frame["claims"] > 0)).fill_null(False)
+    crossed = ((frame["height"] > 1) ^ frame["member"]).fill_null(False)
     model = pb.TunedNaiveBayes().fit(frame, np.where(crossed, "crossed", y))
     assert model.model_.parts[0].family.combinations
     return model

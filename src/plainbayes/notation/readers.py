@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import cached_property
 from itertools import repeat
 from numbers import Real
-from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from plainbayes.notation.written_times import MOST_HOURS, hours
 
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
+_HEAD = 4096  # rows
 _FEW = 24  # so many strings are quicker to read than to sift
 
 
@@ -229,7 +229,6 @@ class _ReadColumn(Column):
     def __init__(self, source: Column, reader: _TextReader, name: Hashable, known: Known) -> None:
         super().__init__(source.name, source)
         self._reader, self._as = reader, (name, known)
-        self._met: dict[int, tuple[Vocabulary, Strings]] = {}  # by thread: levels, and as read
 
     @cached_property
     def kind(self) -> Any:
@@ -265,16 +264,25 @@ class _ReadColumn(Column):
 
     def levels(self, rows: slice) -> tuple[Strings, Ints]:
         texts, which = self.source.levels(rows)
-        if which is not None:
-            return self._reader.strings(texts, *self._as), which
-        met, read = self._met.pop(get_ident(), (None, None))
-        met = met or Vocabulary()
-        which = met.add(texts)
-        if read is None or len(read.spans) <= met.size:
-            read = self._reader.strings(met.strings_and_gap(), *self._as)
-        if met.size < len(which) / 8:  # then the next block will bring few that are new
-            self._met[get_ident()] = met, read
-        return read, which
+        if which is None and len(self) > 4 * _HEAD and self._usual:
+            which = self._usual[0].find(texts)
+            if which.min() >= 0 or not np.diff(texts.spans[which < 0]).any():
+                return self._usual[1], which
+            which = None
+        if which is None:
+            texts, which = Vocabulary.distinct(texts)
+        return self._reader.strings(texts, *self._as), which
+
+    @cached_property
+    def _usual(self) -> tuple[Vocabulary, Strings] | None:
+        """The levels of the first rows, and as read; None if as many more rows bring others."""
+        usual, sizes = Vocabulary(), set()
+        for rows in slice(0, _HEAD), slice(_HEAD, 2 * _HEAD):
+            usual.add(self.source.strings(rows))
+            sizes.add(usual.size)
+        if len(sizes) > 1:
+            return None
+        return usual, self._reader.strings(usual.strings_and_gap(), *self._as)
 
 
 def reader_for(kind: Kind, notation: Notation) -> Reader:

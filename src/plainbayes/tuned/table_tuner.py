@@ -71,12 +71,7 @@ class TableTuner:
         self._alone: list[dict[tuple[float, float], View]] = [{} for _ in drafts]
         views = [view for own in self._views for view in own.values()]
         if len(views) > _MOST_VIEWS and len(rows.judged):
-            labels, prior = rows.labels[rows.judged], rows.prior
-            worth = [
-                v.table.take(v.codes * rows.n_classes + labels).sum()
-                - (v.table @ prior).take(v.codes).sum()
-                for v in views
-            ]
+            worth = [*map(self._worth, views)]
             views = [views[i] for i in np.sort(np.argsort(worth, kind="stable")[-_MOST_VIEWS:])]
         self.views = views
         if len(columns.numbers) >= _SEVERAL_NUMBERS and n_cases >= _CASES_FOR_CURVES:
@@ -84,6 +79,12 @@ class TableTuner:
             for own in self._views[: len(columns.numbers)]:
                 for view in own.values():
                     view.price = min(_PRICE * np.sqrt(n_cases), _MOST_PRICE)
+
+    def _worth(self, view: View) -> float:
+        """How far a view leans to the rows' own classes, by itself."""
+        rows = self._rows
+        own = view.table.take(view.codes * rows.n_classes + rows.labels[rows.judged]).sum()
+        return float(own - (view.table @ rows.prior).take(view.codes).sum())
 
     def _viewed(self, draft: Feature) -> tuple[Feature, Ints, dict[tuple[float, float], View]]:
         """The feature with its cuts, each row's cell, and its views."""
@@ -120,9 +121,12 @@ class TableTuner:
         if len(weights.labels) < 2:
             return
         influence = [weights.influence(list(own.values())) for own in self._views]
+        worth = np.zeros(len(influence))
+        if len(influence) > _MOST_COMBINED:  # most may have no weight, and only some can be tried
+            worth[:] = [max(map(self._worth, own.values()), default=0) for own in self._views]
         telling = [
             index
-            for index in np.argsort(np.negative(influence), kind="stable").tolist()
+            for index in np.lexsort((-worth, np.negative(influence))).tolist()
             if self._views[index] and (own := self._features[index]).part != "month"
             if Feature(own.column, own.part) not in self._columns.clocks
         ][:_MOST_COMBINED]
