@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from plainbayes.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from plainbayes.errors import CellError as CellError
     from plainbayes.errors import DataError as DataError
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
     from plainbayes.loading import updating as updating
     from plainbayes.sources.scan import scan as scan
     from plainbayes.spelling.speller import Speller as Speller
-
-__version__ = "0.2.0"
 
 # Names load on first use, so that `import plainbayes` pays for no large library.
 _HOMES = {

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-from plainbayes import __version__
 from plainbayes.cli.compile import compile
 from plainbayes.cli.evaluate import crossval, evaluate
 from plainbayes.cli.export import export
@@ -23,6 +22,7 @@ from plainbayes.cli.spell import spell
 from plainbayes.cli.train import train
 from plainbayes.cli.update import forget, learn, merge
 from plainbayes.errors import PlainBayesError
+from plainbayes.version import __version__
 
 app = typer.Typer(
     help="Naive Bayes on raw tables and text: exact, explained and fast.",

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
-from plainbayes import __version__
 from plainbayes.errors import ModelFileError, PlainBayesError
 from plainbayes.model.model import Model
 from plainbayes.server import answers, messages
@@ -22,6 +21,7 @@ from plainbayes.server.folding import folding
 from plainbayes.server.gathering import Gatherer
 from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
+from plainbayes.version import __version__
 
 MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10
 PATIENCE = 30.0  # seconds that an update waits for another process to finish with the file
