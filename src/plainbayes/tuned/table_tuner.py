@@ -74,7 +74,8 @@ class TableTuner:
             worth = [*map(self._worth, views)]
             views = [views[i] for i in np.sort(np.argsort(worth, kind="stable")[-_MOST_VIEWS:])]
         self.views = views
-        if len(columns.numbers) >= _SEVERAL_NUMBERS and n_cases >= _CASES_FOR_CURVES:
+        n_numbers = sum(draft.part == NUMBER for draft in columns.numbers)  # not parts of dates
+        if n_numbers >= _SEVERAL_NUMBERS and n_cases >= _CASES_FOR_CURVES:
             # Among so many weights, some would be luck, and crowd out the views of all together.
             for own in self._views[: len(columns.numbers)]:
                 for view in own.values():
