@@ -21,6 +21,7 @@ from plainbayes.tuned.tuning_rows import TuningRows
 
 Progress = Callable[[str, float], None]
 _FEWEST_ROWS = 10
+_AMPLE_TEXT = 36 << 20  # bytes; nearly all that a sample may hold
 _WIDE, _MOST_VALUED = 200, 1000  # a wider sparse matrix is mostly taken for a bag of words
 
 
@@ -46,8 +47,10 @@ def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progre
     tell("checking on held-out rows", 0.1)
     check, only = held_out(sample, every)
     tell("weighing views", 0.6)
-    # Counts add, so a large table needs no second tuning. The weights of words would miss the rows.
-    attempt = only if only and not sample.has_text else Attempt(sample, every)
+    # Counts add, so a large table needs no second tuning. The weights of words would miss the rows,
+    # unless those are anyway a small part of all the text.
+    misses_rows = sample.has_text and rows.frame.text_sizes().sum() < _AMPLE_TEXT
+    attempt = only if only and not misses_rows else Attempt(sample, every)
     errors, scale = attempt.weigh_alone(), check.scale() if check else 1.0
     model = attempt.model(scale)
     found: dict[str, Any] = {"rows": round(every.weights.sum())}
