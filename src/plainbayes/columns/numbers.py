@@ -12,7 +12,7 @@ from plainbayes.machine import LANES, load_across, load_address, store_lanes
 from plainbayes.threads import blocks
 
 LARGEST = 1e100  # so that sums of squares stay finite
-_TILE_CELLS = 1 << 15
+_TILE_CELLS = 1 << 17
 _GATHERED = [np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")]
 
 
@@ -39,7 +39,8 @@ class Numbers:
         """
         source, width = self._source, len(self.names)
         fewest = 64 if self._layout is not None else 16 if width <= _TILE_CELLS else 1
-        size = max(_TILE_CELLS // width // 4 * 4, fewest)  # kernels take four rows at a time
+        cells = _TILE_CELLS if self._layout is None else _TILE_CELLS // 2  # beside their source
+        size = max(cells // width // 4 * 4, fewest)  # kernels take four rows at a time
         scratch = None
         tile: Array
         for part in blocks(rows.stop, size, rows.start):

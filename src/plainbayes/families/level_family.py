@@ -13,11 +13,12 @@ from plainbayes.columns.levels import level_codes
 from plainbayes.columns.strings import Strings
 from plainbayes.columns.vocabulary import Vocabulary
 from plainbayes.families import association
-from plainbayes.families.family import Family, Fitted, Kind, counted_in_blocks
+from plainbayes.families.family import Family, Fitted, Kind
 from plainbayes.storage import require
+from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.summing import sum_codes
-from plainbayes.threads import blocks
+from plainbayes.threads import blocks, in_order
 
 _BLOCK_ROWS, _BLOCK_CELLS = 62_500, 1 << 23
 
@@ -43,14 +44,23 @@ class LevelFamily(Family):
         width, n_classes = len(frame.names), len(labels.classes)
         self.row_cost(frame)
 
-        def count_block(rows: slice) -> LevelCounts:
-            tally = self.tally(width, n_classes)
-            codes = self.codes(frame, rows, tally.vocabulary, add=True)
-            tally.count(sum_codes(codes, *labels.at(rows), tally.n_levels, n_classes))
-            return tally
+        def sum_block(rows: slice) -> tuple[Vocabulary, Entries]:
+            met = self.tally(width, n_classes).vocabulary
+            codes = self.codes(frame, rows, met, add=True)
+            return met, sum_codes(codes, *labels.at(rows), met.size, n_classes)
 
+        # Sums go straight into one tally, which is much quicker than adding up one for each block.
+        tally = self.tally(width, n_classes)
         size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // width, 2000))
-        return counted_in_blocks(count_block, frame, labels, size, threads)
+        for number, (met, entries) in enumerate(
+            in_order(sum_block, blocks(frame.n_rows, size), threads)
+        ):
+            if number:
+                entries = entries._replace(keys=tally.vocabulary.absorb(met).take(entries.keys))
+            else:
+                tally.vocabulary = met
+            tally.count(entries)
+        return tally
 
     def row_cost(self, frame: Frame) -> float:
         # Each column costs some calls for each block, so blocks must stay long however wide.

@@ -26,6 +26,8 @@ def tag_separator(texts: Sequence[str]) -> str | None:
 
 def tag_sets(texts: Sequence[str], mark: str) -> list[list[str]] | None:
     """Each text cut at the mark, if enough of them have one and the pieces may be tags."""
+    if mark not in "".join(texts):
+        return None
     marks = [text.count(mark) for text in texts]
     is_common = len(texts) - marks.count(0) > len(texts) / 20
     if not is_common or sum(map(len, texts)) > _MOST_CHARACTERS * (sum(marks) + len(texts)):
