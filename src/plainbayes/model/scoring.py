@@ -22,6 +22,7 @@ from plainbayes.model.posterior import (
 from plainbayes.threads import blocks, run_all
 
 _LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 22  # in a block, in bytes as families reckon them
+_FEWEST_ROWS = 2500  # since each column costs some calls for each block
 _ONE_ROW = slice(0, 1)
 
 
@@ -146,7 +147,7 @@ class _Counted:
         """They do not depend on the number of threads, so neither does any rounding."""
         costs = [family.row_cost(columns) for family, columns, _ in self._parts]
         row_cost = 8 * len(self._log_prior) + sum(costs)
-        work = min(max(n_rows * row_cost / 8, _LEAST_WORK), _MOST_WORK)
+        work = min(max(max(n_rows / 8, _FEWEST_ROWS) * row_cost, _LEAST_WORK), _MOST_WORK)
         return blocks(n_rows, int(work / row_cost) + 1)
 
     def add(self, rows: slice, scores: Floats, with_shared: bool = False) -> Floats | None:

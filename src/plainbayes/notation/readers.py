@@ -150,7 +150,7 @@ class _TextReader(Reader):
 
     def strings(self, texts: Strings, name: Hashable, known: Known) -> Strings:
         """`value` for each."""
-        if len(texts.spans) <= _FEW:
+        if len(texts.spans) <= (_FEW // 6 if name in known.levels else _FEW):
             suspects = np.flatnonzero(texts.spans[:, 0] >= 0)
         else:
             suspects = np.flatnonzero(
