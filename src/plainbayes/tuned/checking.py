@@ -18,6 +18,7 @@ _ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 
 _ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
 _CHEAP_CELLS = 20_000  # a smaller table is held out whole, for the closest promise
 _LUCKY_GAIN = 7  # in nats: about the most that a hundred rows of noise give, in thousands of tries
+_LUCKY_SAVING = 2  # in nats: what a scale two standard errors from the right one seems to save
 _LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
 
 
@@ -67,6 +68,8 @@ class HeldOut(NamedTuple):
             return loss + surprise + 3 * (scale - 1) ** 2
 
         best = minimize_scalar(cost, bounds=(0, 1.1), options={"xatol": 0.01}).x
+        # The weights were fitted out of fold already, so 1 stands unless these rows refute it.
+        best = 1 + (best - 1) * (1 - _LUCKY_SAVING / max(cost(1) - cost(best), _LUCKY_SAVING))
         gains = self.losses(0) - self.losses(best)
         gain, noise = self.mean(gains)
         # A rare class weighs little in the sample of a huge table, but each of its rows is proof.
