@@ -2,16 +2,41 @@
 
 import pickle
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
-class KernelCache(FunctionCache):
+class _FilledOrWritable:
+    """numba passes over a folder that it cannot write to, such as one filled in a container."""
+
+    def __init__(self, function: Any, source: str) -> None:
+        super().__init__(function, source)  # type: ignore[call-arg]
+        self._entries = f"*.{function.__qualname__}-*.nbi"
+
+    def ensure_cache_path(self: Any) -> None:
+        try:
+            super().ensure_cache_path()  # type: ignore[misc]
+        except OSError:
+            if not any(Path(self.get_cache_path()).glob(self._entries)):
+                raise
+
+
+class _Finder(caching.CompileResultCacheImpl):
+    _locator_classes = tuple(
+        type(own.__name__, (_FilledOrWritable, own), {})
+        for own in caching.CompileResultCacheImpl._locator_classes
+    )
+
+
+class KernelCache(caching.FunctionCache):
     """Whatever goes wrong, the kernel is compiled afresh."""
+
+    _impl_class = _Finder
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)

@@ -10,6 +10,13 @@ listed = compiling_ahead.listed()
 compiling_ahead.listed = lambda: {k: v for k, v in listed.items() if k.startswith("columns.labels")}
 cli.main()
 """
+# Root may write anywhere, so this makes numba's test of a folder fail.
+READ_ONLY = """
+import tempfile
+def refuse(*_, **__):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
 USE_LABELS = """
 import numpy as np
 from numba.core.event import install_recorder
@@ -29,3 +36,4 @@ def test_what_was_compiled_ahead_is_not_compiled_again(tmp_path):
     assert int(run("cold", USE_LABELS).stdout) > 0
     assert str(tmp_path / "warm") in run("warm", ONLY_LABELS, "compile").stderr
     assert int(run("warm", USE_LABELS).stdout) == 0
+    assert int(run("warm", READ_ONLY + USE_LABELS).stdout) == 0

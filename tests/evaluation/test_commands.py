@@ -44,7 +44,7 @@ def test_evaluate_equals_scikit_learns_metrics(run):
     assert_allclose(found["cost"]["met"], np.where(doubt > 0.1, 0.1, wrong).mean())
     assert_allclose(found["cost"]["expected"], np.minimum(doubt, 0.1).mean())
     text = run("evaluate", "m", "test.csv", "--loss", DATA / "penguin_costs.csv").out
-    assert f"accuracy  {found['accuracy']:.2%}" in text and "cost expected" in text
+    assert f"accuracy  {found['accuracy']:.2%}" in text and "the model expected" in text
 
 
 @pytest.mark.parametrize(
