@@ -122,19 +122,21 @@ class TableTuner:
         if len(weights.labels) < 2:
             return
         influence = [weights.influence(list(own.values())) for own in self._views]
-        worth = np.zeros(len(influence))
-        if len(influence) > _MOST_COMBINED:  # most may have no weight, and only some can be tried
-            worth[:] = [max(map(self._worth, own.values()), default=0) for own in self._views]
         telling = [
             index
-            for index in np.lexsort((-worth, np.negative(influence))).tolist()
+            for index in np.argsort(np.negative(influence), kind="stable").tolist()
             if self._views[index] and (own := self._features[index]).part != "month"
             if Feature(own.column, own.part) not in self._columns.clocks
-        ][:_MOST_COMBINED]
+        ]
+        numbers = self._numbers(telling[:_MOST_COMBINED])
+        if len(telling) > _MOST_COMBINED:  # most may have no weight, and only some can be crossed
+            worth = {i: max(map(self._worth, self._views[i].values())) for i in telling}
+            telling.sort(key=lambda i: (-influence[i], -worth[i]))
+            del telling[_MOST_COMBINED:]
         levelled = {i: self._level_slots(i) for i in telling if self._features[i].part == LEVEL}
         fine = [i for i in telling if len(self._features[i].cuts) >= _CUTS_FOR_TREES]
         if weights.n_cases >= _CASES_FOR_CURVES:
-            self._joint = JointTuner(self._numbers(telling), self._rows, seed)
+            self._joint = JointTuner(numbers, self._rows, seed)
             for view in self._joint.views:
                 cost = weights.try_view(view, cost, _GAIN_OF_CURVES * cost + 1)
         recurs = self._rows.copied > _MANY_COPIES
