@@ -7,6 +7,8 @@ from plainbayes.server import answers
 from plainbayes.server.messages import PredictRequest
 
 _MOST_TOGETHER = 64
+# Seconds. Requests that give up go to threads, which keep the model busy for the next group too.
+_PATIENCE = 0.005
 Waiting = list[tuple[PredictRequest, "asyncio.Future[bytes | None]"]]
 
 
@@ -30,7 +32,7 @@ class Gatherer:
         if group is self._waiting:
             self._model = None
         bodies: list[bytes] = []
-        if model.lock.acquire(blocking=False):
+        if model.lock.acquire(timeout=_PATIENCE):
             try:
                 bodies = answers.predictions_together(model, [request for request, _ in group])
             except Exception:  # asked alone, the request that is at fault raises it again
