@@ -127,7 +127,7 @@ def texts(data, only):
 
 
 def other_tables(only):
-    """Sets that come with scikit-learn and river, and played no part in choosing the method."""
+    """Sets that come with scikit-learn and river. Three are among the numeric tables too."""
     from river import datasets as streams
 
     if only not in "others":

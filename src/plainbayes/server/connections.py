@@ -34,7 +34,7 @@ class Connection(HttpToolsProtocol):
         self._open.pop(self, None)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._moved += len(data)
         self._head_bytes += len(data)
         while data:
