@@ -16,9 +16,9 @@ from common import arguments, heading, read, row
 from disguising import KNOWN, OTHERS, disguised
 
 import plainbayes as pb
-from plainbayes.columns.characters import data_lines
 from plainbayes.tuned import text_choice
 from plainbayes.tuned.text_family import TunedText
+from plainbayes.words.characters import data_lines
 
 ENGLISH = ["abusive_tweets", "sentence_polarity", "sms_spam", "20newsgroups"]
 CHINESE = ["waimai_10k", "thucnews_titles"]

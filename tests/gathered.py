@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from plainbayes.notation.kinds import LEVEL, as_needed
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
-from plainbayes.notation.typed_columns import guess_kind
 from plainbayes.sources.source import until_settled
+from plainbayes.values.kinds import LEVEL, as_needed
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
+from plainbayes.values.typed_columns import guess_kind
 
 
 def whole(source):

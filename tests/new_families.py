@@ -7,7 +7,6 @@ from datetime import datetime
 import numpy as np
 
 import plainbayes as pb
-from plainbayes.columns.frame import MatrixFrame
 from plainbayes.families import REGISTRY
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.gaussian import Gaussian
@@ -16,6 +15,7 @@ from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Sheet, number
 from plainbayes.families.transform import Allowed, Transform
 from plainbayes.tables.quadratic import Quadratic
+from plainbayes.values.frame import MatrixFrame
 
 
 @dataclass(frozen=True)

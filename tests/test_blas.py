@@ -2,7 +2,7 @@ import numpy  # noqa: F401, which loads the BLAS
 import pytest
 from threadpoolctl import threadpool_limits
 
-from plainbayes import blas
+from plainbayes.base import blas
 
 
 def threads():

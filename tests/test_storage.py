@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import plainbayes as pb
-from plainbayes import storage
+from plainbayes.base import storage
 
 
 def replace(path, data):

@@ -24,6 +24,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from plainbayes.base.storage import pack_archive
 from plainbayes.spelling.language import Vocabulary, phrases_in
 from plainbayes.spelling.learning import EditTally
 from plainbayes.spelling.sentence import Reader
@@ -31,7 +32,6 @@ from plainbayes.spelling.speller import ENGLISH, KIND, VERSION
 from plainbayes.spelling.word_pairs import WordPairs, count_pairs
 from plainbayes.spelling.word_triples import WordTriples
 from plainbayes.spelling.words import PAUSE, fold, is_plain
-from plainbayes.storage import pack_archive
 
 Counts = tuple[Counter, Counter]  # of words, and of pairs
 

@@ -1,4 +1,4 @@
-"""Writes the tables in src/plainbayes/columns/data.
+"""Writes the tables in src/plainbayes/words/data.
 
     python tools/build_foldings.py confusables.txt OPENCC_DATA
 
@@ -16,9 +16,9 @@ from collections import defaultdict
 from pathlib import Path
 from string import ascii_lowercase
 
-from plainbayes.columns.characters import LETTER, fold, kind_of
+from plainbayes.words.characters import LETTER, fold, kind_of
 
-DATA = Path(__file__).parents[1] / "src" / "plainbayes" / "columns" / "data"
+DATA = Path(__file__).parents[1] / "src" / "plainbayes" / "words" / "data"
 # Such as LATIN LETTER SMALL CAPITAL A, and LATIN SMALL LETTER O WITH STROKE.
 LATIN_NAME = re.compile(r"LATIN (?:[A-Z-]+ )*?([A-Z])(?: BAR)?(?: WITH .*)?")
 # No table has these: digits and signs for letters, and a few letters that are often used for

@@ -27,19 +27,19 @@ import xlsxwriter  # noqa: E402
 from scipy import sparse  # noqa: E402
 
 import plainbayes as pb  # noqa: E402
-from plainbayes.arrays import frozen  # noqa: E402
-from plainbayes.columns.cut import Cut  # noqa: E402
-from plainbayes.columns.lexicon import Lexicon  # noqa: E402
-from plainbayes.columns.strings import Strings  # noqa: E402
-from plainbayes.columns.tokenizer import tokenize  # noqa: E402
-from plainbayes.columns.vocabulary import Vocabulary  # noqa: E402
+from plainbayes.base.arrays import frozen  # noqa: E402
+from plainbayes.base.storage import pack_archive, read_archive  # noqa: E402
 from plainbayes.files.flags import ReadOptions  # noqa: E402
 from plainbayes.files.formats import open_file  # noqa: E402
 from plainbayes.files.names import Wanted  # noqa: E402
 from plainbayes.files.paths import inputs  # noqa: E402
 from plainbayes.model import file  # noqa: E402
 from plainbayes.sources.loss_file import chosen_loss  # noqa: E402
-from plainbayes.storage import pack_archive, read_archive  # noqa: E402
+from plainbayes.values.strings import Strings  # noqa: E402
+from plainbayes.values.vocabulary import Vocabulary  # noqa: E402
+from plainbayes.words.cut import Cut  # noqa: E402
+from plainbayes.words.lexicon import Lexicon  # noqa: E402
+from plainbayes.words.tokenizer import tokenize  # noqa: E402
 
 SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
 ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]

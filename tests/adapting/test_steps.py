@@ -13,7 +13,7 @@ from plainbayes.adapting.corrections import Corrections, Taught
 from plainbayes.adapting.latest_steps import KEPT_STEPS, LatestSteps
 from plainbayes.adapting.row_keys import KeyReader, cell_borders
 from plainbayes.adapting.steps import ERROR, LOSS
-from plainbayes.arrays import ONES
+from plainbayes.base.arrays import ONES
 from plainbayes.families.gaussian import Gaussian
 
 WORDS = KeyReader([(pb.Text(), ["text"])], ["text"])

@@ -20,7 +20,7 @@ tempfile.TemporaryFile = refuse
 USE_LABELS = """
 import numpy as np
 from numba.core.event import install_recorder
-from plainbayes.columns.labels import as_labels
+from plainbayes.values.labels import as_labels
 with install_recorder("numba:compile") as compiled:
     as_labels(np.arange(100_000) % 3, np.ones(100_000) / 2, 100_000)
 print(len(compiled.buffer))

@@ -70,7 +70,7 @@ def python(code, **variables):
     )
 
 
-ONE_KERNEL = "from plainbayes.columns.strings import *; print(Strings.from_integers([7]).to_list())"
+ONE_KERNEL = "from plainbayes.values.strings import *; print(Strings.from_integers([7]).to_list())"
 
 
 def test_only_the_first_run_compiles_and_it_says_so(tmp_path):

@@ -11,10 +11,10 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from plainbayes import DataError
-from plainbayes.columns.labels import as_labels
 from plainbayes.evaluation import roc
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model.decision import Loss
+from plainbayes.values.labels import as_labels
 
 
 def scored(n_classes, sharpness, rows=3000):

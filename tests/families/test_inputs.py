@@ -12,7 +12,7 @@ from new_families import examples
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.arrays import frozen
+from plainbayes.base.arrays import frozen
 from plainbayes.families import named_families
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.gaussian import Gaussian

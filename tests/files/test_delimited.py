@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plainbayes import DataError, SettingError
-from plainbayes.encoding import encoding_of
+from plainbayes.base.encoding import encoding_of
 from plainbayes.files.quoting import Quoting
 
 CLEAN = "city,size,y\nZürich,1.5,a\nSão Paulo,20,b\nMálaga,-3,a\n"

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 from plainbayes import limits
-from plainbayes.columns.frame import Frame
 from plainbayes.sources.source import Roles
+from plainbayes.values.frame import Frame
 
 
 @pytest.fixture

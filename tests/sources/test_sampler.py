@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from plainbayes.columns.adapters import as_frame
 from plainbayes.sources import sampler
 from plainbayes.sources.source import Batch, Roles
+from plainbayes.values.adapters import as_frame
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
+from plainbayes.base.storage import write_archive
 from plainbayes.errors import ModelFileError
 from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.speller import ENGLISH
-from plainbayes.storage import write_archive
 
 SAVED = Path(__file__).parent / "saved"
 # Format 1, which every later release must read.

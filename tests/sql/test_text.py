@@ -9,12 +9,12 @@ import pytest
 from sqlglot import exp
 
 import plainbayes as pb
-from plainbayes.columns.cut import Cut
-from plainbayes.columns.strings import Strings
 from plainbayes.sql.engines import engine_for
 from plainbayes.sql.engines.engine import ROW
 from plainbayes.sql.query import Query
 from plainbayes.sql.tokens import token_lists
+from plainbayes.values.strings import Strings
+from plainbayes.words.cut import Cut
 
 POSTS = [
     "Claim your FREE prize, free!", "ＦＲＥＥ Straße café", "lunch at the cafe\u0301?",

@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from plainbayes.arrays import frozen
-from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.bags import Bags
-from plainbayes.columns.levels import level_codes
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import frozen
 from plainbayes.tables import products
 from plainbayes.tallies.summing import sum_bags
+from plainbayes.values.adapters import as_frame
+from plainbayes.values.levels import level_codes
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags
 
 
 @pytest.mark.parametrize("n_classes", [1, 4, 5, 8, 9, 13, 17, 24, 25, 50])

@@ -6,8 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.labels import as_labels
 from plainbayes.families.family import Fitted, Smoothing
 from plainbayes.tuned import combinations
 from plainbayes.tuned.cell_ratios import blurred
@@ -18,6 +16,8 @@ from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.text_tuner import TextColumn, TextTuner
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import View, Weights
+from plainbayes.values.adapters import as_frame
+from plainbayes.values.labels import as_labels
 
 
 def all_distinct(y):

@@ -10,14 +10,14 @@ from plainbayes.adapting import steps
 from plainbayes.adapting.latest_steps import LatestSteps
 from plainbayes.adapting.row_keys import KeyReader, Keys, Lexicons
 from plainbayes.adapting.steps import ERROR, ERRORS, FITTED, JUDGED, RATE, ROWS, SCALE, SQUARES
-from plainbayes.arrays import Array, Floats, Ints, grown
-from plainbayes.columns.bags import Bags, drop_repeats
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints, grown
+from plainbayes.base.storage import require
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_CORRECTED_CELLS
-from plainbayes.storage import require
 from plainbayes.tallies.tally import checked
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags, drop_repeats
 
 # The weight of the rows in which each of some keys was counted.
 Counted = Callable[[Keys], Floats]

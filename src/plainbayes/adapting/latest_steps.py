@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.adapting.steps import ERROR, IS_RIGHT, LOSS, WEIGHT
-from plainbayes.arrays import Floats, Ints, grown
+from plainbayes.base.arrays import Floats, Ints, grown
 
 KEPT_STEPS = 1000
 

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.lexicon import Lexicon
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens
-from plainbayes.columns.values import date_value, level_text, number_value
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.single import date_value, level_text, number_value
+from plainbayes.values.strings import Strings
+from plainbayes.words.lexicon import Lexicon
+from plainbayes.words.tokenizer import Tokens
 
 # A cell holds the floats that begin with the same bits, so no data is needed to lay cells out.
 # A number lies in five, from one that spans a factor of 16 to one that spans under 1%.

@@ -8,9 +8,9 @@ import numpy as np
 from plainbayes.adapting.corrections import Corrections
 from plainbayes.adapting.row_keys import Keys
 from plainbayes.adapting.steps import ROWS
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.family import Fitted
+from plainbayes.values.frame import Frame
 
 _EARLIER_ROWS = 20
 USUAL_TOKENS = 25  # of a document, to show its words' evidence by

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, lean_kernel
 
 # A key's sums: the weight of the rows that have it, G, and then S for each class.

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from plainbayes.columns.labels import Label
+from plainbayes.base.phrases import listed
 from plainbayes.errors import CellError, SettingError
 from plainbayes.model.model import Model
-from plainbayes.notation.near_matches import KnownClasses
-from plainbayes.phrases import listed
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import KnownClasses
 
 
 def named_class(text: str, classes: Sequence[Label], flag: str) -> Label:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from plainbayes.base.phrases import listed
 from plainbayes.cli.options import (
     AsJson,
     DataPaths,
@@ -31,7 +32,6 @@ from plainbayes.cli.recipe import (
     recipe,
 )
 from plainbayes.files.flags import ReadOptions
-from plainbayes.phrases import listed
 
 Positive = Annotated[
     str | None,
@@ -57,6 +57,7 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.classes import adopt_priors, named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.evaluator import Evaluator
@@ -65,7 +66,6 @@ def evaluate(
     from plainbayes.sources.loss_file import chosen_loss
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
-    from plainbayes.threads import thread_count
 
     model, threads = file.load(model_path), thread_count(None)
     adopt_priors(model, prior)
@@ -106,6 +106,7 @@ def crossval(
 
     Each fold is scored by a model of the other folds. Nothing is saved.
     """
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.classes import named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.cross_validation import CrossValidation
@@ -113,7 +114,6 @@ def crossval(
     from plainbayes.sources.loss_file import chosen_loss
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
-    from plainbayes.threads import thread_count
 
     train = recipe(classic, alpha, prior_alpha, ddof, seed)
     families = pairs(family or [], "COL=NAME")

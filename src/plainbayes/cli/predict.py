@@ -50,6 +50,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Write each row's prediction and the probability of each class."""
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.predictions import predictions
     from plainbayes.cli.progress import progress_bar
@@ -58,7 +59,6 @@ def predict(
     from plainbayes.model import file
     from plainbayes.sources.loss_file import chosen_loss
     from plainbayes.sources.scan import Scan
-    from plainbayes.threads import thread_count
 
     model = file.load(model_path)
     adopt_priors(model, prior)

@@ -5,7 +5,6 @@ from functools import partial
 
 import polars as pl
 
-from plainbayes.columns.frame import Frame
 from plainbayes.errors import SettingError
 from plainbayes.explaining.reasons import headings, reasons
 from plainbayes.model import scoring
@@ -13,6 +12,7 @@ from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable
 from plainbayes.sources.files_for_model import FilesForModel
+from plainbayes.values.frame import Frame
 
 
 def predictions(

@@ -57,10 +57,10 @@ def recipe(
     adapt: bool = True,
 ) -> Callable[["Source"], "Model"]:  # fmt: skip
     """Checks the options now, and returns the function that trains a model by them."""
+    from plainbayes.base.threads import thread_count
     from plainbayes.model.examples import new_model
     from plainbayes.model.settings import Settings
     from plainbayes.sources.trainer import Recipe, train
-    from plainbayes.threads import thread_count
 
     settings = Settings.checked(1 if alpha is None else alpha, prior_alpha or 0, None, ddof or 0)
     threads = thread_count(None)

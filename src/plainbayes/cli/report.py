@@ -35,6 +35,7 @@ def report(
     from plainbayes.report import require_libraries
 
     require_libraries()
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import PAGE, refuse_other_kinds, refuse_to_overwrite, write
     from plainbayes.model import file
@@ -42,7 +43,6 @@ def report(
     from plainbayes.report.trial import Trial
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
-    from plainbayes.threads import thread_count
 
     model, trial = file.load(model_path), None
     files = Scan(data, reading) if data else None

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from plainbayes.base.extras import require_extra
 from plainbayes.cli.options import Families, ModelPath, notice, pairs
-from plainbayes.extras import require_extra
 
 
 def serve(

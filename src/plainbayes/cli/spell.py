@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plainbayes.base.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.cli.options import Force, notice
-from plainbayes.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.flags import STANDARD
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from plainbayes.base.extras import require_extra
 from plainbayes.cli.options import (
     DataPaths,
     Families,
@@ -30,7 +31,6 @@ from plainbayes.cli.recipe import (
     Weight,
     recipe,
 )
-from plainbayes.extras import require_extra
 from plainbayes.files.flags import ReadOptions
 
 

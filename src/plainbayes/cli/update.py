@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from plainbayes.base.phrases import listed
 from plainbayes.cli.options import (
     DataPaths,
     Families,
@@ -20,7 +21,6 @@ from plainbayes.cli.options import (
 from plainbayes.cli.recipe import Adapt
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
-from plainbayes.phrases import listed
 
 if TYPE_CHECKING:
     from plainbayes.sources.scan import Scan
@@ -92,6 +92,7 @@ def merge(
 def _update(
     model_path: Path, files: "Scan", target: str | None, adding: bool, adapt: bool | None = None
 ) -> None:
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.names import matched
     from plainbayes.model.adapting_model import AdaptingModel
@@ -99,7 +100,6 @@ def _update(
     from plainbayes.sources import trainer
     from plainbayes.sources.cell_typing import UNLABELLED
     from plainbayes.sources.source import Roles
-    from plainbayes.threads import thread_count
 
     with updating(model_path) as model:
         if isinstance(model, AdaptingModel) and adapt is not None:
@@ -128,12 +128,12 @@ def _start(
     model_path: Path, files: "Scan", target: str | None, families: dict[str, str], adapt: bool
 ) -> None:
     """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
+    from plainbayes.base.threads import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.explaining.description import describe_columns
     from plainbayes.model import file
     from plainbayes.sources.source import Roles
     from plainbayes.sources.trainer import Recipe, train
-    from plainbayes.threads import thread_count
     from plainbayes.tuned.tuner import tune
 
     notice(f"There is no {model_path} yet, so these rows start a new model.")

@@ -13,8 +13,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from plainbayes.arrays import Array, Floats
-from plainbayes.columns.labels import Label, as_label
+from plainbayes.base.arrays import Array, Floats
+from plainbayes.base.storage import PathLike, replacing
+from plainbayes.base.threads import thread_count
 from plainbayes.errors import DataError, DataWarning
 from plainbayes.explaining import contributions, reasons
 from plainbayes.explaining.description import describe
@@ -31,8 +32,7 @@ from plainbayes.sources import trainer
 from plainbayes.sources.choice import as_source
 from plainbayes.sources.source import Question, Roles, Source
 from plainbayes.sql import ColumnNames, to_sql
-from plainbayes.storage import PathLike, replacing
-from plainbayes.threads import thread_count
+from plainbayes.values.labels import Label, as_label
 
 
 class Estimator(ClassifierMixin, BaseEstimator):

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.columns.labels import Label
 from plainbayes.errors import SettingError
 from plainbayes.estimators.estimator import Estimator
 from plainbayes.model.adapting_model import AdaptingModel
@@ -16,6 +15,7 @@ from plainbayes.sources.source import Roles
 from plainbayes.sources.trainer import Recipe
 from plainbayes.tuned.summary import summary
 from plainbayes.tuned.tuner import tune
+from plainbayes.values.labels import Label
 
 
 class TunedNaiveBayes(Estimator):

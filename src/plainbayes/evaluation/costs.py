@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.evaluation.figures import Action, Cost, as_count
 from plainbayes.model.decision import Loss
 

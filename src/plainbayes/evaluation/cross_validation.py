@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from plainbayes.arrays import Array
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.evaluation.measuring import measure
@@ -14,8 +13,9 @@ from plainbayes.folds.traits import Trait, row_traits
 from plainbayes.model.choosing import guessed
 from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
-from plainbayes.notation.kinds import Notation
 from plainbayes.sources.source import Batch, Source, until_settled
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import Notation
 
 MOST_KEPT_BYTES = 128 << 20  # larger files are read again, and searched for exact copies only
 

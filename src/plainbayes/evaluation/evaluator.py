@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, frozen
-from plainbayes.columns.labels import Label, Labels, as_labels
-from plainbayes.columns.numbers import all_within
+from plainbayes.base.arrays import Floats, Ints, frozen
+from plainbayes.base.phrases import listed
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError, SettingError
 from plainbayes.evaluation.costs import Ledger
@@ -21,7 +20,8 @@ from plainbayes.evaluation.thresholds import Thresholds
 from plainbayes.limits import MOST_CLASSES
 from plainbayes.model.decision import Loss
 from plainbayes.model.posterior import TIE
-from plainbayes.phrases import listed
+from plainbayes.values.labels import Label, Labels, as_labels
+from plainbayes.values.numbers import all_within
 
 _LARGEST_MATRIX, _MOST_MISTAKES, _MOST_CANDIDATES = 2000, 100, 10
 _LEAST_PROBABILITY = 2.0**-52  # scikit-learn's floor, so that log losses compare

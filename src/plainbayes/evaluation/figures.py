@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from plainbayes.columns.labels import Label
+from plainbayes.values.labels import Label
 
 
 def as_count(rows: float) -> float:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.labels import Label
+from plainbayes.base.arrays import Floats
 from plainbayes.evaluation.figures import Calibration
 from plainbayes.explaining.odds_steps import percent
+from plainbayes.values.labels import Label
 
 _DEVIATIONS = 3.5  # chance goes so far in about one test of 2,000
 _MATTERS = 0.15  # of the rows that were expected, or of those that were not

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.labels import Labels
+from plainbayes.base.arrays import Floats
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model import scoring
 from plainbayes.model.decision import as_array
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable
 from plainbayes.sources.source import Batch, Source
+from plainbayes.values.labels import Labels
 
 
 def scored(

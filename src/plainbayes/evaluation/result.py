@@ -6,10 +6,10 @@ from heapq import nlargest
 from textwrap import fill
 from typing import Any
 
-from plainbayes.columns.labels import Label
+from plainbayes.base.phrases import listed
 from plainbayes.evaluation.figures import Calibration, ClassScore, Cost, Mistake, Threshold
 from plainbayes.explaining.printing import as_text, printable
-from plainbayes.phrases import listed
+from plainbayes.values.labels import Label
 
 _MOST_CLASSES_SHOWN = 50
 _WIDEST_MATRIX = 100

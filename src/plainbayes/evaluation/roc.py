@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, frozen
+from plainbayes.base.arrays import Floats, Ints, frozen
 from plainbayes.compiling import inline, lean_kernel
 
 MOST_EXACT = 1 << 22  # probabilities that are kept; past this they are counted on a grid

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.evaluation.costs import costs_met
 from plainbayes.evaluation.figures import Threshold, as_count
 from plainbayes.model.decision import Loss

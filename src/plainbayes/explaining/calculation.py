@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.labels import Label
+from plainbayes.base.arrays import Floats
 from plainbayes.families.terms import Term, number, quoted, value_text
+from plainbayes.values.labels import Label
 
 _SHOWN_CLASSES, _SHOWN_WORDS = 4, 15
 

@@ -11,9 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from plainbayes.adapting import shares
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.numbers import refuse_huge
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import blocks, run_all
 from plainbayes.errors import DataError
 from plainbayes.families.family import Family, Fitted
 from plainbayes.limits import MOST_CONTRIBUTIONS
@@ -21,7 +20,8 @@ from plainbayes.model.model import Model
 from plainbayes.model.partial_rows import given_columns
 from plainbayes.tables.quadratic import HugeValue
 from plainbayes.tables.table import Sliding, Table
-from plainbayes.threads import blocks, run_all
+from plainbayes.values.frame import Frame
+from plainbayes.values.numbers import refuse_huge
 
 _BLOCK_BYTES = 1 << 23
 _learned: "WeakKeyDictionary[Table, Floats]" = WeakKeyDictionary()  # a change makes a new table

@@ -8,7 +8,7 @@ from plainbayes.explaining.importance import ranking
 from plainbayes.explaining.printing import as_text, joined
 from plainbayes.families.terms import Sheet, number
 from plainbayes.model.model import Model
-from plainbayes.notation.near_matches import case_key
+from plainbayes.values.near_matches import case_key
 
 _CLASSES_ACROSS = 5
 _MOST_COLUMNS, _MOST_RANKED = 60, 8

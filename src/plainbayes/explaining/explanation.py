@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.columns.frame import Frame, MatrixFrame, Names
 from plainbayes.explaining import printing
 from plainbayes.explaining.calculation import Calculation, working
 from plainbayes.explaining.chart import chart
@@ -18,7 +17,8 @@ from plainbayes.families.terms import Term
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.model.scoring import row_scores
-from plainbayes.notation.kinds import CLOCK
+from plainbayes.values.frame import Frame, MatrixFrame, Names
+from plainbayes.values.kinds import CLOCK
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array, Floats
 from plainbayes.explaining.contributions import centres, contributions, places
 from plainbayes.model.model import Model
+from plainbayes.values.frame import Frame
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 3000, 300, 1 << 22
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.explaining.calculation import Calculation, from_log, heading
 
 MOST_STEPS, _MOST_AGAINST, _MOST_SILENT = 10, 3, 5

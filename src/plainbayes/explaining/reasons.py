@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import run_all
 from plainbayes.errors import SettingError
 from plainbayes.explaining.contributions import Splitter, constants
 from plainbayes.explaining.telling_words import ENDLESS, NOTHING, telling_words
@@ -17,7 +17,7 @@ from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.model.scoring import posteriors
-from plainbayes.threads import run_all
+from plainbayes.values.frame import Frame
 
 _WORDS_A_TEXT = 3
 _SLIGHT = 0.1  # in logs, and beside the strongest: a column below both would only fill the list

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting import shares
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.bags import Bags, drop_repeats
-from plainbayes.columns.cut import GAP, Cut
-from plainbayes.columns.documents import tokens_of
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.explaining.contributions import ReadPart
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import Term, exact_logs
 from plainbayes.model.model import Model
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags, drop_repeats
+from plainbayes.words.cut import GAP, Cut
+from plainbayes.words.documents import tokens_of
+from plainbayes.words.tokenizer import Tokens
 
 NOTHING, ENDLESS = 1e-9, 1e6  # in logs: no evidence, and what stands for a factor of zero
 _MARK_AT_AN_END = re.compile(r"""^[-,.;:!?'"()] (?=\w)|(?<=\w) [-,.;:!?'"()]$""")

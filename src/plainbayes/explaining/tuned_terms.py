@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting import shares
-from plainbayes.arrays import Floats
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.values import level_text
+from plainbayes.base.arrays import Floats
 from plainbayes.explaining.contributions import ReadPart, Runs, Splitter
 from plainbayes.explaining.telling_words import by_whole_words
 from plainbayes.families.family import first_value
@@ -19,6 +17,8 @@ from plainbayes.model.model import Model
 from plainbayes.model.partial_rows import given_columns
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Sliding
+from plainbayes.values.frame import Frame
+from plainbayes.values.single import level_text
 
 AVERAGE = "an average row"
 _MOST_PARTNERS = 3

@@ -5,7 +5,7 @@ Each row is judged by the others, so a column that only memorises its rows tells
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.tallies.count_matrix import CountMatrix, Entries
 from plainbayes.tallies.moments import Summary, pooled
 

@@ -6,23 +6,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Ints
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.values import is_missing, level_text, shown
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Ints
 from plainbayes.errors import CellError, SettingError
 from plainbayes.families import estimates
 from plainbayes.families.family import Earlier, Fitted, RowAdder, Smoothing, first_value
 from plainbayes.families.inputs import Input, Level
 from plainbayes.families.level_family import LevelFamily, keys_by_group
 from plainbayes.families.terms import Sheet, Term, and_more, exact_logs, fraction, fractions
-from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.tally import Changed
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import KnownLevels
+from plainbayes.values.single import is_missing, level_text, shown
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.tallies.joint_moments import BOTH, PRODUCT, JointMoments
 
 FLAT = 1e-8  # a direction with less variance than this, of standardised columns, has none

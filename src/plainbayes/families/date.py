@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, MatrixFrame, Names
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Coded
 from plainbayes.families.level_family import require_integers
 from plainbayes.families.terms import Sheet, Term
 from plainbayes.tallies.key_counts import LevelCounts
+from plainbayes.values.frame import Frame, MatrixFrame, Names
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 PARTS = ("month", "weekday", "hour")
 _MONTHS = "January February March April May June July August September October November December"

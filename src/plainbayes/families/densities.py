@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.gaussian import normals
 from plainbayes.tallies.moments import Summary
 

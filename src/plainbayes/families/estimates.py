@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import NOTHING, Floats, Ints, grown
+from plainbayes.base.arrays import NOTHING, Floats, Ints, grown
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.family import Earlier
 from plainbayes.tables.linear import Linear

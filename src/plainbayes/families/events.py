@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
 from plainbayes.families.family import Earlier

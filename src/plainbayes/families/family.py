@@ -9,17 +9,17 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.arrays import ONES, Floats, Ints
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label, Labels
+from plainbayes.base.arrays import ONES, Floats, Ints
+from plainbayes.base.threads import blocks, in_order
 from plainbayes.errors import ExportError, SettingError
 from plainbayes.families.inputs import Input
 from plainbayes.families.terms import Sheet, Term
-from plainbayes.notation.near_matches import KnownLevels
 from plainbayes.tables.table import Table
 from plainbayes.tallies.tally import Changed, Tally
-from plainbayes.threads import blocks, in_order
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.near_matches import KnownLevels
 
 REGISTRY: dict[str, type["Family"]] = {}  # by identifier
 SomeTally = TypeVar("SomeTally", bound=Tally)

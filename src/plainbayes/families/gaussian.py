@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Formulas, Sheet, number

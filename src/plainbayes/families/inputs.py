@@ -8,12 +8,12 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.cut import Cut
-from plainbayes.columns.lexicon import Lexicon
-from plainbayes.columns.vocabulary import UNKNOWN
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform
 from plainbayes.tables.bells import Bells
+from plainbayes.values.vocabulary import UNKNOWN
+from plainbayes.words.cut import Cut
+from plainbayes.words.lexicon import Lexicon
 
 NUMBER = "number"  # as a `part`; the others are a date's "month", "weekday", "hour" and "time"
 Texts = Callable[[Ints], list[str]]  # of some keys; a column may have millions

@@ -6,10 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Labels
-from plainbayes.columns.numbers import LARGEST, all_within, refuse_huge
+from plainbayes.base.arrays import Floats
 from plainbayes.errors import SettingError
 from plainbayes.families import association
 from plainbayes.families.correlations import (
@@ -33,6 +30,9 @@ from plainbayes.families.terms import Formulas, Sheet, Term, and_more, number
 from plainbayes.families.transform import ANY_NUMBER, Transform
 from plainbayes.tables.correlated import LOG_ROOT_TAU, Correlated
 from plainbayes.tallies.joint_moments import JointMoments
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Labels
+from plainbayes.values.numbers import LARGEST, all_within, refuse_huge
 
 MOST_PRODUCTS = 20_000_000  # classes × columns²
 _BLOCK_CELLS = 1 << 22

@@ -7,13 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.bins import Bins
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.numbers import LARGEST, refuse_huge
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import association
 from plainbayes.families.densities import Observations, estimate
@@ -24,6 +18,12 @@ from plainbayes.families.terms import Sheet, Term, number
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains
 from plainbayes.tallies.key_counts import LevelCounts
+from plainbayes.values.bins import Bins
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.numbers import LARGEST, refuse_huge
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.

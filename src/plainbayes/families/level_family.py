@@ -6,19 +6,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Labels
-from plainbayes.columns.levels import level_codes
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.storage import require
+from plainbayes.base.threads import blocks, in_order
 from plainbayes.families import association
 from plainbayes.families.family import Family, Fitted, Kind
-from plainbayes.storage import require
 from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.summing import sum_codes
-from plainbayes.threads import blocks, in_order
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Labels
+from plainbayes.values.levels import level_codes
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 _BLOCK_ROWS, _BLOCK_CELLS = 62_500, 1 << 23
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.families.family import Fitted
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.transform import Allowed, Transform

@@ -9,11 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from plainbayes.arrays import Floats, frozen
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label, Labels
-from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
-from plainbayes.columns.values import number_row
+from plainbayes.base.arrays import Floats, frozen
 from plainbayes.families import association
 from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_blocks, number_terms
 from plainbayes.families.inputs import Measure
@@ -21,6 +17,10 @@ from plainbayes.families.terms import Term, exact_logs
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.tallies.double_double import WEIGHT
 from plainbayes.tallies.moments import Moments, pooled
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.numbers import LARGEST, all_within, refuse_cells, refuse_huge
+from plainbayes.values.single import number_row
 
 _BLOCK_CELLS = 1 << 22
 

@@ -7,12 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, frozen
-from plainbayes.columns.bags import Bags
-from plainbayes.columns.frame import Frame, Names, SparseFrame
-from plainbayes.columns.labels import Label, Labels
-from plainbayes.columns.numbers import LARGEST, all_within
-from plainbayes.columns.values import number_row
+from plainbayes.base.arrays import Array, Floats, frozen
+from plainbayes.base.threads import blocks, in_order
 from plainbayes.families import association
 from plainbayes.families.events import Events, check_alpha, event_table
 from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
@@ -24,7 +20,11 @@ from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import ColumnCounts
 from plainbayes.tallies.summing import entries_of, sum_bags, sum_tile
 from plainbayes.tallies.tally import Changed
-from plainbayes.threads import blocks, in_order
+from plainbayes.values.frame import Frame, Names, SparseFrame
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.numbers import LARGEST, all_within
+from plainbayes.values.single import number_row
+from plainbayes.words.bags import Bags
 
 _BLOCK_CELLS = 1 << 22
 _READ_AS_THEY_ARE = (np.float64, np.float32, np.int64)  # each costs a compilation, but no copy

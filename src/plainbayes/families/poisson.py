@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Formulas, Sheet, number

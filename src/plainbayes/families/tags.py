@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from plainbayes.columns.column import Column
-from plainbayes.columns.cut import Cut
 from plainbayes.errors import SettingError
 from plainbayes.families.text import Text
-from plainbayes.notation.tag_strings import SEPARATORS, tag_separator
+from plainbayes.values.column import Column
+from plainbayes.values.tag_strings import SEPARATORS, tag_separator
+from plainbayes.words.cut import Cut
 
 
 @dataclass(frozen=True)

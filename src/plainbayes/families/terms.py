@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.values import is_missing
+from plainbayes.base.arrays import Floats
 from plainbayes.tables.table import Table
+from plainbayes.values.single import is_missing
 
 MISSING = "(missing)"  # a term's value, where a gap is evidence
 

@@ -9,16 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.bags import Bags, drop_repeats, joined
-from plainbayes.columns.cut import GAP, Cut
-from plainbayes.columns.documents import document_sizes, tokens_of, tokens_of_values
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label, Labels
-from plainbayes.columns.lexicon import Lexicon
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.threads import blocks, in_order
 from plainbayes.errors import SettingError
 from plainbayes.families import association
 from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
@@ -38,7 +30,15 @@ from plainbayes.tallies.count_matrix import Entries
 from plainbayes.tallies.key_counts import WordCounts
 from plainbayes.tallies.summing import sum_bags
 from plainbayes.tallies.tally import Changed
-from plainbayes.threads import blocks, in_order
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags, drop_repeats, joined
+from plainbayes.words.cut import GAP, Cut
+from plainbayes.words.documents import document_sizes, tokens_of, tokens_of_values
+from plainbayes.words.lexicon import Lexicon
+from plainbayes.words.tokenizer import Tokens
 
 _CHUNK_BYTES = 1 << 18  # tokenized at a time, so that the tokens stay in cache
 _BATCH_BYTES = 1 << 26  # counted at a time, to bound memory

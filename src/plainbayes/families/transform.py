@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, frozen
-from plainbayes.columns.frame import Names
-from plainbayes.columns.numbers import LARGEST, all_within, refuse_cells, refuse_huge
+from plainbayes.base.arrays import Floats, frozen
 from plainbayes.errors import SettingError
+from plainbayes.values.frame import Names
+from plainbayes.values.numbers import LARGEST, all_within, refuse_cells, refuse_huge
 
 _OPERATIONS: dict[Any, np.ufunc] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,

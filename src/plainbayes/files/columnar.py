@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
+from plainbayes.base.extras import require_extra
 from plainbayes.errors import DataError
-from plainbayes.extras import require_extra
 from plainbayes.files.streams import Input
 
 DELTA_LOG = "_delta_log"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from plainbayes.base.phrases import listed
 from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile
 from plainbayes.files.flags import ReadOptions
@@ -13,7 +14,6 @@ from plainbayes.files.grid import data_rows
 from plainbayes.files.names import HEAD_ROWS, UNNAMED, Header, Wanted, distinct, find_header
 from plainbayes.files.sheet_xml import DAMAGE, Corner, SheetXml, TooFarError
 from plainbayes.files.streams import Input
-from plainbayes.phrases import listed
 
 
 class _Sheet(NamedTuple):

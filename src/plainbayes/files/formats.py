@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import polars as pl
 
 from plainbayes import limits
-from plainbayes.columns.arrow_types import ordinary
 from plainbayes.errors import DataError
 from plainbayes.files.arff import open_arff
 from plainbayes.files.cells import Cells, OpenFile, Piece, flattened
@@ -25,6 +24,7 @@ from plainbayes.files.plain_text import FASTTEXT_LABEL, open_fasttext, open_fold
 from plainbayes.files.records import open_records
 from plainbayes.files.streams import Input
 from plainbayes.files.text_layout import TextLayout, find_layout
+from plainbayes.values.arrow_types import ordinary
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from plainbayes.files.cells import Cells
-from plainbayes.notation import written_numbers as numbers
-from plainbayes.notation.kinds import MARKS
+from plainbayes.values import written_numbers as numbers
+from plainbayes.values.kinds import MARKS
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计)\s*[:：]?")
 _RULE, _NUMBER = re.compile("-{3,}"), re.compile(r"\W*\d")

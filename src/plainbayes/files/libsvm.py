@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from plainbayes.arrays import Array
+from plainbayes.base.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, pieces_of
 from plainbayes.files.names import Wanted

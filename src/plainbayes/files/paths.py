@@ -12,13 +12,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+from plainbayes.base.storage import PathLike
 from plainbayes.errors import DataError
 from plainbayes.files.columnar import DELTA_LOG, partition_of
 from plainbayes.files.flags import STANDARD, SUFFIXES, ReadOptions
 from plainbayes.files.mail.boxes import as_mail
 from plainbayes.files.plain_text import files_in
 from plainbayes.files.streams import Input
-from plainbayes.storage import PathLike
 
 _PART = re.compile(
     r"part-([mr]-)?\d{5}[-.\w]*|\d{6}_\d+(_copy_\d+)?(\.\w+)?|\d+\.part"

@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from plainbayes import limits
-from plainbayes.columns.adapters import DOCUMENTS
 from plainbayes.errors import DataError
 from plainbayes.files.cells import Cells, OpenFile, Piece, pieces_of
 from plainbayes.files.names import Wanted
 from plainbayes.files.streams import Input, too_long
 from plainbayes.limits import LONGEST_DOCUMENT
+from plainbayes.values.adapters import DOCUMENTS
 
 FILE, LABEL = "file", "label"
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from plainbayes.arrays import Bytes
+from plainbayes.base.arrays import Bytes
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError
 

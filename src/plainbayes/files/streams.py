@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from plainbayes import limits
-from plainbayes.encoding import LEGACY_NAMES, encoding_of, refuse_binary, undecodable
+from plainbayes.base.encoding import LEGACY_NAMES, encoding_of, refuse_binary, undecodable
 from plainbayes.errors import DataError
 from plainbayes.limits import LONGEST_DOCUMENT
 

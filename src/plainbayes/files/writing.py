@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from plainbayes.base.storage import archive_kind, replacing
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import STANDARD
-from plainbayes.storage import archive_kind, replacing
 
 MODEL, PAGE, QUERY, TABLE, TEXT = "a plainbayes model", "a web page", "SQL", "a table", "text"
 # A file's opening tells its kind, and failing that its name does.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.vocabulary import first_sightings
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, lean_kernel, summing_kernel
 from plainbayes.folds.traits import MOST_TRAITS, Trait
+from plainbayes.values.vocabulary import first_sightings
 
 _BY_CHANCE = 0.05  # the most of a row's copies that chance may explain
 _USUAL_OF_KINDS = 12  # where the usual row comes this often, rows are kinds that will come again

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.errors import CellError, DataError
 from plainbayes.folds.copies import agreement, find_cases
 from plainbayes.folds.traits import Trait, level_hashes, mixed, seconds
 from plainbayes.model.examples import Examples
-from plainbayes.notation.kinds import LEVEL
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
-from plainbayes.notation.typed_columns import guess_kind
+from plainbayes.values.kinds import LEVEL
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
+from plainbayes.values.typed_columns import guess_kind
 
 _STRETCHES, _FEWEST_STRETCHES = 100, 20
 

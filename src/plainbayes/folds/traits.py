@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
-from plainbayes.columns.column import Column
-from plainbayes.columns.cut import Cut
-from plainbayes.columns.documents import tokens_of
-from plainbayes.columns.frame import Frame, SparseFrame
-from plainbayes.columns.numbers import refuse_huge
+from plainbayes.base.arrays import Array, Ints
+from plainbayes.base.threads import blocks
 from plainbayes.compiling import lean_kernel
 from plainbayes.model.schema import Schema
-from plainbayes.threads import blocks
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.numbers import refuse_huge
+from plainbayes.words.cut import Cut
+from plainbayes.words.documents import tokens_of
 
 MOST_TRAITS = 48  # enough to tell any two rows apart, and few enough to multiply their chances
 _WORD_BUCKETS, _DOCUMENTS_AT_ONCE = 24, 2000

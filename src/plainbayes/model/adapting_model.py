@@ -13,17 +13,17 @@ import numpy as np
 
 from plainbayes.adapting.corrections import Corrections, Lesson, Taught
 from plainbayes.adapting.row_keys import KeyReader, Keys
-from plainbayes.arrays import ONES, Floats, Ints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label, Labels, as_label
+from plainbayes.base.arrays import ONES, Floats, Ints
+from plainbayes.base.storage import require
 from plainbayes.errors import ForgetError
 from plainbayes.model import scoring
 from plainbayes.model.backlog import LONGEST_BACKLOG, Backlog
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part, add_parts, planned_subtraction
 from plainbayes.model.schema import Schema
-from plainbayes.storage import require
 from plainbayes.tallies.tally import difference
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label, Labels, as_label
 
 
 class AdaptingModel(Model):

@@ -11,14 +11,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import ONES, Floats, Ints
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label, Labels
-from plainbayes.columns.values import is_token_list
+from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.model.part import Part, add_parts
 from plainbayes.model.schema import Group
 from plainbayes.tallies.tally import checked
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.single import is_token_list
 
 # It is full at this share of the rows tallied, or of those of any one class, or at so many rows.
 _SHARE, _SHARE_OF_A_CLASS, LONGEST_BACKLOG = 1 / 16, 1 / 2, 4096

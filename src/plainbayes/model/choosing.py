@@ -5,11 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from plainbayes.columns.adapters import DOCUMENTS, as_frame
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame, SparseFrame
+from plainbayes.base.extras import is_instance
 from plainbayes.errors import DataError, MergeError, SettingError
-from plainbayes.extras import is_instance
 from plainbayes.families import as_family
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
@@ -24,10 +21,13 @@ from plainbayes.model.guess import (
     rows_to_guess_from,
 )
 from plainbayes.model.schema import Group, Schema, expects_documents, hint
-from plainbayes.notation.kinds import TEXT, Kind, Notation, as_needed, kind_for
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
-from plainbayes.notation.typed_columns import guess_kind
+from plainbayes.values.adapters import DOCUMENTS, as_frame
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.kinds import TEXT, Kind, Notation, as_needed, kind_for
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
+from plainbayes.values.typed_columns import guess_kind
 
 
 class Choice(NamedTuple):

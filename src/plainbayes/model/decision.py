@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label
-from plainbayes.columns.series import as_column
-from plainbayes.columns.values import level_text, shown
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.extras import is_instance
 from plainbayes.errors import CellError, DataError, SettingError
-from plainbayes.extras import is_instance
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
-from plainbayes.notation.kinds import NUMBER
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import NUMBER
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
+from plainbayes.values.series import as_column
+from plainbayes.values.single import level_text, shown
 
 UNSURE = "unsure"
 _FACTOR = (

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import ONES, Ints, frozen
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import SEVERAL_LABELS, Labels, as_labels, sorted_classes
-from plainbayes.columns.series import as_column
-from plainbayes.columns.values import shown
+from plainbayes.base.arrays import ONES, Ints, frozen
 from plainbayes.errors import DataError
 from plainbayes.model.choosing import guessed
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.settings import Settings
-from plainbayes.notation.kinds import Notation
-from plainbayes.notation.tag_strings import tag_separator
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import Notation
+from plainbayes.values.labels import SEVERAL_LABELS, Labels, as_labels, sorted_classes
+from plainbayes.values.series import as_column
+from plainbayes.values.single import shown
+from plainbayes.values.tag_strings import tag_separator
 
 
 class Examples(NamedTuple):

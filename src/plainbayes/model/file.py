@@ -10,8 +10,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from plainbayes.columns.frame import Names
-from plainbayes.columns.labels import as_label, sorted_classes
+from plainbayes.base.storage import (
+    PathLike,
+    checksum,
+    pack_archive,
+    remove_drafts,
+    replacing,
+    require,
+    unpack_archive,
+)
 from plainbayes.errors import ModelFileError
 from plainbayes.families import as_family, saved_family
 from plainbayes.families.family import Family
@@ -24,17 +31,10 @@ from plainbayes.model.model import Model
 from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.notation.kinds import Kind, Notation
-from plainbayes.storage import (
-    PathLike,
-    checksum,
-    pack_archive,
-    remove_drafts,
-    replacing,
-    require,
-    unpack_archive,
-)
 from plainbayes.tallies.tally import checked
+from plainbayes.values.frame import Names
+from plainbayes.values.kinds import Kind, Notation
+from plainbayes.values.labels import as_label, sorted_classes
 
 KIND = "plainbayes model"
 _SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open", "in_training")

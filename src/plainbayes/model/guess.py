@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Ints
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.values import is_token_list
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Ints
 from plainbayes.errors import CellError
-from plainbayes.notation.kinds import CLOCK, LEVEL, Kind, Notation
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
-from plainbayes.notation.tag_strings import tag_separator, tag_sets
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import CLOCK, LEVEL, Kind, Notation
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
+from plainbayes.values.single import is_token_list
+from plainbayes.values.tag_strings import tag_separator, tag_sets
+from plainbayes.values.vocabulary import Vocabulary
 
 _ID_NAME = re.compile(r"(?i)id|idx|index|no\.?|row|#|unnamed: ?\d+|\W?(编号|序号|行号)|")
 _ID_SUFFIX = re.compile(

@@ -14,13 +14,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from plainbayes.columns.labels import as_label, sorted_classes
+from plainbayes.base.storage import ARRAY_TYPES, require
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.history import new_mark
 from plainbayes.model.model import Model
 from plainbayes.model.part import Part
-from plainbayes.storage import ARRAY_TYPES, require
 from plainbayes.tallies.tally import checked
+from plainbayes.values.labels import as_label, sorted_classes
 
 _ARCHIVE_END, _END_SIZE = b"PK\x05\x06", 22  # zip's last record; JSON cannot hold these bytes
 

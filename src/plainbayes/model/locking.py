@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plainbayes.permissions import require_writable
-from plainbayes.storage import PathLike
+from plainbayes.base.permissions import require_writable
+from plainbayes.base.storage import PathLike
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label, Labels, as_label, sorted_classes
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.threads import fork_safe_lock
 from plainbayes.errors import DataError, ForgetError, MergeError
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_LEVELS
@@ -22,9 +21,10 @@ from plainbayes.model.history import History
 from plainbayes.model.part import Part, add_parts, pairs, planned_subtraction
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.notation.near_matches import Known, KnownClasses
 from plainbayes.tallies.tally import difference
-from plainbayes.threads import fork_safe_lock
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label, Labels, as_label, sorted_classes
+from plainbayes.values.near_matches import Known, KnownClasses
 
 
 class Model:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.numbers import refuse_huge
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import ForgetError
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.model.schema import Group
 from plainbayes.tables.quadratic import HugeValue
 from plainbayes.tallies.tally import Changed, NotHeld, Tally
+from plainbayes.values.numbers import refuse_huge
 
 _MOST_PENDING_CHANGES = 256
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats
-from plainbayes.storage import require
+from plainbayes.base.arrays import Array, Floats
+from plainbayes.base.storage import require
 from plainbayes.tables.table import Sliding
 
 Scored = tuple[Any, list[tuple[slice, Any]]]  # a table, and the block it read for each run of rows

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.compiling import lean_kernel
 
 # Scores this close are a tie, however the order of the rows happened to round them.

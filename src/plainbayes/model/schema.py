@@ -8,20 +8,20 @@ from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple
 
-from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.frame import Frame, MatrixFrame, Names
-from plainbayes.columns.labels import Label
-from plainbayes.columns.values import is_token_list, shown
+from plainbayes.base.extras import is_instance
+from plainbayes.base.phrases import listed
 from plainbayes.errors import DataError
-from plainbayes.extras import is_instance
 from plainbayes.families import IGNORE
 from plainbayes.families.family import Family, RowAdder
 from plainbayes.families.text import Text
 from plainbayes.model.guess import EMPTY, REASONS
-from plainbayes.notation.kinds import NUMBER, NUMERAL, Kind, Notation, kind_for
-from plainbayes.notation.near_matches import NOTHING_KNOWN, Known
-from plainbayes.notation.readers import Reader, reader_for
-from plainbayes.phrases import listed
+from plainbayes.values.adapters import as_frame
+from plainbayes.values.frame import Frame, MatrixFrame, Names
+from plainbayes.values.kinds import NUMBER, NUMERAL, Kind, Notation, kind_for
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import NOTHING_KNOWN, Known
+from plainbayes.values.readers import Reader, reader_for
+from plainbayes.values.single import is_token_list, shown
 
 _PLAIN_NUMBERS = {float, int, NoneType}
 

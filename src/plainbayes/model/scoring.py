@@ -7,8 +7,8 @@ import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
 from plainbayes.adapting.row_keys import Keys
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import blocks, run_all
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.part import add_evidence
@@ -19,7 +19,7 @@ from plainbayes.model.posterior import (
     to_log_posterior,
     to_posterior,
 )
-from plainbayes.threads import blocks, run_all
+from plainbayes.values.frame import Frame
 
 _LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 22  # in a block, in bytes as families reckon them
 _FEWEST_ROWS = 2500  # since each column costs some calls for each block

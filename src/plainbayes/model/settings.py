@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, frozen
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.labels import Label, as_label
+from plainbayes.base.arrays import Floats, frozen
+from plainbayes.base.storage import require
 from plainbayes.errors import SettingError
 from plainbayes.families.family import Smoothing, checked_number
 from plainbayes.families.terms import fraction
 from plainbayes.model.partial_rows import PartialRows
-from plainbayes.storage import require
+from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.labels import Label, as_label
 
 Priors = str | list[float] | dict[Label, float] | None
 

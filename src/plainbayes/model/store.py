@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from plainbayes.base.storage import PathLike
 from plainbayes.errors import ModelFileError, SettingError
 from plainbayes.model import file
 from plainbayes.model.locking import locked
 from plainbayes.model.model import Model
-from plainbayes.storage import PathLike
 
 
 @contextmanager

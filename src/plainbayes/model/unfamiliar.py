@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.columns.frame import Frame, MatrixFrame, SparseFrame
-from plainbayes.columns.values import is_token_list, level_text, shown
+from plainbayes.base.phrases import listed
 from plainbayes.model.model import Model
-from plainbayes.phrases import listed
+from plainbayes.values.frame import Frame, MatrixFrame, SparseFrame
+from plainbayes.values.single import is_token_list, level_text, shown
 
 _GLANCE, _LOOK = 11, 100  # rows of a batch
 _FEWEST_WITH_GAPS = 5  # fewer rows may leave columns out on purpose

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.report.profile import Curve
 
 SIDE = 950  # a whole number of units between a curve's points

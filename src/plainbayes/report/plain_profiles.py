@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.family import Family, Fitted
 from plainbayes.families.inputs import (
     NUMBER,

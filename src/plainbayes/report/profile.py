@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.threads import blocks
 from plainbayes.families.terms import Sheet
 from plainbayes.model.model import Model
-from plainbayes.threads import blocks
 
 MOST_SHOWN, MOST_LEVELS, MOST_WORDS = 40, 12, 10  # classes, a column's levels, a class's words
 _FEW_CLASSES = 6  # so many each have a colour; more are drawn as a row each

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.frame import Frame, SparseFrame
-from plainbayes.columns.labels import Labels
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import DataError, ForgetError, SettingError
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.evaluation.measuring import scored
@@ -17,6 +15,8 @@ from plainbayes.model import scoring
 from plainbayes.model.model import Model
 from plainbayes.sources.source import Batch, Source
 from plainbayes.sources.trainer import forget
+from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.labels import Labels
 
 MOST_MISTAKES = 1000
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.date import PARTS
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import MISSING

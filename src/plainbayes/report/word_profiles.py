@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.cut import GAP
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.explaining.telling_words import has_pieces, word_evidence
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import Counted, Document
 from plainbayes.families.terms import exact_logs
 from plainbayes.report.profile import MOST_WORDS, Classes, Word, Words, commonest
 from plainbayes.tables.scaled import Scaled, damping
+from plainbayes.words.cut import GAP
 
 _MOST_CANDIDATES = 20_000  # a rarer word is seldom of use to a reader
 

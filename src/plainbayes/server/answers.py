@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.labels import Label, as_labels
+from plainbayes.base.arrays import Floats
+from plainbayes.base.threads import blocks
 from plainbayes.errors import CellError, DataError
 from plainbayes.explaining.explanation import explain
 from plainbayes.explaining.reasons import reasons
@@ -33,7 +33,7 @@ from plainbayes.server.reading import (
     row_width,
 )
 from plainbayes.server.starting import first_model
-from plainbayes.threads import blocks
+from plainbayes.values.labels import Label, as_labels
 
 _LEVELS_SHOWN = 100
 _BLOCK_CELLS, _BLOCK_BYTES = 30_000, 1 << 19  # some 20 ms of work, which others may wait for

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from plainbayes.base.storage import remove_drafts, replacing, sync
 from plainbayes.errors import ModelFileError
 from plainbayes.model import file, journal
 from plainbayes.model.journal import Change
 from plainbayes.model.locking import is_new, locked
 from plainbayes.model.model import Model
-from plainbayes.storage import remove_drafts, replacing, sync
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
 Stamp = tuple[int, int, int] | None

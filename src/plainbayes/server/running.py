@@ -10,9 +10,9 @@ from pathlib import Path
 
 import uvicorn
 
+from plainbayes.base.permissions import is_writable
 from plainbayes.errors import SettingError
 from plainbayes.families import as_family
-from plainbayes.permissions import is_writable
 from plainbayes.server.answers import warm_up
 from plainbayes.server.app import create_app
 from plainbayes.server.bodies import TOKEN_VARIABLE

@@ -4,11 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from plainbayes.columns.adapters import DOCUMENTS
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label
-from plainbayes.columns.values import shown
 from plainbayes.errors import DataError
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
@@ -17,6 +12,11 @@ from plainbayes.server.reading import refuse_past_limit
 from plainbayes.sources.choice import as_source
 from plainbayes.sources.source import Roles
 from plainbayes.sources.trainer import Recipe, train
+from plainbayes.values.adapters import DOCUMENTS
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label
+from plainbayes.values.single import shown
 
 
 def no_model(families: dict[str, str]) -> Model:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn import naive_bayes
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.family import Family, Fitted
 from plainbayes.sklearn.code_family import (
     SklearnCategorical,

@@ -6,12 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, MatrixFrame
-from plainbayes.columns.levels import level_codes, small_integer_codes
-from plainbayes.columns.numbers import refuse_cells
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
 from plainbayes.families import estimates
@@ -23,6 +18,11 @@ from plainbayes.families.terms import exact_logs
 from plainbayes.families.transform import Allowed
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.key_counts import LevelCounts
+from plainbayes.values.frame import Frame, MatrixFrame
+from plainbayes.values.levels import level_codes, small_integer_codes
+from plainbayes.values.numbers import refuse_cells
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
 
 MOST_CATEGORIES = 100_000_000
 _NO_ROWS = 0  # the key that stands for any category that no row has had

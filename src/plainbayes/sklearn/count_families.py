@@ -12,9 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.arrays import Floats
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.numbers import LARGEST, all_within
+from plainbayes.base.arrays import Floats
 from plainbayes.errors import SettingError
 from plainbayes.families.estimates import absences
 from plainbayes.families.events import Events
@@ -25,6 +23,8 @@ from plainbayes.families.transform import ANY_NUMBER, Allowed
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes
 from plainbayes.tallies.key_counts import ColumnCounts
+from plainbayes.values.frame import Frame
+from plainbayes.values.numbers import LARGEST, all_within
 
 _BINARY = Allowed(0.0, 1.0, "is not between 0 and 1, as binarize=None requires. Set a threshold.")
 

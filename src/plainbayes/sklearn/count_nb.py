@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import naive_bayes
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Priors

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.settings import Priors, Settings
 from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors

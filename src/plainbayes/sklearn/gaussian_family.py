@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.family import Fitted, Smoothing, checked_number
 from plainbayes.families.gaussian import Gaussian, Normals, normals
 from plainbayes.tables.quadratic import Quadratic

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn import naive_bayes
 
-from plainbayes.arrays import ONES, Floats
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label, Labels
+from plainbayes.base.arrays import ONES, Floats
 from plainbayes.families.family import Fitted
 from plainbayes.model.model import Model
 from plainbayes.model.settings import Settings
 from plainbayes.sklearn.gaussian_family import Floors, SklearnGaussian
 from plainbayes.sklearn.lookalike import Lookalike, derived, given_priors
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label, Labels
 
 
 class GaussianNB(Lookalike):

@@ -13,9 +13,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from plainbayes.arrays import Array, Floats, frozen
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Label, Labels, as_label, as_labels, sorted_classes
+from plainbayes.base.arrays import Array, Floats, frozen
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.estimator import Estimator
 from plainbayes.families.family import Family, Fitted
@@ -29,6 +27,8 @@ from plainbayes.sklearn.numeric_input import feature_names, numeric_frame, renam
 from plainbayes.sources.source import Roles, Source
 from plainbayes.sources.trainer import Recipe
 from plainbayes.tables.table import Table
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Label, Labels, as_label, as_labels, sorted_classes
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
 _DERIVED: WeakKeyDictionary[Table, dict[str, Any]] = WeakKeyDictionary()

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.extras import is_instance
+from plainbayes.base.extras import is_instance
+from plainbayes.values.adapters import as_frame
+from plainbayes.values.frame import Frame, Names
 
 _LONG = 10_000  # rows, from which copying a table costs more than visiting each column
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from plainbayes import limits
 from plainbayes.files.cells import Columns, first_matches
-from plainbayes.notation import written_dates as dates
-from plainbayes.notation import written_numbers as numbers
-from plainbayes.notation.kinds import (
+from plainbayes.values import written_dates as dates
+from plainbayes.values import written_numbers as numbers
+from plainbayes.values.kinds import (
     CLOCK,
     CODE_PATTERN,
     DATE,
@@ -19,7 +19,7 @@ from plainbayes.notation.kinds import (
     Kind,
     Notation,
 )
-from plainbayes.notation.written_times import are_times
+from plainbayes.values.written_times import are_times
 
 Kinds = dict[str, Kind | None]  # None for a column that has had no values
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from plainbayes.errors import CellError
 from plainbayes.files.cells import Cells, Columns, Piece, place
-from plainbayes.notation.dialect import Dialect
-from plainbayes.notation.kinds import LEVEL, NUMBER, Kind
 from plainbayes.sources.cell_guessing import Kinds, first_codes, guess_cells
 from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import ReadAgain, located
+from plainbayes.values.dialect import Dialect
+from plainbayes.values.kinds import LEVEL, NUMBER, Kind
 
 UNLABELLED = "unlabelled"
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from plainbayes.base.extras import is_instance
 from plainbayes.errors import DataError
-from plainbayes.extras import is_instance
 from plainbayes.model.choosing import first_rows
 from plainbayes.model.decision import Loss
 from plainbayes.model.examples import Examples

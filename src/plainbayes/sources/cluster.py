@@ -21,12 +21,12 @@ from distributed.comm import CommClosedError
 
 from plainbayes.errors import PlainBayesError, SettingError
 from plainbayes.files.cells import OpenFile, Piece
-from plainbayes.notation.dialect import Dialect
 from plainbayes.sources.cell_typing import Typing
 from plainbayes.sources.file_source import as_batch, settled
 from plainbayes.sources.files_for_training import FilesForTraining
 from plainbayes.sources.source import Batch, SomeGatherer
 from plainbayes.sources.trainer import Counting
+from plainbayes.values.dialect import Dialect
 
 _MOST_PIECES_OUT = 32  # each is held here and by the scheduler, and one reader feeds no more
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 10, 60

@@ -19,9 +19,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from plainbayes.columns.adapters import DOCUMENTS, as_frame
+from plainbayes.base.extras import is_instance
+from plainbayes.base.threads import blocks
 from plainbayes.errors import DataError, DataWarning
-from plainbayes.extras import is_instance
 from plainbayes.model import file
 from plainbayes.model.examples import Examples, examples
 from plainbayes.model.guess import ROWS_TO_GUESS_FROM
@@ -30,7 +30,7 @@ from plainbayes.model.schema import hint
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, enough
-from plainbayes.threads import blocks
+from plainbayes.values.adapters import DOCUMENTS, as_frame
 
 _FAN_IN = 8
 _ARGUMENTS = Roles("y", "sample_weight", "groups", "time")

@@ -8,21 +8,21 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.columns.adapters import as_frame
-from plainbayes.columns.frame import Frame
+from plainbayes.base.threads import one_ahead
 from plainbayes.errors import AmbiguousCell, DataError
 from plainbayes.files.cells import Columns, OpenFile, Piece, place
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.formats import open_file
 from plainbayes.files.names import Wanted
 from plainbayes.files.streams import Input
-from plainbayes.notation.dialect import Dialect
-from plainbayes.notation.kinds import Notation
 from plainbayes.sources.cell_guessing import in_large_pieces
 from plainbayes.sources.cell_typing import UNLABELLED, TypedCells, Typing
 from plainbayes.sources.label_typing import label_texts
 from plainbayes.sources.source import Batch, Roles, Source
-from plainbayes.threads import one_ahead
+from plainbayes.values.adapters import as_frame
+from plainbayes.values.dialect import Dialect
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import Notation
 
 NOTES = (
     "files"  # our key in `Model.notes`: the columns of the training file, and if it had a header

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.cells import OpenFile
 from plainbayes.files.flags import ReadOptions
@@ -13,15 +11,17 @@ from plainbayes.files.names import Wanted, matched, usable
 from plainbayes.files.plain_text import LABEL
 from plainbayes.files.streams import Input
 from plainbayes.model.model import Model
-from plainbayes.notation.kinds import NUMBER
-from plainbayes.notation.near_matches import NOTHING_KNOWN
-from plainbayes.notation.readers import reader_for
 from plainbayes.sources.cell_guessing import Kinds, guess_kinds
 from plainbayes.sources.cell_typing import Typing
 from plainbayes.sources.file_source import NOTES, FileSource
 from plainbayes.sources.finding_columns import column_in, find_columns
 from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import Roles
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import NUMBER
+from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.readers import reader_for
 
 
 class FilesForModel(FileSource):

@@ -14,13 +14,13 @@ from plainbayes.files.flags import ReadOptions
 from plainbayes.files.names import UNNAMED, Wanted
 from plainbayes.files.streams import Input
 from plainbayes.model.schema import hint
-from plainbayes.notation.kinds import LEVEL, NUMBER, Notation, as_needed
 from plainbayes.sources.cell_guessing import Kinds, guess_kinds
 from plainbayes.sources.cell_typing import Typing
 from plainbayes.sources.file_source import NOTES, FileSource
 from plainbayes.sources.finding_columns import column_in, find_columns
 from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import Roles
+from plainbayes.values.kinds import LEVEL, NUMBER, Notation, as_needed
 
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]+|.{40,}")
 _PURPOSES = Roles("label column", "weight column", "group column", "time column")

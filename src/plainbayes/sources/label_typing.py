@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.columns.labels import SEVERAL_LABELS, Label, too_many_classes
-from plainbayes.columns.values import shown
 from plainbayes.errors import CellError, DataError
 from plainbayes.limits import MOST_CLASSES
-from plainbayes.notation import written_numbers as numbers
-from plainbayes.notation.kinds import CODE_PATTERN, NO_LEVEL, Notation
-from plainbayes.notation.near_matches import KnownClasses, case_key, tidy, typed_label
 from plainbayes.sources.source import ReadAgain
+from plainbayes.values import written_numbers as numbers
+from plainbayes.values.kinds import CODE_PATTERN, NO_LEVEL, Notation
+from plainbayes.values.labels import SEVERAL_LABELS, Label, too_many_classes
+from plainbayes.values.near_matches import KnownClasses, case_key, tidy, typed_label
+from plainbayes.values.single import shown
 
 _DTYPES: dict[type, Any] = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 _CODE = re.compile(CODE_PATTERN)

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.columns.labels import Label
 from plainbayes.errors import SettingError
 from plainbayes.files.cells import place
 from plainbayes.files.flags import ReadOptions
@@ -15,10 +14,11 @@ from plainbayes.files.formats import open_file
 from plainbayes.files.names import Wanted
 from plainbayes.files.paths import inputs
 from plainbayes.model.decision import Loss
-from plainbayes.notation.dialect import Dialect
-from plainbayes.notation.kinds import NUMBER, Notation
-from plainbayes.notation.near_matches import KnownClasses
 from plainbayes.sources.source import located
+from plainbayes.values.dialect import Dialect
+from plainbayes.values.kinds import NUMBER, Notation
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import KnownClasses
 
 _NAMES_A_COLUMN = r"^\s*-?[\p{L}_]|[*×]"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.columns.adapters import as_frame
+from plainbayes.base.threads import one_ahead
 from plainbayes.files.cells import place
 from plainbayes.files.formats import lazy_pieces
 from plainbayes.sources.source import Batch, Roles, Source
-from plainbayes.threads import one_ahead
+from plainbayes.values.adapters import as_frame
 
 
 class QuerySource(Source):

@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.frame import SparseFrame
-from plainbayes.columns.labels import Label
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.errors import SettingError
 from plainbayes.model.examples import Examples
 from plainbayes.sources.source import Batch
+from plainbayes.values.frame import SparseFrame
+from plainbayes.values.labels import Label
 
 # What the budget pays for. However large the rows are, it pays for the fewest.
 SAMPLE_ROWS, SAMPLE_CELLS, SAMPLE_BYTES, FEWEST_ROWS = 70_000, 10_000_000, 40 << 20, 2000

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from plainbayes.base.storage import PathLike
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.paths import inputs
@@ -11,7 +12,6 @@ from plainbayes.model.model import Model
 from plainbayes.sources.files_for_model import FilesForModel
 from plainbayes.sources.files_for_training import FilesForTraining
 from plainbayes.sources.source import Roles
-from plainbayes.storage import PathLike
 
 
 def scan(paths: PathLike | Iterable[PathLike], **reading: Any) -> "Scan":

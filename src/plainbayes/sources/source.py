@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array, Ints
 from plainbayes.errors import CellError, DataError, UnreadableCell
 from plainbayes.model.examples import Examples, examples
 from plainbayes.model.guess import rows_to_guess_from
 from plainbayes.model.model import Model
 from plainbayes.model.unfamiliar import Watch
-from plainbayes.notation.kinds import Notation
+from plainbayes.values.frame import Frame
+from plainbayes.values.kinds import Notation
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 Result = TypeVar("Result")

@@ -8,9 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plainbayes.columns.column import Column
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.labels import Label
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model import file
 from plainbayes.model.adapting_model import AdaptingModel
@@ -20,9 +17,12 @@ from plainbayes.model.history import History
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Schema
 from plainbayes.model.settings import Settings
-from plainbayes.notation.near_matches import NOTHING_KNOWN
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label
+from plainbayes.values.near_matches import NOTHING_KNOWN
 
 _FIRST_VALUES = 10_000  # that a column is guessed from, if the first rows leave it empty
 

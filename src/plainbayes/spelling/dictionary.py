@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.errors import DataError
 from plainbayes.spelling.edits import UNIT
 from plainbayes.spelling.index import build_index

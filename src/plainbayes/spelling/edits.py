@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Bytes, Ints
+from plainbayes.base.arrays import Bytes, Ints
 from plainbayes.spelling.index import EDGE
 
 Edit = tuple[str, str]  # (meant, typed)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
+from plainbayes.base.arrays import Array, Ints
 from plainbayes.compiling import inline, kernel
 from plainbayes.machine import prefetch
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import regex
 
+from plainbayes.base.storage import require
 from plainbayes.errors import DataError
 from plainbayes.spelling.word_pairs import WordPairs, count_pairs
 from plainbayes.spelling.word_triples import WordTriples
@@ -23,7 +24,6 @@ from plainbayes.spelling.words import (
     is_plain,
     is_turkish,
 )
-from plainbayes.storage import require
 
 ADDED_SHARE = 1e-5  # an added word is taken to be about as common as "spelling"
 LARGEST_COUNT = 1e30

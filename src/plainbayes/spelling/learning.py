@@ -9,11 +9,11 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
+from plainbayes.base.storage import require
 from plainbayes.errors import DataError
 from plainbayes.spelling.edits import Edit, plain_cost
 from plainbayes.spelling.index import EDGE
 from plainbayes.spelling.words import fold, is_plain
-from plainbayes.storage import require
 
 PRIOR_WEIGHT = 300  # the default costs count as this many sightings of each piece
 MOST_EDITS = 2000  # the commonest are kept; the table grows with the square of this

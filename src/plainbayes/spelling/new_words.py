@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plainbayes.arrays import Ints
+from plainbayes.base.arrays import Ints
 from plainbayes.spelling.dictionary import Dictionary
 from plainbayes.spelling.index import EDGE
 from plainbayes.spelling.language import Vocabulary

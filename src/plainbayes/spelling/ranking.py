@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plainbayes.base.threads import blocks, in_order, thread_count
 from plainbayes.spelling.dictionary import PRIOR_POWER, Dictionary
 from plainbayes.spelling.edits import UNIT, default_costs, edit_table
 from plainbayes.spelling.index import spell_out
@@ -13,7 +14,6 @@ from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally
 from plainbayes.spelling.search import search
 from plainbayes.spelling.words import LONGEST_WORD, is_plain, split_ending, without_elision
-from plainbayes.threads import blocks, in_order, thread_count
 
 SHORTEST_WORD = 3  # shorter ones are near too many words, and most are units or variables
 BLOCK = 128  # words for each task on the pool

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainbayes.arrays import Array, Bytes, Ints
+from plainbayes.base.arrays import Array, Bytes, Ints
 from plainbayes.compiling import inline, kernel
 from plainbayes.spelling.edits import DOUBLE, NOTHING, OTHER_PAIR, SWAP, UNDOUBLE, UNIT
 from plainbayes.spelling.index import EDGE, FIRST_SOUND, MOST_KEYS, NEAR_KEYS, write_keys

@@ -10,6 +10,8 @@ from importlib.resources import files
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
+from plainbayes.base.storage import PathLike, read_archive, unpack_archive, write_archive
+from plainbayes.base.threads import fork_safe_lock, thread_count
 from plainbayes.errors import DataError, SettingError
 from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally, tally_edits
@@ -18,8 +20,6 @@ from plainbayes.spelling.prose import neighbours
 from plainbayes.spelling.ranking import Candidate
 from plainbayes.spelling.sentence import Reader
 from plainbayes.spelling.words import is_plain, split_ending
-from plainbayes.storage import PathLike, read_archive, unpack_archive, write_archive
-from plainbayes.threads import fork_safe_lock, thread_count
 
 KIND, VERSION = "speller", 2
 ENGLISH = files(__package__) / "data" / "english.speller.gz"

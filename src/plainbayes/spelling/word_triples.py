@@ -7,9 +7,9 @@ from zlib import crc32
 
 import numpy as np
 
-from plainbayes.arrays import Bytes, Ints
+from plainbayes.base.arrays import Bytes, Ints
+from plainbayes.base.storage import require
 from plainbayes.spelling.word_pairs import STEP
-from plainbayes.storage import require
 
 
 class WordTriples(NamedTuple):

@@ -7,7 +7,7 @@ scores, and `statement` Bayes' rule. What differs between databases is in `engin
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plainbayes.extras import require_extra
+from plainbayes.base.extras import require_extra
 from plainbayes.model.model import Model
 
 ColumnNames = Mapping[Any, str] | Sequence[str] | None

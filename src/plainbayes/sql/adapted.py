@@ -7,8 +7,7 @@ import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
 from plainbayes.adapting.row_keys import DATE_PARTS, Keys, cell_borders
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.strings import Strings
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.inputs import Binned, Coded, Counted, Document, Input, Level
 from plainbayes.model.model import Model
@@ -22,6 +21,7 @@ from plainbayes.sql.tokens import token_lists
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains
+from plainbayes.values.strings import Strings
 
 
 def add_corrections(query: Query, reader: ColumnReader, model: Model) -> None:

@@ -1,17 +1,17 @@
-"""notation/readers.py in SQL. A value means what it does elsewhere, or else it stops the query."""
+"""values/readers.py in SQL. A value means what it does elsewhere, or else it stops the query."""
 
 from collections.abc import Hashable
 
 import numpy as np
 
-from plainbayes.columns.numbers import LARGEST
 from plainbayes.families.inputs import NUMBER
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.model.model import Model
-from plainbayes.notation.kinds import CLOCK, VERBATIM
 from plainbayes.sql.level_matching import LevelMatcher
 from plainbayes.sql.query import BAR, Query
 from plainbayes.sql.syntax import NULL, Sql, case
+from plainbayes.values.kinds import CLOCK, VERBATIM
+from plainbayes.values.numbers import LARGEST
 
 _OPERATIONS = {
     "add": "a + b", "subtract": "a - b", "multiply": "a * b", "divide": "a / b",

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Ints
-from plainbayes.columns.vocabulary import UNKNOWN
+from plainbayes.base.arrays import Ints
 from plainbayes.errors import ExportError
 from plainbayes.families.inputs import (
     Binned,
@@ -34,6 +33,7 @@ from plainbayes.sql.syntax import Sql, total
 from plainbayes.sql.tokens import token_lists
 from plainbayes.sql.trees import credit_leaves, leaf_of
 from plainbayes.tables.scaled import Scaled
+from plainbayes.values.vocabulary import UNKNOWN
 
 Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 

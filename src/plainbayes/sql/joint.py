@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.errors import ExportError
 from plainbayes.families.inputs import Joint, Scored
 from plainbayes.sql.column_reader import ColumnReader

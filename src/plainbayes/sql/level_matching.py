@@ -1,4 +1,4 @@
-"""How notation/readers.py finds a level, in SQL.
+"""How values/readers.py finds a level, in SQL.
 
 As with text, case and width are folded by a table of our own, so that no engine's idea of them
 plays a part. It holds only the characters that could lead to one of the model's levels.
@@ -14,12 +14,12 @@ from itertools import pairwise
 import numpy as np
 
 from plainbayes.model.model import Model
-from plainbayes.notation.kinds import NO_LEVEL
-from plainbayes.notation.near_matches import TRUTHS, level_key
 from plainbayes.sql.engines.engine import TextEngine
 from plainbayes.sql.query import BAR, Let, Query
 from plainbayes.sql.syntax import NULL, Sql, call, case
 from plainbayes.sql.typed_levels import TypedLevels
+from plainbayes.values.kinds import NO_LEVEL
+from plainbayes.values.near_matches import TRUTHS, level_key
 
 # Templates about a text x, which is u without its sign. SQLite has no regular expressions.
 _IS_NUMBER = "TRIM(u, digits) IN ('', '.', ',') AND LTRIM(u, digits) <> u AND NOT x LIKE '--%'"

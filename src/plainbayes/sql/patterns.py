@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Bytes
-from plainbayes.columns.characters import LETTER, PUNCTUATION, SPACE, fold, kind_of
+from plainbayes.base.arrays import Array, Bytes
 from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.words.characters import LETTER, PUNCTUATION, SPACE, fold, kind_of
 
 UNASSIGNED = 0
 

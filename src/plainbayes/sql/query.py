@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from sqlglot import exp
 
-from plainbayes.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats
 from plainbayes.errors import ExportError
 from plainbayes.sql.engines.engine import ASCII_LOWER, ROW, Engine, Step
 from plainbayes.sql.syntax import Sql, name, total

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.numbers import LARGEST
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql, total
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.quadratic import CURVE, Quadratic
 from plainbayes.tables.scaled import Scaled
+from plainbayes.values.numbers import LARGEST
 
 Terms = list[Sql]  # one class's
 # PostgreSQL stops where a product underflows, so factors too small to matter are made zero.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.families.inputs import Input
 from plainbayes.model.partial_rows import PartialRows
 from plainbayes.sql.column_reader import ColumnReader

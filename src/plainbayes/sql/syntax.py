@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from plainbayes.columns.values import shown
+from plainbayes.base.threads import blocks
 from plainbayes.errors import ExportError
-from plainbayes.threads import blocks
+from plainbayes.values.single import shown
 
 Sql = Any  # a node of sqlglot's tree
 NULL = exp.Null()

@@ -1,4 +1,4 @@
-"""columns/cut.py and columns/tokenizer.py in SQL.
+"""words/cut.py and words/tokenizer.py in SQL.
 
 Of its own knowledge of characters the engine supplies only NFC, which Unicode keeps stable.
 """
@@ -6,7 +6,13 @@ Of its own knowledge of characters the engine supplies only NFC, which Unicode k
 from collections.abc import Sequence
 from functools import partial
 
-from plainbayes.columns.characters import (
+from plainbayes.limits import MOST_CHARACTERS_CUT
+from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.patterns import UNASSIGNED, ascii_unit, characters, none_of, of_kinds, one_of
+from plainbayes.sql.query import Query
+from plainbayes.sql.syntax import Sql, call, case
+from plainbayes.sql.unmasking import Unmasker, with_letters_joined
+from plainbayes.words.characters import (
     EMOJI,
     INVISIBLE,
     LETTER,
@@ -15,14 +21,8 @@ from plainbayes.columns.characters import (
     UNSPACED,
     alphabet,
 )
-from plainbayes.columns.cut import GAP, Cut, lower_case
-from plainbayes.columns.lexicon import Lexicon
-from plainbayes.limits import MOST_CHARACTERS_CUT
-from plainbayes.sql.engines.engine import TextEngine
-from plainbayes.sql.patterns import UNASSIGNED, ascii_unit, characters, none_of, of_kinds, one_of
-from plainbayes.sql.query import Query
-from plainbayes.sql.syntax import Sql, call, case
-from plainbayes.sql.unmasking import Unmasker, with_letters_joined
+from plainbayes.words.cut import GAP, Cut, lower_case
+from plainbayes.words.lexicon import Lexicon
 
 
 def token_lists(

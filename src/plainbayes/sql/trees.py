@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from plainbayes.arrays import Ints
+from plainbayes.base.arrays import Ints
 from plainbayes.families.inputs import Tree
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql

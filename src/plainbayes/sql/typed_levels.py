@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from plainbayes.columns.values import level_text
-from plainbayes.notation.near_matches import level_key
+from plainbayes.values.near_matches import level_key
+from plainbayes.values.single import level_text
 
 INSTANT = "¦"  # begins a zoned timestamp, which is written as its microseconds since 1970
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")

@@ -1,14 +1,18 @@
-"""columns/disguises.py and columns/lexicon.py in SQL."""
+"""words/disguises.py and words/lexicon.py in SQL."""
 
 import string
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 
-from plainbayes.columns.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
-from plainbayes.columns.cut import GAP, Cut
-from plainbayes.columns.disguises import MOST_MARKS_BETWEEN, SIGNS
-from plainbayes.columns.lexicon import (
+from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.patterns import ascii_unit, none_of, of_kinds, one_of
+from plainbayes.sql.syntax import Sql, call
+from plainbayes.values.strings import Strings
+from plainbayes.words.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
+from plainbayes.words.cut import GAP, Cut
+from plainbayes.words.disguises import MOST_MARKS_BETWEEN, SIGNS
+from plainbayes.words.lexicon import (
     FEWEST_PARTED,
     LONGEST_DISGUISE,
     LONGEST_PART,
@@ -18,10 +22,6 @@ from plainbayes.columns.lexicon import (
     Lexicon,
     readings,
 )
-from plainbayes.columns.strings import Strings
-from plainbayes.sql.engines.engine import TextEngine
-from plainbayes.sql.patterns import ascii_unit, none_of, of_kinds, one_of
-from plainbayes.sql.syntax import Sql, call
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _MARKS = string.punctuation.replace("'", "")

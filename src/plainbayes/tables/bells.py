@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.grouping import rows_by_code
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.tables.correlated import decorrelating
+from plainbayes.values.grouping import rows_by_code
 
 FREEDOM = 10.0
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.blas import one_blas_thread
-from plainbayes.columns.grouping import rows_by_code
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.blas import one_blas_thread
+from plainbayes.base.threads import blocks
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tables.table import Table
-from plainbayes.threads import blocks
+from plainbayes.values.grouping import rows_by_code
 
 LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 FARTHEST = 1e60  # deviations, so that sums of squares stay finite

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import NOTHING, Array, Floats, Ints, frozen
-from plainbayes.columns.bags import Bags
+from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tables import products
 from plainbayes.tables.table import Gains, Table, add_gains
+from plainbayes.words.bags import Bags
 
 _CELLS_A_TOKEN = 2  # a dense table of up to this size repays its building within the batch
 

@@ -5,11 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.bins import Bins
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tables.table import Gains, Table, add_gains
+from plainbayes.values.bins import Bins
 
 
 class Lookup(Table):

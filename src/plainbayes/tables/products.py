@@ -6,7 +6,7 @@ Classes are read four at a time, so a load may run past a key's row; those lanes
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.numbers import LARGEST
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes, zero_for_nan
 from plainbayes.tables.table import Table
+from plainbayes.values.numbers import LARGEST
 
 CENTRE, CONSTANT, SLOPE, CURVE = range(4)
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.bags import Bags
-from plainbayes.columns.lexicon import Lexicon
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables import products
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.table import Sliding
+from plainbayes.words.bags import Bags
+from plainbayes.words.lexicon import Lexicon
 
 _MANY_TOKENS, _FEW_CLASSES = 50_000, 6  # in a block; then a dense table repays its building
 

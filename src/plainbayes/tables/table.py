@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, store_lanes
 

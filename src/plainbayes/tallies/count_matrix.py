@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, grown
+from plainbayes.base.arrays import Floats, Ints, grown
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.machine import prefetch
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.compiling import kernel
 
 Pair = tuple[float, float]

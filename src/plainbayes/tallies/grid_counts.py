@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.tallies.key_counts import ColumnCounts, LevelCounts
 from plainbayes.tallies.outer_products import OuterProducts
 from plainbayes.tallies.tally import Changed, NotHeld, Tally

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.blas import one_blas_thread
-from plainbayes.columns.grouping import rows_by_code
-from plainbayes.storage import require
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.blas import one_blas_thread
+from plainbayes.base.storage import require
 from plainbayes.tallies.moments import Moments, Summary
 from plainbayes.tallies.tally import Changed, NotHeld, Tally, difference
+from plainbayes.values.grouping import rows_by_code
 
 # Over the rows that have both column j and column k, with d a value less its class's mean.
 BOTH, FIRST, PRODUCT = range(3)  # Σw, Σw·dj and Σw·dj·dk

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints, grown
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.storage import require
+from plainbayes.base.arrays import Floats, Ints, grown
+from plainbayes.base.storage import require
 from plainbayes.tallies.count_matrix import CountMatrix, Entries
 from plainbayes.tallies.tally import Changed, NotHeld, Tally, checked, difference, refuse_excess
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 
 class Counts(Tally):

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plainbayes.arrays import ONES, Floats, Ints
-from plainbayes.columns.labels import Labels
-from plainbayes.columns.numbers import LARGEST
+from plainbayes.base.arrays import ONES, Floats, Ints
+from plainbayes.base.storage import require
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes, zero_for_nan
-from plainbayes.storage import require
 from plainbayes.tallies.double_double import (
     EPSILON,
     FIRST,
@@ -24,6 +22,8 @@ from plainbayes.tallies.double_double import (
     combine,
 )
 from plainbayes.tallies.tally import Changed, NotHeld, Tally, refuse_excess, rounding
+from plainbayes.values.labels import Labels
+from plainbayes.values.numbers import LARGEST
 
 _CELLS_SUMMED_EXACTLY = 2048  # above this, plain floats about a shift are much faster
 

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.blas import one_blas_thread
-from plainbayes.columns.grouping import rows_by_code
-from plainbayes.storage import require
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.blas import one_blas_thread
+from plainbayes.base.storage import require
 from plainbayes.tallies.tally import Changed, NotHeld, Tally, difference
+from plainbayes.values.grouping import rows_by_code
 
 
 class OuterProducts(Tally):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.bags import Bags
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import in_order
 from plainbayes.compiling import lean_kernel
 from plainbayes.machine import prefetch
 from plainbayes.tallies.count_matrix import Entries
-from plainbayes.threads import in_order
+from plainbayes.words.bags import Bags
 
 _DENSE_CELLS = 1 << 20
 _TOKENS_FOR_THREADS = 500_000

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.storage import require
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.storage import require
 
 # The ids of the keys whose counts changed, or None if any may have.
 Changed: TypeAlias = Ints | None

@@ -5,9 +5,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from plainbayes.arrays import Array
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.frame import Frame
+from plainbayes.base.arrays import Array
 from plainbayes.model.model import Model
 from plainbayes.model.partial_rows import PartialRows
 from plainbayes.model.schema import Group, Schema
@@ -19,6 +17,8 @@ from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.text_tuner import TextColumn, TextTuner
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import MOST_BIASES, Weights, log_losses
+from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.frame import Frame
 
 FEWEST_CASES = 30  # to check anything on, or to doubt the classes' shares
 _MANY_BLANK = 0.02  # of the documents; then being blank is worth a bias

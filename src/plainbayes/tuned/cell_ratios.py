@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import ONES, Array, Floats, Ints, frozen
+from plainbayes.base.arrays import ONES, Array, Floats, Ints, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.tallies.summing import sum_tile
 

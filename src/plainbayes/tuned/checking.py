@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.explaining import importance
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample

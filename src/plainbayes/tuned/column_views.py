@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.tuned.cell_ratios import (
     BELL,
     bell_ratio,

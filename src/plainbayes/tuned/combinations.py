@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import blocks, in_order, run_all
 from plainbayes.compiling import summing_kernel
-from plainbayes.threads import blocks, in_order, run_all
 from plainbayes.tuned.cell_ratios import ratio, shares_given
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Feature

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.folds.dealing import Folds
 from plainbayes.tuned.tuning_rows import TuningRows

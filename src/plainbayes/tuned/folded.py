@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Sliding

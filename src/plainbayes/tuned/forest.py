@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.storage import require
 from plainbayes.compiling import lean_kernel
-from plainbayes.storage import require
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains
 from plainbayes.tallies.count_matrix import CountMatrix

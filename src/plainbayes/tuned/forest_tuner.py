@@ -5,7 +5,7 @@ A tree is grown on some folds and judged on the others, with counts from all but
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest import ATOM, CHILD, HIGH, LOW, Forest, leaf_logs

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.blas import one_blas_thread
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.grouping import rows_by_code
-from plainbayes.columns.labels import Label
-from plainbayes.storage import require
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.blas import one_blas_thread
+from plainbayes.base.storage import require
+from plainbayes.base.threads import blocks
 from plainbayes.tables.bells import Bells, pair_products
 from plainbayes.tallies.outer_products import OuterProducts
-from plainbayes.threads import blocks
 from plainbayes.tuned.array_options import ArrayOptions
 from plainbayes.tuned.table_design import NUMBER, Feature
+from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.grouping import rows_by_code
+from plainbayes.values.labels import Label
 
 MOST_PARTS, MOST_COLUMNS, FARTHEST = 16, 64, 64.0
 _STEP = 1 / 256

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.grouping import rows_by_code
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.tuned.joint_curves import (
     MOST_COLUMNS,
     MOST_PARTS,
@@ -19,6 +17,8 @@ from plainbayes.tuned.joint_curves import (
 )
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import View
+from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.grouping import rows_by_code
 
 _FOLDS = 5
 # Scoring and SQL pay for each pair of columns in each part.

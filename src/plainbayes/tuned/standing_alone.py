@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.model.partial_rows import PartialRows
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import TunedColumn, View, Weights, evidence_of, log_losses

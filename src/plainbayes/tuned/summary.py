@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.columns.cut import GAP
 from plainbayes.explaining.description import describe_ranking
 from plainbayes.explaining.printing import as_text, joined, printable
 from plainbayes.explaining.telling_words import has_pieces
 from plainbayes.families.terms import quoted
 from plainbayes.model.model import Model
 from plainbayes.tuned.text_family import TunedText
+from plainbayes.words.cut import GAP
 
 _WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
 _MOST_LEAKS = 8

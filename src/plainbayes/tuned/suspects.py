@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
-from plainbayes.columns.vocabulary import first_sightings
+from plainbayes.base.arrays import Array, Ints
 from plainbayes.folds.copies import agreement
 from plainbayes.folds.traits import Trait
 from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.values.vocabulary import first_sightings
 
 _FEWEST_GROUPS, _LEAST_AGREEMENT = 20, 0.15
 

@@ -2,12 +2,7 @@
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.fingerprints import level_fingerprints
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.levels import level_codes
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
 from plainbayes.tuned.table_design import (
@@ -18,6 +13,11 @@ from plainbayes.tuned.table_design import (
     Feature,
     numbers_of,
 )
+from plainbayes.values.fingerprints import level_fingerprints
+from plainbayes.values.frame import Frame
+from plainbayes.values.levels import level_codes
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 _FEWEST_DATES = 21
 

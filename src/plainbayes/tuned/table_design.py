@@ -12,19 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Ints
-from plainbayes.columns.bins import Bins
-from plainbayes.columns.fingerprints import level_fingerprints
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.levels import level_codes
-from plainbayes.columns.numbers import LARGEST, Numbers, refuse_huge
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.values import level_text, number_value
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Ints
+from plainbayes.base.storage import require
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
-from plainbayes.storage import require
 from plainbayes.tuned.forest import Forest
+from plainbayes.values.bins import Bins
+from plainbayes.values.fingerprints import level_fingerprints
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.levels import level_codes
+from plainbayes.values.numbers import LARGEST, Numbers, refuse_huge
+from plainbayes.values.single import level_text, number_value
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 LEVEL, NUMBER, TIME = "level", "number", "time"
 MISSING_LEVEL = "\0"

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.level_family import keys_by_group
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.table import Gains

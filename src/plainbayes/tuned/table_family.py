@@ -8,10 +8,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.frame import Frame, Names
-from plainbayes.columns.labels import Labels
-from plainbayes.columns.vocabulary import UNKNOWN, Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.storage import require
+from plainbayes.base.threads import blocks
 from plainbayes.families import association
 from plainbayes.families.family import (
     Earlier,
@@ -24,11 +23,8 @@ from plainbayes.families.family import (
 from plainbayes.families.inputs import Binned, Crossed, Input, Level, Scored, Slots, Tree
 from plainbayes.families.level_family import keys_by_group
 from plainbayes.families.terms import Sheet
-from plainbayes.notation.near_matches import KnownLevels
-from plainbayes.storage import require
 from plainbayes.tallies.grid_counts import GridCounts
 from plainbayes.tallies.summing import sum_codes
-from plainbayes.threads import blocks
 from plainbayes.tuned import table_terms
 from plainbayes.tuned.folded import Folded
 from plainbayes.tuned.forest import ATOM, Forest
@@ -43,6 +39,10 @@ from plainbayes.tuned.table_design import (
     read_design,
 )
 from plainbayes.tuned.table_estimate import estimate
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.labels import Labels
+from plainbayes.values.near_matches import KnownLevels
+from plainbayes.values.vocabulary import UNKNOWN, Vocabulary
 
 _BLOCK_CELLS = 1 << 21
 

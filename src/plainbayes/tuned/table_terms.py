@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
-from plainbayes.columns.fingerprints import level_fingerprints
+from plainbayes.base.arrays import Floats, Ints
 from plainbayes.families.date import PART_NAMES, PARTS
 from plainbayes.families.family import Fitted
 from plainbayes.families.terms import MISSING, Sheet, and_more, number
@@ -25,6 +24,7 @@ from plainbayes.tuned.table_design import (
     Combination,
     Feature,
 )
+from plainbayes.values.fingerprints import level_fingerprints
 
 
 def uses(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.arrays import Floats, Ints
+from plainbayes.base.arrays import Floats, Ints
+from plainbayes.base.threads import in_order
 from plainbayes.families.date import PARTS
 from plainbayes.folds.dealing import Folds
-from plainbayes.threads import in_order
 from plainbayes.tuned.column_views import (
     BIN_VIEWS,
     FEWER_BIN_VIEWS,

@@ -8,9 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.arrays import Array
-from plainbayes.columns.characters import alphabet, fold
-from plainbayes.columns.column import Column
+from plainbayes.base.arrays import Array
 from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
 from plainbayes.families.text import Text
@@ -21,6 +19,8 @@ from plainbayes.model.schema import Group, Schema
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.values.column import Column
+from plainbayes.words.characters import alphabet, fold
 
 _PIECES, _LONGEST_FOR_PIECES = (1, 4), 300  # bytes in a row; longer texts have words enough
 _TRIAL_ROWS, _TRIAL_BYTES = 4000, 400_000

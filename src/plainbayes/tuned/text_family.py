@@ -8,13 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainbayes.arrays import NOTHING, Array, Floats, Ints, grown
-from plainbayes.columns.cut import Cut
-from plainbayes.columns.frame import Frame, SparseFrame
-from plainbayes.columns.lexicon import Lexicon
-from plainbayes.columns.numbers import refuse_huge
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.tokenizer import Tokens
+from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, grown
+from plainbayes.base.storage import require
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError
 from plainbayes.families import association
@@ -24,7 +19,6 @@ from plainbayes.families.tags import check_separator
 from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
 from plainbayes.families.text import Text
 from plainbayes.families.transform import Transform
-from plainbayes.storage import require
 from plainbayes.tables.linear import Amounts, Linear
 from plainbayes.tables.scaled import Scaled, damping
 from plainbayes.tables.table import Gains
@@ -40,6 +34,12 @@ from plainbayes.tuned.word_ratios import (
     sorts_of,
 )
 from plainbayes.tuned.word_weights import WordWeights
+from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.numbers import refuse_huge
+from plainbayes.values.strings import Strings
+from plainbayes.words.cut import Cut
+from plainbayes.words.lexicon import Lexicon
+from plainbayes.words.tokenizer import Tokens
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.bags import Bags
-from plainbayes.columns.frame import Frame
-from plainbayes.columns.vocabulary import Vocabulary
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.threads import run_all
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.scaled import damping, trust
 from plainbayes.tallies.count_matrix import CountMatrix, Entries
 from plainbayes.tallies.summing import sum_bags
-from plainbayes.threads import run_all
 from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import BIAS_STIFFNESS, LEAST_BIAS, TunedColumn, View
@@ -27,6 +24,9 @@ from plainbayes.tuned.word_ratios import (
 )
 from plainbayes.tuned.word_svm import FOLDS, SCALINGS, Documents, cross_fitted
 from plainbayes.tuned.word_weights import WordWeights
+from plainbayes.values.frame import Frame
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags
 
 _MOST_WORD_WEIGHTS = 10_000_000  # words × classes; the commonest words get them
 _PLAIN_COUNTS, _PLAIN_WORD_WEIGHTS = 0.4, 0.75

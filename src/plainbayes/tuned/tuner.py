@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.blas import one_blas_thread
-from plainbayes.columns.frame import Names, SparseFrame
+from plainbayes.base.blas import one_blas_thread
 from plainbayes.folds.traits import row_traits
 from plainbayes.model.examples import Examples, new_model
 from plainbayes.model.model import Model
@@ -18,6 +17,7 @@ from plainbayes.tuned.checking import held_out
 from plainbayes.tuned.text_choice import with_texts_drafted
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.values.frame import Names, SparseFrame
 
 Progress = Callable[[str, float], None]
 _FEWEST_ROWS = 10

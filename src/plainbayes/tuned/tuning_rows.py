@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.labels import Label, Labels
-from plainbayes.columns.vocabulary import first_sightings
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.folds.copies import agreement
 from plainbayes.folds.dealing import Folds, deal, dealt_together, linked_cases, numbered
 from plainbayes.folds.traits import Trait, mixed
 from plainbayes.model.examples import Examples
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.vocabulary import first_sightings
 
 _FOLDS = 20
 _MOST_ROWS = 70_000  # that a table of counts is written out to

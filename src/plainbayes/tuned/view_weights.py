@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from plainbayes.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.threads import blocks, run_all
 from plainbayes.compiling import lean_kernel, summing_kernel
-from plainbayes.threads import blocks, run_all
 from plainbayes.tuned.tuning_rows import TuningRows
 
 MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart

@@ -10,13 +10,13 @@ import math
 
 import numpy as np
 
-from plainbayes.arrays import Array, Bytes, Floats, Ints
-from plainbayes.columns.cut import GAP
-from plainbayes.columns.lexicon import code_at
-from plainbayes.columns.strings import Strings
+from plainbayes.base.arrays import Array, Bytes, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.table import add_gains
 from plainbayes.tallies.count_matrix import SIZE, START
+from plainbayes.values.strings import Strings
+from plainbayes.words.cut import GAP
+from plainbayes.words.lexicon import code_at
 
 STRENGTHS = (1.0, 16.0)
 _FREQUENCY_LIMITS = (1.5, 8.5, 60.5)

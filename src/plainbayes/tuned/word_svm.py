@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints, frozen
-from plainbayes.columns.bags import Bags
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.threads import in_order
 from plainbayes.compiling import lean_kernel
 from plainbayes.folds.dealing import Folds
 from plainbayes.machine import prefetch
 from plainbayes.tallies.summing import sum_bags
-from plainbayes.threads import in_order
+from plainbayes.words.bags import Bags
 
 FOLDS, _PASSES = 4, 4
 _SMOOTHING = 0.25

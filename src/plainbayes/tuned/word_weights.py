@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from plainbayes.arrays import Array, Floats, Ints
-from plainbayes.columns.fingerprints import class_fingerprints
-from plainbayes.columns.strings import Strings
-from plainbayes.columns.vocabulary import Vocabulary
-from plainbayes.storage import require
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.storage import require
+from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
 
 
 class WordWeights:

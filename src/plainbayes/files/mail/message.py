@@ -4,12 +4,12 @@ import re
 from collections.abc import Hashable, Sequence
 from email.message import Message
 
-from plainbayes.columns.values import shown
 from plainbayes.errors import DataError
 from plainbayes.files.mail.fields import header_lines, subject_text
 from plainbayes.files.mail.markup import shown_text
 from plainbayes.files.mail.mime import Part, field_text, leaves, part_of, text_in, unix_lines
 from plainbayes.limits import LONGEST_DOCUMENT, LONGEST_MAIL_TEXT
+from plainbayes.values.single import shown
 
 # The subject is in both. As a column by itself, its few words would have too much say in a model
 # that began with no rows, and so was never tuned.

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.sql.engines.engine import (
     Step,
     TextEngine,

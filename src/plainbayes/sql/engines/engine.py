@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from sqlglot import exp
 
-from plainbayes.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats
 from plainbayes.sql.syntax import NULL, Sql, call, case, checked_text, in_groups, name, verbatim
 from plainbayes.sql.templates import filled
 from plainbayes.sql.typed_levels import INSTANT, TypedLevels

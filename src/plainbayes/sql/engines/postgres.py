@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from sqlglot import exp
 
-from plainbayes.arrays import Floats
+from plainbayes.base.arrays import Floats
 from plainbayes.sql.engines.engine import Step, TextEngine, aliased, named, row_and
 from plainbayes.sql.syntax import Sql, call, checked_text, name, verbatim
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from plainbayes.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats
+from plainbayes.base.threads import blocks
 from plainbayes.sql.engines.engine import Engine, Step, row_and
 from plainbayes.sql.syntax import NULL, Sql, bin_of, call, case, in_groups, search, verbatim
 from plainbayes.sql.typed_levels import TypedLevels
-from plainbayes.threads import blocks
 
 _LEAF = 12  # levels that are tried one by one
 _DATE_PARTS = {

@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, threads, and files that appear whole."""

@@ -1,1 +1,0 @@
-"""From the user's containers to plain arrays: numbers, level codes and tokens."""
