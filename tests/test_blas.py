@@ -1,18 +1,19 @@
-import numpy  # noqa: F401, which loads the BLAS
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from plainbayes.base import blas
+from plainbayes.base.arrays import one_blas_thread
 
 
 def threads():
-    return {library.get_num_threads() for library in blas._libraries()}
+    return {
+        library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+    }
 
 
 def test_the_limit_lasts_until_the_outermost_call_ends():
-    inner = blas.one_blas_thread(threads)
+    inner = one_blas_thread(threads)
 
-    @blas.one_blas_thread
+    @one_blas_thread
     def outer():
         assert inner() == threads() == {1}
         raise KeyError

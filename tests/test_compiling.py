@@ -57,8 +57,7 @@ class Install:
 def original(tmp_path_factory):
     install = Install(tmp_path_factory.mktemp("site") / "plainbayes")
     install.folder.mkdir()
-    for module in ("compiling", "kernel_cache", "source_stamp"):
-        shutil.copy(Path(plainbayes.__file__).with_name(f"{module}.py"), install.folder)
+    shutil.copytree(Path(plainbayes.__file__).with_name("compiling"), install.folder / "compiling")
     modules = {"__init__": "", "kernels": KERNELS, "helpers": HELPERS, "constants": "SHIFT = 10"}
     for module, text in modules.items():
         install.write(module, text)

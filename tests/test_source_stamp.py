@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 import plainbayes
-from plainbayes.source_stamp import sources_of
+from plainbayes.compiling import sources_of
 
 PACKAGE = Path(plainbayes.__file__).parent
 FILES = {

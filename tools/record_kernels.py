@@ -13,7 +13,7 @@ from numba.core import types
 from numba.core.dispatcher import Dispatcher
 
 import plainbayes
-from plainbayes.compiling_ahead import LISTED, listed, parsed
+from plainbayes.cli.compile import KERNELS, listed_kernels, parsed
 
 
 def kernels():
@@ -34,20 +34,37 @@ def cached(kernel):
                 pickle.load(file)  # numba's version
                 for signature, *_ in pickle.load(file)[1]:
                     if not any(isinstance(kind, types.Literal) for kind in signature):
-                        yield repr(tuple(signature)).replace(", aligned=True", "")
+                        yield written_all(signature)
+
+
+def written_all(kinds):
+    """A tuple of numba's types, as `parsed` reads it."""
+    return f"({', '.join(map(written, kinds))}{',' if len(kinds) == 1 else ''})"
+
+
+def written(kind):
+    if isinstance(kind, types.BaseNamedTuple):
+        named = kind.instance_class
+        return f"named('{named.__module__}:{named.__name__}', {written_all(kind.types)})"
+    if isinstance(kind, types.BaseTuple):
+        return f"Tuple({written_all(kind.types)})"
+    return repr(kind).replace(", aligned=True", "")
 
 
 def fits(signature, kernel):
-    return len(parsed(signature)) == len(inspect.signature(kernel.py_func).parameters)
+    try:
+        return len(parsed(signature)) == len(inspect.signature(kernel.py_func).parameters)
+    except (ImportError, AttributeError):  # it names a class that is gone
+        return False
 
 
 if __name__ == "__main__":
-    before = listed()
+    before = listed_kernels()
     lines = {
         f"{name} {signature}\n"
         for name, kernel in kernels()
         for signature in (*before[name], *cached(kernel))
         if fits(signature, kernel)
     }
-    LISTED.write_text("".join(sorted(lines)))
-    print(f"{LISTED.name} lists {len(lines)} signatures.")
+    KERNELS.write_text("".join(sorted(lines)))
+    print(f"{KERNELS.name} lists {len(lines)} signatures.")

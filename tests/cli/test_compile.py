@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 ONLY_LABELS = """
-from plainbayes import cli, compiling_ahead
-listed = compiling_ahead.listed()
-compiling_ahead.listed = lambda: {k: v for k, v in listed.items() if k.startswith("columns.labels")}
+import sys
+from plainbayes import cli
+command = sys.modules["plainbayes.cli.compile"]
+listed = command.listed_kernels()
+command.listed_kernels = lambda: {k: v for k, v in listed.items() if k.startswith("values.labels")}
 cli.main()
 """
 # Root may write anywhere, so this makes numba's test of a folder fail.

@@ -12,7 +12,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Ints
 from plainbayes.compiling import inline, kernel
-from plainbayes.machine import prefetch
+from plainbayes.compiling.machine import prefetch
 
 EDGE = "\n"  # stands before and after each word, so that an edit can name the start or the end
 PREFIX = 7

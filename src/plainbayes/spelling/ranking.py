@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.threads import blocks, in_order, thread_count
+from plainbayes.base.arrays import blocks, in_order, thread_count
 from plainbayes.spelling.dictionary import PRIOR_POWER, Dictionary
 from plainbayes.spelling.edits import UNIT, default_costs, edit_table
 from plainbayes.spelling.index import spell_out

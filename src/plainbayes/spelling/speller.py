@@ -10,8 +10,8 @@ from importlib.resources import files
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
+from plainbayes.base.arrays import fork_safe_lock, thread_count
 from plainbayes.base.storage import PathLike, read_archive, unpack_archive, write_archive
-from plainbayes.base.threads import fork_safe_lock, thread_count
 from plainbayes.errors import DataError, SettingError
 from plainbayes.spelling.language import Vocabulary
 from plainbayes.spelling.learning import EditTally, tally_edits

@@ -6,8 +6,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Bytes, Ints, frozen
 from plainbayes.compiling import lean_kernel
+from plainbayes.compiling.machine import load_eight_bytes, store_eight_bytes
 from plainbayes.limits import MOST_CHARACTERS_CUT
-from plainbayes.machine import load_eight_bytes, store_eight_bytes
 from plainbayes.values.strings import Strings
 from plainbayes.words.characters import alphabet
 from plainbayes.words.disguises import unmasked_units

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Bytes, Ints
 from plainbayes.compiling import inline, lean_kernel
-from plainbayes.machine import bytes_within, lowest_bit
+from plainbayes.compiling.machine import bytes_within, lowest_bit
 from plainbayes.values.strings import Strings
 from plainbayes.words.characters import (
     EMOJI,

@@ -14,7 +14,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Bytes, Ints, grown
 from plainbayes.compiling import inline, lean_kernel
-from plainbayes.machine import folded_product
+from plainbayes.compiling.machine import folded_product
 from plainbayes.values.strings import Strings
 from plainbayes.values.vocabulary import Vocabulary
 from plainbayes.words.characters import PLAIN, data_lines

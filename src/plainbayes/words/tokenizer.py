@@ -13,7 +13,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Bytes, Ints, frozen
 from plainbayes.compiling import lean_kernel
-from plainbayes.machine import (
+from plainbayes.compiling.machine import (
     bytes_within,
     load_eight_bytes,
     lowercase,

@@ -1,24 +1,36 @@
-"""How every fast loop is compiled."""
+"""How every fast loop is compiled, and kept on disk under a stamp of its source.
 
+numba watches only a kernel's own file, yet it bakes in helpers and constants from others. So the
+stamp covers every module of ours that the kernel's module imports, at any remove.
+"""
+
+# Every command pays for the stamps, and pathlib nearly doubles their time.
+# ruff: noqa: PTH116, PTH120, PTH123
 import logging
+import os
+import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import __version__, njit
 from numba.core import event
 
-from plainbayes.source_stamp import source_stamp
-
 Function = TypeVar("Function", bound=Callable[..., Any])
-_NUMBA = __version__.replace(".", "_")
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_STARTED = time.time()
+# A kernel sees only globals, so an import inside a function does not count.
+_IMPORT = re.compile(rb"\nfrom plainbayes([\w.]*) import (\([^)]*\)|.*)")
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile at the first call, release the GIL, and keep the result on disk.
 
-    Kernels are serial and run on the pool in `threads`: numba's own `parallel=True` kills forked
+    Kernels are serial and run on our own pool: numba's own `parallel=True` kills forked
     children. They check no bounds, so callers validate first.
     """
     options = {"nogil": True, "error_model": "numpy", **_NO_WRAPPER, **options}
@@ -49,9 +61,9 @@ def inline(function: Function) -> Function:
 
 def _cached(function: Any, options: dict[str, Any]) -> Any:
     """numba names a kernel's files after the function, so its name carries the stamp."""
-    function.__qualname__ += f"_{_stamp(function)}"
+    function.__qualname__ += f"_{_stamp(function.__code__.co_filename)}"
     with suppress(Exception):
-        from plainbayes.kernel_cache import KernelCache
+        from plainbayes.compiling.cache import KernelCache
 
         compiled = njit(**options)(function)
         if hasattr(compiled, "_cache"):
@@ -61,30 +73,69 @@ def _cached(function: Any, options: dict[str, Any]) -> Any:
     return njit(cache=True, **options)(function)
 
 
-def _stamp(function: Any) -> str:
-    return f"{source_stamp(function.__code__.co_filename)}_{_NUMBA}"
+@cache
+def _stamp(source: str) -> str:
+    """A digest of this file and of those that it imports, with numba's version."""
+    digests = sorted(_read(path)[0] for path in sources_of(source))
+    return sha256(b"".join(digests) + __version__.encode()).hexdigest()[:12]
+
+
+def sources_of(source: str) -> set[str]:
+    """The files that the stamp of this file covers."""
+    found, waiting = {source}, [source]
+    while waiting:
+        new = _read(waiting.pop())[1] - found
+        found |= new
+        waiting += new
+    return found
+
+
+@cache
+def _read(source: str) -> tuple[bytes, set[str]]:
+    """A file's digest, and the files that it imports."""
+    with open(source, "rb", buffering=0) as stream:
+        text = stream.read()
+    imported = {file for line in _IMPORT.findall(b"\n" + text) for file in _files(*line) if file}
+    if _STARTED < os.stat(source).st_ctime <= time.time():
+        text += os.urandom(8)  # replaced while we ran, so the code in memory may be the old one
+    return sha256(text).digest(), imported
+
+
+def _files(module: bytes, names: bytes) -> list[str]:
+    """What `from plainbayes{module} import {names}` reads. A package's names may be modules."""
+    file = _file(module)
+    if not file.endswith("__init__.py"):
+        return [file]
+    return [_file(b"%b.%b" % (module, name)) or file for name in re.findall(rb"\w+", names)]
+
+
+@cache
+def _file(module: bytes) -> str:
+    """The file of one of our modules, or nothing if there is no such module."""
+    path = _PACKAGE + module.decode().replace(".", os.sep)
+    return next(filter(os.path.isfile, (f"{path}.py", f"{path}{os.sep}__init__.py")), "")
 
 
 def _remove_stale(compiled: Any) -> None:
     """Delete what was cached for this module's earlier source, and for modules that are gone."""
-    source, stamp = Path(compiled.py_func.__code__.co_filename), _stamp(compiled.py_func)
+    source = Path(compiled.py_func.__code__.co_filename)
     for entry in Path(compiled.stats.cache_path).glob("*.nb[ic]*"):
         owner = source.with_stem(entry.name.partition(".")[0])
-        if (owner == source and stamp not in entry.name) or not owner.exists():
+        if (owner == source and _stamp(str(source)) not in entry.name) or not owner.exists():
             entry.unlink(missing_ok=True)
 
 
-def _is_known(option: str) -> bool:
-    """Whether numba still has an option that it does not document."""
+def _if_known(**options: bool) -> dict[str, bool]:
+    """Those of these undocumented options that numba still has."""
     with suppress(ImportError):
         from numba.core.cpu import CPUTargetOptions
 
-        return hasattr(CPUTargetOptions, option)
-    return False
+        return {name: on for name, on in options.items() if hasattr(CPUTargetOptions, name)}
+    return {}
 
 
-_NO_WRAPPER = {"no_cfunc_wrapper": True} if _is_known("no_cfunc_wrapper") else {}
-_NO_COUNTING = {"_nrt": False} if _is_known("_nrt") else {}
+_NO_WRAPPER = _if_known(no_cfunc_wrapper=True)
+_NO_COUNTING = _if_known(_nrt=False)
 
 
 class _CacheMiss(event.Listener):

@@ -28,8 +28,8 @@ class _FilledOrWritable:
 
 class _Finder(caching.CompileResultCacheImpl):
     _locator_classes = tuple(
-        type(own.__name__, (_FilledOrWritable, own), {})
-        for own in caching.CompileResultCacheImpl._locator_classes
+        type(locator.__name__, (_FilledOrWritable, locator), {})
+        for locator in caching.CompileResultCacheImpl._locator_classes
     )
 
 
@@ -69,8 +69,8 @@ class _CheckedFiles:
         checksum, entry = self._load(key) or (None, b"")
         if checksum != crc32(entry):
             return None
-        own_key, code = pickle.loads(entry)
-        return code if own_key == key else None
+        saved_key, code = pickle.loads(entry)
+        return code if saved_key == key else None
 
     def save(self, key: Any, code: Any) -> None:
         entry = dumps((key, code))
