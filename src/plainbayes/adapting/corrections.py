@@ -11,7 +11,7 @@ from plainbayes.adapting.latest_steps import LatestSteps
 from plainbayes.adapting.row_keys import KeyReader, Keys, Lexicons
 from plainbayes.adapting.steps import ERROR, ERRORS, FITTED, JUDGED, RATE, ROWS, SCALE, SQUARES
 from plainbayes.base.arrays import Array, Floats, Ints, grown
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_CORRECTED_CELLS
 from plainbayes.tallies.tally import checked

@@ -21,6 +21,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
+from plainbayes.base.codec import require as require
 from plainbayes.base.permissions import copy_access, require_writable
 from plainbayes.errors import ModelFileError
 
@@ -177,12 +178,6 @@ def archive_kind(path: PathLike) -> str | None:
             return str(json.loads(_member(archive, "header.json"))["kind"])
     except (zipfile.BadZipFile, ValueError, LookupError, TypeError):
         return None
-
-
-def require(condition: object, what: str) -> None:
-    """For `build` functions: refuse content in which `what` is wrong."""
-    if not condition:
-        raise ValueError(f"bad {what}")
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -92,7 +92,7 @@ def merge(
 def _update(
     model_path: Path, files: "Scan", target: str | None, adding: bool, adapt: bool | None = None
 ) -> None:
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.names import matched
     from plainbayes.model.adapting_model import AdaptingModel
@@ -128,7 +128,7 @@ def _start(
     model_path: Path, files: "Scan", target: str | None, families: dict[str, str], adapt: bool
 ) -> None:
     """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.explaining.description import describe_columns
     from plainbayes.model import file

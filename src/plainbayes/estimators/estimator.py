@@ -13,9 +13,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from plainbayes.base.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats, thread_count
 from plainbayes.base.storage import PathLike, replacing
-from plainbayes.base.threads import thread_count
 from plainbayes.errors import DataError, DataWarning
 from plainbayes.explaining import contributions, reasons
 from plainbayes.explaining.description import describe

@@ -14,7 +14,7 @@ import numpy as np
 from plainbayes.adapting.corrections import Corrections, Lesson, Taught
 from plainbayes.adapting.row_keys import KeyReader, Keys
 from plainbayes.base.arrays import ONES, Floats, Ints
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.errors import ForgetError
 from plainbayes.model import scoring
 from plainbayes.model.backlog import LONGEST_BACKLOG, Backlog

@@ -10,13 +10,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from plainbayes.base.codec import require
 from plainbayes.base.storage import (
     PathLike,
     checksum,
     pack_archive,
     remove_drafts,
     replacing,
-    require,
     unpack_archive,
 )
 from plainbayes.errors import ModelFileError

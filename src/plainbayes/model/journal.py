@@ -14,7 +14,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from plainbayes.base.storage import ARRAY_TYPES, require
+from plainbayes.base.codec import require
+from plainbayes.base.storage import ARRAY_TYPES
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.history import new_mark
 from plainbayes.model.model import Model

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.base.arrays import Floats, Ints
-from plainbayes.base.threads import fork_safe_lock
+from plainbayes.base.arrays import Floats, Ints, fork_safe_lock
 from plainbayes.errors import DataError, ForgetError, MergeError
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_LEVELS

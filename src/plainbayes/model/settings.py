@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats, frozen
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.errors import SettingError
 from plainbayes.families.family import Smoothing, checked_number
 from plainbayes.families.terms import fraction
