@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.threads import blocks, in_order, run_all
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
 from plainbayes.compiling import summing_kernel
 from plainbayes.tuned.cell_ratios import ratio, shares_given
 from plainbayes.tuned.fold_counts import FoldCounts

@@ -6,8 +6,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
-from plainbayes.folds.dealing import Folds
 from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.tuning.folds import Folds
 
 
 class Lines(NamedTuple):

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.base.arrays import Floats, Ints
-from plainbayes.base.threads import in_order
+from plainbayes.base.arrays import Floats, Ints, in_order
 from plainbayes.families.date import PARTS
-from plainbayes.folds.dealing import Folds
 from plainbayes.tuned.column_views import (
     BIN_VIEWS,
     FEWER_BIN_VIEWS,
@@ -35,6 +33,7 @@ from plainbayes.tuned.table_design import (
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import TunedColumn, View, Weights
+from plainbayes.tuning.folds import Folds
 
 _MOST_VIEWS, _MOST_COMBINED = 400, 100
 _ROWS_FOR_THREADS = 10_000

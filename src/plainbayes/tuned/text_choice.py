@@ -12,13 +12,13 @@ from plainbayes.base.arrays import Array
 from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
 from plainbayes.families.text import Text
-from plainbayes.folds.traits import level_hashes, mixed, row_traits
 from plainbayes.model.examples import Examples
 from plainbayes.model.guess import named_as_identifier
 from plainbayes.model.schema import Group, Schema
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
+from plainbayes.tuning.copies import level_hashes, mixed, row_traits
 from plainbayes.values.column import Column
 from plainbayes.words.characters import alphabet, fold
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints, frozen
-from plainbayes.base.threads import run_all
+from plainbayes.base.arrays import Array, Floats, Ints, frozen, run_all
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.scaled import damping, trust
 from plainbayes.tallies.count_matrix import CountMatrix, Entries

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints, frozen
-from plainbayes.folds.copies import agreement
-from plainbayes.folds.dealing import Folds, deal, dealt_together, linked_cases, numbered
-from plainbayes.folds.traits import Trait, mixed
 from plainbayes.model.examples import Examples
+from plainbayes.tuning.copies import Trait, agreement, mixed
+from plainbayes.tuning.folds import Folds, deal, dealt_together, linked_cases, numbered
 from plainbayes.values.labels import Label, Labels
 from plainbayes.values.vocabulary import first_sightings
 

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.threads import blocks, run_all
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, run_all
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.tuned.tuning_rows import TuningRows
 

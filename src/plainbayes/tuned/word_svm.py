@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints, frozen
-from plainbayes.base.threads import in_order
+from plainbayes.base.arrays import Array, Floats, Ints, frozen, in_order
 from plainbayes.compiling import lean_kernel
-from plainbayes.folds.dealing import Folds
-from plainbayes.machine import prefetch
+from plainbayes.compiling.machine import prefetch
 from plainbayes.tallies.summing import sum_bags
+from plainbayes.tuning.folds import Folds
 from plainbayes.words.bags import Bags
 
 FOLDS, _PASSES = 4, 4

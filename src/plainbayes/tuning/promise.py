@@ -1,5 +1,6 @@
 """A whole tuning, checked on rows that it never saw. That calibrates it and makes its promise."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,10 +8,19 @@ from scipy.optimize import minimize_scalar
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.explaining import importance
+from plainbayes.explaining.description import describe_ranking
+from plainbayes.explaining.printing import as_text, joined, printable
+from plainbayes.explaining.telling_words import has_pieces
+from plainbayes.families.terms import quoted
+from plainbayes.model.model import Model
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
+from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.tuning_rows import TuningRows
 from plainbayes.tuned.view_weights import log_losses, margins_and_rivals, softplus
+from plainbayes.tuning.copies import Trait, agreement
+from plainbayes.values.vocabulary import first_sightings
+from plainbayes.words.cut import GAP
 
 _FOLDS, _AMPLE_CASES = (4, 10), 700  # a fold is a quarter of the rows, or of many rows a tenth
 # Folds are held out in turn until they hold this much.
@@ -147,3 +157,162 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
         if is_enough and (turn >= _FOLDS_OF_TIME or not rows.forward):
             break
     return checked, attempt if turn == 1 and not rows.forward else None
+
+
+_WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
+_MOST_LEAKS = 8
+
+
+def summary(model: Model) -> str:
+    """The quality to expect, what matters most, and any column that the user should look at."""
+    found = model.notes.get("tuning")
+    if not found:
+        return ""
+    if "accuracy" not in found:
+        return joined(
+            ["There are too few separate rows to estimate the model's quality on new ones."]
+        )
+    blocks = [_promise(found)]
+    if model.settings.priors is not None:
+        blocks[0] += (
+            "\nThese figures are for the classes' shares in the training rows, not for your priors."
+        )
+    if found.get("beats_guessing", True):
+        blocks += [*describe_ranking(model), *_telling_words(model)]
+    blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]
+    if group := found.get("group"):
+        blocks.append(printable(
+            f"Warning: rows with the same {group['column']!r} tend to share their label, as one "
+            f"customer's rows do. For values of it that are new, expect {_figures(group)}. If that "
+            "is what you will predict, name it with --group, or groups= in Python."
+        ))  # fmt: skip
+    return joined(blocks)
+
+
+def _promise(found: dict[str, Any]) -> str:
+    if "held_out" not in found:  # saved in format 1
+        return (
+            f"On the rows it was tuned on, each left out in turn, accuracy was "
+            f"{found['accuracy']:.1%} and log loss {found['log_loss']:.3f}.\n"
+            f"Always answering the commonest class scores {found['baseline']:.1%}."
+        )
+    lines = [
+        f"On {_WHAT_IS_NEW[found['new']]}, expect {_figures(found)}.",
+        f"Guessing from the classes' shares gives accuracy {found['baseline']:.1%}, "
+        f"log loss {_loss(found['baseline_log_loss'])} and AUC 0.5.",
+        f"Measured on {found['held_out']:,} rows that were held out of tuning and counting.",
+    ]
+    if found["copies"] > 0.05 * found["rows"]:
+        lines.append(
+            f"{found['copies']:,} rows repeat others, or nearly, and were held out with them."
+        )
+    if not found["beats_guessing"]:
+        lines.append("The model is no better than guessing, so its answers stay near those shares.")
+    return "\n".join(lines)
+
+
+def _figures(found: dict[str, Any]) -> str:
+    accuracy = f"accuracy {found['accuracy']:.1%} ± {2 * found['accuracy_error']:.1%}"
+    loss = f"log loss {_loss(found['log_loss'])}"
+    if found["auc"] is None:
+        return f"{accuracy} and {loss}"
+    return f"{accuracy}, {loss} and AUC {found['auc']:.3f}"
+
+
+def _loss(value: float) -> str:
+    """Where a class is very rare, all the difference lies beyond three decimals."""
+    return f"{value:.3f}" if value >= 0.01 else f"{value:.5f}"
+
+
+def _leak(name: Any, accuracy: float | None) -> str:
+    name = repr(name) if isinstance(name, str) else f"column {name}"
+    if accuracy is None:
+        sign = f"whether {name} is filled in singles out one class"
+    else:
+        sign = f"{name} alone gets {accuracy:.1%} of the rows right"
+    return (
+        f"Warning: {sign}, so it may give the answer away. If it will not be known when you "
+        "predict, give it the family 'ignore'."
+    )
+
+
+def _telling_words(model: Model) -> list[str]:
+    blocks, largest = list[str](), np.sort(np.argsort(-model.class_weights, kind="stable")[:30])
+    for part in model.parts:
+        if isinstance(part.family, TunedText) and len(part.names) == 1:
+            fitted = part.fitted(model.smoothing)
+            by_class, words = part.family.telling_words(fitted, 200), []
+            for texts in (fitted.tally.vocabulary.texts(by_class[c]) for c in largest):
+                whole = [t for t in texts if not (GAP in t and has_pieces(part.family.cut))]
+                words.append(", ".join(map(quoted, whole[:6])))
+            rows = [[str(model.classes[c]), own] for c, own in zip(largest, words, strict=True)]
+            blocks.append(as_text([["class", f"telling words in {part.names[0]}"], *rows]))
+    return blocks
+
+
+_FEWEST_GROUPS, _LEAST_AGREEMENT = 20, 0.15
+
+
+def leaks(
+    errors: dict[Hashable, tuple[float, float, float]], traits: list[Trait], rows: TuningRows
+) -> list[list[Any]]:
+    """[column, its accuracy alone], or [column, None] if it is enough to know that it is filled.
+
+    `errors` has each column's errors alone, those of guessing, and the cases tried.
+    """
+    found: dict[Hashable, float | None] = {}
+    for name, (wrong, guessing, cases) in errors.items():
+        # A row at each border between two classes may fall on the wrong side of a cut.
+        if guessing >= 10 and wrong < 0.05 * guessing + min(rows.n_classes - 1, guessing / 20):
+            found[name] = 1 - wrong / cases
+    for values, name, _ in traits:
+        if name is not None and name not in found:
+            is_gap = (np.isinf(values) if values.dtype.kind == "f" else values == 0)[rows.positions]
+            if is_gap.any() and (_marks_a_class(is_gap, rows) or _marks_a_class(~is_gap, rows)):
+                found[name] = None
+    return [[name, accuracy] for name, accuracy in found.items()]
+
+
+def group_column(traits: list[Trait], rows: TuningRows) -> Hashable | None:
+    """The column, if any, with many values, whose rows share their label as one customer's do."""
+    best, most = None, _LEAST_AGREEMENT
+    labels, ones = rows.labels, np.ones(len(rows.labels))
+    for values, name, is_date in traits:
+        is_number = values.dtype.kind == "f"
+        if name is None or is_date:
+            continue
+        values = values[rows.positions]
+        sets, first = first_sightings(values)
+        sizes = np.bincount(sets)
+        if not _may_be_groups(sizes) or (is_number and (values[np.isfinite(values)] % 1).any()):
+            continue
+        own = agreement(sets, labels, ones) - 4 / np.sqrt(len(sets) - len(sizes))
+        if is_number and own > most:  # near values agree too, if it is an amount and no name
+            own -= max(_agreement_of_neighbours(np.argsort(values[first]), labels[first]), 0)
+        if own > most:
+            best, most = name, own
+    return best
+
+
+def _may_be_groups(sizes: Ints) -> bool:
+    return bool(
+        np.count_nonzero(sizes > 1) >= _FEWEST_GROUPS
+        and sizes[sizes > 1].sum() > sizes.sum() / 2
+        and sizes.max() <= sizes.sum() / 10
+    )
+
+
+def _agreement_of_neighbours(rising: Ints, labels: Ints) -> float:
+    differing = np.mean(np.diff(labels[rising]) != 0)
+    return float(1 - differing / (1 - np.square(np.bincount(labels) / len(labels)).sum() + 1e-9))
+
+
+def _marks_a_class(chosen: Array, rows: TuningRows) -> bool:
+    """Whether these rows are all of one class, a good part of it, and too many to be luck."""
+    by_class = np.bincount(rows.labels[chosen], rows.weights[chosen], rows.n_classes)
+    label = by_class.argmax()
+    return bool(
+        by_class[label] >= 0.99 * by_class.sum()
+        and by_class[label] >= 0.3 * rows.prior[label] * rows.weights.sum()
+        and by_class[label] * np.log(rows.prior[label]) < -15
+    )
