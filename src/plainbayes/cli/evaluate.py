@@ -57,7 +57,7 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.classes import adopt_priors, named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.evaluator import Evaluator
@@ -106,7 +106,7 @@ def crossval(
 
     Each fold is scored by a model of the other folds. Nothing is saved.
     """
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.classes import named_class
     from plainbayes.cli.progress import progress_bar
     from plainbayes.evaluation.cross_validation import CrossValidation

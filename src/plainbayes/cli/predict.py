@@ -50,7 +50,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Write each row's prediction and the probability of each class."""
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.classes import adopt_priors
     from plainbayes.cli.predictions import predictions
     from plainbayes.cli.progress import progress_bar

@@ -57,7 +57,7 @@ def recipe(
     adapt: bool = True,
 ) -> Callable[["Source"], "Model"]:  # fmt: skip
     """Checks the options now, and returns the function that trains a model by them."""
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.model.examples import new_model
     from plainbayes.model.settings import Settings
     from plainbayes.sources.trainer import Recipe, train
@@ -68,7 +68,7 @@ def recipe(
     def trained(source: "Source") -> "Model":
         if classic or (alpha, prior_alpha, ddof) != (None, None, None):
             return train(source, Recipe(partial(new_model, settings=settings)), threads)
-        from plainbayes.tuned.tuner import tune
+        from plainbayes.tuning.tuner import tune
 
         design = partial(tune, random_state=seed, threads=threads, progress=source.progress)
         return train(source, Recipe(design, seed, adapt), threads)

@@ -35,7 +35,7 @@ def report(
     from plainbayes.report import require_libraries
 
     require_libraries()
-    from plainbayes.base.threads import thread_count
+    from plainbayes.base.arrays import thread_count
     from plainbayes.cli.progress import progress_bar
     from plainbayes.files.writing import PAGE, refuse_other_kinds, refuse_to_overwrite, write
     from plainbayes.model import file

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from plainbayes.base.extras import require_extra
+from plainbayes.base.phrases import require_extra
 from plainbayes.cli.options import Families, ModelPath, notice, pairs
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from plainbayes.base.extras import require_extra
+from plainbayes.base.phrases import require_extra
 from plainbayes.cli.options import (
     DataPaths,
     Families,
@@ -98,6 +98,6 @@ def train(
     classes = some(len(model.classes), "class", "classes")
     notice(f"Learned {some(rows.count, 'row')} in {classes}. Saved {output}.")
     if model.settings.tuning:
-        from plainbayes.tuned.summary import summary
+        from plainbayes.tuning.promise import summary
 
         notice("", summary(model), stream=sys.stdout)

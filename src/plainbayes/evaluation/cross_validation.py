@@ -8,12 +8,12 @@ from plainbayes.base.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.evaluation.measuring import measure
-from plainbayes.folds.dealing import row_folds
-from plainbayes.folds.traits import Trait, row_traits
 from plainbayes.model.choosing import guessed
 from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
 from plainbayes.sources.source import Batch, Source, until_settled
+from plainbayes.tuning.copies import Trait, row_traits
+from plainbayes.tuning.folds import row_folds
 from plainbayes.values.frame import Frame
 from plainbayes.values.kinds import Notation
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.extras import is_instance
+from plainbayes.base.arrays import Array, Floats, Ints, is_instance
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint

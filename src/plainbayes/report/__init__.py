@@ -4,7 +4,7 @@
 rows. `page.page` lays both out, with shapes from `drawing`. Only `page` needs the extra.
 """
 
-from plainbayes.base.extras import require_extra
+from plainbayes.base.phrases import require_extra
 
 
 def require_libraries() -> None:
