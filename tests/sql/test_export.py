@@ -1,7 +1,6 @@
 """The command, and what is refused."""
 
 import sqlite3
-import sys
 
 import numpy as np
 import polars as pl
@@ -24,14 +23,6 @@ def test_the_command_writes_a_query_that_runs(run, tmp_path):
     assert run(*command, "-o", "q.sql").status == 0
     assert (tmp_path / "q.sql").read_text("utf-8") == printed.out
     assert "would overwrite" in run(*command, "-o", "m.pbayes").err
-
-
-def test_a_missing_extra_says_what_to_install(run, tmp_path, monkeypatch):
-    pb.NaiveBayes().fit(SKY, [0, 1]).save(tmp_path / "m.pbayes")
-    monkeypatch.setitem(sys.modules, "sqlglot", None)
-    ended = run("export", "m.pbayes", "--sql", "duckdb", "--table", "days")
-    assert ended.status == 2
-    assert 'pip install ".[sql]"' in ended.err
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from sqlglot import exp
 
 import plainbayes as pb
 from plainbayes.sql.engines import engine_for
-from plainbayes.sql.engines.engine import ROW
 from plainbayes.sql.query import Query
 from plainbayes.sql.tokens import token_lists
 from plainbayes.values.strings import Strings
@@ -51,12 +49,10 @@ def check_tokens(database, documents, cut, model=None):
     known = model and sorted(fitted.tally.vocabulary.texts(fitted.tally.cells.live_keys()))
     strings, bounds = cut.tokens(Strings.of(documents), lexicon)
     expected = [sorted(strings.take(slice(*own)).to_list()) for own in pairwise(bounds)]
-    engine = engine_for(database.dialect)
-    query = Query(engine, {"x": "x"}, 1)
+    query = Query(engine_for(database.dialect), "rows", {"x": "x"})
     found = token_lists(query, query.column("x"), cut, known, lexicon)
-    select = engine.select(exp.table_("rows", alias=ROW), query.steps([found]), {"found": found})
     database.load(pl.DataFrame({"x": documents}))
-    rows = database.run(select.sql(database.dialect))[1]
+    rows = database.run(query.select({"found": found}))[1]
     for (document, tokens), own in zip(rows, expected, strict=True):
         assert sorted(tokens or []) == own, document
 

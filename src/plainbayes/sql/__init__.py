@@ -7,7 +7,6 @@ scores, and `statement` Bayes' rule. What differs between databases is in `engin
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plainbayes.base.extras import require_extra
 from plainbayes.model.model import Model
 
 ColumnNames = Mapping[Any, str] | Sequence[str] | None
@@ -21,7 +20,6 @@ def to_sql(
     contributions: bool = False,
 ) -> str:
     """See `NaiveBayes.to_sql`."""
-    require_extra("sql", "Writing SQL", "sqlglot")
     from plainbayes.sql.statement import statement
 
     with model.lock:

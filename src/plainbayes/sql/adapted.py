@@ -13,10 +13,10 @@ from plainbayes.families.inputs import Binned, Coded, Counted, Document, Input, 
 from plainbayes.model.model import Model
 from plainbayes.sql.column_reader import ColumnReader
 from plainbayes.sql.evidence import add_evidence, amount_of
-from plainbayes.sql.query import Query
+from plainbayes.sql.scores import Scores
 from plainbayes.sql.shapes import add_bag
 from plainbayes.sql.sliding import apart
-from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.syntax import Sql
 from plainbayes.sql.tokens import token_lists
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
@@ -24,16 +24,16 @@ from plainbayes.tables.table import Gains
 from plainbayes.values.strings import Strings
 
 
-def add_corrections(query: Query, reader: ColumnReader, model: Model) -> None:
+def add_corrections(query: Scores, reader: ColumnReader, model: Model) -> None:
     """Scale every term but the first, which is the prior, and add the corrections' own."""
     if (corrections := model.corrections) is None:
         return
     for terms in query.scores:
         if terms[1:]:
-            terms[1:] = [query.sql("x * scale", x=total(terms[1:]), scale=corrections.scale)]
+            terms[1:] = [query.sql("x * scale", x=query.total(terms[1:]), scale=corrections.scale)]
     for terms in chain.from_iterable((query.credits or {}).values()):
         terms[:] = (
-            [query.sql("x * scale", x=total(terms), scale=corrections.scale)] if terms else []
+            [query.sql("x * scale", x=query.total(terms), scale=corrections.scale)] if terms else []
         )
     writer = _Writer(query, reader, model, corrections)
     every = model.fitted()
@@ -59,7 +59,7 @@ class _Writer:
     """A column's evidence is worked out here for every case that the query can tell apart."""
 
     def __init__(
-        self, query: Query, reader: ColumnReader, model: Model, corrections: Corrections
+        self, query: Scores, reader: ColumnReader, model: Model, corrections: Corrections
     ) -> None:
         self._query, self._reader = query, reader
         self._model, self._corrections = model, corrections
@@ -102,11 +102,11 @@ class _Writer:
                 assert isinstance(own, Document)
                 n_tokens = self._add_document(own, words, evidence)
         template = "CASE WHEN n > 0 THEN 1 / SQRT(n) ELSE 0 END"
-        n_tokens = query.let("tokens", query.engine.as_double(n_tokens))
-        amount = query.let("amount", query.sql(template, n=n_tokens))
+        n_tokens = query.let(query.engine.as_double(n_tokens), "tokens")
+        amount = query.let(query.sql(template, n=n_tokens), "amount")
         for terms, summed in zip(query.scores, sums, strict=True):
             if summed:
-                terms.append(query.sql("x * amount", x=total(summed), amount=amount))
+                terms.append(query.sql("x * amount", x=query.total(summed), amount=amount))
 
     def _add_document(self, own: Document, words: list[str], evidence: Floats) -> Sql:
         query, engine = self._query, self._query.engine
@@ -117,7 +117,7 @@ class _Writer:
         tokens = token_lists(query, document, own.cut, known, own.lexicon)
         bag = engine.each(tokens, lambda token: engine.position(token, words))
         table = Linear(Gains.full(evidence), np.zeros(evidence.shape[1]))
-        add_bag(query, table, order, query.let("bag", query.sql(engine.distinct, x=bag)), document)
+        add_bag(query, table, order, query.let(engine.distinct(bag), "bag"), document)
         is_token = "CASE WHEN x <> '' THEN 1 ELSE 0 END"
         return engine.sum_over(tokens, lambda token: query.sql(is_token, x=token))
 
@@ -127,11 +127,11 @@ class _Writer:
         """A sparse matrix's words are the positions of its columns."""
         query = self._query
         each = (amount_of(query, self._reader, own, name) for name in names)
-        present = [query.let("present", query.sql("COALESCE(x, 0)", x=x)) for x in each]
+        present = [query.let(query.sql("COALESCE(x, 0)", x=x), "present") for x in each]
         for terms, weights in zip(query.scores, evidence.T, strict=True):
             pairs = zip(positions, weights.tolist(), strict=True)
             terms += [query.sql("x * w", x=present[j], w=weight) for j, weight in pairs if weight]
-        return total(present)
+        return query.total(present)
 
     def _add_lookup(self, own: Input, keys: Keys) -> None:
         """`keys` has a row for each of the input's."""

@@ -4,18 +4,18 @@ import numpy as np
 
 from plainbayes.explaining import contributions
 from plainbayes.model.model import Model
-from plainbayes.sql.query import Query
+from plainbayes.sql.scores import Scores
 from plainbayes.sql.sliding import Slid
-from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.syntax import Sql
 from plainbayes.tables.table import Sliding
 
 
-def headings(query: Query, model: Model) -> list[str]:
+def headings(query: Scores, model: Model) -> list[str]:
     """The names of the results."""
     return [f"c_{name}_{label}" for name in query.names.values() for label in model.classes]
 
 
-def slide_credits(query: Query, model: Model, slid: Slid) -> None:
+def slide_credits(query: Scores, model: Model, slid: Slid) -> None:
     """`Splitter._slide`."""
     assert query.credits is not None
     each = zip(model.fitted(), contributions.places(model), strict=True)
@@ -26,18 +26,18 @@ def slide_credits(query: Query, model: Model, slid: Slid) -> None:
         "CASE WHEN slide > 0 THEN x * (1 - slide)"
         " + slide * (alone + usual + absence / absent * lost) ELSE x END"
     )
-    absent, nothing = query.let("absent", total(slid.absences)), [query.engine.value(0)]
+    absent, nothing = query.let(query.total(slid.absences), "absent"), [query.engine.value(0)]
     for j, place in enumerate(places):
         for label, terms in enumerate(query.credits[model.schema.names[place]]):
-            whole = query.let("whole", total(terms or nothing))
+            whole = query.let(query.total(terms or nothing), "whole")
             terms[:] = [query.sql(
                 template, x=whole, slide=slid.slide, usual=usual[j, label],
-                alone=total(slid.alone[j][label] or nothing), absence=slid.absences[j],
+                alone=query.total(slid.alone[j][label] or nothing), absence=slid.absences[j],
                 absent=absent, lost=lost[label],
             )]  # fmt: skip
 
 
-def centred(query: Query, model: Model) -> list[Sql]:
+def centred(query: Scores, model: Model) -> list[Sql]:
     """The results. SQLite cannot return infinity, so the log of zero is -1e308, as in JSON."""
     assert query.credits is not None
     centres = dict(zip(model.schema.names, contributions.centres(model).tolist(), strict=True))
@@ -45,7 +45,7 @@ def centred(query: Query, model: Model) -> list[Sql]:
     for column, by_class in query.credits.items():
         for terms, mean in zip(by_class, centres[column], strict=True):
             x = query.let(
-                "part", total([*terms, query.engine.as_double(query.engine.value(-mean))])
+                query.total([*terms, query.engine.as_double(query.engine.value(-mean))]), "part"
             )
             results.append(
                 query.sql("CASE WHEN x < least THEN least ELSE x END", x=x, least=-1e308)

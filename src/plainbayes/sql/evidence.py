@@ -25,11 +25,11 @@ from plainbayes.families.inputs import (
     Tree,
 )  # fmt: skip
 from plainbayes.sql.column_reader import ColumnReader
-from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.engines import TextEngine
 from plainbayes.sql.joint import add_bells, add_joint
-from plainbayes.sql.query import Query
+from plainbayes.sql.scores import Scores
 from plainbayes.sql.shapes import add_bag, add_linear, add_lookup, add_quadratic
-from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.syntax import Sql
 from plainbayes.sql.tokens import token_lists
 from plainbayes.sql.trees import credit_leaves, leaf_of
 from plainbayes.tables.scaled import Scaled
@@ -39,7 +39,7 @@ Found = tuple[Ints, Sql]  # keys, and the position of a row's key among them
 
 
 def add_evidence(
-    query: Query, reader: ColumnReader, inputs: Sequence[Input], table: Any
+    query: Scores, reader: ColumnReader, inputs: Sequence[Input], table: Any
 ) -> dict[int, Found]:
     """Add a table's evidence to the query's scores. Returns what it found, by input.
 
@@ -52,11 +52,11 @@ def add_evidence(
         """From 0; NULL where a value has none."""
         keys, code = found[member.position]
         slots = np.append(member.slots, -1)[np.where(keys >= 0, keys - member.first_key, -1)]
-        return query.let("slot", query.sql("NULLIF(x, -1)", x=query.pick(slots, code)))
+        return query.let(query.sql("NULLIF(x, -1)", x=query.pick(slots, code)), "slot")
 
     @cache
     def tested(member: Slots) -> Sql:
-        return query.let("s", query.sql("COALESCE(x, -1)", x=slot(member)))
+        return query.let(query.sql("COALESCE(x, -1)", x=slot(member)), "s")
 
     def add(position: int, own: Input) -> None:
         if isinstance(own, Measure):
@@ -77,7 +77,7 @@ def add_evidence(
             if (n_words := _add_document(query, reader, own, table)) is not None:
                 found[position] = (
                     np.arange(2),
-                    query.sql("CASE WHEN n > 0 THEN 2 ELSE 1 END", n=n_words),
+                    query.sql("CASE WHEN n > 0 THEN 1 ELSE 0 END", n=n_words),
                 )
         else:
             found[position] = _found(query, reader, own, slot)
@@ -96,7 +96,7 @@ def _owners(own: Any, inputs: Sequence[Any]) -> list[Hashable]:
     return [own.column] if hasattr(own, "column") else []
 
 
-def _add_counted(query: Query, reader: ColumnReader, own: Counted, table: Any) -> None:
+def _add_counted(query: Scores, reader: ColumnReader, own: Counted, table: Any) -> None:
     amounts = [amount_of(query, reader, own, name) for name in own.columns]
     if query.credits is None:
         add_linear(query, table, own.keys, amounts)
@@ -109,7 +109,7 @@ def _add_counted(query: Query, reader: ColumnReader, own: Counted, table: Any) -
 
 
 def _found(
-    query: Query,
+    query: Scores,
     reader: ColumnReader,
     own: Level | Coded | Binned | Crossed,
     slot: Callable[[Slots], Sql],
@@ -124,30 +124,28 @@ def _found(
     if isinstance(own, Coded):
         query.spend(constants=len(own.keys))
         x = reader.part(own.column, own.part, own.allowed)
-        code = (
-            "CASE WHEN x < 1 THEN 1 WHEN x < size THEN CAST(FLOOR(x) AS INT) + 1 ELSE size + 1 END"
-        )
+        code = "CASE WHEN x < 1 THEN 0 WHEN x < size THEN CAST(FLOOR(x) AS INT) ELSE size END"
     else:
         query.spend(terms=len(query.scores))
         sizes = [member.size for member in own.members]
-        x = total([
+        x = query.total([
             query.sql("x * stride", x=slot(member), stride=math.prod(sizes[at:]))
             for at, member in enumerate(own.members, 1)
         ])  # fmt: skip
-        code = "COALESCE(x, size) + 1"
-    return np.append(own.keys, UNKNOWN), query.let("code", query.sql(code, x=x, size=len(own.keys)))
+        code = "COALESCE(x, size)"
+    return np.append(own.keys, UNKNOWN), query.let(query.sql(code, x=x, size=len(own.keys)), "code")
 
 
-def amount_of(query: Query, reader: ColumnReader, own: Counted, column: Hashable) -> Sql:
+def amount_of(query: Scores, reader: ColumnReader, own: Counted, column: Hashable) -> Sql:
     """How much one column of counts holds; NULL if it is missing."""
     x = reader.number(column, own.allowed, own.transform)
     if own.above is None:
         return x
     present = query.sql("CAST(x > above AS INT)", x=x, above=own.above)
-    return query.let("present", query.engine.as_double(present))
+    return query.let(query.engine.as_double(present), "present")
 
 
-def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any) -> Sql | None:
+def _add_document(query: Scores, reader: ColumnReader, own: Document, table: Any) -> Sql | None:
     engine = query.engine
     if own.cut.separator is None and not isinstance(engine, TextEngine):
         raise ExportError(
@@ -160,12 +158,12 @@ def _add_document(query: Query, reader: ColumnReader, own: Document, table: Any)
     if words:
         found = token_lists(query, document, own.cut, words, own.lexicon)
         bag = engine.each(found, lambda token: engine.position(token, words))
-        bag = query.let("bag", query.sql(engine.distinct, x=bag) if own.once else bag)
+        bag = query.let(engine.distinct(bag) if own.once else bag, "bag")
         return add_bag(query, table, keys, bag, document)
     return None
 
 
-def _in_order(query: Query, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:
+def _in_order(query: Scores, texts_of: Texts, keys: Ints) -> tuple[list[str], Ints]:
     query.spend(levels=len(keys))
     texts = texts_of(keys)
     keys = keys[sorted(range(len(texts)), key=texts.__getitem__)]

@@ -11,12 +11,10 @@ from collections.abc import Hashable, Iterable
 from functools import cache, cached_property, partial
 from itertools import pairwise
 
-import numpy as np
-
 from plainbayes.model.model import Model
-from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.engines import TextEngine
 from plainbayes.sql.query import BAR, Let, Query
-from plainbayes.sql.syntax import NULL, Sql, call, case
+from plainbayes.sql.syntax import Sql
 from plainbayes.sql.typed_levels import TypedLevels
 from plainbayes.values.kinds import NO_LEVEL
 from plainbayes.values.near_matches import TRUTHS, level_key
@@ -47,29 +45,27 @@ class LevelMatcher:
         """A position in the sorted `levels`; one past them if unseen, and two past if missing."""
         query, engine = self._query, self._query.engine
         typed = TypedLevels(levels, self._schema.notation.missing)
-        text = query.let("level", engine.level(query.column(column), typed))
+        text = query.let(engine.level(query.column(column), typed), "level")
         exact = query.sql(
-            "CASE WHEN x IS NULL THEN missing ELSE found END", x=text, missing=len(levels) + 2,
-            found=engine.position(text, levels) if levels else NULL,
+            "CASE WHEN x IS NULL THEN missing ELSE found END", x=text, missing=len(levels) + 1,
+            found=engine.position(text, levels) if levels else None,
         )  # fmt: skip
         if not engine.fence:
-            exact = query.let("code", exact)
+            exact = query.let(exact, "code")
             text = query.sql("CASE WHEN exact IS NULL THEN x END", exact=exact, x=text)
-        others = query.seldom(partial(self._spelled_otherwise, column, text, typed))
-        return query.let("code", call("COALESCE", exact, others, engine.value(len(levels) + 1)))
+        others = query.on_demand(partial(self._spelled_otherwise, column, text, typed))
+        return query.let(engine.call("COALESCE", exact, others, len(levels)), "code")
 
     def _spelled_otherwise(self, column: Hashable, text: Sql, typed: TypedLevels, let: Let) -> Sql:
         query, engine, notation = self._query, self._query.engine, self._schema.notation
-        codes = {level: code for code, level in enumerate(typed.levels, 1)}
-        kind, unseen, missing = self._schema.kind(column).name, len(codes) + 1, len(codes) + 2
+        codes = {level: code for code, level in enumerate(typed.levels)}
+        kind, unseen, missing = self._schema.kind(column).name, len(codes), len(codes) + 1
         marks, has_nfc = {*NO_LEVEL, *notation.missing}, isinstance(engine, TextEngine)
         tidy = query.trimmed(text)
-        tidy = let(
-            "tidy", query.sql(engine.composed, x=tidy) if isinstance(engine, TextEngine) else tidy
-        )
+        tidy = let(engine.composed(tidy) if isinstance(engine, TextEngine) else tidy, "tidy")
         if kind == "numeral":
             is_mark = query.is_among(tidy, marks)
-            tidy = let("tidy", self._filled(_WITHOUT_ZERO_FRACTION, tidy, is_mark=is_mark))
+            tidy = let(self._filled(_WITHOUT_ZERO_FRACTION, tidy, is_mark=is_mark), "tidy")
 
         # Corrections may have levels that the tallies lack so far, and nothing is near those.
         known = set(self._known.levels[column].texts()) if self._has_near_matches(column) else ()
@@ -80,7 +76,8 @@ class LevelMatcher:
         for level, code in codes.items():  # those that their key does not lead to
             if keys.get(level) not in by_key or _ZERO_PADDED.fullmatch(level):
                 by_text[level] = code
-        tries, is_padded = [], "x LIKE '0_%' AND LTRIM(x, digits) = ''"
+        tries: list[Sql | None] = []
+        is_padded = "x LIKE '0_%' AND LTRIM(x, digits) = ''"
         if kind == "boolean":
             gap = query.is_among(tidy, notation.no_values(), any_case=True)
             tries.append(query.sql("CASE WHEN gap THEN missing END", gap=gap, missing=missing))
@@ -95,9 +92,9 @@ class LevelMatcher:
                 tries.append(self._filled(f"CASE WHEN {is_padded} THEN c END", tidy, c=unseen))
             tries += [
                 self._look_up(key, by_key),
-                NULL if has_nfc else self._doubt(column, tidy, key, sharers),
+                None if has_nfc else self._doubt(column, tidy, key, sharers),
             ]
-        return call("COALESCE", *tries, NULL)
+        return engine.call("COALESCE", *tries, None)
 
     def _key_of(self, tidy: Sql, keys: list[str], let: Let) -> Sql:
         query, engine = self._query, self._query.engine
@@ -111,18 +108,18 @@ class LevelMatcher:
             )  # fmt: skip
 
         # Folding never shortens a text, and a number's zeros are fewer than 40.
-        parts = {
+        parts: dict[str, Sql | int] = {
             "x": tidy,
-            "is_ascii": query.sql(engine.is_ascii, x=tidy),
+            "is_ascii": engine.is_ascii(tidy),
             "most": max(map(len, keys)) + 42,
         }
         other = query.sql("CASE WHEN NOT is_ascii AND LENGTH(x) < most THEN x END", **parts)
         template = "CASE WHEN is_ascii THEN LOWER(x) WHEN LENGTH(x) < most THEN TRIM(other) END"
-        key = query.sql(template, other=let("folded", engine.mapped(other, folded)), **parts)
+        key = query.sql(template, other=let(engine.mapped(other, folded), "folded"), **parts)
         template = "CASE WHEN x LIKE '%.' THEN SUBSTRING(x, 1, LENGTH(x) - 1) ELSE x END"
-        key = let("key", query.sql(template, x=key))
+        key = let(query.sql(template, x=key), "key")
         has_numbers = any(key.startswith("N") for key in keys)
-        return let("key", self._filled(_NUMBER_KEY, key)) if has_numbers else key
+        return let(self._filled(_NUMBER_KEY, key), "key") if has_numbers else key
 
     def _doubt(self, column: Hashable, tidy: Sql, key: Sql, sharers: Counter[str]) -> Sql:
         """Without NFC, stop where it would decide: between two levels, or the order of accents."""
@@ -134,15 +131,12 @@ class LevelMatcher:
             if 0 != unicodedata.combining(first) != unicodedata.combining(second) != 0:
                 doubts.append(query.sql("STRPOS(x, pair) > 0", x=key, pair=second + first))
         wrong = query.refusal(column, tidy, "may be another spelling of a category. Correct it.")
-        return case([(doubt, wrong) for doubt in doubts], NULL)
+        return query.engine.case([(doubt, wrong) for doubt in doubts], None)
 
     def _look_up(self, text: Sql, codes: dict[str, int]) -> Sql:
-        if not (texts := sorted(codes)):
-            return NULL
-        position = self._query.engine.position(text, texts)
-        return self._query.engine.pick(np.array([*map(codes.get, texts)]), position)
+        return self._query.engine.code_of(text, dict(sorted(codes.items())))
 
-    def _filled(self, template: str, x: Sql, **parts: Sql) -> Sql:
+    def _filled(self, template: str, x: Sql, **parts: Sql | int) -> Sql:
         unsigned = self._query.sql("LTRIM(x, '-')", x=x)
         return self._query.sql(template, x=x, u=unsigned, digits="0123456789", **parts)
 
@@ -158,7 +152,7 @@ class LevelMatcher:
         changes = {old: new for old, new in _changes().items() if alphabet.issuperset(new)}
         width = max(map(len, changes.values()))
         text = "".join(BAR + old + new.ljust(width, "X") for old, new in changes.items())
-        return self._query.let("foldings", self._query.engine.text(text)), width
+        return self._query.let(text, "foldings"), width
 
 
 def _key(level: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Array, Bytes
-from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.engines import TextEngine
 from plainbayes.words.characters import LETTER, PUNCTUATION, SPACE, fold, kind_of
 
 UNASSIGNED = 0

@@ -1,95 +1,174 @@
-"""The values that a query works out on the way."""
+"""A query while it is being written: the values that it works out, and the limits on its size."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+import csv
+import operator
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial, reduce
 
 import numpy as np
-from sqlglot import exp
 
 from plainbayes.base.arrays import Array, Floats
-from plainbayes.errors import ExportError
-from plainbayes.sql.engines.engine import ASCII_LOWER, ROW, Engine, Step
-from plainbayes.sql.syntax import Sql, name, total
-from plainbayes.sql.templates import names_read
+from plainbayes.errors import ExportError, SettingError
+from plainbayes.sql.engines import ASCII_LOWER, ROW, Engine, Step
+from plainbayes.sql.syntax import Sql, Value, in_groups, quoted
 
-Let = Callable[[str, Sql], Sql]
+Let = Callable[[Sql, str], Sql]
 BAR = "¦"  # parts the entries of a list that is kept in one string
-_WRITTEN = (exp.Var, exp.Column, exp.Literal)
-_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_MOST_TERMS = 50_000  # columns and combinations, times classes
+_MOST_CONSTANTS = 5_000_000
+_NAME = re.compile(r"_pb_\w+")  # one that is found in a user's text only keeps a value longer
+_SPACES = " || ".join(f"CHR({code})" for code in range(0x3001) if chr(code).isspace())
 
 
 class Query:
-    """`let` names a value, and puts it in the first step that has all that it needs."""
+    """The steps of one SELECT. `names` has what the table calls each of the model's columns.
 
-    def __init__(self, engine: Engine, names: Mapping[Hashable, str], n_classes: int) -> None:
+    >>> from plainbayes.sql.engines import DuckDB
+    >>> query = Query(DuckDB(), "people", {"Age": "age"})
+    >>> print(query.select({"older": query.column("Age") + 1}))
+    WITH _pb_step_1 AS (SELECT
+      *,
+      _pb_row."age" AS _pb_column_1
+    FROM "people" AS _pb_row)
+    SELECT
+      * EXCLUDE (_pb_column_1),
+      _pb_column_1 + 1 AS "older"
+    FROM _pb_step_1
+    """
+
+    def __init__(self, engine: Engine, table: str, names: Mapping[Hashable, str]) -> None:
         self.engine, self.sql, self.names = engine, engine.sql, names
-        self.scores: list[list[Sql]] = [[] for _ in range(n_classes)]  # each class's terms
-        self.zeros: list[list[Sql]] = [[] for _ in range(n_classes)]  # its factors of zero
-        # If contributions are wanted: each column's part in each class's terms.
-        self.credits: dict[Hashable, list[list[Sql]]] | None = None
-        self._added: list[dict[str, Sql]] = []
-        self._made: dict[str, int] = {}  # each value's step
+        self._table = _table_name(table)
+        self._steps: list[dict[str, Sql]] = []
+        self._made: dict[str, int] = {}  # each name's step
         self._last_read: dict[str, int] = {}
-        self._named: dict[object, Sql] = {}  # values, by their text if they are written already
-        self._spent: dict[str, int] = {}
+        self._named: dict[str, Sql] = {}  # by the value's text
+        self._spent: Counter[str] = Counter()
 
-    def let(self, role: str, value: Sql) -> Sql:
-        """A name for a value, so that it is worked out once."""
-        text = (type(value), value.name) if isinstance(value, _WRITTEN) else object()
-        if text in self._named:
-            return self._named[text]
-        needs = self._needs(value)
-        step = 1 + max((self._made[key] for key in needs), default=-1)
-        for key in needs:
-            self._last_read[key] = max(self._last_read[key], step)
-        if step == len(self._added):
-            self._added.append({})
-        key = f"_pb_{role}_{len(self._made) + 1}"
-        self._added[step][key] = value
-        self._made[key] = self._last_read[key] = step
-        return self._named.setdefault(text, exp.Var(this=key, reads={key}))
+    def let(self, value: Value, role: str = "value") -> Sql:
+        """A name for a value, which is worked out once, in the first step that has all it needs."""
+        value = self._typed(value)
+        if value.text in self._made:
+            return value
+        if value.text not in self._named:
+            needs = self._needs(value)
+            step = 1 + max((self._made[name] for name in needs), default=-1)
+            for name in needs:
+                self._last_read[name] = max(self._last_read[name], step)
+            if step == len(self._steps):
+                self._steps.append({})
+            name = f"_pb_{role}_{len(self._made) + 1}"
+            self._steps[step][name] = value
+            self._made[name] = self._last_read[name] = step
+            self._named[value.text] = Sql(self.engine, name)
+        return self._named[value.text]
 
-    @contextmanager
-    def crediting(self, columns: Collection[Hashable]) -> Iterator[None]:
-        """If contributions are wanted, these columns share the terms that are added meanwhile."""
-        if self.credits is None or not columns:
-            yield
-            return
-        sums = [(terms, len(terms)) for terms in (*self.scores, *self.zeros)]
-        yield
-        for at, (terms, before) in enumerate(sums):
-            if terms[before:]:
-                terms[before:] = [x := self.let("term", total(terms[before:]))]
-                if at >= len(self.scores):
-                    x = self.sql("CASE WHEN x > 1e-9 THEN never ELSE 0 END", x=x, never=-np.inf)
-                elif len(columns) > 1:
-                    x = self.sql("x * share", x=x, share=1 / len(columns))
-                for column in columns:
-                    self.credits[column][at % len(self.scores)].append(x)
-
-    def seldom(self, build: Callable[[Let], Sql]) -> Sql:
+    def on_demand(self, build: Callable[[Let], Sql]) -> Sql:
         """A value with steps of its own. An engine that works by rows takes them only if needed."""
-        steps: list[Step] = []
-
-        def let(role: str, value: Sql) -> Sql:
-            key = f"_pb_own_{role}_{len(steps)}"
-            steps.append(Step([name for step in steps for name in step.added], {key: value}))
-            return exp.Var(this=key)
-
         if not self.engine.fence:
             return build(self.let)
-        return exp.Subquery(this=self.engine.chain(steps, [build(let)]))
+        steps: list[Step] = []
 
-    def steps(self, results: Sequence[Sql]) -> list[Step]:
-        """The steps that lead to these results."""
-        last_read = self._last_read | {k: len(self._added) for r in results for k in self._needs(r)}
+        def let(value: Sql, role: str) -> Sql:
+            name = f"_pb_inner_{role}_{len(steps)}"
+            steps.append(Step([kept for step in steps for kept in step.added], {name: value}))
+            return Sql(self.engine, name)
+
+        return Sql(self.engine, f"({self.engine.chain(steps, [build(let)])})")
+
+    def select(self, results: dict[str, Sql]) -> str:
+        """The statement: each row of the table with these results. The first is the label."""
+        for result in results.values():
+            self._last_read |= dict.fromkeys(self._needs(result), len(self._steps))
         steps = [
-            Step([key for key, made in self._made.items() if made < i < last_read[key]], added)
-            for i, added in enumerate(self._added)
+            Step([name for name, at in self._made.items() if at < i < self._last_read[name]], added)
+            for i, added in enumerate(self._steps)
         ]
         self.check_width(max(len(kept) + len(added) for kept, added in steps))
-        return steps
+        return self.engine.select(f"{self._table} AS {ROW}", steps, results)
+
+    # Arithmetic, as NumPy names it.
+
+    def where(self, test: Sql, then: Value, otherwise: Value = None) -> Sql:
+        """`then` where the test holds, and `otherwise` where it fails or is NULL."""
+        if not isinstance(otherwise, Sql):
+            then = self._typed(then)
+        return self.engine.case([(test, then)], otherwise)
+
+    def is_null(self, x: Sql) -> Sql:
+        """Whether a value is missing."""
+        return self.sql("x IS NULL", x)
+
+    def coalesce(self, *values: Value) -> Sql:
+        """The first of two or more values that is not NULL."""
+        return self.engine.call("COALESCE", *values)
+
+    def log(self, x: Value) -> Sql:
+        """The natural logarithm of a positive number."""
+        return self.engine.call("LN", x)
+
+    def exp(self, x: Sql) -> Sql:
+        """e to the x, which is written twice; 0 where PostgreSQL would stop at an underflow."""
+        return self.where(x > -708, self.engine.call("EXP", x), 0)
+
+    def abs(self, x: Value) -> Sql:
+        """The absolute value."""
+        return self.engine.call("ABS", x)
+
+    def greatest(self, values: Iterable[Value]) -> Sql:
+        """The greatest of some values. None may be NULL, on which engines differ."""
+        return self._extreme("GREATEST", values)
+
+    def least(self, values: Iterable[Value]) -> Sql:
+        """The least of some values. None may be NULL, on which engines differ."""
+        return self._extreme("LEAST", values)
+
+    def total(self, terms: Iterable[Value]) -> Sql:
+        """The sum of any number of terms, nested no deeper than the engines allow."""
+        kept = [self._typed(term) for term in terms if term != 0]
+        return in_groups(partial(reduce, operator.add), kept or [self._typed(0.0)])
+
+    def pick(self, values: Array, position: Sql) -> Sql:
+        """`values[position]`, for integers or floats. NULL picks NULL."""
+        self.spend(constants=len(values))
+        return self.engine.pick(np.asarray(values), position)
+
+    def bin(self, x: Sql, cuts: Floats) -> Sql:
+        """How many cuts lie below a number; one past the last bin if it is missing."""
+        self.spend(constants=10 * len(cuts))  # a cut is a branch, which costs more than a number
+        found = self.engine.bin(x, cuts) if len(cuts) else 0
+        return self.let(self.where(self.is_null(x), len(cuts) + 1, found), "code")
+
+    # The table's values.
+
+    def column(self, column: Hashable) -> Sql:
+        """One of the model's columns, as the table has it."""
+        # Qualified, or SQLite would take a name that the table lacks for a string.
+        return self.let(Sql(self.engine, f"{ROW}.{quoted(self.names[column])}"), "column")
+
+    def refusal(self, column: Hashable, value: Sql, problem: str) -> Sql:
+        """Stops the query at a value that `predict` too would refuse."""
+        opening, closing = f"Column {self.names[column]}: ", f" {problem}"
+        template = "opening || CAST(x AS TEXT) || closing"
+        return self.engine.fail(self.sql(template, value, opening=opening, closing=closing))
+
+    def trimmed(self, x: Sql) -> Sql:
+        """Any value as text, stripped as Python strips."""
+        spaces = self.let(self.sql(_SPACES), "spaces")
+        return self.engine.call("TRIM", self.engine.as_text(x), spaces)
+
+    def is_among(self, x: Sql, texts: Iterable[str], any_case: bool = False) -> Sql:
+        """Whether a text is one of a few. DuckDB would plan a join for each IN."""
+        if any_case:  # only DuckDB's LOWER goes beyond ASCII
+            x = self.engine.call("LOWER", x)
+            cases = str.lower, str.upper, str.title
+            texts = {case(text).translate(ASCII_LOWER) for text in texts for case in cases}
+        listed = self.let(BAR.join(["", *sorted(texts), ""]), "marks")
+        return self.sql("STRPOS(listed, bar || x || bar) > 0", x, listed=listed, bar=BAR)
+
+    # Limits.
 
     def check_width(self, width: int) -> None:
         """Raises ExportError if one SELECT cannot have this many columns."""
@@ -98,65 +177,12 @@ class Query:
     def spend(self, terms: int = 0, constants: int = 0, levels: int = 0) -> None:
         """Count what is about to be written. Raises ExportError once the query is too large."""
         for what, more, most in (
-            ("terms in its sums", terms, self.engine.most_terms),
-            ("numbers", constants, self.engine.most_constants),
+            ("terms in its sums", terms, _MOST_TERMS),
+            ("numbers", constants, _MOST_CONSTANTS),
             ("categories and words", levels, self.engine.most_levels),
         ):
-            self._spent[what] = self._spent.get(what, 0) + more
+            self._spent[what] += more
             self._check(self._spent[what], most, what)
-
-    def column(self, column: Hashable) -> Sql:
-        """As the table has it."""
-        # Qualified, or SQLite would take a name that the table lacks for a string.
-        source = exp.Column(this=name(self.names[column]), table=exp.to_identifier(ROW))
-        return self.let("column", source)
-
-    def refusal(self, column: Hashable, value: Sql, problem: str) -> Sql:
-        """Stops the query at a value that `predict` too would refuse."""
-        message = self.sql(
-            "opening || CAST(x AS TEXT) || closing",
-            opening=f"Column {self.names[column]}: ", x=value, closing=f" {problem}",
-        )  # fmt: skip
-        return self.engine.fail(message)
-
-    def trimmed(self, x: Sql) -> Sql:
-        """Any value as text, stripped as Python strips."""
-        return self.sql(
-            "TRIM(x, spaces)", x=self.sql(self.engine.as_text, x=x), spaces=self._spaces
-        )
-
-    def is_among(self, x: Sql, texts: Iterable[str], any_case: bool = False) -> Sql:
-        """Whether a text is one of a few. DuckDB would plan a join for each IN."""
-        if any_case:  # only DuckDB's LOWER goes beyond ASCII
-            texts = {
-                case(t).translate(ASCII_LOWER)
-                for t in texts
-                for case in (str.lower, str.upper, str.title)
-            }
-        listed = self.let("marks", self.engine.text(BAR.join(["", *sorted(texts), ""])))
-        sought = self.sql("LOWER(x)", x=x) if any_case else x
-        return self.sql("STRPOS(listed, bar || x || bar) > 0", listed=listed, x=sought, bar=BAR)
-
-    @cached_property
-    def _spaces(self) -> Sql:
-        return self.let("spaces", self.sql(" || ".join(f"CHR({code})" for code in _SPACES)))
-
-    def bin(self, x: Sql, cuts: Floats) -> Sql:
-        """1 + how many cuts lie below a number; one past the last bin if it is missing."""
-        self.spend(constants=10 * len(cuts))  # a cut is a branch, which costs more than a number
-        code = self.sql(
-            "CASE WHEN x IS NULL THEN missing ELSE found END",
-            x=x, missing=len(cuts) + 2, found=self.engine.bin(x, cuts) if len(cuts) else 1,
-        )  # fmt: skip
-        return self.let("code", code)
-
-    def pick(self, values: Array, position: Sql) -> Sql:
-        """One of these values."""
-        self.spend(constants=len(values))
-        return self.engine.pick(np.asarray(values), position)
-
-    def _needs(self, value: Sql) -> set[str]:
-        return self._made.keys() & names_read([value])
 
     def _check(self, count: int, most: int, what: str) -> None:
         if count > most:
@@ -165,3 +191,27 @@ class Query:
                 f"{what} or more, and the limit is {most:,}. Fit it with fewer columns or "
                 "classes, or score with plainbayes predict."
             )
+
+    def _needs(self, value: Sql) -> set[str]:
+        return self._made.keys() & _NAME.findall(value.text)
+
+    def _typed(self, value: Value) -> Sql:
+        """As an expression. With no double beside it, PostgreSQL takes a float for a decimal."""
+        return (
+            self.engine.as_double(value) if isinstance(value, float) else self.engine.value(value)
+        )
+
+    def _extreme(self, function: str, values: Iterable[Value]) -> Sql:
+        each = [*map(self.engine.value, values)]
+        return in_groups(lambda some: self.engine.call(function, *some), each)
+
+
+def _table_name(table: str) -> str:
+    """Dots part a schema from its table, except within double quotes."""
+    try:
+        (parts,) = csv.reader([table], delimiter=".")
+    except (csv.Error, ValueError):
+        parts = []
+    if not 1 <= len(parts) <= 3 or not all(parts):
+        raise SettingError(f"{table!r} is no table name such as customers or sales.customers.")
+    return ".".join(map(quoted, parts))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from plainbayes.base.arrays import Floats, Ints
-from plainbayes.sql.query import Query
-from plainbayes.sql.syntax import Sql, total
+from plainbayes.sql.scores import Scores
+from plainbayes.sql.syntax import Sql
 from plainbayes.tables.linear import Linear
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.quadratic import CURVE, Quadratic
@@ -22,17 +22,17 @@ _NEGLIGIBLE = 1e-140
 _MOST_CELLS_READ = 50_000_000
 
 
-def add_lookup(query: Query, table: Lookup, column: int, keys: Ints, code: Sql) -> None:
+def add_lookup(query: Scores, table: Lookup, column: int, keys: Ints, code: Sql) -> None:
     """`code` is a position in `keys`, where -1 is no evidence."""
     columns = np.full(len(keys), column)
     targets, evidence, rows = _stacked(query, table, keys, lambda t: t.evidence(keys, columns))
     if rows is not None and targets:
-        code = query.let("row", query.pick(rows, code))
+        code = query.let(query.pick(rows, code), "row")
     for terms, values in zip(targets, evidence.T, strict=True):
         terms.append(query.pick(values, code))
 
 
-def add_quadratic(query: Query, table: Quadratic, column: int, x: Sql) -> None:
+def add_quadratic(query: Scores, table: Quadratic, column: int, x: Sql) -> None:
     """`x` is a number, or NULL."""
     if not table.coefficients[:, column, CURVE].any():
         x = _flushed(query, x)
@@ -42,22 +42,22 @@ def add_quadratic(query: Query, table: Quadratic, column: int, x: Sql) -> None:
                 terms.append(_quadratic(query, x, *coefficients.tolist()))
 
 
-def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequence[Sql]) -> None:
+def add_linear(query: Scores, table: Linear | Scaled, keys: Ints, amounts: Sequence[Sql]) -> None:
     """Each key has a column, whose amount is NULL where it is missing."""
     present = [
-        query.let("amount", query.sql("COALESCE(x, 0)", x=_flushed(query, x))) for x in amounts
+        query.let(query.sql("COALESCE(x, 0)", x=_flushed(query, x)), "amount") for x in amounts
     ]
     if isinstance(table, Scaled):
-        n_known = query.let("known", total(present or [query.engine.value(0)]))
+        n_known = query.let(query.total(present or [query.engine.value(0)]), "known")
         damping = _add_biases(query, table, n_known, n_known)
         for terms, weights in zip(query.scores, table.evidence(keys).T, strict=True):
             if products := _products(query, present, weights):
-                terms.append(query.sql("x * damping", x=total(products), damping=damping))
+                terms.append(query.sql("x * damping", x=query.total(products), damping=damping))
         return
     gaps = []
     if table.if_missing is not None:
         gap = "CASE WHEN x IS NULL THEN 0 ELSE -1 END"  # so a column adds its own part of the bias
-        gaps = [query.let("gap", query.engine.as_double(query.sql(gap, x=x))) for x in amounts]
+        gaps = [query.let(query.engine.as_double(query.sql(gap, x=x)), "gap") for x in amounts]
     for twin, targets in _twins(query, table):
         for label, terms in enumerate(targets):
             terms += _products(query, present, twin.dense[keys, label])
@@ -66,7 +66,7 @@ def add_linear(query: Query, table: Linear | Scaled, keys: Ints, amounts: Sequen
 
 
 def add_bag(
-    query: Query, table: Linear | Scaled, keys: Ints, bag: Sql, document: Sql
+    query: Scores, table: Linear | Scaled, keys: Ints, bag: Sql, document: Sql
 ) -> Sql | None:
     """`bag` is a list of positions in `keys`. A `document` that is NULL is no evidence.
 
@@ -76,14 +76,14 @@ def add_bag(
     targets, evidence, rows = _stacked(query, table, keys, lambda twin: twin.evidence(keys))
     damping = n_words = None
     if isinstance(table, Scaled):
-        n_words = query.sql(engine.size, x=bag)
+        n_words = engine.size(bag)
         if table.caution:
             are_words = table.are_words[keys].astype(int)
             n_words = engine.sum_over(bag, lambda code: query.pick(are_words, code))
-        n_words = query.let("words", query.sql("COALESCE(x, 0)", x=n_words))
-        damping = _add_biases(query, table, query.sql(engine.size, x=bag), n_words)
+        n_words = query.let(query.sql("COALESCE(x, 0)", x=n_words), "words")
+        damping = _add_biases(query, table, engine.size(bag), n_words)
     if rows is not None and targets:
-        bag = query.let("rows", engine.each(bag, lambda code: query.pick(rows, code)))
+        bag = query.let(engine.each(bag, lambda code: query.pick(rows, code)), "rows")
     for terms, values in zip(targets, evidence.T, strict=True):
         summed = engine.sum_over(bag, lambda code: query.pick(values, code))  # noqa: B023
         if damping is not None:
@@ -97,14 +97,14 @@ def add_bag(
     return n_words
 
 
-def _twins(query: Query, table: Any) -> Iterator[tuple[Any, list[Terms]]]:
+def _twins(query: Scores, table: Any) -> Iterator[tuple[Any, list[Terms]]]:
     yield table, query.scores
     if table.zeros is not None:
         yield table.zeros, query.zeros
 
 
 def _stacked(
-    query: Query, table: Any, keys: Ints, read: Callable[[Any], Floats]
+    query: Scores, table: Any, keys: Ints, read: Callable[[Any], Floats]
 ) -> tuple[list[Terms], Floats, Ints | None]:
     """The sums that a table adds to, its (rows, sums) evidence, and each key's row if they share.
 
@@ -127,12 +127,12 @@ def _stacked(
         as_bytes = evidence.view(f"V{8 * len(targets)}").ravel()
         _, first, rows = np.unique(as_bytes, return_index=True, return_inverse=True)
         if 2 * len(first) < len(keys):
-            return targets, evidence[first], rows + 1
+            return targets, evidence[first], rows
     return targets, evidence, None
 
 
 def _quadratic(
-    query: Query, x: Sql, centre: float, constant: float, slope: float, curve: float
+    query: Scores, x: Sql, centre: float, constant: float, slope: float, curve: float
 ) -> Sql:
     gap = query.sql("x - centre", x=x, centre=centre) if centre else x
     rate = " + ".join(["slope"] * bool(slope) + ["curve * gap"] * bool(curve)) or "0"
@@ -149,17 +149,17 @@ def _quadratic(
     )  # fmt: skip
 
 
-def _flushed(query: Query, x: Sql) -> Sql:
+def _flushed(query: Scores, x: Sql) -> Sql:
     template = "CASE WHEN ABS(x) < tiny THEN 0 ELSE x END"
-    return query.let("number", query.sql(template, x=x, tiny=_NEGLIGIBLE))
+    return query.let(query.sql(template, x=x, tiny=_NEGLIGIBLE), "number")
 
 
-def _products(query: Query, amounts: Sequence[Sql], weights: Floats) -> Terms:
+def _products(query: Scores, amounts: Sequence[Sql], weights: Floats) -> Terms:
     pairs = zip(amounts, weights, strict=True)
     return [query.sql("x * w", x=x, w=w) for x, w in pairs if abs(w) > _NEGLIGIBLE]
 
 
-def _add_biases(query: Query, table: Scaled, n_tokens: Sql, n_words: Sql) -> Sql:
+def _add_biases(query: Scores, table: Scaled, n_tokens: Sql, n_words: Sql) -> Sql:
     """Returns the damping."""
     damping = query.sql(
         "POWER(n + 1, p)", n=query.engine.as_double(n_tokens), p=-float(table.power)
@@ -167,9 +167,9 @@ def _add_biases(query: Query, table: Scaled, n_tokens: Sql, n_words: Sql) -> Sql
     if table.caution:
         n = query.engine.as_double(n_words)
         trust = query.let(
-            "trust", query.sql("n / (n + caution)", n=n, caution=float(table.caution))
+            query.sql("n / (n + caution)", n=n, caution=float(table.caution)), "trust"
         )
         damping = query.sql("x * trust", x=damping, trust=trust)
         for terms, bias in zip(query.scores, table.biases, strict=True):
             terms += _products(query, [trust], bias[None])
-    return query.let("damping", damping)
+    return query.let(damping, "damping")

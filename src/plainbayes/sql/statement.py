@@ -1,11 +1,8 @@
 """The whole SELECT: the names in it, and model/posterior.py in SQL."""
 
-import csv
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
-
-from sqlglot import exp
 
 from plainbayes.errors import ExportError, SettingError
 from plainbayes.model.model import Model
@@ -14,20 +11,19 @@ from plainbayes.model.schema import Schema, hint
 from plainbayes.sql.adapted import add_corrections
 from plainbayes.sql.by_column import centred, headings, slide_credits
 from plainbayes.sql.column_reader import ColumnReader
-from plainbayes.sql.engines import engine_for
-from plainbayes.sql.engines.engine import ROW, Engine
+from plainbayes.sql.engines import Engine, engine_for
 from plainbayes.sql.evidence import add_evidence
-from plainbayes.sql.query import Query
+from plainbayes.sql.scores import Scores
 from plainbayes.sql.sliding import add_sliding
-from plainbayes.sql.syntax import Sql, case, name, total
+from plainbayes.sql.syntax import Sql
 from plainbayes.tables.table import Sliding
 
 
 def statement(model: Model, table: str, dialect: str, columns: Any, by_column: bool) -> str:
     """The text of the query."""
     engine, log_prior = engine_for(dialect), model.log_prior()
-    query = Query(engine, _column_names(model.schema, columns), len(log_prior))
-    source, outputs = _table(table), ["prediction", *(f"p_{label}" for label in model.classes)]
+    query = Scores(engine, table, _column_names(model.schema, columns), len(log_prior))
+    outputs = ["prediction", *(f"p_{label}" for label in model.classes)]
     if by_column:
         query.credits = {column: [[] for _ in log_prior] for column in query.names}
         outputs += headings(query, model)
@@ -48,72 +44,51 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
         if by_column:
             slide_credits(query, model, slid)
     add_corrections(query, reader, model)
-    scores = [query.let("score", total(terms)) for terms in query.scores]
+    scores = [query.let(query.total(terms), "score") for terms in query.scores]
     if any(query.zeros):
         scores = _keep_fewest_zeros(query, scores)
     scores = _lower_to_zero(query, scores)
     labels = [*map(engine.value, model.classes)]
     is_best = [query.sql("x >= tie", x=score, tie=-TIE) for score in scores[:-1]]
     # Named at once, so that no step need hold both the scores and the odds of 1,000 classes.
-    prediction = query.let("prediction", case(zip(is_best, labels, strict=False), labels[-1]))
+    prediction = query.let(
+        query.engine.case(zip(is_best, labels, strict=False), labels[-1]), "prediction"
+    )
     results = [prediction, *_posterior(query, scores)]
     results += centred(query, model) if by_column else []
-    select = engine.select(source, query.steps(results), dict(zip(outputs, results, strict=True)))
-    return _written(select, engine)
+    return query.select(dict(zip(outputs, results, strict=True)))
 
 
-def _keep_fewest_zeros(query: Query, scores: list[Sql]) -> list[Sql]:
+def _keep_fewest_zeros(query: Scores, scores: list[Sql]) -> list[Sql]:
     template, nothing = "CASE WHEN score = never THEN endless ELSE zeros END", query.engine.value(0)
     counts = [
-        query.let(
-            "zeros",
-            query.sql(
+        query.let(query.sql(
                 template, score=score, never=-math.inf, endless=math.inf,
-                zeros=total(terms or [nothing]),
-            ),
-        )
+                zeros=query.total(terms or [nothing]),
+            ), "zeros")
         for score, terms in zip(scores, query.zeros, strict=True)
     ]  # fmt: skip
-    fewest = query.let("fewest", query.engine.extreme(counts, greatest=False))
+    fewest = query.let(query.least(counts), "fewest")
     template = "CASE WHEN zeros > fewest + 1e-9 THEN never ELSE score END"
     return [
         query.let(
-            "score", query.sql(template, zeros=n, fewest=fewest, never=-math.inf, score=score)
+            query.sql(template, zeros=n, fewest=fewest, never=-math.inf, score=score), "score"
         )
         for score, n in zip(scores, counts, strict=True)
     ]
 
 
-def _lower_to_zero(query: Query, scores: list[Sql]) -> list[Sql]:
-    best = query.let("best", query.engine.extreme(scores, greatest=True))
+def _lower_to_zero(query: Scores, scores: list[Sql]) -> list[Sql]:
+    best = query.let(query.greatest(scores), "best")
     template = "CASE WHEN x = best THEN 0 ELSE x - best END"  # even if both are infinite
-    return [query.let("score", query.sql(template, x=score, best=best)) for score in scores]
+    return [query.let(query.sql(template, x=score, best=best), "score") for score in scores]
 
 
-def _posterior(query: Query, scores: list[Sql]) -> list[Sql]:
+def _posterior(query: Scores, scores: list[Sql]) -> list[Sql]:
     template = "CASE WHEN x > -708 THEN EXP(x) ELSE 0 END"  # PostgreSQL stops at an underflow
-    odds = [query.let("odds", query.sql(template, x=score)) for score in scores]
-    whole = query.let("whole", total(odds))
+    odds = [query.let(query.sql(template, x=score), "odds") for score in scores]
+    whole = query.let(query.total(odds), "whole")
     return [query.sql("x / whole", x=x, whole=whole) for x in odds]
-
-
-def _written(select: Sql, engine: Engine) -> str:
-    """A line for each value, unless laying it out could change a name or a level."""
-    texts = (node.name for node in select.find_all(exp.Literal, exp.Identifier, exp.Var))
-    plain = not any("\n" in text or "__SENTINEL__" in text for text in texts)
-    return select.sql(engine.dialect, copy=False, pretty=plain, max_text_width=1 << 60)
-
-
-def _table(table: str) -> Sql:
-    """Dots part a schema from its table, except within double quotes."""
-    try:
-        (parts,) = csv.reader([table], delimiter=".")
-    except (csv.Error, ValueError):
-        parts = []
-    if not 1 <= len(parts) <= 3 or not all(parts):
-        raise SettingError(f"{table!r} is no table name such as customers or sales.customers.")
-    named = dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False))
-    return exp.Table(**named, alias=exp.TableAlias(this=exp.to_identifier(ROW)))
 
 
 def _column_names(

@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from sqlglot import exp
-
 from plainbayes.base.arrays import Ints
 from plainbayes.families.inputs import Tree
-from plainbayes.sql.query import Query
+from plainbayes.sql.scores import Scores
 from plainbayes.sql.syntax import Sql
 
 
-def leaf_of(query: Query, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], Sql]:
+def leaf_of(query: Scores, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], Sql]:
     """The keys of the leaves, and the position of a row's among them. No slot may be NULL."""
     keys: list[int] = []
-    names, read = [slot.name for slot in slots], set()
+    names = [slot.text for slot in slots]
 
     @cache
     def n_leaves(node: int) -> int:
@@ -34,19 +32,22 @@ def leaf_of(query: Query, tree: Tree, slots: Sequence[Sql]) -> tuple[list[int], 
                 test = f"{'>' if is_outside else '<='}{high}"
             else:
                 test = f"{' NOT' * is_outside} BETWEEN {low} AND {high}"
-            read.add(names[member])
             branches.append(f"WHEN {names[member]}{test} THEN {written(child + is_outside)}")
             node = child + (not is_outside)
         keys.append(tree.first_key + node)
-        return f"CASE {' '.join(branches)} ELSE {len(keys)} END" if branches else str(len(keys))
+        return (
+            f"CASE {' '.join(branches)} ELSE {len(keys) - 1} END"
+            if branches
+            else str(len(keys) - 1)
+        )
 
     # Written as text, which is quick, since all three engines spell this alike.
-    leaf = exp.Var(this=written(tree.root), reads=read)
+    leaf = Sql(query.engine, written(tree.root))
     query.spend(terms=len(query.scores), constants=10 * len(keys))
-    return keys, query.let("leaf", leaf)
+    return keys, query.let(leaf, "leaf")
 
 
-def credit_leaves(query: Query, table: Any, inputs: Sequence[Any], keys: Ints, leaf: Sql) -> None:
+def credit_leaves(query: Scores, table: Any, inputs: Sequence[Any], keys: Ints, leaf: Sql) -> None:
     """If contributions are wanted, share each leaf's evidence among the columns on its path."""
     if query.credits is None:
         return

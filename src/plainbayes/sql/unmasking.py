@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 
-from plainbayes.sql.engines.engine import TextEngine
+from plainbayes.sql.engines import TextEngine
 from plainbayes.sql.patterns import ascii_unit, none_of, of_kinds, one_of
-from plainbayes.sql.syntax import Sql, call
+from plainbayes.sql.syntax import Sql
 from plainbayes.values.strings import Strings
 from plainbayes.words.characters import EMOJI, LETTER, PUNCTUATION, UNSPACED
 from plainbayes.words.cut import GAP, Cut
@@ -55,28 +55,28 @@ class Unmasker:
 
         def pieces(whole: Sql, inside: str) -> Sql:
             pattern = f"{opening}{inside}*{closing}|{none_of(opening)}+|{opening}"
-            return engine.matches(whole, pattern)
+            return engine.matches(whole, pattern=pattern)
 
         def read(piece: Sql) -> Sql:
             likelier = partial(self._if_likelier, piece)
             checked = self._sql(
                 "CASE WHEN has_mark AND has_neighbours THEN word END",
-                has_mark=engine.holds(piece, one_of(engine, _MARKS.replace("_", ""))),
-                has_neighbours=engine.holds(piece, opening * 2),
-                word=engine.bound(self._disguised(piece), likelier, "word"),
+                has_mark=engine.holds(piece, pattern=one_of(engine, _MARKS.replace("_", ""))),
+                has_neighbours=engine.holds(piece, pattern=opening * 2),
+                word=engine.bound(self._disguised(piece), likelier),
             )  # fmt: skip
-            return call("COALESCE", checked, piece)
+            return engine.call("COALESCE", checked, piece)
 
         def read_all(stretch: Sql) -> Sql:
             own = self._sql(
                 "CASE WHEN has_sign THEN signed ELSE ARRAY[x] END",
-                has_sign=engine.holds(stretch, one_of(engine, SIGNS)),
+                has_sign=engine.holds(stretch, pattern=one_of(engine, SIGNS)),
                 signed=pieces(stretch, opening), x=stretch,
             )  # fmt: skip
-            return engine.joined(engine.each(own, read, "piece"))
+            return engine.joined(engine.each(own, read))
 
         stretches = pieces(text, one_of(engine, _ALPHANUMERIC + _MARKS))
-        return engine.joined(engine.each(stretches, read_all, "stretch"))
+        return engine.joined(engine.each(stretches, read_all))
 
     def with_words_read(self, units: Sql) -> Sql:
         """With a known word for each unit that disguises one."""
@@ -86,7 +86,7 @@ class Unmasker:
             template = "COALESCE(word || CASE WHEN x LIKE '% ' THEN ' ' ELSE '' END, x)"
             return self._sql(template, word=word, x=unit)
 
-        return self._engine.each(units, read, "piece")
+        return self._engine.each(units, read)
 
     def parted(self, letters: Sql) -> Sql:
         """With spaces around the known words.
@@ -95,44 +95,44 @@ class Unmasker:
         D for one of four letters, and so on. A pattern then walks along the codes.
         """
         engine, sql = self._engine, self._sql
-        lengths = sql(engine.one_to, x=_N_LENGTHS)
+        lengths = engine.one_to(_N_LENGTHS)
 
         def known_length(skeleton: Sql, cell: Sql) -> Sql:
             first = sql("CAST(FLOOR((i - 1) / n) AS INT) + 1", i=cell, n=_N_LENGTHS)
             length = sql("(i - 1) % n + least", i=cell, n=_N_LENGTHS, least=SHORTEST_PART)
-            word = call("SUBSTRING", skeleton, first, length)
+            word = engine.call("SUBSTRING", skeleton, first, length)
             return sql(
                 "CASE WHEN LENGTH(word) = n AND found IS NOT NULL THEN n ELSE 0 END",
                 word=word, n=length, found=engine.position(word, sorted(self._by_skeleton)),
             )  # fmt: skip
 
         def coded(run: Sql, known: Sql) -> Sql:
-            def most(first: Sql, worth: Callable[[Sql], Sql], variable: str) -> Sql:
+            def most(first: Sql, worth: Callable[[Sql], Sql]) -> Sql:
                 def term(k: Sql) -> Sql:
                     cell = sql("(i - 1) * n + k", i=first, n=_N_LENGTHS, k=k)
-                    return worth(sql("NULLIF(x, 0)", x=engine.item(known, cell)))
+                    return worth(sql("NULLIF(x, 0)", x=engine.item(known, place=cell)))
 
-                return sql("COALESCE(x, 0)", x=engine.sum_over(lengths, term, variable, "MAX"))
+                return sql("COALESCE(x, 0)", x=engine.max_over(lengths, term))
 
             def with_code(first: Sql) -> Sql:
                 def reach(length: Sql) -> Sql:
-                    following = most(sql("i + n", i=first, n=length), lambda n: n, "later")
+                    following = most(sql("i + n", i=first, n=length), lambda n: n)
                     return sql("32 * (n + following) + n", n=length, following=following)
 
                 template = "CHR(CAST(64 + best % 32 AS INT)) || SUBSTRING(x, i, 1)"
-                return sql(template, best=most(first, reach, "earlier"), x=run, i=first)
+                return sql(template, best=most(first, reach), x=run, i=first)
 
-            return engine.joined(engine.each(self._places(run), with_code, "place"))
+            return engine.joined(engine.each(self._places(run), with_code))
 
         def codes(run: Sql, skeleton: Sql) -> Sql:
-            cells = sql(engine.one_to, x=sql("LENGTH(x) * n", x=run, n=_N_LENGTHS))
-            known = engine.each(cells, lambda cell: known_length(skeleton, cell), "cell")
-            return engine.bound(known, lambda own: coded(run, own), "lengths")
+            cells = engine.one_to(sql("LENGTH(x) * n", x=run, n=_N_LENGTHS))
+            known = engine.each(cells, lambda cell: known_length(skeleton, cell))
+            return engine.bound(known, lambda own: coded(run, own))
 
         walk = [f"{chr(64 + n)}.{{{2 * n - 1}}}" for n in range(SHORTEST_PART, LONGEST_PART + 1)]
-        text = engine.bound(self._skeleton(letters, 0), lambda own: codes(letters, own), "skeleton")
-        words = engine.matches(text, "|".join(["(?:@.)+", *walk]))
-        return engine.replaced(engine.joined(words, " "), "[@-Z]", "")
+        text = engine.bound(self._skeleton(letters, 0), lambda own: codes(letters, own))
+        words = engine.matches(text, pattern="|".join(["(?:@.)+", *walk]))
+        return engine.replaced(engine.joined(words, " "), pattern="[@-Z]", new="")
 
     def _disguised(self, word: Sql) -> Sql:
         engine, sql = self._engine, self._sql
@@ -145,20 +145,20 @@ class Unmasker:
             looks = sql(
                 "ARRAY[x, other, CASE WHEN size >= least THEN ' ' || NULLIF(squeezed, x) END]",
                 x=skeleton, other=self._skeleton(word, 1), size=size, least=SHORTEST_STRETCHED,
-                squeezed=engine.joined(engine.each(self._places(skeleton), letter, "place")),
+                squeezed=engine.joined(engine.each(self._places(skeleton), letter)),
             )  # fmt: skip
-            found = engine.each(looks, lambda own: engine.looked_up(own, self._by_looks), "look")
-            return engine.item(found, engine.value(1))
+            found = engine.each(looks, lambda own: engine.looked_up(own, self._by_looks))
+            return engine.item(found, place=engine.value(1))
 
-        size = sql(engine.byte_size, x=word)
+        size = engine.byte_size(word)
         return sql(
             "CASE WHEN size BETWEEN least AND most AND known IS NULL"
             " THEN CASE WHEN has_letter AND NOT is_code THEN found END END",
-            is_code=engine.holds(word, f"^[^_]*(?:_[^_]*){{1,{FEWEST_PARTED - 2}}}$"),
+            is_code=engine.holds(word, pattern=f"^[^_]*(?:_[^_]*){{1,{FEWEST_PARTED - 2}}}$"),
             size=size, least=SHORTEST_DISGUISE, most=LONGEST_DISGUISE,
             known=engine.position(word, [token for token in self._known if " " not in token]),
-            has_letter=engine.holds(word, none_of(one_of(engine, self._no_letters))),
-            found=engine.bound(self._skeleton(word, 0), looked_up, "skeleton"),
+            has_letter=engine.holds(word, pattern=none_of(one_of(engine, self._no_letters))),
+            found=engine.bound(self._skeleton(word, 0), looked_up),
         )  # fmt: skip
 
     def _if_likelier(self, piece: Sql, word: Sql) -> Sql:
@@ -183,15 +183,17 @@ class Unmasker:
                 return sql("COALESCE(x, 0)", x=found)
 
             def first_is_not_least(own: Sql) -> Sql:
-                least = engine.sum_over(own, lambda x: x, "place", "MIN")
+                least = -engine.max_over(own, lambda x: -x)
                 return sql("CASE WHEN (x)[1] > least THEN word END", x=own, least=least, word=word)
 
-            n_units = sql(engine.size, x=units)
-            places = sql(engine.one_to, x=sql("2 * n" if cut.ngrams > 1 else "n + 1", n=n_units))
-            return engine.bound(engine.each(places, frequency, "place"), first_is_not_least, "own")
+            n_units = engine.size(units)
+            places = engine.one_to(sql("2 * n" if cut.ngrams > 1 else "n + 1", n=n_units))
+            return engine.bound(engine.each(places, frequency), first_is_not_least)
 
-        units = engine.matches(call("LOWER", piece), ascii_unit(engine, cut.punctuation))
-        likelier = engine.bound(units, compared, "parts")
+        units = engine.matches(
+            engine.call("LOWER", piece), pattern=ascii_unit(engine, cut.punctuation)
+        )
+        likelier = engine.bound(units, compared)
         return sql("CASE WHEN word IS NOT NULL THEN x END", word=word, x=likelier)
 
     def _skeleton(self, word: Sql, reading: int) -> Sql:
@@ -199,10 +201,10 @@ class Unmasker:
         letters = letters | {c.upper(): letters.get(c, c) for c in string.ascii_lowercase}
         dropped_last = sorted(letters, key=lambda character: not letters[character])
         texts = "".join(dropped_last), "".join(map(letters.__getitem__, dropped_last))
-        return call("TRANSLATE", word, *map(self._engine.text, texts))
+        return self._engine.call("TRANSLATE", word, *texts)
 
     def _places(self, text: Sql) -> Sql:
-        return self._sql(self._engine.one_to, x=call("LENGTH", text))
+        return self._engine.one_to(self._engine.call("LENGTH", text))
 
 
 def with_letters_joined(engine: TextEngine, line: Sql, unmasker: Unmasker | None) -> Sql:
@@ -215,13 +217,13 @@ def with_letters_joined(engine: TextEngine, line: Sql, unmasker: Unmasker | None
     ]
 
     def joined(piece: Sql) -> Sql:
-        letters = engine.replaced(piece, f" |{mark}", "")
-        words = engine.bound(letters, unmasker.parted, "letters") if unmasker else letters
+        letters = engine.replaced(piece, pattern=f" |{mark}", new="")
+        words = engine.bound(letters, unmasker.parted) if unmasker else letters
         template = "CASE WHEN x LIKE '% % ' THEN words || ' ' ELSE x END"
         return engine.sql(template, x=piece, words=words)
 
-    pieces = engine.matches(line, "|".join([*runs, "[^ ]+ "]))
-    return engine.joined(engine.each(pieces, joined, "piece"))
+    pieces = engine.matches(line, pattern="|".join([*runs, "[^ ]+ "]))
+    return engine.joined(engine.each(pieces, joined))
 
 
 def _is_wordy(token: str) -> bool:
