@@ -134,7 +134,7 @@ def _start(
     from plainbayes.model import file
     from plainbayes.sources.source import Roles
     from plainbayes.sources.trainer import Recipe, train
-    from plainbayes.tuned.tuner import tune
+    from plainbayes.tuning.tuner import tune
 
     notice(f"There is no {model_path} yet, so these rows start a new model.")
     rows, threads = files.for_training(Roles(target), families), thread_count(None)

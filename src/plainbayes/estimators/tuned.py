@@ -13,8 +13,8 @@ from plainbayes.model.settings import Settings
 from plainbayes.sources.sampler import as_seed
 from plainbayes.sources.source import Roles
 from plainbayes.sources.trainer import Recipe
-from plainbayes.tuned.summary import summary
-from plainbayes.tuned.tuner import tune
+from plainbayes.tuning.promise import summary
+from plainbayes.tuning.tuner import tune
 from plainbayes.values.labels import Label
 
 

@@ -26,7 +26,7 @@ def no_model(families: dict[str, str]) -> Model:
 
 def first_model(rows: list[Any], labels: list[Label], families: Any) -> Model:
     """Tuned on these rows. Like one that began with `learn_one`, it takes on later columns."""
-    from plainbayes.tuned.tuner import tune
+    from plainbayes.tuning.tuner import tune
 
     are_texts = all(isinstance(row, str) for row in rows)
     if are_texts:
