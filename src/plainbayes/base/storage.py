@@ -6,6 +6,7 @@ refers to. Reading one runs no code, and zip's checksums catch damage.
 
 import glob
 import hashlib
+import io
 import json
 import os
 import secrets
@@ -152,6 +153,19 @@ def unpack_archive(
                 )
             content = json.loads(text, object_hook=lambda item: _restore(archive, item))
         return build(content["content"])
+    except ModelFileError:
+        raise
+    except Exception as error:
+        raise ModelFileError(
+            f"{name} is not a {kind}, or it is truncated or damaged ({error})."
+        ) from error
+
+
+@contextmanager
+def opened_archive(data: bytes, name: str, kind: str, version: int) -> Iterator[dict[str, Any]]:
+    """The content, which the block must validate: whatever it raises is reported as damage."""
+    try:
+        yield unpack_archive(io.BytesIO(data), name, kind, version, dict)
     except ModelFileError:
         raise
     except Exception as error:

@@ -6,7 +6,7 @@ Every change is checked in full before any of it is made, so a failed call chang
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,13 @@ from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, Labels, as_label, sorted_classes
 from plainbayes.values.near_matches import Known, KnownClasses
+
+
+class Rows(NamedTuple):
+    """Rows to learn or to forget, counted apart from the model."""
+
+    counts: "Model"
+    declared: Sequence[Label] = ()
 
 
 class Model:
@@ -113,6 +120,28 @@ class Model:
             labels = known.classes.read_all(labels)
             parts = _counted(schema, frame, labels, known, threads)
             self._add(schema, parts, labels.classes, labels.totals, declared, owned=True)
+
+    def counted(self, frame: Frame, labels: Labels, threads: int = 1) -> "Model":
+        """These rows in tallies of their own."""
+        counts = self.blank()
+        counts.learn(frame, labels, threads)
+        return counts
+
+    def weights_of(self, counts: "Model") -> Floats:
+        """The other's class weights, in the order of these classes."""
+        weights = dict(zip(counts.classes, counts.class_weights, strict=True))
+        return np.array([weights.get(label, 0.0) for label in self.classes])
+
+    def change(self, rows: Rows) -> None:
+        """Add the rows."""
+        self.add(self.blank(rows.declared))
+        self.add(rows.counts)
+
+    def set_families(self, families: Sequence[Any]) -> None:
+        """Give the groups other families, which keep the same tallies."""
+        for part, family in zip(self.parts, families, strict=True):
+            part.family = family
+        self._take_families_of_parts()
 
     def learn_row(self, row: Any, label: Any) -> None:
         """Add one row, at a cost that does not grow with the levels and words held."""

@@ -7,14 +7,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from plainbayes.base.storage import remove_drafts, replacing, sync
-from plainbayes.errors import ModelFileError
+from plainbayes.errors import DataError, ModelFileError
 from plainbayes.model import file, journal
+from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.journal import Change
 from plainbayes.model.locking import is_new, locked
 from plainbayes.model.model import Model
+from plainbayes.server.reading import frame_of, known_labels, named_rows
+from plainbayes.server.starting import first_model
+from plainbayes.values.labels import as_labels
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
 Stamp = tuple[int, int, int] | None
@@ -82,6 +86,10 @@ class LiveModel:
             except (OSError, ModelFileError) as error:
                 self._stamp, self._tail, self.problem = stamp, b"", str(error)
                 logging.getLogger("plainbayes").warning("Keeping the model in memory: %s", error)
+
+    def update(self, rows: list[Any], labels: list[Any], sign: int, patience: float) -> Model:
+        """Learn a request's rows or, with a sign of -1, forget them."""
+        return self.change(lambda model: _change(model, rows, labels, sign < 0), patience)
 
     def change(self, count: Callable[[Model], Change | Model], patience: float) -> Model:
         """Check a change, put it on the disk, and only then let predictions see it.
@@ -210,6 +218,33 @@ class LiveModel:
             return _stamp_of(self.path.stat())
         except OSError:
             return None
+
+
+def _change(model: Model, rows: list[Any], written: list[Any], forgets: bool) -> Change | Model:
+    """The rows, counted apart from the model; or a new model, if a journal cannot hold them."""
+    if len(written) != len(rows):
+        raise DataError(f"There are {len(rows):,} rows but {len(written):,} labels.")
+    given = known_labels(model, written)
+    if not (model.schema.names or forgets):
+        return first_model(rows, given, model.families)
+    frame = frame_of(model, named_rows(model, rows, not forgets))
+    labels, counts = as_labels(given, None, frame.n_rows), model.blank()
+    counts.learn(frame, labels)
+    fits = counts.schema == model.schema  # unless a column has its first values
+    if not (isinstance(model, AdaptingModel) and (model.adapts or forgets) and frame.n_rows):
+        if fits or forgets:
+            return Change(counts, forgets)
+        (grown := model.copy()).add(counts)
+        return grown
+    if forgets:
+        model.subtract(counts, check_only=True)
+        lesson = model.unlearn(frame, labels, on_trial=True)
+        return Change(counts, forgets, lesson and lesson.content())
+    if fits and (lesson := model.try_learning(frame, labels)):
+        return Change(counts, forgets, lesson.content())
+    (taught := model.copy()).prepare_for(counts)
+    taught.learn_in_order(frame, labels)
+    return taught
 
 
 def _stamp_of(status: os.stat_result) -> Stamp:

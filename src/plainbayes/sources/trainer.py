@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plainbayes.errors import CellError, DataError, SettingError
+from plainbayes.errors import CellError, DataError, ForgetError, SettingError
 from plainbayes.model import file
 from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.choosing import extended, unsettled
@@ -99,6 +99,14 @@ def forget(model: Model, source: Source, threads: int, check_only: bool = False)
             for batch in source.batches("Forgetting"):
                 model.unlearn(*batch.examples[:2])
         model.subtract(counting.counts, check_only)
+
+
+def holds(model: Model, source: Source, threads: int) -> bool:
+    """Whether the model could forget all these rows."""
+    with suppress(DataError, ForgetError):
+        forget(model, source, threads, check_only=True)
+        return True
+    return False
 
 
 def _sample(source: Source, seed: int) -> Examples:
