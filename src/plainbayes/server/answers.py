@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from plainbayes.base.arrays import Floats
-from plainbayes.base.threads import blocks
+from plainbayes.base.arrays import Floats, blocks
 from plainbayes.errors import CellError, DataError
 from plainbayes.explaining.explanation import explain
 from plainbayes.explaining.reasons import reasons

@@ -5,7 +5,7 @@ the mean, over its rows, of the floors of the batches that they came in.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -17,7 +17,7 @@ from plainbayes.families.family import Fitted, Smoothing, checked_number
 from plainbayes.families.gaussian import Gaussian, Normals, normals
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.moments import Moments, pooled
-from plainbayes.tallies.tally import Changed, checked
+from plainbayes.tallies.tally import checked
 
 _LEAST_FLOOR = 1e-300
 # The positions, values and floors of the columns that had one value in every row.
@@ -43,23 +43,16 @@ class FlooredMoments(Moments):
         self.floors = None
         super().count_row(row, label)
 
-    def add(self, other: Self, classes: Ints, columns: Ints) -> Changed:
+    def add(self, other: Self, classes: Ints, columns: Ints) -> None:
         self.floors = None
         if other.floors and not self.sums.any():  # a copy
             self.floors = Floors(np.full(len(self.sums), other.floors.last), other.floors.last)
             self.floors.by_class[classes[classes >= 0]] = other.floors.by_class[classes >= 0]
-        return super().add(other, classes, columns)
+        super().add(other, classes, columns)
 
-    def plan_subtraction(
-        self, other: Self, classes: Ints, class_weights: Floats
-    ) -> Callable[[], Changed]:
-        step = super().plan_subtraction(other, classes, class_weights)
-
-        def subtract() -> Changed:
-            self.floors = None
-            return step()
-
-        return subtract
+    def subtract(self, other: Self, classes: Ints, class_weights: Floats) -> None:
+        self.floors = None
+        super().subtract(other, classes, class_weights)
 
     def content(self) -> dict[str, Any]:
         return super().content() | ({"floors": np.append(*self.floors)} if self.floors else {})

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from plainbayes.base.extras import is_instance
+from plainbayes.base.arrays import is_instance
 from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame, Names
 

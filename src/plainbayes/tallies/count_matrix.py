@@ -1,4 +1,4 @@
-"""A keys × classes matrix of counts that is sparse and can change in place.
+"""A sparse keys × classes matrix of counts that can change in place, and the sums that fill it.
 
 Each key has a row in a shared pool. A short row lists its classes in order. A row that holds a
 fair share of the classes is *full*: it has a cell for each, and is read with vector instructions.
@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Floats, Ints, grown
+from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, blocks, grown, run_all
 from plainbayes.compiling import inline, lean_kernel
-from plainbayes.machine import prefetch
+from plainbayes.compiling.machine import prefetch
+from plainbayes.values.grouping import rows_by_code
+from plainbayes.words.bags import Bags
 
 START, SIZE, ROOM = range(3)
-_NO_HINTS, _ONE = np.zeros(0, np.int64), np.ones(1)
+_ONE = np.ones(1)
+# The matrix as kernels take it: its `rows`, `labels`, `counts`, `totals` and `distinct`.
+Pool = tuple[Ints, Ints, Floats, Floats, Ints]
 
 
 class Entries(NamedTuple):
@@ -37,45 +41,47 @@ class CountMatrix:
         self.rows = np.zeros((n_keys, 3), np.int32)
         self.labels = np.zeros(0, np.int32)
         self.counts = np.zeros(0)
-        self.used = 0
         self.totals = np.zeros((n_groups, n_classes))
         self.distinct = np.zeros(n_groups, np.int64)  # keys that have counts
+        self._n_classes = n_classes
+        self._used = 0  # cells of the pool
 
     def add(self, entries: Entries, groups: Ints) -> None:
         """`groups` gives each key's group. Negative keys and zero amounts are skipped."""
         self.rows = grown(self.rows, len(groups))
-        keys, hints = entries.keys, _NO_HINTS
-        if len(keys) > 10_000 and not self.used:  # size each row once, rather than by doubling
-            hints = np.bincount(keys if keys.min() >= 0 else keys[keys >= 0], None, len(groups))
-            n_classes = self.totals.shape[1]
-            self._reserve(hints.sum() + (n_classes - hints[_is_crowded(hints, n_classes)]).sum())
+        if len(entries.keys) > 10_000 and not self._used:
+            self._lay_out(entries.keys)
         done = 0
-        while True:
-            done, self.used = _add(
-                *entries, done, hints, groups,
-                self.rows, self.labels, self.counts, self.used, self.totals, self.distinct,
-            )  # fmt: skip
-            if done == len(keys):
-                return
-            self._reserve(max(1024, 2 * len(self.counts)) + self.totals.shape[1])
+        while done < len(entries.keys):
+            if (needed := self._used + self._n_classes) > len(self.counts):
+                self.labels = grown(self.labels, needed + 1024)
+                self.counts = grown(self.counts, needed + 1024)
+            pool = self.rows, self.labels, self.counts, self.totals, self.distinct
+            done, self._used = _add(*entries, done, groups, pool, self._used)
+
+    def _lay_out(self, keys: Ints) -> None:
+        """Give each row the room for these entries at once, which doubling would waste."""
+        sizes = np.bincount(keys + 1, minlength=len(self.rows) + 1)[1:]
+        room = np.where(4 * sizes >= self._n_classes, self._n_classes, sizes)
+        self.rows[:, START], self.rows[:, ROOM] = room.cumsum() - room, room
+        self._used = int(room.sum())
 
     def find(self, keys: Ints, labels: Ints) -> Ints:
         """Where each (key, label) is in the pool, or -1."""
-        cells = np.empty(len(keys), np.int64)
+        cells = np.full(len(keys), -1)
         _find(keys.astype(np.int32), labels.astype(np.int32), self.rows, self.labels, cells)
         return cells
 
     def counts_at(self, keys: Ints, labels: Ints) -> Floats:
         """The count of each (key, label)."""
         cells = self.find(keys, labels)
-        return np.where(cells >= 0, self.counts[cells], 0) if self.used else np.zeros(len(keys))
+        return np.where(cells >= 0, self.counts[cells], 0) if self._used else np.zeros(len(keys))
 
     def positions(self, keys: Ints) -> tuple[Ints, Ints]:
         """Every cell in these keys' rows: which of `keys` it belongs to, and where it is."""
-        starts, sizes = self.rows[keys, START], self.rows[keys, SIZE]
-        which = np.repeat(np.arange(len(keys), dtype=np.int32), sizes)
-        shifts = starts - np.cumsum(sizes, dtype=np.int32) + sizes
-        return which, np.arange(len(which), dtype=np.int32) + shifts[which]
+        starts, sizes, _ = self.rows.take(keys, axis=0).T
+        which = np.arange(len(keys), dtype=np.int32).repeat(sizes)
+        return which, np.arange(len(which)) + (starts + sizes - sizes.cumsum()).repeat(sizes)
 
     def live_keys(self) -> Ints:
         """The keys that have counts."""
@@ -83,132 +89,206 @@ class CountMatrix:
 
     def entries(self, keys: Ints) -> Entries:
         """The counts above zero of these keys, each key given as its position in `keys`."""
-        room = self.rows.take(keys, axis=0)[:, SIZE].sum()
-        out = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-        n = _list(keys.astype(np.int32), self.rows, self.labels, self.counts, *out)
-        return Entries(out[0][:n], out[1][:n], out[2][:n])
+        which, cells = self.positions(keys)
+        counts = self.counts.take(cells)
+        held = np.flatnonzero(counts > 0)
+        return Entries(which.take(held), self.labels.take(cells.take(held)), counts.take(held))
 
     def key_totals(self, keys: Ints) -> Floats:
         """Each key's count in all the classes together; 0 for a negative key."""
         totals = np.zeros(len(keys))
-        _total(keys.astype(np.int32, copy=False), self.rows, self.counts, totals)
+        _total(keys.astype(np.int32), self.rows, self.counts, totals)
         return totals
 
     def dense(self, keys: Ints) -> Floats:
         """(keys, classes) counts."""
-        counts = np.zeros((len(keys), self.totals.shape[1]))
-        which, labels, amounts = self.entries(keys)
-        counts[which, labels] = amounts
+        counts = np.zeros((len(keys), self._n_classes))
+        which, cells = self.positions(keys)
+        counts[which, self.labels[cells]] = self.counts[cells]
         return counts
 
     def lower(self, keys: Ints, cells: Ints, counts: Floats, groups: Ints) -> None:
         """Set cells in the rows of these distinct keys, and empty any row left with only zeros."""
         self.counts[cells] = counts
-        emptied = np.delete(keys, self.entries(keys).keys)
+        emptied = keys[self.key_totals(keys) == 0]
         self.rows[emptied, SIZE] = 0
         np.subtract.at(self.distinct, groups[emptied], 1)
 
-    def _reserve(self, size: int) -> None:
-        self.labels, self.counts = grown(self.labels, size), grown(self.counts, size)
 
-
-def _is_crowded(size: Any, n_classes: int) -> Any:
-    return 4 * size >= n_classes
-
-
-_is_crowded_row = inline(_is_crowded)
+@inline
+def value_for(values: Array, item: int) -> Any:
+    """An item's value, from an array that may hold one value for all."""
+    return values[np.uint64(item * (len(values) > 1))]
 
 
 @lean_kernel
 def _add(
-    keys: Ints, labels: Ints, amounts: Floats, first: int, hints: Ints, groups: Ints,
-    rows: Ints, pool_labels: Ints, counts: Floats, used: int, totals: Floats, distinct: Ints,
-) -> tuple[int, int]:  # fmt: skip
-    """Add from entry `first` on. Stops early if the pool is full; returns where, and its use."""
-    n_classes = totals.shape[1]
-    label_step, amount_step = np.int64(len(labels) > 1), np.int64(len(amounts) > 1)
-    far, last_entry = len(rows) > 20_000, len(keys) - 1  # beyond the processor's own cache
-    for i in range(first, len(keys)):
-        if far:  # ask early for a later key's row, and for a nearer one's cells
-            later = keys[min(i + 24, last_entry)]
-            prefetch(rows, 3 * np.int64(later))
-            prefetch(groups, later)
-            prefetch(counts, rows[max(keys[min(i + 12, last_entry)], 0), START])
-        key, label, amount = keys[i], labels[i * label_step], amounts[i * amount_step]
+    keys: Ints, labels: Ints, amounts: Floats, first: int, groups: Ints, pool: Pool, used: int
+) -> tuple[int, int]:
+    """Add the entries from `first` on. Returns where the pool ran short, and the cells used."""
+    rows, pool_labels, counts, totals, distinct = pool
+    n_classes, last = totals.shape[1], len(keys) - 1
+    for entry in range(first, len(keys)):
+        if len(rows) > 20_000:  # beyond the cache: ask for a later key's row, a nearer one's cells
+            prefetch(rows, 3 * keys[min(entry + 24, last)])
+            prefetch(counts, rows[max(keys[min(entry + 12, last)], 0), START])
+        key, label, amount = keys[entry], value_for(labels, entry), value_for(amounts, entry)
         if key < 0 or amount == 0:
             continue
-        start, size = rows[key, START] + 0, rows[key, SIZE] + 0  # as 64-bit integers
-        cell = start + label
-        if size < n_classes:
-            cell = start + size  # search from the end, since batches come class by class
-            while cell > start and pool_labels[cell - 1] >= label:
-                cell -= 1
-            if cell == start + size or pool_labels[cell] != label:
-                wanted = max(size + 1, hints[key] if len(hints) else 0)
-                full = _is_crowded_row(wanted, n_classes)
-                if (n_classes if full else size + 1) > rows[key, ROOM]:
-                    room = n_classes if full else max(wanted, 2 * size)
-                    if used + room > len(counts):
-                        return i, used
-                    for offset in range(size):
-                        pool_labels[used + offset] = pool_labels[start + offset]
-                        counts[used + offset] = counts[start + offset]
-                    cell, start, used = cell - start + used, used, used + room
-                    rows[key, START], rows[key, ROOM] = start, room
-                last = start + size - 1
-                if full:
-                    for spread in range(n_classes - 1, -1, -1):
-                        held = last >= start and pool_labels[last] == spread
-                        counts[start + spread] = counts[last] if held else 0.0
-                        pool_labels[start + spread] = spread
-                        last -= held
-                    cell = start + label
-                else:
-                    for moved in range(last, cell - 1, -1):
-                        pool_labels[moved + 1] = pool_labels[moved]
-                        counts[moved + 1] = counts[moved]
-                    pool_labels[cell], counts[cell] = label, 0.0
-                rows[key, SIZE] = n_classes if full else size + 1
-                distinct[groups[key]] += size == 0
+        row = rows[key]
+        cell = _search(row, pool_labels, label)
+        if cell < 0:
+            if used + n_classes > len(counts):
+                return entry, used
+            start, size = row[START], row[SIZE]
+            distinct[groups[key]] += size == 0
+            if size == row[ROOM]:  # move the row to the end of the pool
+                row[START] = used
+                row[ROOM] = n_classes if 4 * (size + 1) >= n_classes else 2 * size + 1
+                used += row[ROOM]
+            if row[ROOM] == n_classes:
+                cell = _make_full(row, start, pool_labels, counts) + label
+            else:
+                cell = _insert(row, start, pool_labels, counts, label)
         counts[cell] += amount
         totals[groups[key], label] += amount
     return len(keys), used
 
 
-@lean_kernel
-def _list(
-    keys: Ints, rows: Ints, pool_labels: Ints, counts: Floats,
-    which: Ints, labels: Ints, amounts: Floats,
-) -> int:  # fmt: skip
-    n = np.uint64(0)
-    for i in range(len(keys)):
-        start, size = rows[keys[i], START], rows[keys[i], SIZE]
-        for cell in range(np.uint64(start), np.uint64(start + size)):
-            which[n], labels[n], amounts[n] = i, pool_labels[cell], counts[cell]
-            n += np.uint64(counts[cell] > 0)
-    return int(np.int64(n))
+@inline
+def _make_full(row: Ints, old_start: int, labels: Ints, counts: Floats) -> int:
+    """Give a row, whose cells lay at `old_start`, a cell for each class. Returns its start."""
+    start = row[START]
+    for old in range(old_start, old_start + row[SIZE]):
+        counts[start + labels[old]] = counts[old]
+    for label in range(row[ROOM]):
+        labels[start + label] = label
+    row[SIZE] = row[ROOM]
+    return start
 
 
-@lean_kernel
-def _total(keys: Ints, rows: Ints, counts: Floats, totals: Floats) -> None:
-    for i in range(len(keys)):
-        if keys[i] >= 0:
-            for cell in range(rows[keys[i], START], rows[keys[i], START] + rows[keys[i], SIZE]):
-                totals[i] += counts[cell]
+@inline
+def _insert(row: Ints, old_start: int, labels: Ints, counts: Floats, label: int) -> int:
+    """Give a short row, whose cells lay at `old_start`, an empty cell for one more class."""
+    cell, shift = row[START] + row[SIZE], row[START] - old_start
+    for old in range(old_start + row[SIZE] - 1, old_start - 1, -1):
+        new = old + shift
+        if labels[old] > label:
+            cell, new = new, new + 1
+        elif not shift:
+            break
+        labels[new], counts[new] = labels[old], counts[old]
+    labels[cell], counts[cell] = label, 0.0
+    row[SIZE] += 1
+    return cell
+
+
+@inline
+def _search(row: Ints, labels: Ints, label: int) -> int:
+    """A class's cell in a row, or -1.
+
+    The search runs back from the last place where the class could be. That finds it at once in a
+    full row, and soon in a short one, since batches come class by class.
+    """
+    for cell in range(row[START] + min(row[SIZE] - 1, label), row[START] - 1, -1):
+        if labels[cell] <= label:
+            return cell if labels[cell] == label else -1
+    return -1
 
 
 @lean_kernel
 def _find(keys: Ints, labels: Ints, rows: Ints, pool_labels: Ints, cells: Ints) -> None:
-    for i in range(len(keys)):
-        cells[i] = -1
-        if 0 <= keys[i] < len(rows):
-            low = np.int64(rows[keys[i], START])
-            high = end = low + rows[keys[i], SIZE]
-            while low < high:
-                middle = (low + high) // 2
-                if pool_labels[middle] < labels[i]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low < end and pool_labels[low] == labels[i]:
-                cells[i] = low
+    for entry, key in enumerate(keys):
+        if 0 <= key < len(rows):
+            cells[entry] = _search(rows[key], pool_labels, labels[entry])
+
+
+@lean_kernel
+def _total(keys: Ints, rows: Ints, counts: Floats, totals: Floats) -> None:
+    for entry, key in enumerate(keys):
+        if key >= 0:
+            for offset in range(rows[key, SIZE]):
+                totals[entry] += counts[rows[key, START] + offset]
+
+
+_DENSE_CELLS = 1 << 20
+_TOKENS_FOR_THREADS = 500_000
+
+
+def sum_bags(
+    bags: Bags, codes: Ints, weights: Floats, n_keys: int, n_classes: int, threads: int
+) -> Entries:
+    """One entry for each (key, class) that occurs. Amounts must not be negative.
+
+    Taking the rows class by class needs one sum for each key, however many classes there are. A
+    class is never split between threads, so their number cannot change any rounding.
+    """
+    classes = rows_by_code(codes.astype(np.min_scalar_type(n_classes)))  # which sorts faster
+    keys, amounts = [np.zeros(0, np.int32)] * n_classes, [NOTHING] * n_classes
+
+    def sum_classes(some: slice) -> None:
+        sums, met = np.zeros(n_keys), np.empty(n_keys + 1, np.int32)
+        for label, rows in classes[some]:
+            keys[label] = np.sort(met[: _sum_rows(bags, rows, weights, sums, met)])
+            amounts[label] = sums.take(keys[label])
+            sums.put(keys[label], 0)
+
+    shares = threads if len(bags.keys) > _TOKENS_FOR_THREADS else 1
+    run_all(sum_classes, blocks(len(classes), len(classes) // shares), shares)
+    labels = np.arange(n_classes, dtype=np.int32).repeat([*map(len, keys)])
+    return Entries(np.concatenate(keys), labels, np.concatenate(amounts))
+
+
+def sum_codes(codes: Ints, labels: Ints, weights: Floats, n_keys: int, n_classes: int) -> Entries:
+    """Entries for (columns, rows) keys, of which a negative one is a missing value."""
+    if n_keys * n_classes > min(_DENSE_CELLS, codes.size):
+        amounts = np.tile(weights, len(codes) if len(weights) > 1 else 1)
+        return Entries(codes.ravel(), np.tile(labels, len(codes)), amounts)
+    sums = np.zeros((n_keys + 1, n_classes))
+    _sum_codes(codes, labels, weights, sums)
+    return entries_of(sums[1:])
+
+
+def entries_of(sums: Floats) -> Entries:
+    """The entries of a dense (keys, classes) matrix."""
+    cells = np.flatnonzero(sums != 0)
+    keys, labels = np.divmod(cells.astype(np.int32), sums.shape[1])
+    return Entries(keys, labels, sums.take(cells))
+
+
+@lean_kernel
+def _sum_codes(codes: Ints, labels: Ints, weights: Floats, sums: Floats) -> None:
+    """Count (columns, rows) keys into `sums[key + 1, label]`; row 0 takes the missing."""
+    for column in codes:
+        for row, key in enumerate(column):
+            sums[np.uint64(key + 1), np.uint64(labels[row])] += value_for(weights, row)
+
+
+@lean_kernel
+def sum_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
+    """Add each row of a tile to its class's row of `sums`."""
+    for row, label in enumerate(labels):
+        weight = value_for(weights, row)
+        for column in range(tile.shape[1]):
+            sums[label, column] += weight * tile[row, column]
+
+
+@lean_kernel
+def _sum_rows(bags: Bags, rows: Ints, weights: Floats, sums: Floats, met: Ints) -> int:
+    """Add these rows to `sums`, and list the keys in `met`. Returns how many there are."""
+    bounds, keys, amounts = bags
+    n_met = 0
+    for position, row in enumerate(rows):
+        prefetch(bounds, rows[min(position + 8, len(rows) - 1)])
+        soon = rows[min(position + 3, len(rows) - 1)]  # a class's rows lie far apart in memory
+        for token in range(bounds[soon], min(bounds[soon + 1], bounds[soon] + 160), 8):
+            prefetch(keys, token)
+            prefetch(amounts, token * (len(amounts) > 1))
+        weight = value_for(weights, row)
+        for token in range(bounds[row], bounds[row + 1]):
+            key, amount = keys[np.uint64(token)], weight * value_for(amounts, token)
+            if key >= 0 and amount > 0:
+                met[np.uint64(n_met)] = key
+                n_met += sums[np.uint64(key)] == 0
+                sums[np.uint64(key)] += amount
+    return n_met

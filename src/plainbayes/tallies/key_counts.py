@@ -1,27 +1,48 @@
-"""How often each level, word or count column was seen in each class."""
+"""Tallies of how often each level, word, count column or bin was seen in each class."""
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainbayes.base.arrays import Floats, Ints, grown
-from plainbayes.base.storage import require
+from plainbayes.base.codec import Shape, Within, decode, require
 from plainbayes.tallies.count_matrix import CountMatrix, Entries
-from plainbayes.tallies.tally import Changed, NotHeld, Tally, checked, difference, refuse_excess
+from plainbayes.tallies.moments import OuterProducts
+from plainbayes.tallies.tally import (
+    Changed,
+    NotHeld,
+    Tally,
+    difference,
+    in_our_classes,
+    refuse_excess,
+)
 from plainbayes.values.strings import Strings
 from plainbayes.values.vocabulary import Vocabulary
+
+
+@dataclass
+class _SavedCounts:
+    """The cells of each key in turn, and how many each key has."""
+
+    sizes: Annotated[NDArray[np.int32], Shape("keys"), Within(0)]
+    labels: Annotated[NDArray[np.int32], Shape("cells"), Within(0, "classes")]
+    counts: Annotated[Floats, Shape("cells"), Within(0)]
+    documents: Annotated[Floats, Shape("classes"), Within(0)]
+    peak: float
 
 
 class Counts(Tally):
     """Counts by key and class. Subclasses say what a key is."""
 
-    def __init__(self, n_keys: int, n_classes: int, n_groups: int, once_a_row: bool) -> None:
-        self.cells = CountMatrix(n_keys, n_classes, n_groups)
+    def __init__(self, n_classes: int, n_groups: int, once_a_row: bool) -> None:
+        self.cells = CountMatrix(len(self.groups), n_classes, n_groups)
         self.documents = np.zeros(n_classes)  # the weight of the rows that were counted
         self._once_a_row = once_a_row
-        self._peak = 0.0
         # If once a row: at least this many of each class's rows lack any given key. Adding rows
         # keeps that true, so most subtractions need not look through every count.
         self._lacking = np.zeros(n_classes)
@@ -48,42 +69,38 @@ class Counts(Tally):
         keys = self._keys_of(other, theirs, columns)
         which, labels, amounts = other.cells.entries(theirs)
         self.count(Entries(keys.take(which), classes.take(labels), amounts))
-        self.documents[classes[classes >= 0]] += other.documents[classes >= 0]
-        self._peak = max(self._peak, other._peak)
+        self.documents += in_our_classes(other.documents, classes, len(self.documents))
+        self.peak = max(self.peak, other.peak)
         return keys
 
     def plan_subtraction(
         self, other: Self, classes: Ints, class_weights: Floats
     ) -> Callable[[], Changed]:
-        theirs = other.cells.live_keys()
+        matrix, theirs = self.cells, other.cells.live_keys()
         keys = self._keys_of(other, theirs, None)
         which, labels, amounts = other.cells.entries(theirs)
-        cells, kept = self.cells.find(keys[which], classes[labels]), classes >= 0
-        peak = max(self._peak, self.cells.totals.max(), self.documents.max())
-        counts = difference(self.cells.counts_at(keys[which], classes[labels]), amounts, peak)
+        cells = matrix.find(keys[which], classes[labels])
+        peak = max(self.peak, matrix.totals.max(), self.documents.max())
+        counts = difference(matrix.counts_at(keys[which], classes[labels]), amounts, peak)
         if (short := (counts < 0) | (cells < 0)).any():
             raise NotHeld(other._column_of(theirs[which[short.argmax()]]))
-        totals, documents = self.cells.totals.copy(), self.documents.copy()
-        ours = classes[kept]
-        totals[:, ours] = difference(totals[:, ours], other.cells.totals[:, kept], peak)
-        documents[ours] = difference(documents[ours], other.documents[kept], peak)
+
+        def left(held: Floats, removed: Floats) -> Floats:
+            return difference(held, in_our_classes(removed, classes, len(held)), peak)
+
+        totals = left(matrix.totals.T, other.cells.totals.T)
+        documents = left(self.documents, other.documents)
         self._refuse_leftovers(totals, documents, class_weights, peak)
-        if self._once_a_row and (self.documents - documents > self._lacking).any():
-            live = self.cells.live_keys()
-            owners, everywhere = self.cells.positions(live)
-            after, owned_by = self.cells.counts.copy(), self.cells.labels[everywhere]
-            most = np.zeros(len(documents))
-            np.maximum.at(most, owned_by, after[everywhere])
-            self._lacking = self.documents - most
+        lacking = self._lacking - (self.documents - documents)
+        if self._once_a_row and (lacking < 0).any():
+            after = matrix.counts.copy()
             after[cells] = counts
-            excess = difference(after[everywhere], documents[owned_by], peak)
-            if (excess > 0).any():
-                raise NotHeld(self._column_of(live[owners[excess.argmax()]]))
+            lacking = self._fewest_lacking(after, documents, peak)
 
         def subtract() -> Changed:
-            self.cells.lower(keys, cells, counts, self.groups)
-            self._lacking = np.maximum(self._lacking - (self.documents - documents), 0)
-            self.cells.totals, self.documents, self._peak = totals, documents, peak
+            matrix.lower(keys, cells, counts, self.groups)
+            matrix.totals = totals.T.copy()
+            self.documents, self._lacking, self.peak = documents, lacking, peak
             return keys
 
         return subtract
@@ -91,46 +108,52 @@ class Counts(Tally):
     def _refuse_leftovers(
         self, totals: Floats, documents: Floats, class_weights: Floats, peak: float
     ) -> None:
-        """Rows other than those learned could leave counts that no row accounts for."""
-        if (documents < 0).any() or totals[:, documents == 0].any():
+        """Refuse (classes, groups) totals that the rows which are left could not account for."""
+        too_many = difference(documents, class_weights, peak) > 0
+        if (too_many | (documents < 0)).any() or totals[documents == 0].any():
             raise NotHeld(None)
-        if (difference(documents, class_weights, peak) > 0).any():
-            raise NotHeld(None)
+
+    def _fewest_lacking(self, counts: Floats, documents: Floats, peak: float) -> Floats:
+        """`_lacking`, if the pool held these counts. Refuses a key that is in too many rows."""
+        keys = self.cells.live_keys()
+        which, cells = self.cells.positions(keys)
+        labels = self.cells.labels[cells]
+        lacking = difference(documents[labels], counts[cells], peak)
+        if (lacking < 0).any():
+            raise NotHeld(self._column_of(keys[which[lacking.argmin()]]))
+        fewest = documents.copy()
+        np.minimum.at(fewest, labels, lacking)
+        return fewest
 
     def _content_for(self, keys: Ints) -> dict[str, Any]:
         which, labels, counts = self.cells.entries(keys)
-        whole = counts.max(initial=0) < 2**31 and (counts == np.floor(counts)).all()
+        is_whole = counts.max(initial=0) < 2**31 and (counts == np.floor(counts)).all()
         return {
             "sizes": np.bincount(which, minlength=len(keys)).astype(np.int32),
             "labels": labels,
-            "counts": counts.astype(np.int32) if whole else counts,
+            "counts": counts.astype(np.int32) if is_whole else counts,
             "documents": self.documents.copy(),
-            "peak": 0.0 if whole else self._peak,
+            "peak": 0.0 if is_whole else self.peak,
         }
 
     def _load_for(self, keys: Ints, content: dict[str, Any]) -> None:
-        n_classes, n_cells = len(self.documents), len(content["labels"])
-        sizes = checked(content["sizes"], (len(keys),), np.int32, n_classes + 1)
-        require(sizes.sum() == n_cells, "row sizes")
-        labels = checked(content["labels"], (n_cells,), np.int32, n_classes)
-        counts = checked(content["counts"], (n_cells,), np.float64)
-        self.count(Entries(np.repeat(keys, sizes), labels, counts))
-        self.documents = checked(content["documents"], (n_classes,), np.float64).copy()
-        self._peak = float(content["peak"])
+        saved = decode(_SavedCounts, content, keys=len(keys), classes=len(self.documents))
+        require(saved.sizes.sum() == len(saved.labels), "row sizes")
+        require((saved.sizes <= len(self.documents)).all(), "row sizes")
+        self.count(Entries(keys.repeat(saved.sizes), saved.labels, saved.counts))
+        self.documents[:], self.peak = saved.documents, saved.peak
 
 
 class ColumnCounts(Counts):
     """For count columns. Key j is column j; key `n_columns + j` counts its missing values."""
 
     def __init__(self, n_columns: int, n_classes: int, once_a_row: bool = False) -> None:
-        super().__init__(2 * n_columns, n_classes, 2, once_a_row)
         self.n_columns = n_columns
-        self._groups = np.zeros(2 * n_columns, np.int32)
-        self._groups[n_columns:] = 1
+        super().__init__(n_classes, 2, once_a_row)
 
-    @property
+    @cached_property
     def groups(self) -> Ints:
-        return self._groups
+        return np.arange(2, dtype=np.int32).repeat(self.n_columns)
 
     def add(self, other: Self, classes: Ints, columns: Ints) -> Changed:
         changed = super().add(other, classes, columns)
@@ -138,8 +161,8 @@ class ColumnCounts(Counts):
             return changed
         # Their rows came before our other columns did, so those are missing in them, not absent.
         gaps = np.delete(np.arange(self.n_columns, dtype=np.int32), columns) + self.n_columns
-        for label, weight in zip(classes[classes >= 0], other.documents[classes >= 0], strict=True):
-            self.count(Entries(gaps, np.array([label], np.int32), np.array([weight])))
+        for label in np.flatnonzero(classes >= 0):
+            self.count(Entries(gaps, classes[[label]], other.documents[[label]]))
         return None
 
     def _keys_of(self, other: Self, keys: Ints, columns: Ints | None) -> Ints:
@@ -164,7 +187,7 @@ class WordCounts(Counts):
 
     def __init__(self, n_classes: int, once_a_row: bool = False, n_groups: int = 1) -> None:
         self.vocabulary = Vocabulary()
-        super().__init__(len(self.groups), n_classes, n_groups, once_a_row)
+        super().__init__(n_classes, n_groups, once_a_row)
 
     @property
     def n_levels(self) -> int:
@@ -209,14 +232,11 @@ class WordCounts(Counts):
         }
 
     def load(self, content: dict[str, Any]) -> None:
-        self._load_for(self._load_keys(content), content)
-
-    def _load_keys(self, content: dict[str, Any]) -> Ints:
-        n_keys, n_groups = len(content["lengths"]), len(self.cells.totals)
-        group_sizes = checked(content["group_sizes"], (n_groups,), np.int64, n_keys + 1)
-        require(group_sizes.sum() == n_keys, "vocabulary")
         strings = Strings.unpacked(content["text"], content["lengths"])
-        return self.vocabulary.add(strings, np.arange(n_groups, dtype=np.int32).repeat(group_sizes))
+        sizes, groups = content["group_sizes"], np.arange(len(self.cells.totals), dtype=np.int32)
+        n_keys = len(content["lengths"])
+        require(sizes.shape == groups.shape and sizes.max() <= sizes.sum() == n_keys, "vocabulary")
+        self._load_for(self.vocabulary.add(strings, groups.repeat(sizes)), content)
 
 
 class LevelCounts(WordCounts):
@@ -234,5 +254,58 @@ class LevelCounts(WordCounts):
     def _refuse_leftovers(
         self, totals: Floats, documents: Floats, class_weights: Floats, peak: float
     ) -> None:
-        by_column = totals.reshape(-1, self.groups_per_column, totals.shape[1])
-        refuse_excess(by_column.max(axis=1), class_weights, peak)
+        by_column = totals.reshape(len(totals), -1, self.groups_per_column)
+        refuse_excess(by_column.max(axis=2), class_weights, peak)
+
+
+class GridCounts(Tally):
+    """`cell_columns` and `group_columns` say which column a cell or a group of levels is about."""
+
+    _saved = ("grid", "levels", "products")
+
+    def __init__(
+        self,
+        cell_columns: Ints,
+        group_columns: Ints,
+        n_classes: int,
+        products: OuterProducts | None,
+    ) -> None:
+        self.products = products  # of the numbers, if they are also seen together
+        self.grid = ColumnCounts(max(len(cell_columns), 1), n_classes)
+        self.levels = LevelCounts(max(len(group_columns), 1), n_classes)
+        self._columns = {"levels": group_columns, "grid": cell_columns}
+
+    @property
+    def is_mostly_forgotten(self) -> bool:
+        return self.levels.is_mostly_forgotten
+
+    @property
+    def n_levels(self) -> int:
+        return self.levels.n_levels
+
+    def add(self, other: Self, classes: Ints, columns: Ints) -> None:
+        self.grid.add(other.grid, classes, np.arange(self.grid.n_columns))
+        self.levels.add(other.levels, classes, np.arange(len(self.levels.cells.totals)))
+        if self.products and other.products:
+            self.products.add(other.products, classes, columns)
+
+    def plan_subtraction(
+        self, other: Self, classes: Ints, class_weights: Floats
+    ) -> Callable[[], Changed]:
+        steps = []
+        for name, columns in self._columns.items():
+            try:
+                ours, theirs = getattr(self, name), getattr(other, name)
+                steps.append(ours.plan_subtraction(theirs, classes, class_weights))
+            except NotHeld as error:
+                raise NotHeld(
+                    None if error.column is None else int(columns[error.column])
+                ) from None
+        if self.products and other.products:
+            steps.append(self.products.plan_subtraction(other.products, classes, class_weights))
+
+        def subtract() -> None:
+            for step in steps:
+                step()
+
+        return subtract
