@@ -140,7 +140,7 @@ def test_marks_among_numbers(database, tmp_path):
     ]
     assert classes(database, model, texts) == [0, 1] + [2] * 10
     assert classes(database, model, [2000, 999]) == classes(database, model, [2e3, 999.0]) == [1, 2]
-    for value in ("1,5", "2,000", "0x10", "12%", "$5"):
+    for value in ("1,5", "2,000", "0x10", "12%", "$5", "1_000"):
         stops(database, model, value, "Column x: .* is not a number such as 1234.5")
 
 

@@ -19,7 +19,6 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, blocks
 from plainbayes.errors import SettingError
 from plainbayes.sql.syntax import Dialect, Sql, Value, checked, in_groups, quoted
-from plainbayes.sql.typed_levels import INSTANT, TypedLevels
 
 ROW = "_pb_row"  # the alias of the user's table
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -65,7 +64,8 @@ class Engine(Dialect, ABC):
 
     fail: Idiom  # stops the query with the message x, if it is reached; its type is a number's
     as_text: Idiom  # which compares byte for byte
-    is_ascii: Idiom
+    is_ascii = idiom("OCTET_LENGTH(x) = LENGTH(x)")
+    composed: Idiom  # NFC, if the engine has it
     number: Idiom  # a column as a double; NULL for NaN, and `written` if it holds text
     parsed: Idiom  # the number in a text, or else `wrong`
     date_text = idiom("CAST(x AS TEXT)")  # a column of dates or times, in ISO 8601
@@ -95,13 +95,13 @@ class Engine(Dialect, ABC):
         """Where a text is in a list, counting from 0; NULL if it is not there."""
         return self.code_of(text, dict(zip(texts, count())))
 
+    def places(self, text: Sql) -> Sql:
+        """The list of the places of a text's characters, counting from 1."""
+        return self.one_to(self.call("LENGTH", text))
+
     @abstractmethod
     def select(self, table: str, steps: list[Step], results: dict[str, Sql]) -> str:
         """The statement: each row of the table with the results."""
-
-    @abstractmethod
-    def level(self, x: Sql, typed: TypedLevels) -> Sql:
-        """A column as `level_text` has it; NULL for NaN."""
 
     @abstractmethod
     def date_part(self, clock: Sql, part: str) -> Sql:
@@ -136,60 +136,27 @@ class TextEngine(Engine):
     types: ClassVar[dict[str, str]]  # tests of x's type
     is_list: Idiom
     as_list: Idiom
-    byte_size: Idiom
-    composed: Idiom  # NFC
     holds: Idiom  # whether a `pattern` matches anywhere
     matches: Idiom  # the list of a `pattern`'s matches
     max_over: Idiom  # a loop that finds the greatest; NULL if there are no items
     bound: Idiom  # a loop over x alone, which works it out once where a step is out of reach
     item = idiom("(x)[place]")  # counting from 1
     split = idiom("STRING_TO_ARRAY(x, separator)")
-    replaced = idiom("REGEXP_REPLACE(x, pattern, new, 'g')")
-
-    def level(self, x: Sql, typed: TypedLevels) -> Sql:
-        text, number = self.as_text(x), self.number(x, written=None)
-        printed = self.sql("CAST(CAST(x AS DOUBLE) AS TEXT)", text)
-        huge = self.case([(float(level), level) for level in typed.huge], printed, of=number)
-        iso = self.date_text(x)
-        clock = self.sql(
-            "REGEXP_REPLACE(REPLACE(x, 'T', ' '), zoned, bare)",
-            iso,
-            zoned="( [0-9:.]+)[-+].*",
-            bare=r"\1",
-        )
-        template = (
-            "CASE WHEN {boolean} THEN CASE t WHEN 'true' THEN yes WHEN 'false' THEN no END"
-            " WHEN {decimal} AND RTRIM(t, '0') LIKE '%.' THEN SPLIT_PART(t, '.', 1)"
-            " WHEN {decimal} AND NOT t LIKE '%.%' THEN NULLIF(t, 'NaN')"
-            " WHEN {decimal} OR {float} THEN CASE"
-            " WHEN n = FLOOR(n) AND ABS(n) < 9e18 THEN CAST(CAST(n AS BIGINT) AS TEXT)"
-            " WHEN n IS NOT NULL THEN huge END"
-        )
-        if typed.instants:
-            template += (
-                " WHEN {instant} THEN tag || CAST(CAST(EXTRACT(EPOCH FROM"
-                " CAST(iso AS TIMESTAMPTZ)) * 1000000 AS BIGINT) AS TEXT)"
-            )
-        template += (
-            " WHEN {moment} THEN CASE WHEN clock LIKE '%.%' THEN RPAD(clock, 26, '0')"
-            " ELSE REPLACE(clock, ' 00:00:00', '') END ELSE t END"
-        )
-        parts = {"t": text, "n": number, "huge": huge, "iso": iso, "clock": clock}
-        template = template.format_map(self.types)
-        return self.sql(template, x, yes=typed.true, no=typed.false, tag=INSTANT, **parts)
+    without = idiom("REGEXP_REPLACE(x, pattern, '', 'g')")
 
     def date_part(self, clock: Sql, part: str) -> Sql:
         field, first = _DATE_FIELDS[part]
         return self.sql(f"EXTRACT({field} FROM CAST(x AS TIMESTAMP))", clock) - first
 
-    def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
-        return self.sql("CAST(x AS INT)", self.looked_up(text, codes))
-
     def pick(self, values: Array, position: Sql) -> Sql:
         return self.item(self.array(values), place=position + 1)
 
     def mapped(self, text: Sql, change: Body) -> Sql:
-        return self.joined(self.each(self.matches(text, pattern="[^a]|a"), change))
+        return self.rewritten(text, "[^a]|a", change)
+
+    def rewritten(self, text: Sql, pattern: str, change: Body) -> Sql:
+        """A pattern's matches in a text, each changed, and joined again."""
+        return self.joined(self.each(self.matches(text, pattern=pattern), change))
 
     def cat(self, *lists: Sql) -> Sql:
         return reduce(partial(self.call, "ARRAY_CAT"), lists)
@@ -225,6 +192,7 @@ class DuckDB(TextEngine):
 
     title = "DuckDB"
     most_columns = 10_000  # no limit of its own, but planning slows
+    spellings: ClassVar = {"OCTET_LENGTH": "STRLEN"}
     code_point = r"\x{{{:X}}}"
     brackets = "[{}]"
     types: ClassVar = {
@@ -236,7 +204,6 @@ class DuckDB(TextEngine):
     }
     fail = idiom("ERROR(x)")
     as_text = idiom('CAST(x AS TEXT) COLLATE "binary"')
-    is_ascii = idiom("STRLEN(x) = LENGTH(x)")
     number = idiom(
         "NULLIF(CASE WHEN TYPEOF(x) = 'VARCHAR' OR TYPEOF(x) LIKE 'ENUM%' THEN written"
         " ELSE CAST(x AS DOUBLE) END, CAST('nan' AS DOUBLE))"
@@ -252,7 +219,6 @@ class DuckDB(TextEngine):
     bound = loop("LIST_TRANSFORM([x], LAMBDA item: body)[1]")
     is_list = idiom("TYPEOF(x) LIKE '%]'")
     as_list = idiom("CAST(x AS TEXT[])")
-    byte_size = idiom("STRLEN(x)")
     composed = idiom("NFC_NORMALIZE(x)")
     holds = idiom("REGEXP_MATCHES(x, pattern)")
     matches = idiom("REGEXP_EXTRACT_ALL(x, pattern)")
@@ -265,13 +231,16 @@ class DuckDB(TextEngine):
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
         if len(codes) <= 24:  # so few are found sooner one by one
             return self.case(codes.items(), of=self.as_text(text))
-        return super().code_of(text, codes)
+        return self.sql("TRY_CAST(x AS INT)", self._found(text, codes))
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         return self.search(x, cuts.tolist(), range(len(cuts) + 1))
 
     def looked_up(self, text: Sql, mapping: Mapping[str, object]) -> Sql:
-        """A hash table whose buckets read `;key=value;key=value`.
+        return self.call("NULLIF", self._found(text, mapping), "")
+
+    def _found(self, text: Sql, mapping: Mapping[str, object]) -> Sql:
+        """From a hash table whose buckets read `;key=value;key=value`. Other keys give "".
 
         A join would reorder the rows, a MAP is searched from its start, and a cast to an ENUM
         writes out all its values in an error message for each key that it lacks.
@@ -290,7 +259,7 @@ class DuckDB(TextEngine):
         bucket = self.item(self.split(between.join(buckets), separator=between), place=place)
         # No bucket holds `between`, so a text with `before` in it finds nothing.
         safe = self.call("REPLACE", self.as_text(text), before, between)
-        template = "NULLIF(SPLIT_PART(SPLIT_PART(bucket, before || x || after, 2), before, 1), '')"
+        template = "SPLIT_PART(SPLIT_PART(bucket, before || x || after, 2), before, 1)"
         return self.sql(template, safe, bucket=bucket, before=before, after=after)
 
 
@@ -322,7 +291,6 @@ class PostgreSQL(TextEngine):
     }
     fail = idiom("CAST(x AS INT)")
     as_text = idiom('CAST(x AS TEXT) COLLATE "C"')
-    is_ascii = idiom("OCTET_LENGTH(x) = LENGTH(x)")
     number = idiom(
         f"NULLIF(CASE WHEN {_has_type('float8', 'int8', 'int4', 'int2', 'numeric')}"
         " THEN CAST(CAST(x AS TEXT) AS DOUBLE)"
@@ -345,7 +313,6 @@ class PostgreSQL(TextEngine):
     bound = loop("(SELECT body FROM (SELECT x OFFSET 0) AS items(item))")
     is_list = idiom("CAST(PG_TYPEOF(COALESCE(x, NULL)) AS TEXT) LIKE '%]'")
     as_list = idiom("CAST(CAST(x AS TEXT) AS TEXT[])")
-    byte_size = idiom("OCTET_LENGTH(x)")
     composed = idiom("NORMALIZE(x)")
     holds = idiom("x ~ pattern")
     matches = idiom("ARRAY(SELECT hit[1] FROM REGEXP_MATCHES(x, pattern, 'g') AS hits(hit))")
@@ -372,6 +339,9 @@ class PostgreSQL(TextEngine):
             " ELSE 'This session rounds numbers. First run: SET extra_float_digits = 1' END"
             " AS INT) = 1",
         )
+
+    def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
+        return self.sql("CAST(x AS INT)", self.looked_up(text, codes))
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         # WIDTH_BUCKET counts the cuts that are below a number or equal to it.
@@ -415,6 +385,7 @@ class SQLite(Engine):
     fail = idiom("JSON_EXTRACT('{}', x)")
     as_text = idiom("CAST(x AS TEXT) COLLATE BINARY")
     is_ascii = idiom("LENGTH(CAST(x AS BLOB)) = LENGTH(x)")
+    composed = idiom("x")
     number = idiom(
         "CASE WHEN TYPEOF(x) IN ('integer', 'real') THEN CAST(x AS REAL) ELSE written END"
     )
@@ -464,23 +435,6 @@ class SQLite(Engine):
             f"WHERE CASE WHEN LENGTH(CAST('a' AS BLOB)) = 1 THEN 1 ELSE {wrong} END",
         )
 
-    def level(self, x: Sql, typed: TypedLevels) -> Sql:
-        # There are no booleans here: they are stored as 1 and 0.
-        booleans = [
-            (n, level)
-            for n, level in enumerate([typed.false, typed.true])
-            if level in typed.levels and str(n) not in typed.levels
-        ]
-        whole = self.case(booleans, self.sql("CAST(CAST(x AS INTEGER) AS TEXT)", x), of=x)
-        # A float prints with too few digits to be told from its neighbours.
-        unseen = self.sql("CAST(x AS TEXT) || '…'", x)
-        other = self._look_up(x, x, {float(level): level for level in typed.floats}, unseen)
-        template = (
-            "CASE WHEN NOT TYPEOF(x) IN ('integer', 'real') THEN t"
-            " WHEN x = CAST(x AS INTEGER) THEN whole ELSE other END"
-        )
-        return self.sql(template, x, t=self.as_text(x), whole=whole, other=other)
-
     def date_part(self, clock: Sql, part: str) -> Sql:
         # Adding no days moves the 30th of February into March.
         template = (
@@ -491,7 +445,7 @@ class SQLite(Engine):
         return self.sql(template, clock, found=self.sql(_STRFTIME[part], clock), wrong=wrong)
 
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
-        return self._look_up(self.sql("(x COLLATE BINARY)", text), text, codes)
+        return self.look_up(self.sql("(x COLLATE BINARY)", text), text, codes)
 
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         bounds = [self._unshared(cut, x) for cut in cuts.tolist()]
@@ -520,7 +474,7 @@ class SQLite(Engine):
         )
         return self.sql(template, self.call("JSON_ARRAY", *lists))
 
-    def _look_up(self, sought: Sql, x: Sql, mapping: dict[Any, Any], default: Value = None) -> Sql:
+    def look_up(self, sought: Sql, x: Sql, mapping: dict[Any, Any], default: Value = None) -> Sql:
         """A search that ends in a dozen keys, tried one by one. `sought` is x, collated."""
         pairs = sorted(mapping.items())
         leaves = blocks(len(pairs), 12)

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats
 from plainbayes.errors import ExportError, SettingError
-from plainbayes.sql.engines import ASCII_LOWER, ROW, Engine, Step
+from plainbayes.sql.engines import ASCII_LOWER, ROW, Body, Engine, Step
 from plainbayes.sql.syntax import Sql, Value, in_groups, quoted
 
 Let = Callable[[Sql, str], Sql]
@@ -167,6 +167,14 @@ class Query:
             texts = {case(text).translate(ASCII_LOWER) for text in texts for case in cases}
         listed = self.let(BAR.join(["", *sorted(texts), ""]), "marks")
         return self.sql("STRPOS(listed, bar || x || bar) > 0", x, listed=listed, bar=BAR)
+
+    def translation(self, changes: dict[str, str]) -> Body:
+        """A function that changes a text's characters by a table, which must have no X to add."""
+        width = max(map(len, changes.values()), default=1)
+        entries = "".join(BAR + old + new.ljust(width, "X") for old, new in changes.items())
+        template = "COALESCE(RTRIM(SUBSTRING(t, NULLIF(STRPOS(t, bar || x), 0) + 2, n), 'X'), x)"
+        change = partial(self.sql, template, t=self.let(entries, "changes"), bar=BAR, n=width)
+        return partial(self.engine.mapped, change=change)
 
     # Limits.
 

@@ -1,28 +1,53 @@
-"""words/cut.py and words/tokenizer.py in SQL.
+"""How a query cuts text into tokens, and reads disguises, as the package `words` does.
 
-Of its own knowledge of characters the engine supplies only NFC, which Unicode keeps stable.
+The query carries our own tables of characters. Of its own knowledge of them the engine supplies
+only NFC, which Unicode keeps stable.
 """
 
-from collections.abc import Sequence
-from functools import partial
+import re
+import string
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from itertools import groupby
 
+import numpy as np
+
+from plainbayes.base.arrays import Bytes
 from plainbayes.limits import MOST_CHARACTERS_CUT
 from plainbayes.sql.engines import TextEngine
-from plainbayes.sql.patterns import UNASSIGNED, ascii_unit, characters, none_of, of_kinds, one_of
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql
-from plainbayes.sql.unmasking import Unmasker, with_letters_joined
+from plainbayes.values.strings import Strings
 from plainbayes.words.characters import (
     EMOJI,
     INVISIBLE,
     LETTER,
     MARK,
     PUNCTUATION,
+    SPACE,
     UNSPACED,
     alphabet,
+    fold,
+    kind_of,
 )
 from plainbayes.words.cut import GAP, Cut, lower_case
-from plainbayes.words.lexicon import Lexicon
+from plainbayes.words.disguises import MOST_MARKS_BETWEEN, SIGNS
+from plainbayes.words.lexicon import (
+    FEWEST_PARTED,
+    LONGEST_DISGUISE,
+    LONGEST_PART,
+    SHORTEST_DISGUISE,
+    SHORTEST_PART,
+    SHORTEST_STRETCHED,
+    Lexicon,
+    readings,
+)
+
+_UNASSIGNED = 0  # the kind of a character that Unicode lacks so far
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_PUNCTUATION = string.punctuation.replace("'", "")
 
 
 def token_lists(
@@ -33,122 +58,326 @@ def token_lists(
     The column may hold text, or lists of tokens.
     """
     engine = query.engine
+    text = engine.as_text(document)
     if cut.separator:
-        return query.let(_tags(query, document, cut.separator), "tokens")
+        pieces = engine.split(text, separator=cut.separator)
+        tokens = engine.each(pieces, partial(query.sql, "NULLIF(TRIM(x, ' '), '')"))
+        if isinstance(engine, TextEngine):
+            tokens = query.where(engine.is_list(document), engine.as_list(document), tokens)
+        return query.let(tokens, "tokens")
     if cut.separator == "":
-        line = query.let(
-            query.sql("TRIM(x, ' ')", x=_in_lower_case(query, document, known)), "name"
-        )
+        # A capital whose small letter the model has never seen is unknown either way.
+        letters = set("".join(known))
+        capitals = [c for c in map(chr, range(0x20000)) if c.lower() != c]
+        lower = query.translation({c: lower_case(c) for c in capitals if lower_case(c) in letters})
+        line = query.let(query.sql("TRIM(x, ' ')", lower(text)), "name")
         tokens = engine.list_of(line)
     else:
         assert isinstance(engine, TextEngine)
-        unmasker = Unmasker(engine, cut, known, lexicon) if lexicon and known else None
-        units = _units(query, engine, document, cut, unmasker)
-        tokens = _runs(query, engine, units, cut.ngrams)
-        line = engine.replaced(engine.joined(units), pattern=" $", new="")
+        unmasker = _Unmasker(engine, cut, known, lexicon) if lexicon and known else None
+        units = _units(query, engine, text, cut, unmasker)
+        listed = engine.each(engine.as_list(document), partial(query.sql, "NULLIF(x, '') || ' '"))
+        units = query.let(query.where(engine.is_list(document), listed, units), "units")
+        tokens = _word_ngrams(query, engine, units, cut.ngrams)
+        line = engine.without(engine.joined(units), pattern=" $")
     if cut.chars:
         pieces = _char_ngrams(query, line, *cut.chars)
         tokens = engine.cat(tokens, pieces) if cut.ngrams else pieces
     return query.let(tokens, "tokens")
 
 
-def _tags(query: Query, document: Sql, separator: str) -> Sql:
-    engine = query.engine
-    pieces = engine.split(engine.as_text(document), separator=separator)
-    tags = engine.each(pieces, lambda tag: query.sql("NULLIF(TRIM(x, ' '), '')", x=tag))
-    if not isinstance(engine, TextEngine):
-        return tags
-    is_list, listed = engine.is_list(document), engine.as_list(document)
-    return engine.case([(is_list, listed)], tags)
-
-
-def _in_lower_case(query: Query, document: Sql, known: Sequence[str]) -> Sql:
-    """A capital whose small letter the model has never seen is unknown either way."""
-    engine, letters = query.engine, set("".join(known))
-    every = map(chr, range(0x20000))
-    capitals = [c for c in every if c.lower() != c and lower_case(c) in letters]
-    pairs = [(engine.value(c), engine.value(lower_case(c))) for c in capitals]
-    text = engine.as_text(document)
-    return engine.mapped(text, lambda character: engine.case(pairs, character, of=character))
-
-
 def _char_ngrams(query: Query, line: Sql, shortest: int, longest: int) -> Sql:
-    engine, template = query.engine, "' ' || SUBSTRING(x, 1, most) || ' '"
-    line = query.let(query.sql(template, x=line, most=MOST_CHARACTERS_CUT), "line")
+    """The pieces of a line's words. GAP stands at each end that is inside a word."""
+    engine = query.engine
+    padded = query.sql("' ' || SUBSTRING(x, 1, most) || ' '", line, most=MOST_CHARACTERS_CUT)
+    line = query.let(padded, "line")
+    firsts = query.let(engine.places(line), "firsts")
 
-    def window(length: int, first: Sql) -> Sql:
-        return query.sql(
+    def pieces(length: int) -> Sql:
+        template = (
             "CASE WHEN i + n > LENGTH(x) + 1 THEN NULL WHEN SUBSTRING(x, i, 1) = ' ' THEN CASE"
             " WHEN SUBSTRING(x, i + n - 1, 1) <> ' ' THEN SUBSTRING(x, i + 1, n - 1) || gap END"
             " WHEN SUBSTRING(x, i + n - 1, 1) = ' ' THEN gap || SUBSTRING(x, i, n - 1)"
-            " ELSE gap || SUBSTRING(x, i, n) || gap END",
-            x=line, i=first, n=length, gap=GAP,
-        )  # fmt: skip
+            " ELSE gap || SUBSTRING(x, i, n) || gap END"
+        )
+        found = engine.each(firsts, lambda i: query.sql(template, line, i=i, n=length, gap=GAP))
+        return query.let(found, "pieces")
 
-    firsts = query.let(engine.one_to(engine.call("LENGTH", line)), "firsts")
-    lists = [engine.each(firsts, partial(window, n)) for n in range(shortest, longest + 1)]
-    return engine.cat(*[query.let(pieces, "pieces") for pieces in lists])
+    return engine.cat(*map(pieces, range(shortest, longest + 1)))
 
 
-def _runs(query: Query, engine: TextEngine, units: Sql, ngrams: int) -> Sql:
+def _word_ngrams(query: Query, engine: TextEngine, units: Sql, ngrams: int) -> Sql:
+    """Each run of up to `ngrams` units, and each pair of characters that touch."""
+
     def run(length: int, first: Sql) -> Sql:
-        text = engine.item(units, place=first)
-        for offset in range(1, length):
-            unit = engine.item(units, place=query.sql("i + n", i=first, n=offset))
-            text = query.sql("x || unit", x=text, unit=unit)  # NULL past the end
-        if length > ngrams:  # only a pair of characters that touch
-            template = "CASE WHEN unit NOT LIKE '% ' THEN x END"
-            text = query.sql(template, unit=engine.item(units, place=first), x=text)
-        return engine.call("REGEXP_REPLACE", text, engine.value(" $"), engine.value(""))
+        each = [engine.item(units, place=first + offset) for offset in range(length)]
+        text = Sql(engine, " || ".join(map(str, each)))  # NULL past the end
+        if length > ngrams:
+            text = query.where(query.sql("x NOT LIKE '% '", each[0]), text)
+        return engine.without(text, pattern=" $")
 
     firsts = query.let(engine.one_to(engine.size(units)), "firsts")
-    lengths = range(1, max(ngrams, 2) + 1)
-    return engine.cat(*[engine.each(firsts, partial(run, n)) for n in lengths])
+    return engine.cat(*(engine.each(firsts, partial(run, n + 1)) for n in range(max(ngrams, 2))))
 
 
 def _units(
-    query: Query, engine: TextEngine, document: Sql, cut: Cut, unmasker: Unmasker | None
+    query: Query, engine: TextEngine, text: Sql, cut: Cut, unmasker: "_Unmasker | None"
 ) -> Sql:
     """Words and single characters. Each ends in a space, unless the next one touches it."""
-    text, anywhere = engine.as_text(document), partial(of_kinds, engine)
     if unmasker:
         text = query.let(unmasker.with_signs_read(text), "text")
-    marks, singles = f"{anywhere(MARK)}*", (EMOJI, PUNCTUATION)[: 1 + cut.punctuation]
-    word, character = f"{anywhere(LETTER)}{anywhere(LETTER, MARK)}*", anywhere(UNSPACED) + marks
-    stretches = engine.sql(
-        "CASE WHEN is_ascii THEN plain ELSE other END",
-        is_ascii=engine.is_ascii(text),
-        plain=engine.matches(
-            engine.call("LOWER", text), pattern=ascii_unit(engine, cut.punctuation)
-        ),
-        other=engine.matches(
-            _folded(engine, text, cut),
-            pattern=f"{word}|(?:{character})+|{anywhere(*singles)}{marks}",
+    of_kinds = partial(_of_kinds, engine)
+    accents = of_kinds(MARK) + "*"
+    word = f"{of_kinds(LETTER)}{of_kinds(LETTER, MARK)}*"
+    character = of_kinds(UNSPACED) + accents
+    single = of_kinds(EMOJI, PUNCTUATION) if cut.punctuation else of_kinds(EMOJI)
+    stretches = query.where(
+        engine.is_ascii(text),
+        _ascii_units(engine, text, cut),
+        engine.matches(
+            _folded(engine, text, cut), pattern=f"{word}|(?:{character})+|{single}{accents}"
         ),
     )
-    line = query.let(engine.sql("x || ' '", x=engine.joined(stretches, " ")), "line")
+    line = query.let(query.sql("x || ' '", engine.joined(stretches, " ")), "line")
     if cut.disguises:
-        line = query.let(with_letters_joined(engine, line, unmasker), "line")
-    units = engine.matches(line, pattern=f"(?:{character}|[^ {anywhere(UNSPACED)[1:]}[^ ]*) ?")
-    if unmasker:
-        units = unmasker.with_words_read(query.let(units, "units"))
-    template = "CASE WHEN x <> '' THEN x || ' ' END"
-    listed = engine.each(engine.as_list(document), lambda x: engine.sql(template, x=x))
-    return query.let(engine.case([(engine.is_list(document), listed)], units), "units")
+        line = query.let(_with_letters_joined(engine, line, unmasker), "line")
+    units = engine.matches(line, pattern=f"(?:{character}|[^ {of_kinds(UNSPACED)[1:]}[^ ]*) ?")
+    return engine.each(query.let(units, "units"), unmasker.unit_read) if unmasker else units
+
+
+def _ascii_units(engine: TextEngine, text: Sql, cut: Cut) -> Sql:
+    pattern = "[0-9_a-z]+|[!-~]" if cut.punctuation else "[0-9_a-z]+"
+    return engine.matches(engine.call("LOWER", text), pattern=pattern)
 
 
 def _folded(engine: TextEngine, text: Sql, cut: Cut) -> Sql:
+    """With case and width folded, the cut's own changes made, and nothing invisible."""
+
     def changed(text: Sql, changes: dict[str, str]) -> Sql:
-        changing = one_of(engine, changes)
-        pieces = engine.matches(text, pattern=f"{changing}|{none_of(changing)}+")
-        return engine.joined(
-            engine.each(pieces, lambda x: engine.call("COALESCE", engine.looked_up(x, changes), x))
+        pattern = f"[{_escaped(changes)}]|[^{_escaped(changes)}]+"
+        return engine.rewritten(
+            text, pattern, lambda x: engine.call("COALESCE", engine.looked_up(x, changes), x)
         )
 
     # An engine with a later Unicode might compose characters that are only spaces to us.
-    text = engine.replaced(text, pattern=of_kinds(engine, UNASSIGNED), new=" ")
-    for changes in (characters().widths, characters().cases):
-        text = engine.composed(changed(text, changes))
+    text = engine.call("REGEXP_REPLACE", text, _of_kinds(engine, _UNASSIGNED), " ", "g")
+    _, widths, cases = _characters()
+    text = engine.composed(changed(engine.composed(changed(text, widths)), cases))
     if changes := alphabet(cut.disguises, cut.simplified).changes:
         text = changed(text, changes)
-    return engine.replaced(text, pattern=of_kinds(engine, INVISIBLE), new="")
+    return engine.without(text, pattern=_of_kinds(engine, INVISIBLE))
+
+
+def _with_letters_joined(engine: TextEngine, line: Sql, unmasker: "_Unmasker | None") -> Sql:
+    """Joins f r e e. `line` has a space after each word, sign, and run of unspaced characters."""
+    sign = _of_kinds(engine, EMOJI, PUNCTUATION)
+    runs = [
+        f"(?:{letter} ){{{FEWEST_PARTED},}}"
+        f"|{letter} (?:(?:{sign} ){{1,{MOST_MARKS_BETWEEN}}}{letter} ){{{FEWEST_PARTED - 1},}}"
+        for letter in (_of_kinds(engine, LETTER, but="0123456789_"), _of_kinds(engine, UNSPACED))
+    ]
+
+    def joined(piece: Sql) -> Sql:
+        letters = engine.without(piece, pattern=f" |{sign}")
+        words = engine.bound(letters, unmasker.parted) if unmasker else letters
+        return engine.sql("CASE WHEN x LIKE '% % ' THEN y || ' ' ELSE x END", piece, y=words)
+
+    return engine.rewritten(line, "|".join([*runs, "[^ ]+ "]), joined)
+
+
+class _Unmasker:
+    """Reads what the model does not know as the known word that it disguises."""
+
+    def __init__(
+        self, engine: TextEngine, cut: Cut, known: Sequence[str], lexicon: Lexicon
+    ) -> None:
+        self.engine, self.sql, self.cut, self.lexicon = engine, engine.sql, cut, lexicon
+        self.known = [token for token in known if GAP not in token]
+        self.readings = readings(lexicon.native)
+        first = str.maketrans(self.readings[0])
+        self.by_skeleton, self.by_squeezed = {}, {}
+        for word in lexicon.words():
+            skeleton = word.translate(first)
+            self.by_skeleton[skeleton] = word
+            # A space keeps the two kinds of key apart in one table.
+            self.by_squeezed[" " + "".join(letter for letter, _ in groupby(skeleton))] = word
+
+    def with_signs_read(self, text: Sql) -> Sql:
+        """With a known word for each stretch such as ca$h."""
+        engine = self.engine
+        inside = _escaped(_ALPHANUMERIC + SIGNS)
+        closing = _escaped(_ALPHANUMERIC + SIGNS.replace("!", ""))
+
+        def pattern(between: str) -> str:
+            return f"[{inside}][{between}]*[{closing}]|[^{inside}]+|[{inside}]"
+
+        def read(piece: Sql) -> Sql:
+            has_sign = engine.holds(piece, pattern=f"[{_escaped(_PUNCTUATION.replace('_', ''))}]")
+            has_neighbours = engine.holds(piece, pattern=f"[{inside}]{{2}}")
+            word = engine.bound(self._disguised(piece), partial(self._if_likelier, piece))
+            template = "COALESCE(CASE WHEN is_suspect THEN word END, x)"
+            return self.sql(template, piece, is_suspect=has_sign & has_neighbours, word=word)
+
+        def read_all(stretch: Sql) -> Sql:
+            pieces = self.sql(
+                "CASE WHEN has_sign THEN pieces ELSE ARRAY[x] END",
+                stretch,
+                has_sign=engine.holds(stretch, pattern=f"[{_escaped(SIGNS)}]"),
+                pieces=engine.matches(stretch, pattern=pattern(inside)),
+            )
+            return engine.joined(engine.each(pieces, read))
+
+        return engine.rewritten(text, pattern(_escaped(_ALPHANUMERIC + _PUNCTUATION)), read_all)
+
+    def unit_read(self, unit: Sql) -> Sql:
+        """The known word that a unit disguises, or else the unit."""
+        template = "COALESCE(word || CASE WHEN x LIKE '% ' THEN ' ' ELSE '' END, x)"
+        return self.sql(template, unit, word=self._disguised(self.sql("RTRIM(x, ' ')", unit)))
+
+    def parted(self, letters: Sql) -> Sql:
+        """With spaces around the known words, chosen as `Lexicon.parted` chooses them.
+
+        Each letter gets a code before it, for the word that would be taken from there: @ for none,
+        D for one of four letters, and so on. A pattern then walks along the codes.
+        """
+        engine, lengths = self.engine, range(SHORTEST_PART, LONGEST_PART + 1)
+        each_length = engine.array(np.array(lengths))
+
+        def length_bits(skeleton: Sql) -> Sql:
+            """For each letter, a bit for the length of each known word that starts there."""
+
+            def bit(first: Sql, length: Sql) -> Sql:
+                word = engine.call("SUBSTRING", skeleton, first, length)
+                found = engine.position(word, [*self.by_skeleton])
+                template = "CASE WHEN LENGTH(x) = n AND found IS NOT NULL THEN 1 << n ELSE 0 END"
+                return self.sql(template, word, n=length, found=found)
+
+            return engine.each(
+                engine.places(letters), lambda i: engine.sum_over(each_length, partial(bit, i))
+            )
+
+        def coded(bits: Sql) -> Sql:
+            def with_code(first: Sql) -> Sql:
+                # 32 times how far a word and the longest one after it reach, plus its length.
+                reach = (
+                    "CASE WHEN ((x)[i] >> n) % 2 = 1 THEN n + 32 *"
+                    " (n + FLOOR(LN(COALESCE((x)[i + n], 0) + 1.5) / LN(2))) ELSE 0 END"
+                )
+                best = engine.max_over(each_length, lambda n: self.sql(reach, bits, i=first, n=n))
+                template = "CHR(64 + CAST(best AS INT) % 32) || SUBSTRING(x, i, 1)"
+                return self.sql(template, letters, best=best, i=first)
+
+            return engine.joined(engine.each(engine.places(letters), with_code))
+
+        text = engine.bound(engine.bound(self._skeleton(letters, 0), length_bits), coded)
+        walk = "|".join(f"{chr(64 + n)}.{{{2 * n - 1}}}" for n in lengths)
+        words = engine.matches(text, pattern=f"(?:@.)+|{walk}")
+        return engine.without(engine.joined(words, " "), pattern="[@-Z]")
+
+    def _disguised(self, word: Sql) -> Sql:
+        """The known word that an unknown one looks like; else NULL."""
+        engine, size = self.engine, self.engine.call("OCTET_LENGTH", word)
+
+        def looked_up(skeleton: Sql) -> Sql:
+            unless_repeated = "NULLIF(SUBSTRING(x, i, 1), SUBSTRING(x, i - 1, 1))"
+            letters = engine.each(
+                engine.places(skeleton), lambda i: self.sql(unless_repeated, skeleton, i=i)
+            )
+            looks = self.sql(
+                "ARRAY[x, other, CASE WHEN is_long THEN ' ' || NULLIF(squeezed, x) END]",
+                skeleton,
+                other=self._skeleton(word, 1),
+                is_long=size >= SHORTEST_STRETCHED,
+                squeezed=engine.joined(letters),
+            )
+            find = partial(engine.looked_up, mapping=self.by_skeleton | self.by_squeezed)
+            return engine.item(engine.each(looks, find), place=1)
+
+        dropped = [character for character, letter in self.readings[0].items() if not letter]
+        no_letters = _escaped([*dropped, *string.digits, *string.punctuation])
+        return self.sql(
+            "CASE WHEN x BETWEEN least AND most AND known IS NULL"
+            " THEN CASE WHEN has_letter AND NOT is_code THEN found END END",
+            size,
+            least=SHORTEST_DISGUISE,
+            most=LONGEST_DISGUISE,
+            known=engine.position(word, [token for token in self.known if " " not in token]),
+            has_letter=engine.holds(word, pattern=f"[^{no_letters}]"),
+            is_code=engine.holds(word, pattern=f"^[^_]*(?:_[^_]*){{1,{FEWEST_PARTED - 2}}}$"),
+            found=engine.bound(self._skeleton(word, 0), looked_up),
+        )
+
+    def _if_likelier(self, piece: Sql, word: Sql) -> Sql:
+        """The word, if it is commoner than one of the units of a piece of ASCII, or their pairs."""
+        engine = self.engine
+        possible = [*filter(self._may_be_in_piece, self.known)]
+        frequencies = self.lexicon.frequencies_of(Strings.of(possible)).astype(float)
+
+        def listed(units: Sql) -> Sql:
+            """The frequency of the word, and then those of the units and of their pairs."""
+
+            def frequency(place: Sql) -> Sql:
+                template = (
+                    "CASE WHEN i = 1 THEN word WHEN i <= n + 1 THEN (x)[i - 1]"
+                    " ELSE (x)[i - n - 1] || ' ' || (x)[i - n] END"
+                )
+                token = self.sql(template, units, i=place, n=n, word=word)
+                return engine.call(
+                    "COALESCE", engine.pick(frequencies, engine.position(token, possible)), 0
+                )
+
+            n = engine.size(units)
+            return engine.each(engine.one_to(2 * n if self.cut.ngrams > 1 else n + 1), frequency)
+
+        def first_is_not_least(found: Sql) -> Sql:
+            return engine.max_over(found, lambda x: engine.item(found, place=1) - x) > 0
+
+        found = engine.bound(_ascii_units(engine, piece, self.cut), listed)
+        template = "CASE WHEN x IS NOT NULL THEN CASE WHEN is_likelier THEN x END END"
+        return self.sql(template, word, is_likelier=engine.bound(found, first_is_not_least))
+
+    def _may_be_in_piece(self, token: str) -> bool:
+        # Where punctuation makes units, two words never meet in a piece.
+        are_words = self.cut.punctuation and token.replace(" ", "").isalnum()
+        return " " not in token or (token.isascii() and not are_words)
+
+    def _skeleton(self, word: Sql, reading: int) -> Sql:
+        letters = self.readings[reading]
+        letters = letters | {c.upper(): letters.get(c, c) for c in string.ascii_lowercase}
+        old = "".join(sorted(letters, key=lambda c: not letters[c]))  # those to be dropped last
+        return self.engine.call("TRANSLATE", word, old, "".join(letters[c] for c in old))
+
+
+def _escaped(characters: Iterable[str]) -> str:
+    """What a pattern has between brackets, to match one of these characters."""
+    return re.escape("".join(characters))
+
+
+def _of_kinds(engine: TextEngine, *kinds: int, but: str = "") -> str:
+    """A pattern for one character of these kinds."""
+    chosen = np.isin(_characters()[0], kinds)
+    chosen[[*map(ord, but)]] = False
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+    write = engine.code_point.format
+    return f"[{''.join(f'{write(start)}-{write(stop - 1)}' for start, stop in edges.tolist())}]"
+
+
+@cache
+def _characters() -> tuple[Bytes, dict[str, str], dict[str, str]]:
+    """The kind of every character, and two tables. `fold` is: widths, NFC, cases, NFC."""
+    kinds, widths, cases = np.full(sys.maxunicode + 1, _UNASSIGNED, np.uint8), {}, {}
+    for code in range(len(kinds)):
+        character = chr(code)
+        is_assigned = unicodedata.category(character) != "Cn"
+        if not is_assigned and code > 0x1FFFF:
+            continue
+        kind = kind_of(character)
+        if is_assigned or kind != SPACE:
+            kinds[code] = kind
+        if fold(character) != character:
+            narrow = unicodedata.normalize("NFKC", character)
+            if narrow == character:
+                cases[character] = fold(character)
+            else:
+                widths[character] = narrow
+    return kinds, widths, cases
