@@ -1,8 +1,11 @@
 """What each call does with the model, once its body has been read."""
 
+import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
 from heapq import nsmallest
 from typing import Any
 
@@ -10,61 +13,95 @@ import numpy as np
 from pydantic_core import to_json
 
 from plainbayes.base.arrays import Floats, blocks
-from plainbayes.errors import CellError, DataError
+from plainbayes.errors import CellError
 from plainbayes.explaining.explanation import explain
 from plainbayes.explaining.reasons import reasons
 from plainbayes.model import scoring
-from plainbayes.model.adapting_model import AdaptingModel
 from plainbayes.model.decision import Loss
-from plainbayes.model.journal import Change
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.model.unfamiliar import Watch
-from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
+from plainbayes.server.messages import MOST_ROWS, ExplainRequest, PredictRequest, writable
 from plainbayes.server.reading import (
     MOST_CELLS,
     Values,
     frame_of,
-    known_labels,
     label_key,
     named_rows,
     refuse_past_limit,
     row_width,
 )
-from plainbayes.server.starting import first_model
-from plainbayes.values.labels import Label, as_labels
+from plainbayes.values.labels import Label
 
 _LEVELS_SHOWN = 100
 _BLOCK_CELLS, _BLOCK_BYTES = 30_000, 1 << 19  # some 20 ms of work, which others may wait for
+_MOST_TOGETHER = 64
+# Seconds. Requests that give up go to threads, which keep the model busy for the next group too.
+_PATIENCE = 0.005
 
 
-def row_blocks(model: Model, n_rows: int, n_bytes: int) -> list[slice]:
-    """The runs of a request's rows that are scored at a time."""
-    return blocks(n_rows, min(_BLOCK_CELLS // row_width(model), n_rows * _BLOCK_BYTES // n_bytes))
+class Gatherer:
+    """Scores small requests that arrive together, for little more than the cost of one."""
+
+    def __init__(self) -> None:
+        self._group: _Group | None = None
+
+    async def answer(self, model: Model, request: PredictRequest) -> bytes | None:
+        """The answer; or None if the model is busy or the group failed, and then ask alone."""
+        group = self._group
+        if not group or group.model is not model or len(group.requests) == _MOST_TOGETHER:
+            group = self._group = _Group(model)
+        position = len(group.requests)
+        group.requests.append(request)
+        await asyncio.sleep(0)  # a group is whoever comes in this turn of the event loop
+        if group is self._group:
+            self._group = None
+        return group.bodies[position] if group.bodies else None
 
 
-def predictions(model: Model, request: PredictRequest, runs: list[slice]) -> bytes:
-    """A `Predictions`. The model is held for one run of rows at a time."""
-    # With several runs, the caller keeps the model from changing.
-    with model.lock if len(runs) <= 1 else nullcontext():
-        (rows, loss), written = _rows_and_loss(model, request), []
-        for run in runs or [slice(0, 0)]:
+@dataclass
+class _Group:
+    model: Model
+    requests: list[PredictRequest] = field(default_factory=list)
+
+    @cached_property
+    def bodies(self) -> list[bytes]:
+        """Each request's answer, or none at all."""
+        if not self.model.lock.acquire(timeout=_PATIENCE):
+            return []
+        try:
+            return predictions(self.model, self.requests, MOST_ROWS)
+        except Exception:  # asked alone, the request that is at fault raises it again
+            return []
+        finally:
+            self.model.lock.release()
+
+
+def rows_at_a_time(model: Model, n_rows: int, n_bytes: int) -> int:
+    """How many rows of a request are scored in one run."""
+    return max(min(_BLOCK_CELLS // row_width(model), n_rows * _BLOCK_BYTES // n_bytes), 1)
+
+
+def predictions(model: Model, requests: list[PredictRequest], run_size: int) -> list[bytes]:
+    """A `Predictions` for each request.
+
+    With several runs of rows, the model is held for one at a time, and the caller must keep it
+    from changing in between.
+    """
+    with model.lock if len(requests[0].rows) <= run_size else nullcontext():
+        asked = [_rows_and_loss(model, request) for request in requests]
+        every_row, scored, bodies = [row for rows, _ in asked for row in rows], [], []
+        for run in blocks(len(every_row) or 1, run_size):
             with model.lock, _rows_from(run.start):
-                posteriors, costs = _posteriors(model, rows[run]), loss and loss.take(run)
-                answers = _answers(model, rows[run], posteriors, costs, request.reasons)
-            written.append(to_json(answers)[1:-1])
-    with model.lock:
-        return b'{"predictions":[%b]%b}' % (b",".join(written), _warnings(model, rows))
-
-
-def predictions_together(model: Model, requests: list[PredictRequest]) -> list[bytes]:
-    """A `Predictions` for each of several small requests. The caller holds the model."""
-    read = [_rows_and_loss(model, request) for request in requests]
-    posteriors, bodies, stop = _posteriors(model, [row for rows, _ in read for row in rows]), [], 0
-    for request, (rows, loss) in zip(requests, read, strict=True):
-        start, stop = stop, stop + len(rows)
-        answers = _answers(model, rows, posteriors[start:stop], loss, request.reasons)
-        bodies.append(b'{"predictions":%b%b}' % (to_json(answers), _warnings(model, rows)))
+                scored.append(_posteriors(model, every_row[run]))
+        posteriors = np.concatenate(scored)
+        for request, (rows, loss) in zip(requests, asked, strict=True):
+            written = []
+            for run in blocks(len(rows), run_size):
+                costs = loss and loss.take(run)
+                written.append(_answers(model, rows[run], posteriors[run], costs, request.reasons))
+            bodies.append(b'{"predictions":[%b]%b}' % (b",".join(written), _warnings(model, rows)))
+            posteriors = posteriors[len(rows) :]
     return bodies
 
 
@@ -77,59 +114,20 @@ def explanations(model: Model, request: ExplainRequest) -> bytes:
     return b'{"explanations":[%b]}' % b",".join(explained)
 
 
-def change(model: Model, request: UpdateRequest, forgets: bool) -> Change | Model:
-    """The rows, counted apart from the model; or a new model, if a journal cannot hold them."""
-    if len(request.labels) != len(request.rows):
-        raise DataError(f"There are {len(request.rows):,} rows but {len(request.labels):,} labels.")
-    given = known_labels(model, request.labels)
-    if not (model.schema.names or forgets):
-        return first_model(request.rows, given, model.families)
-    frame = frame_of(model, named_rows(model, request.rows, not forgets))
-    labels, counts = as_labels(given, None, frame.n_rows), model.blank()
-    counts.learn(frame, labels)
-    fits = counts.schema == model.schema  # unless a column has its first values
-    if not (isinstance(model, AdaptingModel) and (model.adapts or forgets) and frame.n_rows):
-        if fits or forgets:
-            return Change(counts, forgets)
-        (grown := model.copy()).add(counts)
-        return grown
-    if forgets:
-        model.subtract(counts, check_only=True)
-        lesson = model.unlearn(frame, labels, on_trial=True)
-        return Change(counts, forgets, lesson and lesson.content())
-    if fits and (lesson := model.try_learning(frame, labels)):
-        return Change(counts, forgets, lesson.content())
-    (taught := model.copy()).prepare_for(counts)
-    taught.learn_in_order(frame, labels)
-    return taught
-
-
-def health(model: Model) -> dict[str, Any]:
-    """What a `Health` says of the model."""
-    record = model.corrections and model.corrections.latest.record()
-    lately = record and record._asdict()
-    return {"model_rows": rows_in(model), "classes": model.classes, "lately": lately}
-
-
 def rows_in(model: Model) -> float:
-    """Their weight, as a whole number if it is one."""
+    """The weight of the rows that the model holds, as a whole number if it is one."""
     total = float(model.class_weights.sum())
     return int(total) if total.is_integer() else total
 
 
 def columns(model: Model) -> bytes:
     """A `Columns`."""
+    listed = []
     with model.lock:
-        schema, known = model.schema, model.known.levels
-        levels = {name: nsmallest(_LEVELS_SHOWN, own.texts()) for name, own in known.items()}
-    listed = [
-        {
-            "name": str(name),
-            "family": schema.family_names[name],
-            "levels": levels.get(name, []),
-        }
-        for name in schema.used
-    ]
+        for name in model.schema.used:
+            family, levels = model.schema.family_names[name], model.known.levels.get(name)
+            some = nsmallest(_LEVELS_SHOWN, levels.texts()) if levels else []
+            listed.append({"name": str(name), "family": family, "levels": some})
     return json.dumps({"columns": listed}, ensure_ascii=False).encode(errors="replace")
 
 
@@ -139,17 +137,13 @@ def warm_up(model: Model) -> None:
     row = {str(n): "warm up" if families[n] == "text" else None for n in model.schema.used}
     if not (model.classes and row) or 2 * len(row) > MOST_CELLS:
         return
-    predictions(model, PredictRequest(rows=[row], reasons=1), [slice(0, 1)])
+    predictions(model, [PredictRequest(rows=[row], reasons=1)], 1)
     scoring.posteriors(model, frame_of(model, named_rows(model, [row, row])))
     explanations(model, ExplainRequest(rows=[row]))
-    update = change(model, UpdateRequest(rows=[row], labels=model.classes[:1]), False)
-    if isinstance(update, Change):
-        update.line()
-        update.counts.copy().subtract(update.counts)
 
 
 def _posteriors(model: Model, rows: list[Values]) -> Floats:
-    """Each column of a frame has a cost of its own, which a few rows do not repay."""
+    """A few rows are scored one by one, since each column of a frame has a cost of its own."""
     if not 0 < len(rows) <= max(len(model.schema.used), 1):
         return scoring.posteriors(model, frame_of(model, rows))
     scores = np.empty((len(rows), len(model.classes)))
@@ -162,12 +156,13 @@ def _posteriors(model: Model, rows: list[Values]) -> Floats:
 
 def _answers(
     model: Model, rows: list[Values], posteriors: Floats, loss: Loss | None, n_reasons: int
-) -> list[Any]:
-    classes = model.classes
+) -> bytes:
+    """A `Prediction` for each row, with commas between."""
+    classes, chosen = model.classes, most_probable(posteriors).tolist()
     keys = [*map(label_key, classes)]
     answers: list[dict[str, Any]] = [
-        {"prediction": classes[best], "probabilities": dict(zip(keys, own, strict=True))}
-        for best, own in zip(most_probable(posteriors).tolist(), posteriors.tolist(), strict=True)
+        {"prediction": classes[best], "probabilities": dict(zip(keys, chances, strict=True))}
+        for best, chances in zip(chosen, posteriors.tolist(), strict=True)
     ]
     if loss:
         decisions, risks = loss.decide(posteriors), loss.risk(posteriors).min(axis=1)
@@ -176,18 +171,21 @@ def _answers(
     if n_reasons:
         found = reasons(model, frame_of(model, rows), n=n_reasons, loss=loss, chances=posteriors)
         for answer, texts in zip(answers, found.tolist(), strict=True):
-            answer["reasons"] = [text.encode(errors="replace").decode() for text in texts if text]
-    return answers
+            answer["reasons"] = [writable(text) for text in texts if text]
+    return to_json(answers)[1:-1]
 
 
 def _warnings(model: Model, rows: list[Values]) -> bytes:
     """The last field of an answer, if it needs one."""
-    (watch := Watch(model)).add_rows(rows)
-    return b',"warnings":%b' % to_json(found) if (found := watch.warnings()) else b""
+    watch = Watch(model)
+    with model.lock:
+        watch.add_rows(rows)
+        found = watch.warnings()
+    return b',"warnings":%b' % to_json(found) if found else b""
 
 
 def _rows_and_loss(model: Model, request: PredictRequest) -> tuple[list[Values], Loss | None]:
-    """The loss has each row's costs in it."""
+    """The rows under the model's names, and the loss with each row's costs in it."""
     refuse_past_limit(len(request.rows), "rows", request.reasons)
     if request.loss is None:
         return named_rows(model, request.rows), None
@@ -201,6 +199,7 @@ def _rows_and_loss(model: Model, request: PredictRequest) -> tuple[list[Values],
 
 
 def _costs(costs: Any, classes: list[Label]) -> Any:
+    """An action's costs by class, which JSON can name only by a string."""
     if not isinstance(costs, dict):
         return costs
     return {c: costs.get(label_key(c), costs.get(str(c))) for c in classes}

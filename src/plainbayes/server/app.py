@@ -1,31 +1,46 @@
-"""The service's calls."""
+"""The service's calls, and how it is started."""
 
 import asyncio
+import gc
+import ipaddress
+import os
+import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
-from functools import partial
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
+import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
-from plainbayes.errors import ModelFileError, PlainBayesError
+from plainbayes.base.permissions import is_writable
+from plainbayes.errors import ModelFileError, PlainBayesError, SettingError
+from plainbayes.families import as_family
 from plainbayes.model.model import Model
 from plainbayes.server import answers, messages
-from plainbayes.server.bodies import QUICK_BYTES, read_body, refusal, require_token
+from plainbayes.server.connections import Connection, Guard, listening
 from plainbayes.server.folding import folding
-from plainbayes.server.gathering import Gatherer
 from plainbayes.server.live import LiveModel
-from plainbayes.server.messages import ExplainRequest, PredictRequest, UpdateRequest
+from plainbayes.server.messages import (
+    QUICK_BYTES,
+    TOKEN_VARIABLE,
+    Body,
+    ExplainRequest,
+    PredictRequest,
+    UpdateRequest,
+    read_body,
+    refusal,
+    require_token,
+)
+from plainbayes.server.starting import no_model
 from plainbayes.version import __version__
 
 MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10
 PATIENCE = 30.0  # seconds that an update waits for another process to finish with the file
-_SCHEMAS = "#/components/schemas/{model}"
 _SCRIPTS = dict.fromkeys(("page.js", "answer.js", "service.js"), "text/javascript")
 _PAGE = {"": "text/html", "page.css": "text/css", **_SCRIPTS}
 _PAGE_HEADERS = {
@@ -54,7 +69,7 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.add_exception_handler(PlainBayesError, refusal)
-    gatherer = Gatherer()
+    gatherer = answers.Gatherer()
     turn = asyncio.Lock()  # updates queue here, and not on the threads that predictions need
 
     async def current() -> Model:
@@ -62,23 +77,21 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
             await asyncio.to_thread(live.refresh)
         return live.model
 
-    async def update(request: Request, forgets: bool) -> Response:
+    async def update(request: Request, sign: int) -> Response:
         require_token(request, token)
         body, _ = await read_body(request, UpdateRequest, MOST_BYTES)
-        count = partial(answers.change, request=body, forgets=forgets)
         deadline = time.monotonic() + PATIENCE
         async with turn:
+            patience = max(deadline - time.monotonic(), 0.1)
             try:
-                model = await asyncio.to_thread(
-                    live.change, count, max(deadline - time.monotonic(), 0.1)
-                )
+                model = await asyncio.to_thread(live.update, body.rows, body.labels, sign, patience)
             except TimeoutError:
                 busy = "Another process is changing the model's file. Try again."
                 raise HTTPException(503, busy, {"Retry-After": "5"}) from None
             except (OSError, ModelFileError) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise HTTPException(503, f"The update was not made: {cause}") from None
-            return _json(to_json({"rows": len(body.rows), "model_rows": answers.rows_in(model)}))
+            return _Json(to_json({"rows": len(body.rows), "model_rows": answers.rows_in(model)}))
 
     @app.post("/predict", **_described(messages.Predictions, PredictRequest))
     async def predict(request: Request) -> Response:
@@ -87,65 +100,70 @@ def create_app(live: LiveModel, token: str | None, root_path: str = "") -> FastA
         model = await current()
         is_small = size <= QUICK_BYTES and len(body.rows) <= 16 and not body.reasons
         if is_small and (answer := await gatherer.answer(model, body)):
-            return _json(answer)
-        runs = answers.row_blocks(model, len(body.rows), size)
-        with live.unchanging() if len(runs) > 1 else nullcontext(model) as model:
-            return _json(await asyncio.to_thread(answers.predictions, model, body, runs))
+            return _Json(answer)
+        run_size = answers.rows_at_a_time(model, len(body.rows), size)
+        with live.unchanging() if len(body.rows) > run_size else nullcontext(model) as model:
+            [answer] = await asyncio.to_thread(answers.predictions, model, [body], run_size)
+        return _Json(answer)
 
     @app.post("/explain", **_described(messages.Explanations, ExplainRequest))
     async def explain(request: Request) -> Response:
         """The prior and the terms that each row's prediction adds up."""
         body, _ = await read_body(request, ExplainRequest, MOST_EXPLAINED_BYTES)
-        return _json(await asyncio.to_thread(answers.explanations, await current(), body))
+        return _Json(await asyncio.to_thread(answers.explanations, await current(), body))
 
     @app.post("/learn", **_described(messages.Updated, UpdateRequest))
     async def learn(request: Request) -> Response:
         """Add these rows to the model and its file, all or none."""
-        return await update(request, forgets=False)
+        return await update(request, 1)
 
     @app.post("/forget", **_described(messages.Updated, UpdateRequest))
     async def forget(request: Request) -> Response:
         """Take back rows that were learned, all or none."""
-        return await update(request, forgets=True)
+        return await update(request, -1)
 
     @app.get("/health", **_described(messages.Health))
     async def health(request: Request) -> Response:
         """Whether the service is up, and what it holds."""
-        model, status = await current(), "stale" if live.problem else "ok"
-        held = {"status": status, **answers.health(model), "learning": bool(token)}
-        answer = _json(to_json(held))
-        answer.headers["Model-Revision"] = live.revision  # so that the page can tell it is stale
-        return answer
+        model = await current()
+        record = model.corrections and model.corrections.latest.record()
+        held = {
+            "status": "stale" if live.problem else "ok",
+            "model_rows": answers.rows_in(model),
+            "classes": model.classes,
+            "lately": record and record._asdict(),
+            "learning": bool(token),
+        }
+        # The page watches the revision, to tell when its answer is out of date.
+        return _Json(to_json(held), headers={"Model-Revision": live.revision})
 
     @app.get("/columns", **_described(messages.Columns))
     async def columns(request: Request) -> Response:
         """What a row may hold."""
-        return _json(await asyncio.to_thread(answers.columns, await current()))
+        return _Json(await asyncio.to_thread(answers.columns, await current()))
 
     for name, media_type in _PAGE.items():
-        app.add_route(f"/{name}", _page(name or "index.html", media_type), include_in_schema=False)
-    _describe_requests(app.openapi())
+        content = (resources.files(__package__) / "page" / (name or "index.html")).read_bytes()
+        page: Any = Response(content, 200, _PAGE_HEADERS, media_type)
+        app.add_route(f"/{name}", page, ["GET"], include_in_schema=False)
+    components = app.openapi()["components"]
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for form in Body.__subclasses__():
+        components["schemas"][form.__name__] = form.model_json_schema()
     return app
 
 
-def _json(body: bytes) -> Response:
-    return Response(body, media_type="application/json")
+class _Json(Response):
+    """JSON that is written already."""
 
-
-def _page(name: str, media_type: str) -> Callable[[Request], Any]:
-    content = resources.files(__package__).joinpath("page", name).read_bytes()
-
-    async def show(request: Request) -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
-
-    return show
+    media_type = "application/json"
 
 
 def _described(answer: type[BaseModel], body: type[BaseModel] | None = None) -> dict[str, Any]:
     """What FastAPI would have read from an endpoint's signature."""
-    extra: dict[str, Any] = {"security": [{"token": []}]} if body is UpdateRequest else {}
+    extra: dict[str, Any] = {}
     if body:
-        schema = {"$ref": _SCHEMAS.format(model=body.__name__)}
+        schema = {"$ref": f"#/components/schemas/{body.__name__}"}
         extra["requestBody"] = {
             "required": True,
             "content": {"application/json": {"schema": schema}, "message/rfc822": {}},
@@ -153,12 +171,53 @@ def _described(answer: type[BaseModel], body: type[BaseModel] | None = None) -> 
     if body is UpdateRequest:
         label = {"name": "label", "in": "query", "description": "The class of a mail message."}
         extra["parameters"] = [label | {"schema": {"type": "string"}}]
+        extra["security"] = [{"token": []}]
     refused = {"4XX": {"model": messages.Problem, "description": "Refused, with the cause"}}
     return {"response_model": answer, "responses": refused, "openapi_extra": extra}
 
 
-def _describe_requests(document: dict[str, Any]) -> None:
-    forms = (PredictRequest, ExplainRequest, UpdateRequest)
-    _, schemas = models_json_schema([(f, "validation") for f in forms], ref_template=_SCHEMAS)
-    document["components"]["schemas"].update(schemas["$defs"])
-    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+def run(
+    path: Path,
+    host: str,
+    port: int,
+    names: Sequence[str],
+    root_path: str,
+    families: dict[str, str],
+    notice: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. Port 0 takes any that is free. `families` are for a new model."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    for family in families.values():
+        as_family(family)  # so that a slip is reported now
+    live = LiveModel(path, no_model(families) if token else None)
+    starts = not live.model.schema.names
+    if token and not ((starts or is_writable(path)) and os.access(path.resolve().parent, os.W_OK)):
+        raise SettingError(
+            f"To learn, the service must be able to write {path} and its folder. "
+            f"Unset {TOKEN_VARIABLE} to serve it as it is."
+        )
+    with listening(host, port) as listener:
+        answers.warm_up(live.model)
+        config = uvicorn.Config(
+            Guard(create_app(live, token, f"/{root_path.strip('/')}".rstrip("/")), [host, *names]),
+            http=Connection,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=10,
+        )
+        # A small request gives up the GIL at every kernel and write, and a large one then keeps it.
+        sys.setswitchinterval(0.0005)
+        gc.freeze()  # a full collection of numba's objects would hold up requests
+        address, port = listener.getsockname()[:2]
+        notice(f"Serving {path} at http://{f'[{address}]' if ':' in address else address}:{port}")
+        notice(
+            "Learning is on." if token else f"Learning is off; set {TOKEN_VARIABLE} to allow it."
+        )
+        if starts:
+            notice(f"There is no {path} yet. The first rows sent to /learn will make it.")
+        if not ipaddress.ip_address(address).is_loopback:
+            notice("Anyone who can reach this address can ask for predictions and explanations.")
+        uvicorn.Server(config).run([listener])
