@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import regex
 
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.errors import DataError
 from plainbayes.spelling.word_pairs import WordPairs, count_pairs
 from plainbayes.spelling.word_triples import WordTriples

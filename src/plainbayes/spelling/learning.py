@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.errors import DataError
 from plainbayes.spelling.edits import Edit, plain_cost
 from plainbayes.spelling.index import EDGE

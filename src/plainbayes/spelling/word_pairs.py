@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.base.arrays import Array, Bytes, Ints
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 
 DISCOUNT = 0.85  # what each pair's count gives up to the pairs not yet seen (Ney and others, 1994)
 LEAST = 0.003  # no neighbour rules a word out

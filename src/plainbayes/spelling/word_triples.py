@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from plainbayes.base.arrays import Bytes, Ints
-from plainbayes.base.storage import require
+from plainbayes.base.codec import require
 from plainbayes.spelling.word_pairs import STEP
 
 
