@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from string import ascii_lowercase
 
-from plainbayes.words.characters import LETTER, fold, kind_of
+from plainbayes.words.tokenizer import LETTER, fold, kind_of
 
 DATA = Path(__file__).parents[1] / "src" / "plainbayes" / "words" / "data"
 # Such as LATIN LETTER SMALL CAPITAL A, and LATIN SMALL LETTER O WITH STROKE.

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import plainbayes as pb
 from plainbayes.values.strings import Strings
 from plainbayes.values.vocabulary import Vocabulary, first_sightings
-from plainbayes.words import characters as kinds
-from plainbayes.words.tokenizer import tokenize
+from plainbayes.words import tokenizer as kinds
+from plainbayes.words.cut import Cut
 
 AWKWARD = "aZ_9 ,!，。\u3000\0\n很好カｶﾞกัéße\u0301\u200d\ufe0fＦ…😀한\u1112\u1161İ\ud83d㎡"
 mixtures = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=25)
@@ -44,7 +44,7 @@ def plain_tokens(text, ngrams, punctuation):
 @settings(max_examples=300)
 @given(st.lists(texts | st.none(), min_size=1, max_size=4), st.integers(1, 3), st.booleans())
 def test_the_tokenizer_is_its_plain_twin(documents, ngrams, punctuation):
-    strings, bounds = tokenize(Strings.of(documents), ngrams, punctuation)
+    strings, bounds = Cut(ngrams, punctuation).tokens(Strings.of(documents))
     for document, first, stop in zip(documents, bounds, bounds[1:], strict=False):
         expected = plain_tokens(document or "", ngrams, punctuation)
         assert Counter(strings.take(slice(first, stop)).to_list()) == Counter(expected)
@@ -103,4 +103,4 @@ def test_integers_are_written_and_coded_as_python_would():
 def test_bytes_that_are_not_utf8_are_refused():
     data = np.frombuffer("𠁁".encode() + b"\xff", np.uint8)
     with pytest.raises(pb.DataError, match="not valid UTF-8"):
-        tokenize(Strings.from_offsets(data, np.array([0, 5])))
+        Cut().tokens(Strings.from_offsets(data, np.array([0, 5])))

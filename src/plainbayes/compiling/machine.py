@@ -111,19 +111,6 @@ def bytes_within(context: Any, array: Any, position: Any, low: Any, high: Any) -
 
 
 @intrinsic
-def lowercase(context: Any, bits: Any) -> Any:
-    """Eight bytes with A to Z made a to z."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        characters = builder.bitcast(arguments[0], ir.VectorType(_BYTE, 8))
-        capitals = _within(builder, characters, _BYTE(ord("A")), _BYTE(ord("Z")))
-        lower = builder.or_(characters, _repeated(builder, _BYTE(32), 8))
-        return builder.bitcast(builder.select(capitals, lower, characters), _WORD)
-
-    return types.uint64(types.uint64), generate
-
-
-@intrinsic
 def lowest_bit(context: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set. There must be one."""
 

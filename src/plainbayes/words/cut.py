@@ -1,18 +1,21 @@
-"""The ways to cut a cell into tokens: as words, as tags, or not at all, and into characters too."""
+"""A column's cells into tokens: as words, as tags, or whole, and into pieces of words too."""
 
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Bytes, Ints, frozen
-from plainbayes.compiling import lean_kernel
+from plainbayes.base.arrays import ONES, Array, Bytes, Ints, frozen
+from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.compiling.machine import load_eight_bytes, store_eight_bytes
-from plainbayes.limits import MOST_CHARACTERS_CUT
+from plainbayes.errors import CellError, CellTypeError
+from plainbayes.limits import LONGEST_DOCUMENT, MOST_CHARACTERS_CUT
+from plainbayes.values.column import Column
+from plainbayes.values.single import is_token_list, level_text, text_size
 from plainbayes.values.strings import Strings
-from plainbayes.words.characters import alphabet
-from plainbayes.words.disguises import unmasked_units
-from plainbayes.words.lexicon import Lexicon
-from plainbayes.words.tokenizer import Tokens, Units, take_as_tokens, units_of
+from plainbayes.words.disguises import Lexicon, unmasked_units
+from plainbayes.words.tokenizer import Tokens, Units, alphabet, total_size, units_of
 
 # Stands for the rest of a word, as in ‥ing. Folding turns it into dots, so no word holds one.
 GAP = "‥"
@@ -24,7 +27,7 @@ class Cut(NamedTuple):
 
     ngrams: int = 1  # or 0, for no tokens but the pieces
     punctuation: bool = False
-    chars: tuple[int, int] | None = None  # the shortest and longest n-grams of characters
+    chars: tuple[int, int] | None = None  # the shortest and longest pieces, in characters
     disguises: bool = False
     simplified: bool = False  # whether traditional Chinese characters are folded
     separator: str | None = None
@@ -36,8 +39,10 @@ class Cut(NamedTuple):
         ['go', 'far', 'go‥', '‥go', '‥o f‥', 'fa‥', '‥far‥', '‥ar']
         """
         letters = alphabet(self.disguises, self.simplified)
-        if self.separator is not None:
-            units = _tags(cells if self.separator else _in_lower_case(cells), self.separator)
+        if self.separator == "":
+            units = _tags(Strings.of([*map(lower_case, cells.to_list())]), "")
+        elif self.separator:
+            units = _tags(cells, self.separator)
         elif self.disguises:
             units = unmasked_units(cells, self.ngrams, self.punctuation, letters, lexicon)
         else:
@@ -46,7 +51,7 @@ class Cut(NamedTuple):
             tokens = units.runs(self.ngrams)
         else:
             tokens = Tokens(units.strings.take(slice(0)), np.zeros(len(cells.spans) + 1, np.int64))
-        return _with_char_ngrams(tokens, units.lines(), self.chars) if self.chars else tokens
+        return _with_pieces(tokens, units.lines().spans, *self.chars) if self.chars else tokens
 
     def listed(self, words: list[str]) -> list[str]:
         """The tokens of a document that the user has cut up."""
@@ -54,91 +59,147 @@ class Cut(NamedTuple):
         pairs = [" ".join(words[i : i + n]) for n in runs for i in range(len(words) - n + 1)]
         if not self.chars:
             return words + pairs
-        line = take_as_tokens([[" ".join(words)]])
-        pieces = _with_char_ngrams(line, line.strings, self.chars).strings.to_list()[1:]
+        line = _as_tokens([[" ".join(words)]])
+        pieces = _with_pieces(line, line.strings.spans, *self.chars).strings.to_list()[1:]
         return words + pairs + pieces
 
 
 def lower_case(text: str) -> str:
-    """One character for one, wherever it stands, which any database can do."""
+    """Lower case that changes one character for one, wherever it stands, as any database can."""
     return text.replace("Σ", "σ").replace("İ", "i").lower()
 
 
-def _in_lower_case(cells: Strings) -> Strings:
-    return Strings.of([*map(lower_case, cells.to_list())])
+def tokens_of(
+    column: Column, rows: slice, cut: Cut, lexicon: Lexicon | None = None
+) -> tuple[Tokens, Array | None]:
+    """The tokens of these rows, and which rows have no document, if any."""
+    if column.kind != "tokens":
+        try:
+            documents = column.strings(rows)
+        except CellTypeError:
+            pass  # token lists among strings, or a value that is refused again below
+        else:
+            starts, stops = documents.spans.T
+            if len(too_long := np.flatnonzero(stops - starts > LONGEST_DOCUMENT)):
+                problem = f"the document is longer than the limit of {LONGEST_DOCUMENT >> 20} MB."
+                raise CellError(column.name, rows.start + too_long[0], problem)
+            missing = starts < 0
+            return cut.tokens(documents, lexicon), missing if missing.any() else None
+    return tokens_of_values(column.values(rows), column.name, rows.start, cut, lexicon)
+
+
+def tokens_of_values(
+    values: Sequence[Any], name: Hashable, first_row: int, cut: Cut, lexicon: Lexicon | None = None
+) -> tuple[Tokens, Array | None]:
+    """What `tokens_of` gives, for Python values. They are mostly lists of tokens."""
+    if cut.ngrams == 1 and not cut.chars and set(map(type, values)) == {list}:
+        try:
+            return _as_tokens(values), None
+        except TypeError:  # a token that is no string
+            pass
+    lists = []
+    missing = np.zeros(len(values), bool)
+    for row, value in enumerate(values, first_row):
+        if is_token_list(value):
+            words = [word for token in value if (word := level_text(token, name, row))]
+            lists.append(cut.listed(sorted(words) if isinstance(value, set | frozenset) else words))
+        else:
+            text = level_text(value, name, row)
+            missing[row - first_row] = text is None
+            lists.append(cut.tokens(Strings.of([text]), lexicon).strings.to_list() if text else [])
+    return _as_tokens(lists), missing if missing.any() else None
+
+
+def document_sizes(column: Column) -> Array:
+    """Roughly how many bytes there are in some documents, evenly spaced along the column."""
+    values = column.values(slice(0, len(column), len(column) // 200 + 1))
+    return 16 + np.fromiter(map(text_size, values), np.int64)
+
+
+def _as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:
+    words = Strings.of(list(chain.from_iterable(documents)))
+    return Tokens(words, np.array([*accumulate(map(len, documents), initial=0)]))
 
 
 def _tags(cells: Strings, separator: str) -> Units:
-    mark = np.frombuffer(separator.encode(), np.uint8)
-    most = len(cells.spans) + (
-        (cells.spans[:, 1] - cells.spans[:, 0]).sum() // len(mark) if separator else 0
-    )
-    spans, bounds = np.empty((most, 2), np.int64), np.empty(len(cells.spans) + 1, np.int64)
-    _find_tags(*cells, mark, spans, bounds)
+    spans = np.empty((total_size(cells.spans), 2), np.int64)
+    bounds = np.zeros(len(cells.spans) + 1, np.int64)
+    _find_tags(cells, np.frombuffer(separator.encode(), np.uint8), spans, bounds)
     return Units(Strings(cells.data, spans[: bounds[-1]]), bounds[:-1], bounds[1:], bounds)
 
 
-def _with_char_ngrams(tokens: Tokens, lines: Strings, chars: tuple[int, int]) -> Tokens:
-    """Each document's tokens and then the n-grams of its line, which is in the same buffer."""
-    (data, spans), (shortest, longest) = tokens.strings, chars
-    sizes = np.minimum(lines.spans[:, 1] - lines.spans[:, 0], 4 * MOST_CHARACTERS_CUT) + 2
-    most = int(sizes.sum()) * (longest - shortest + 1)
-    out = np.empty(len(data) + most * (longest + 6) + 32, np.uint8)
-    out[: len(data)] = data
-    every, bounds = np.empty((len(spans) + most, 2), np.int64), np.empty_like(tokens.bounds)
-    room = sizes.max(initial=0)
-    line, places = np.empty(room + 8, np.uint8), np.empty(room + 1, np.int64)
-    written = _add_char_ngrams(
-        spans, tokens.bounds, lines.spans, shortest, longest,
-        line, places, out, len(data), every, bounds,
-    )  # fmt: skip
-    return Tokens(Strings(frozen(out[: written + 16]), every[: bounds[-1]]), bounds)
-
-
 @lean_kernel
-def _find_tags(data: Bytes, cells: Ints, mark: Bytes, spans: Ints, bounds: Ints) -> None:
-    count = bounds[0] = 0
-    for cell in range(len(cells)):
-        start, end = cells[cell, 0], cells[cell, 1]
-        while start <= end:
-            stop, matched = start if len(mark) else end, 0
-            while matched < len(mark) and stop + matched < end:
-                is_same = data[stop + matched] == mark[matched]
-                stop, matched = stop + 1 - is_same, (matched + 1) * is_same
-            stop = stop if matched == len(mark) else end
-            first, last, start = start, stop, stop + max(len(mark), 1)
-            while first < last and data[first] == 32:
-                first += 1
-            while first < last and data[last - 1] == 32:
-                last -= 1
-            spans[count, 0], spans[count, 1] = first, last
-            count += first < last
+def _find_tags(cells: Strings, separator: Bytes, spans: Ints, bounds: Ints) -> None:
+    """Write the spans of the tags, less the spaces around them. Empty tags are left out."""
+    data = cells.data
+    count = 0
+    for cell, (start, end) in enumerate(cells.spans):
+        while start < end:
+            stop = start if len(separator) else end
+            matched = 0
+            while matched < len(separator) and stop + matched < end:
+                if data[stop + matched] == separator[matched]:
+                    matched += 1
+                else:
+                    stop += 1
+                    matched = 0
+            if matched < len(separator):
+                stop = end
+            after = stop + len(separator)
+            while start < stop and data[start] == 32:
+                start += 1
+            while start < stop and data[stop - 1] == 32:
+                stop -= 1
+            spans[count] = start, stop
+            count += start < stop
+            start = after
         bounds[cell + 1] = count
 
 
-@lean_kernel
-def _add_char_ngrams(
-    spans: Ints, old_bounds: Ints, lines: Ints, shortest: int, longest: int,
-    line: Bytes, places: Ints, out: Bytes, written: int, every: Ints, bounds: Ints,
-) -> int:  # fmt: skip
-    """A window slides along a line that has a space at each end.
+def _with_pieces(tokens: Tokens, lines: Ints, shortest: int, longest: int) -> Tokens:
+    """Each document's tokens and then the pieces of its line, which is a span of the same data."""
+    data, spans = tokens.strings
+    sizes = np.minimum(lines[:, 1] - lines[:, 0], 4 * MOST_CHARACTERS_CUT) + 2
+    most = sizes.sum() * (longest - shortest + 1)
+    text = np.empty(len(data) + most * (longest + 6) + 32, np.uint8)
+    text[: len(data)] = data
+    every = np.empty((len(spans) + most, 2), np.int64)
+    bounds = np.zeros_like(tokens.bounds)
+    written = _add_pieces(tokens, lines, shortest, longest, Strings(text, every), bounds)
+    return Tokens(Strings(frozen(text[: written + 16]), every[: bounds[-1]]), bounds)
+
+
+@kernel
+def _add_pieces(
+    tokens: Tokens, lines: Ints, shortest: int, longest: int, result: Strings, bounds: Ints
+) -> int:
+    """A window slides along a line that has a space at each end. Returns the bytes written.
 
     A space at the window's edge is left out, and any other edge gets a GAP. A window with spaces at
     both edges holds whole words, which are counted already.
     """
-    count = bounds[0] = 0
-    for document in range(len(lines)):
-        for token in range(old_bounds[document], old_bounds[document + 1]):
-            every[count, 0], every[count, 1] = spans[token, 0], spans[token, 1]
+    text, spans = result
+    written = len(tokens.strings.data)
+    room = min(written, 4 * MOST_CHARACTERS_CUT)
+    line = np.empty(room + 10, np.uint8)
+    places = np.empty(room + 3, np.int64)  # where each character of the line starts
+    count = places[0] = 0
+    for document, (begin, end) in enumerate(lines):
+        for token in range(tokens.bounds[document], tokens.bounds[document + 1]):
+            spans[count] = tokens.strings.spans[token, 0], tokens.strings.spans[token, 1]
             count += 1
-        line[0], places[0], size, n_places = 32, 0, 1, 1
-        for at in range(lines[document, 0], lines[document, 1]):
-            is_first_byte = out[at] & 0xC0 != 0x80
-            if (is_first_byte and n_places > MOST_CHARACTERS_CUT) or size > len(places) - 3:
+        size = n_places = 1
+        for byte in text[begin : min(end, begin + room)]:
+            is_first_byte = byte >> 6 != 2
+            if is_first_byte and n_places > MOST_CHARACTERS_CUT:
                 break
-            line[size], places[n_places] = out[at], size
-            size, n_places = size + 1, n_places + is_first_byte
-        line[size], places[n_places], places[n_places + 1] = 32, size, size + 1
+            line[size] = byte
+            places[n_places] = size
+            size += 1
+            n_places += is_first_byte
+        line[0] = line[size] = 32
+        places[n_places] = size
+        places[n_places + 1] = size + 1
         for first in range(n_places + 1):
             opens = line[places[first]] == 32
             start = places[first] + opens
@@ -147,15 +208,71 @@ def _add_char_ngrams(
                 length = places[after] - closes - start
                 if opens & closes:
                     continue
-                every[count, 0] = written
-                store_eight_bytes(out, written, _GAP_BYTES)
-                written += 3 * (not opens)
-                eight = 0
-                while eight < length:
-                    store_eight_bytes(out, written + eight, load_eight_bytes(line, start + eight))
-                    eight += 8
-                store_eight_bytes(out, written + length, _GAP_BYTES)
-                written += length + 3 * (not closes)
-                every[count, 1], count = written, count + 1
+                spans[count, 0] = written
+                store_eight_bytes(text, written, _GAP_BYTES)
+                written += 0 if opens else 3
+                done = 0
+                while done < length:
+                    store_eight_bytes(text, written + done, load_eight_bytes(line, start + done))
+                    done += 8
+                store_eight_bytes(text, written + length, _GAP_BYTES)
+                written += length if closes else length + 3
+                spans[count, 1] = written
+                count += 1
         bounds[document + 1] = count
     return written
+
+
+class Bags(NamedTuple):
+    """Row r holds `keys[bounds[r]:bounds[r + 1]]`, each with its amount or with one for all.
+
+    A negative key is an unknown word. `amounts` is read-only.
+    """
+
+    bounds: Ints
+    keys: Ints
+    amounts: Array = ONES
+
+
+def joined(pieces: Sequence[Bags]) -> Bags:
+    """The rows of several bags of words, one after another."""
+    starts = np.cumsum([0] + [len(piece.keys) for piece in pieces])
+    bounds = [piece.bounds[:-1] + start for piece, start in zip(pieces, starts, strict=False)]
+    return Bags(np.concatenate([*bounds, starts[-1:]]), np.concatenate([p.keys for p in pieces]))
+
+
+def drop_repeats(bags: Bags) -> None:
+    """Make each key after its first in a row unknown, in place."""
+    is_one = len(bags.bounds) == 2  # then NumPy would cost more than the work
+    longest = len(bags.keys) if is_one else int(np.diff(bags.bounds).max(initial=1))
+    _drop_repeats(bags.bounds, bags.keys, np.empty(8 << longest.bit_length(), np.int32))
+
+
+@lean_kernel
+def has_repeats(bounds: Ints, keys: Ints, last_row: Ints) -> bool:
+    """Whether any row lists a key twice. `last_row` starts as a zero for each key."""
+    repeats = 0
+    for row in range(1, len(bounds)):
+        for token in range(np.uint64(bounds[row - 1]), np.uint64(bounds[row])):
+            repeats += last_row[np.uint64(keys[token])] == row
+            last_row[np.uint64(keys[token])] = row
+    return repeats > 0
+
+
+@lean_kernel
+def _drop_repeats(bounds: Ints, keys: Ints, seen: Ints) -> None:
+    """`seen` is a hash set, of which each row clears and uses only what it needs."""
+    for row in range(len(bounds) - 1):
+        size = 8
+        while size < 4 * (bounds[row + 1] - bounds[row]):
+            size *= 2
+        for slot in range(size):
+            seen[slot] = -1
+        for token in range(bounds[row], bounds[row + 1]):
+            key = keys[token]
+            if key >= 0:
+                slot = (key * 0x9E3779B1 >> 15) & (size - 1)
+                while (seen[slot] != -1) & (seen[slot] != key):
+                    slot = (slot + 1) & (size - 1)
+                keys[token] = -1 if seen[slot] == key else key
+                seen[slot] = key

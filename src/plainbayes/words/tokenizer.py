@@ -5,38 +5,127 @@ written without spaces. One space parts two units, and none parts two neighbouri
 every n-gram is simply a longer span of the same buffer.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate, chain
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Bytes, Ints, frozen
-from plainbayes.compiling import lean_kernel
+from plainbayes.base.arrays import Array, Bytes, Ints, frozen
+from plainbayes.compiling import inline, lean_kernel
 from plainbayes.compiling.machine import (
     bytes_within,
     load_eight_bytes,
-    lowercase,
     lowest_bit,
     store_eight_bytes,
 )
 from plainbayes.values.strings import Strings
-from plainbayes.words.characters import (
-    EMOJI,
-    FOLDED_SHIFT,
-    INVISIBLE,
-    KIND_BITS,
-    LETTER,
-    MARK,
-    NEEDS_CONTEXT,
-    PLAIN,
-    PUNCTUATION,
-    SPACE,
-    UNSPACED,
-    Alphabet,
-)
 
-_NEEDS_FOLDING, _HAS_NEIGHBOURS = 1, 2
+# The kinds of character. A MARK, such as an accent, belongs to the character before it.
+INVISIBLE, MARK, LETTER, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
+# An entry of an alphabet's table holds, from its lowest bit: the kind; whether the character can
+# be folded without its neighbours; the size of its folded form in bytes; and those, with a space.
+KIND_BITS, _FOLDS_ALONE, _SIZE_SHIFT, _BYTES_SHIFT = 7, 8, 4, 8
+
+_UNSPACED_SCRIPTS = (
+    "CJK",
+    "IDEOGRAPHIC",
+    "HIRAGANA",
+    "KATAKANA",
+    "BOPOMOFO",
+    "YI ",
+    "THAI",
+    "LAO",
+    "KHMER",
+    "MYANMAR",
+)
+# Chinese uses it all the time. Folding it to "..." would only send those texts the slow way.
+_ELLIPSIS = "…"
+_COMMON_CHINESE = range(0x4E00, 0xA000)  # known in advance, since a text meets thousands
+# Blanks of no width become the word joiner, which is invisible, and 🅐 and 🅰 become a.
+_DISGUISES = dict.fromkeys("\u200b\u115f\u1160", "\u2060") | {
+    chr(a + letter): chr(ord("a") + letter) for a in (0x1F150, 0x1F170) for letter in range(26)
+}
+
+
+def fold(text: str) -> str:
+    """Case and width folded: Unicode's NFKC with case folding.
+
+    >>> fold("ＦＥＥ Straße")
+    'fee strasse'
+    """
+    return _ELLIPSIS.join(
+        unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", piece).casefold())
+        for piece in text.split(_ELLIPSIS)
+    )
+
+
+def kind_of(character: str) -> int:
+    """The part that a folded character plays in tokens."""
+    category = unicodedata.category(character)
+    name = unicodedata.name(character, "")
+    if (category == "Cf" and name != "ZERO WIDTH SPACE") or name.startswith("VARIATION SELECTOR"):
+        return INVISIBLE
+    if category[0] == "M":
+        return MARK
+    if category[0] in "LN" or character == "_":
+        return UNSPACED if name.startswith(_UNSPACED_SCRIPTS) and category != "Nd" else LETTER
+    if "\u2600" <= character <= "\u27bf" or "\U0001f000" <= character <= "\U0001faff":
+        return EMOJI
+    return PUNCTUATION if category[0] in "PS" else SPACE
+
+
+def data_lines(name: str) -> list[str]:
+    """The lines of a table that `tools/build_foldings.py` wrote."""
+    return (Path(__file__).parent / "data" / name).read_text("utf-8").splitlines()
+
+
+class Alphabet:
+    """A `table` of characters, each entered when it is first met. `changes` come after `fold`."""
+
+    def __init__(self, changes: dict[str, str]) -> None:
+        self.changes = changes
+        self._translation = str.maketrans(changes)
+        # Zeros cost no memory until written, and a text uses few of Unicode's 1,114,112 characters.
+        self.table = np.zeros(0x110000, np.int64)
+        chinese = np.frombuffer(" ".join(map(chr, _COMMON_CHINESE)).encode() + b" ", np.int32)
+        self.table[_COMMON_CHINESE] = _entry(chinese.astype(np.int64), 3, UNSPACED | _FOLDS_ALONE)
+        self.table[[*map(ord, changes)]] = 0
+        self.enter(map(chr, range(128)))
+
+    def fold(self, text: str) -> str:
+        """The text with case and width folded, and the changes made."""
+        return fold(text).translate(self._translation) if self.changes else fold(text)
+
+    def enter(self, characters: Iterable[str]) -> None:
+        """See that these characters are in the table."""
+        for character in set(characters):
+            if self.table[ord(character)]:
+                continue
+            folded = self.fold(character)
+            if len(folded) != 1:
+                folded, flags = character, kind_of(character)
+            else:
+                flags = kind_of(folded)
+                if flags != MARK and not "\u1100" <= folded <= "\u11ff":  # Hangul forms syllables
+                    flags |= _FOLDS_ALONE
+            utf8 = folded.encode(errors="surrogatepass")
+            self.table[ord(character)] = _entry(
+                int.from_bytes(utf8 + b" ", "little"), len(utf8), flags
+            )
+
+
+def _entry(utf8: int | Ints, size: int, flags: int) -> int | Ints:
+    return utf8 << _BYTES_SHIFT | size << _SIZE_SHIFT | flags
+
+
+@cache
+def alphabet(disguises: bool, simplified: bool) -> Alphabet:
+    """With or without the changes for disguises, and those of traditional Chinese characters."""
+    chinese = {line[0]: line[1] for line in data_lines("simplified.txt")} if simplified else {}
+    return Alphabet(_DISGUISES | chinese if disguises else chinese)
 
 
 class Tokens(NamedTuple):
@@ -55,207 +144,232 @@ class Units(NamedTuple):
     strings: Strings
     starts: Ints
     stops: Ints
-    bounds: Ints | None
+    bounds: Ints | None = None
 
     def replaced(self, documents: Ints, others: "Units") -> "Units":
         """With other units for some documents. They go at the end."""
-        (data, spans), starts, stops = self.strings, self.starts.copy(), self.stops.copy()
-        starts[documents], stops[documents] = others.starts + len(spans), others.stops + len(spans)
+        data, spans = self.strings
+        starts = self.starts.copy()
+        stops = self.stops.copy()
+        starts[documents] = others.starts + len(spans)
+        stops[documents] = others.stops + len(spans)
         spans = np.concatenate([spans, others.strings.spans + len(data)])
         data = frozen(np.concatenate([data, others.strings.data]))
-        return Units(Strings(data, spans), starts, stops, None)
+        return Units(Strings(data, spans), starts, stops)
 
     def lines(self) -> Strings:
         """Each document as its units, and the spaces between them."""
-        (data, spans), some = self.strings, self.stops > self.starts
-        lines = np.zeros((len(some), 2), np.int64)
-        lines[some, 0], lines[some, 1] = spans[self.starts[some], 0], spans[self.stops[some] - 1, 1]
+        data, spans = self.strings
+        filled = self.stops > self.starts
+        lines = np.zeros((len(filled), 2), np.int64)
+        lines[filled, 0] = spans[self.starts[filled], 0]
+        lines[filled, 1] = spans[self.stops[filled] - 1, 1]
         return Strings(data, lines)
 
-    def runs(self, ngrams: int) -> Tokens:
-        """The units, runs of up to `ngrams` of them, and pairs of unspaced characters."""
-        if ngrams == 1 and self.bounds is not None:
+    def runs(self, longest: int) -> Tokens:
+        """The units, runs of up to `longest` of them, and pairs of unspaced characters."""
+        if longest == 1 and self.bounds is not None:
             return Tokens(self.strings, self.bounds)
         data, spans = self.strings
-        runs = np.empty(2 * len(spans) * max(ngrams, 2), np.int64)
+        runs = np.empty((len(spans) * max(longest, 2), 2), np.int64)
         bounds = np.empty(len(self.starts) + 1, np.int64)
-        _runs(spans.ravel(), self.starts, self.stops, ngrams, runs, bounds)
-        return Tokens(Strings(data, runs[: 2 * bounds[-1]].reshape(-1, 2)), bounds)
-
-
-def tokenize(documents: Strings, ngrams: int = 1, punctuation: bool = False) -> Tokens:
-    """Each document's units, runs of up to `ngrams` of them, and pairs of unspaced characters.
-
-    >>> tokenize(Strings.of(["Ｆree wifi，很好!"])).strings.to_list()
-    ['free', 'wifi', '很', '很好', '好']
-    """
-    return units_of(documents, punctuation, PLAIN).runs(ngrams)
+        _runs(spans.ravel(), self.starts, self.stops, longest, runs.ravel(), bounds)
+        return Tokens(Strings(data, runs[: bounds[-1]]), bounds)
 
 
 def units_of(
     documents: Strings, punctuation: bool, alphabet: Alphabet, are_folded: bool = False
 ) -> Units:
-    """If the documents `are_folded` already, their characters must be in the alphabet."""
-    data, spans = documents
-    n = len(spans)
-    length = n + int(spans[0, 1] - spans[0, 0] if n == 1 else (spans[:, 1] - spans[:, 0]).sum())
-    out = np.empty(2 * length + 24, np.uint8)  # at worst each byte is a unit, with its space
-    edges, bounds = np.empty(2 * length + 2, np.int64), np.empty(n + 1, np.int64)
-    notes = np.empty(n, np.uint8)
-    written, n_edges, noted = _scan(
-        data, spans, alphabet.table, punctuation, out, edges, bounds, notes
+    """If the documents `are_folded` already, their characters must be in the alphabet.
+
+    >>> plain = alphabet(False, False)
+    >>> units_of(Strings.of(["Ｆree wifi，很好!"]), False, plain).lines().to_list()
+    ['free wifi 很好']
+    """
+    size = total_size(documents.spans)
+    text = np.empty(2 * size + 24, np.uint8)  # at worst each byte is a unit, with its space
+    edges = np.empty(2 * size + 2, np.int64)
+    bounds = np.empty(len(documents.spans) + 1, np.int64)
+    unfolded = np.empty(len(documents.spans), np.bool_)
+    written, any_touch, any_unfolded = _scan(
+        *documents, alphabet.table, punctuation, (text, edges, bounds, unfolded)
     )
-    out.setflags(write=False)
+    text.setflags(write=False)
     # With room after the last unit, which lets a vocabulary read it in two loads.
-    strings = Strings(out[: written + 16], edges[:n_edges].reshape(-1, 2))
-    units = Units(strings, bounds[:-1], bounds[1:], None if noted else bounds)
-    if are_folded or not noted & _NEEDS_FOLDING:
+    strings = Strings(text[: written + 16], edges[: 2 * bounds[-1]].reshape(-1, 2))
+    units = Units(strings, bounds[:-1], bounds[1:], None if any_touch else bounds)
+    if are_folded or not any_unfolded:
         return units
-    # One character at a time would not do, as in e + ´ or ß, or one is new.
-    chosen = np.flatnonzero(notes & _NEEDS_FOLDING)
+    chosen = np.flatnonzero(unfolded)
     texts = documents.take(chosen).to_list()
     folded = [*map(alphabet.fold, texts)]
     alphabet.enter("".join(texts + folded))
     return units.replaced(chosen, units_of(Strings.of(folded), punctuation, alphabet, True))
 
 
-def take_as_tokens(documents: Sequence[Sequence[str]]) -> Tokens:
-    """Documents that the user has cut up. A token that is no string raises TypeError."""
-    words = Strings.of(list(chain.from_iterable(documents)))
-    return Tokens(words, np.array([*accumulate(map(len, documents), initial=0)]))
+@lean_kernel
+def total_size(spans: Ints) -> int:
+    """The bytes in some strings, and one more for each. NumPy would be slow for just one."""
+    size = 0
+    for i in range(len(spans)):
+        size += spans[i, 1] - spans[i, 0] + 1
+    return size
+
+
+@inline
+def width_of(byte: int) -> int:
+    """The size of the UTF-8 character that opens with this byte."""
+    return 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+
+
+@inline
+def word_bytes(data: Bytes, at: int) -> int:
+    """A bit for each of the next 64 bytes that is an ASCII letter, a digit or an underscore."""
+    letters: int = bytes_within(data, at, 97, 122) | bytes_within(data, at, 65, 90)
+    return letters | bytes_within(data, at, 48, 57) | bytes_within(data, at, 95, 95)
+
+
+@inline
+def code_at(data: Bytes, at: int) -> tuple[int, int]:
+    """The character that starts here in UTF-8, and its width in bytes."""
+    byte = int(np.int64(data[at]))
+    width = width_of(byte)
+    code = byte & (0xFF >> width)
+    for follower in range(at + 1, min(at + width, len(data))):
+        code = code << 6 | data[follower] & 0x3F
+    return code, width
+
+
+@inline
+def _lower_case(word: np.int64) -> np.int64:
+    """Eight bytes of ASCII with A to Z made a to z. The sums carry into each byte's top bit."""
+    capitals = (word + 0x3F3F3F3F3F3F3F3F) & ~(word + 0x2525252525252525)
+    return word | capitals >> 2 & 0x2020202020202020
 
 
 @lean_kernel
 def _scan(
-    data: Bytes, spans: Ints, table: Ints, punctuation: bool,
-    out: Bytes, edges: Ints, bounds: Ints, notes: Bytes,
-) -> tuple[int, int, int]:  # fmt: skip
-    """`edges` gets where units start and end in `out`, by turns. Returns how much of each is used.
+    data: Bytes, spans: Ints, table: Ints, punctuation: bool, out: tuple[Bytes, Ints, Ints, Array]
+) -> tuple[int, bool, bool]:
+    """Write each unit with a space after it. What continues a unit takes that space back.
 
-    Two quick loops take ASCII and plain Chinese. What follows them can take any character.
+    `edges` gets the units' starts and stops, by turns.
+    A document is `unfolded` if it has a new character, or one that cannot be folded alone, as in
+    e + ´ or ß. Returns the bytes written, whether any units touch, and whether any is unfolded.
     """
-    written = n_edges = noted = bounds[0] = 0
-    for document in range(len(spans)):
-        at, end = spans[document, 0], spans[document, 1]
-        in_word = note = last_kind = 0
-        after_single = -1  # where the last one-character unit ended in `data`
+    text, edges, bounds, unfolded = out
+    last_kept = PUNCTUATION if punctuation else EMOJI
+    written = count = bounds[0] = 0
+    any_touch = any_unfolded = False
+    for document in range(len(unfolded)):
+        at = spans[document, 0]
+        end = spans[document, 1]
+        previous = SPACE  # the kind of the last character, passing over marks and invisible ones
+        folds = _FOLDS_ALONE
         while at < end:
-            if data[np.uint64(at)] < 128 and at + 72 <= len(data):  # 63 bytes, a word at a time
-                letters = bytes_within(data, at, 97, 122) | bytes_within(data, at, 65, 90)
-                letters |= bytes_within(data, at, 48, 57) | bytes_within(data, at, 95, 95)
-                marks = bytes_within(data, at, 33, 126) & ~letters if punctuation else 0
+            if data[np.uint64(at)] < 128 and at + 72 <= len(data):
+                # Up to 63 bytes of ASCII at once, with a bit for each.
                 size = min(lowest_bit(bytes_within(data, at, 128, 255) | -1 << 63), end - at)
-                letters &= ~(-1 << size)
-                marks &= ~(-1 << size)
-                firsts = letters & ~(letters << 1) | marks | in_word
-                lasts = letters & ~(letters >> 1) | marks
-                if in_word and not letters & 1:
-                    edges[n_edges], out[written] = written, 32
-                    n_edges, written, in_word = n_edges + 1, written + 1, 0
-                    firsts ^= 1 & ~marks
-                while firsts:
-                    first, stop = lowest_bit(firsts), lowest_bit(lasts) + 1
-                    firsts, lasts = firsts & firsts - 1, lasts & lasts - 1
-                    edges[np.uint64(n_edges)], n_edges = written, n_edges + 1 - in_word
-                    eight = 0
-                    while eight < stop - first:
-                        word = lowercase(load_eight_bytes(data, at + first + eight))
-                        store_eight_bytes(out, written + eight, word)
-                        eight += 8
-                    written += stop - first
-                    edges[np.uint64(n_edges)], out[np.uint64(written)] = written, 32
-                    n_edges, written, in_word = n_edges + 1, written + 1, 0
-                if letters >> size - 1 & 1:  # the last word may go on
-                    n_edges, written, in_word = n_edges - 1, written - 1, 1
-                at += size
-                if marks >> size - 1 & 1:
-                    after_single, last_kind = at, PUNCTUATION
-                continue
-            while at + 3 <= end and not in_word:  # three bytes, folding to themselves or to nothing
-                a, b, c = data[np.uint64(at)], data[np.uint64(at + 1)], data[np.uint64(at + 2)]
-                code = np.int64(a & 0x0F) << 12 | np.int64(b & 0x3F) << 6 | np.int64(c & 0x3F)
-                entry = table[np.uint64(code)]
-                kept = entry == code << FOLDED_SHIFT | UNSPACED
-                dropped = entry & (NEEDS_CONTEXT | KIND_BITS) == (
-                    SPACE if punctuation else PUNCTUATION
-                )
-                if (a >> 4 != 0xE) | ~(kept | dropped):
-                    break
-                # Without branches, which the marks between phrases would mispredict.
-                touches = (after_single == at) & (last_kind == UNSPACED) & kept
-                written -= touches
-                note |= _HAS_NEIGHBOURS * touches
-                out[np.uint64(written)], out[np.uint64(written + 1)] = a, b
-                out[np.uint64(written + 2)], out[np.uint64(written + 3)] = c, 32
-                edges[np.uint64(n_edges)], edges[np.uint64(n_edges + 1)] = written, written + 3
-                n_edges, written, at = n_edges + 2 * kept, written + 4 * kept, at + 3
-                after_single, last_kind = at * kept - 1 + kept, UNSPACED
-            if at == end or (data[at] < 128 and at + 72 <= len(data)):
-                continue
-            byte = np.int64(data[at])
-            width = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
-            code = byte & (0xFF >> width)
-            for follower in range(at + 1, min(at + width, end)):
-                code = code << 6 | data[follower] & 0x3F
-            touching = after_single == at
-            at += width
-            if at > end or code >= len(table) or 0x80 <= byte < 0xC0:
-                continue  # not UTF-8
-            entry = table[code]
-            kind, code = entry & KIND_BITS, entry >> FOLDED_SHIFT
-            note |= _NEEDS_FOLDING * ((entry == 0) | (entry & NEEDS_CONTEXT > 0))
-            if kind == INVISIBLE or (kind == MARK and not (in_word or touching)):
-                after_single = at if touching else -1
-                continue
-            if in_word and kind != LETTER and kind != MARK:
-                edges[n_edges], out[written] = written, 32
-                n_edges, written, in_word = n_edges + 1, written + 1, 0
-            if kind == MARK:
-                if not in_word:  # reopen the character that it belongs to
-                    n_edges, written = n_edges - 1, written - 1
-            elif LETTER <= kind <= (PUNCTUATION if punctuation else EMOJI):
-                if kind == UNSPACED and last_kind == UNSPACED and touching:
+                letters = word_bytes(data, at) & ~(-1 << size)
+                signs = bytes_within(data, at, 33, 126) if punctuation else 0
+                signs &= ~(letters | -1 << size)
+                firsts = letters & ~(letters << 1) | signs
+                lasts = letters & ~(letters >> 1) | signs
+                start = written
+                if previous == LETTER and letters & 1:
+                    count -= 2
                     written -= 1
-                    note |= _HAS_NEIGHBOURS
-                edges[n_edges] = written
-                n_edges += 1 - in_word
-                in_word, last_kind = int(kind == LETTER), kind
-            else:
+                    start = edges[count]
+                while firsts:
+                    first = lowest_bit(firsts)
+                    length = lowest_bit(lasts) + 1 - first
+                    firsts &= firsts - 1
+                    lasts &= lasts - 1
+                    done = 0
+                    while done < length:
+                        word = np.int64(load_eight_bytes(data, at + first + done))
+                        store_eight_bytes(text, written + done, _lower_case(word))
+                        done += 8
+                    written += length
+                    edges[np.uint64(count)] = start
+                    edges[np.uint64(count + 1)] = written
+                    text[np.uint64(written)] = 32
+                    count += 2
+                    start = written = written + 1
+                previous = PUNCTUATION if signs >> size - 1 else SPACE
+                previous = LETTER if letters >> size - 1 else previous
+                at += size
                 continue
-            followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-            lead = 0xFF80 >> followers & 0xFF if followers else 0
-            out[written] = lead | code >> 6 * followers
-            for follower in range(1, followers + 1):
-                out[written + follower] = 0x80 | code >> 6 * (followers - follower) & 0x3F
-            written += followers + 1
-            if not in_word:
-                edges[n_edges], out[written] = written, 32
-                n_edges, written, after_single = n_edges + 1, written + 1, at
-        edges[n_edges], out[written] = written, 32
-        n_edges, written = n_edges + in_word, written + in_word
-        bounds[document + 1], notes[document] = n_edges // 2, note
-        noted |= note
-    return written, n_edges, noted
+            # Three bytes, as in Chinese, are the commonest by far.
+            if at + 3 <= end and data[np.uint64(at)] >> 4 == 0xE:
+                code = (data[np.uint64(at)] & 0x0F) << 12 | (data[np.uint64(at + 1)] & 0x3F) << 6
+                code |= data[np.uint64(at + 2)] & 0x3F
+                at += 3
+            else:
+                code, width = code_at(data, at)
+                at += width
+                if at > end or code >= len(table) or data[at - width] >> 6 == 2:
+                    continue  # not UTF-8
+            entry = table[np.uint64(code)]
+            folds &= entry
+            kind = entry & KIND_BITS
+            if kind <= LETTER:
+                if kind <= INVISIBLE or (kind == MARK and previous > last_kept):
+                    continue
+                if kind == MARK or previous == LETTER:
+                    count -= 2
+                    written -= 1
+                    kind = previous
+                else:
+                    edges[np.uint64(count)] = written
+            else:
+                touches = (kind == UNSPACED) & (previous == UNSPACED)
+                any_touch |= touches
+                written -= touches
+                edges[np.uint64(count)] = written
+            # Always written, and kept only if wanted: a branch would be mispredicted.
+            size = entry >> _SIZE_SHIFT & 7
+            store_eight_bytes(text, written, entry >> _BYTES_SHIFT)
+            edges[np.uint64(count + 1)] = written + size
+            count += 2 * (kind <= last_kept)
+            written += (size + 1) * (kind <= last_kept)
+            previous = kind
+        bounds[document + 1] = count // 2
+        unfolded[document] = not folds
+        any_unfolded |= not folds
+    return written, any_touch, any_unfolded
 
 
 @lean_kernel
 def _runs(edges: Ints, starts: Ints, stops: Ints, longest: int, runs: Ints, bounds: Ints) -> None:
-    """The edges of all runs of up to `longest` units, and of any two units that touch."""
+    """The edges of all runs of up to `longest` units, and of any two units that touch.
+
+    Edges are starts and stops by turns. Unsigned indices spare numba its checks for negative ones.
+    """
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     written = np.uint64(0)
     bounds[0] = 0
     for document in range(len(starts)):
         end = 2 * stops[document]
         for first in range(2 * starts[document], end, 2):
-            own, after = np.uint64(first), np.uint64(min(first + 2, end - 2))
-            start, stop = edges[own], edges[own + one]
-            paired = (own < after) & ((longest > 1) | (stop == edges[after]))
+            this = np.uint64(first)
+            following = np.uint64(min(first + 2, end - 2))
+            start = edges[this]
+            stop = edges[this + one]
+            is_paired = (this < following) & ((longest > 1) | (stop == edges[following]))
             # The pair is always written, and kept only if wanted: a branch would be mispredicted.
-            runs[written], runs[written + one] = start, stop
-            runs[written + two], runs[written + three] = start, edges[after + one]
-            written += two << np.uint64(paired)
+            runs[written] = runs[written + two] = start
+            runs[written + one] = stop
+            runs[written + three] = edges[following + one]
+            written += two << np.uint64(is_paired)
             if longest > 2:
                 for last in range(first + 5, min(first + 2 * longest, end), 2):
-                    runs[written], runs[written + one] = start, edges[last]
+                    runs[written] = start
+                    runs[written + one] = edges[last]
                     written += two
         bounds[document + 1] = written // two
+
+
+def tokenize(documents: Strings) -> Tokens:
+    """Each document's units, and its pairs of unspaced characters."""
+    return units_of(documents, False, alphabet(False, False)).runs(1)
