@@ -12,7 +12,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import plainbayes as pb
 from plainbayes import limits
-from plainbayes.evaluation import cross_validation
+from plainbayes.cli import cross_validation
 from plainbayes.sources.choice import as_source
 from plainbayes.sources.source import Roles
 

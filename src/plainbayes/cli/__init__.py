@@ -11,15 +11,10 @@ from typing import Annotated
 import typer
 
 from plainbayes.cli.compile import compile
-from plainbayes.cli.evaluate import crossval, evaluate
-from plainbayes.cli.export import export
-from plainbayes.cli.inspect import explain, show
 from plainbayes.cli.options import notice
-from plainbayes.cli.predict import predict
-from plainbayes.cli.report import report
-from plainbayes.cli.serve import serve
+from plainbayes.cli.predicting import evaluate, explain, export, predict, report, serve, show
 from plainbayes.cli.spell import spell
-from plainbayes.cli.train import train
+from plainbayes.cli.training import crossval, train
 from plainbayes.cli.update import forget, learn, merge
 from plainbayes.errors import PlainBayesError
 from plainbayes.version import __version__

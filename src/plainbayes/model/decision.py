@@ -103,7 +103,7 @@ class Loss(NamedTuple):
             by_row=tuple(own._replace(values=_read(own, frame, schema)) for own in self.by_row)
         )
 
-    def take(self, rows: slice) -> "Loss":
+    def take(self, rows: slice | Ints) -> "Loss":
         """For some of those rows."""
         return self._replace(by_row=tuple(c._replace(values=c.values[rows]) for c in self.by_row))
 

@@ -1,20 +1,19 @@
 """A model tried on labelled rows: its figures, and the mistakes that it was surest of."""
 
 from collections.abc import Hashable
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.base.arrays import Floats, Ints
-from plainbayes.errors import DataError, ForgetError, SettingError
-from plainbayes.evaluation.evaluator import Evaluator
-from plainbayes.evaluation.measuring import scored
+from plainbayes.errors import SettingError
+from plainbayes.evaluation.evaluator import Evaluator, scored
 from plainbayes.model import scoring
 from plainbayes.model.model import Model
+from plainbayes.model.posterior import most_probable
 from plainbayes.sources.source import Batch, Source
-from plainbayes.sources.trainer import forget
+from plainbayes.sources.trainer import holds
 from plainbayes.values.frame import Frame, SparseFrame
 from plainbayes.values.labels import Labels
 
@@ -44,16 +43,14 @@ class Trial:
             self._add(batch, labels, posteriors)
         self.remarks = source.remarks()
         # They are the very rows that the model holds if they are as many, and it could forget them.
-        self.were_learned = False
-        if self.evaluator.rows == model.class_weights.sum():
-            with suppress(DataError, ForgetError):
-                forget(model, source, threads, check_only=True)
-                self.were_learned = True
+        is_as_many = self.evaluator.rows == model.class_weights.sum()
+        self.were_learned = is_as_many and holds(model, source, threads)
 
     def _add(self, batch: Batch, labels: Labels, posteriors: Floats) -> None:
         """Of mistakes that were scored just alike, only the first is kept."""
         frame = batch.examples.frame
-        truth, predicted = self.evaluator.judge(posteriors, labels)
+        self.evaluator.add(posteriors, labels)
+        truth, predicted = self.evaluator.positions(labels), most_probable(posteriors)
         if not self.limit:
             return
         wrong = np.flatnonzero((predicted != truth) & (truth < len(self.model.classes)))

@@ -1,13 +1,15 @@
 """Cross-validation on the rows of any source."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from plainbayes.base.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
-from plainbayes.evaluation.measuring import measure
+from plainbayes.evaluation.result import Evaluation
 from plainbayes.model.choosing import guessed
 from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
@@ -24,51 +26,49 @@ class CrossValidation:
     """Making it reads the rows once, to deal them into folds."""
 
     def __init__(self, source: Source, n_folds: int, seed: int) -> None:
-        self.source, self.n_folds = source, n_folds
-        rows, traits, hashes, self._kept = until_settled(self._census)
+        self.source = source
+        rows, traits, hashes = until_settled(self._census)
         self.classes = rows.labels.classes
-        self.counts = dict(zip(self.classes, np.bincount(rows.labels.codes).tolist(), strict=True))
+        is_lone = np.bincount(rows.labels.codes) == 1
+        self.lone_classes = list(compress(self.classes, is_lone))
         self.folds = row_folds(rows, traits, hashes, n_folds, seed)
 
-    def run(
-        self, train: Callable[[Source], Model], evaluator: Evaluator, threads: int
-    ) -> list[float]:
-        """Score each fold with a model of the others. Returns each fold's accuracy."""
+    def run(self, train: Callable[[Source], Model], evaluator: Evaluator) -> Evaluation:
+        """Score each fold with a model of the others."""
         accuracies = []
-        for fold in range(self.n_folds):
-            name = f"Fold {fold + 1} of {self.n_folds}"
+        for fold in range(self.folds.n_folds):
+            name = f"Fold {fold + 1} of {self.folds.n_folds}"
             model = train(_Subset(self, self.folds.train(fold), name))
             correct, rows = evaluator.correct, evaluator.rows
-            measure(
-                model, _Subset(self, self.folds.test(fold), name), evaluator, threads, "Scoring"
-            )
+            evaluator.measure(model, _Subset(self, self.folds.test(fold), name), "Scoring")
             if evaluator.rows > rows:
                 accuracies.append((evaluator.correct - correct) / (evaluator.rows - rows))
-        return accuracies
+        return replace(evaluator.result(), fold_accuracies=accuracies)
 
-    def batches(self) -> Iterator[Batch]:
-        """All the rows."""
-        return self.source.batches() if self._kept is None else iter(self._kept)
-
-    def _census(self) -> tuple[Examples, list[Trait], Array, list[Batch] | None]:
-        """The rows without their columns, their traits and hashes, and the batches if they fit."""
+    def _census(self) -> tuple[Examples, list[Trait], Array]:
+        """The rows without their columns, their hashes, and their traits if the rows are kept."""
         source = self.source
         schema = guessed(source.first_rows().frame, source.families, source.notation())
-        parts, hashes, kept, size = [], [], list[tuple[Batch, list[Trait]]](), 0
+        parts, hashes, traits, size = [], [], [], 0
+        self.kept: list[Batch] = []
         for batch in source.batches():
+            frame = batch.frame
             with batch.located():
-                rows, frame = batch.examples, batch.frame
-                traits, own = row_traits(rows.frame, schema)
-            hashes.append(own)
-            parts.append(rows._replace(frame=Frame([], frame.n_rows, [].__getitem__)).joined([]))
+                batch_traits, batch_hashes = row_traits(batch.examples.frame, schema)
+            no_columns = Frame([], frame.n_rows, [].__getitem__)
+            parts.append(batch.examples._replace(frame=no_columns).joined([]))
+            hashes.append(batch_hashes)
+            traits.append(batch_traits)
+            self.kept.append(batch)
             size += 16 * len(frame.names) * frame.n_rows + frame.text_sizes().sum()
-            kept = [*kept, (batch, traits)] if size <= MOST_KEPT_BYTES else []
-        traits = [
+            if size > MOST_KEPT_BYTES:
+                self.kept, traits = [], []
+        whole_traits = [
             pieces[0]._replace(values=np.concatenate([piece.values for piece in pieces]))
-            for pieces in zip(*(own for _, own in kept), strict=True)
+            for pieces in zip(*traits, strict=True)
         ]
-        whole = parts[0].joined(parts[1:])._replace(notation=source.notation())
-        return whole, traits, np.concatenate(hashes), [batch for batch, _ in kept] or None
+        rows = parts[0].joined(parts[1:])._replace(notation=source.notation())
+        return rows, whole_traits, np.concatenate(hashes)
 
 
 class _Subset(Source):
@@ -84,7 +84,7 @@ class _Subset(Source):
 
     def _read(self) -> Iterator[Batch]:
         stop = 0
-        for batch in self._whole.batches():
+        for batch in self._whole.kept or self._whole.source.batches():
             start, stop = stop, stop + batch.frame.n_rows
             if stop > len(self._wanted):
                 raise DataError("The rows changed while they were being read.")

@@ -1,0 +1,209 @@
+"""The commands that make models: train and crossval."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from plainbayes.base.phrases import listed, require_extra
+from plainbayes.cli.options import (
+    Adapt,
+    AsJson,
+    DataPaths,
+    Families,
+    Force,
+    LossFile,
+    Positive,
+    Priors,
+    Unsure,
+    Weight,
+    adopt_priors,
+    named_class,
+    notice,
+    pairs,
+    progress_bar,
+    reading_flags,
+    some,
+)
+from plainbayes.files.flags import ReadOptions
+
+if TYPE_CHECKING:
+    from plainbayes.model.model import Model
+    from plainbayes.sources.source import Source
+
+NewTarget = Annotated[
+    str | None,
+    Option(metavar="COL", help="The column to predict: its name, or the word first or last."),
+]
+Classic = Annotated[
+    bool, Option("--classic", help="Make the textbook's naive Bayes, not the tuned model.")
+]
+Alpha = Annotated[
+    float | None, Option(help="Smoothing: this is added to every count. [default: 1]")
+]
+PriorAlpha = Annotated[
+    float | None,
+    Option(help="Smoothing of the prior: this is added to each class's rows. [default: 0]"),
+]
+Ddof = Annotated[
+    float | None, Option(help="1 gives the sample variance, which divides by n - 1. [default: 0]")
+]
+Seed = Annotated[int, Option(min=0, help="The random seed, for sampling rows and making folds.")]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="A column such as a customer's id. Rows with the same value are held out together.",
+    ),
+]
+Time = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="A column of dates or numbers. The model is tested on rows later than it learned.",
+    ),
+]
+
+
+@reading_flags
+def train(
+    data: DataPaths,
+    target: NewTarget = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
+    ] = Path("model.pbayes"),
+    classic: Classic = False,
+    family: Families = None,
+    alpha: Alpha = None,
+    prior_alpha: PriorAlpha = None,
+    ddof: Ddof = None,
+    seed: Seed = 0,
+    adapt: Adapt = True,
+    weight: Weight = None,
+    group: Group = None,
+    time: Time = None,
+    prior: Priors = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Train on the Dask cluster whose scheduler is here."),
+    ] = None,
+    force: Force = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Learn a model from labelled rows and save it.
+
+    The model is tuned, which makes it more accurate and its probabilities calibrated. With
+    --classic, --alpha, --prior-alpha or --ddof it is the textbook's naive Bayes.
+    """
+    from plainbayes.explaining.description import describe_columns, remarks_on_levels
+    from plainbayes.files.writing import check_model_path
+    from plainbayes.model import store
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
+
+    families = pairs(family)
+    trained = _trainer(classic, alpha, prior_alpha, ddof, seed, bool(adapt))
+    files = Scan(data, reading)
+    check_model_path(output, files.paths, force)
+    if not force:
+        store.refuse_to_drop_updates(output)
+    roles = Roles(target, weight, group, time)
+    with ExitStack() as stack:
+        if cluster is None:
+            rows = files.for_training(roles, families)
+        else:
+            require_extra("dask", "Training on a cluster", "dask", "distributed")
+            from plainbayes.sources.cluster import FilesOnCluster, connected
+
+            client = stack.enter_context(connected(cluster))
+            rows = FilesOnCluster(client, files.inputs, reading, roles, families)
+        with progress_bar(rows):
+            model = trained(rows)
+    adopt_priors(model, prior)
+    store.save_new(model, output, force)
+    notice(describe_columns(model), stream=sys.stdout)
+    notice("", *rows.remarks(), *remarks_on_levels(model))
+    classes = some(len(model.classes), "class", "classes")
+    notice(f"Learned {some(rows.count, 'row')} in {classes}. Saved {output}.")
+    if model.settings.tuning:
+        from plainbayes.tuning.promise import summary
+
+        notice("", summary(model), stream=sys.stdout)
+
+
+@reading_flags
+def crossval(
+    data: DataPaths,
+    target: NewTarget = None,
+    folds: Annotated[int, Option(min=2, help="How many parts to split the rows into.")] = 5,
+    classic: Classic = False,
+    family: Families = None,
+    alpha: Alpha = None,
+    prior_alpha: PriorAlpha = None,
+    ddof: Ddof = None,
+    seed: Seed = 0,
+    weight: Weight = None,
+    group: Group = None,
+    time: Time = None,
+    loss: LossFile = None,
+    unsure: Unsure = None,
+    positive: Positive = None,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Cross-validate the model that train would make.
+
+    Each fold is scored by a model of the other folds. Nothing is saved.
+    """
+    from plainbayes.cli.cross_validation import CrossValidation
+    from plainbayes.evaluation.evaluator import Evaluator
+    from plainbayes.sources.loss_file import chosen_loss
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
+
+    trained = _trainer(classic, alpha, prior_alpha, ddof, seed)
+    rows = Scan(data, reading).for_training(Roles(target, weight, group, time), pairs(family))
+    with progress_bar(rows):
+        validation = CrossValidation(rows, folds, seed)
+        classes = validation.classes
+        sought = positive and named_class(positive, classes, "--positive")
+        evaluator = Evaluator(classes, chosen_loss(loss, unsure, classes, reading), sought)
+        result = validation.run(trained, evaluator)
+    print(result.to_json() if as_json else result, flush=True)
+    notice(*rows.remarks())
+    if lone := validation.lone_classes:
+        notice(f"A class with a single row cannot be both learned and tested: {listed(lone)}.")
+
+
+def _trainer(
+    classic: bool,
+    alpha: float | None,
+    prior_alpha: float | None,
+    ddof: float | None,
+    seed: int,
+    adapt: bool = True,
+) -> Callable[["Source"], "Model"]:
+    """Checks the options now, and returns the function that trains a model by them."""
+    from plainbayes.base.arrays import thread_count
+    from plainbayes.model.examples import new_model
+    from plainbayes.model.settings import Settings
+    from plainbayes.sources.trainer import Recipe, train
+
+    settings = Settings.checked(1 if alpha is None else alpha, prior_alpha or 0, None, ddof or 0)
+    threads = thread_count(None)
+
+    def trained(source: "Source") -> "Model":
+        if classic or (alpha, prior_alpha, ddof) != (None, None, None):
+            return train(source, Recipe(partial(new_model, settings=settings)), threads)
+        from plainbayes.tuning.tuner import tune
+
+        design = partial(tune, random_state=seed, threads=threads, progress=source.progress)
+        return train(source, Recipe(design, seed, adapt), threads)
+
+    return trained
