@@ -16,29 +16,24 @@ from typing import TYPE_CHECKING, Any
 from plainbayes.sklearn import code_family, count_families, gaussian_family  # noqa: F401
 
 if TYPE_CHECKING:
-    from plainbayes.sklearn.categorical_nb import CategoricalNB as CategoricalNB
-    from plainbayes.sklearn.count_nb import BernoulliNB as BernoulliNB
-    from plainbayes.sklearn.count_nb import ComplementNB as ComplementNB
-    from plainbayes.sklearn.count_nb import MultinomialNB as MultinomialNB
-    from plainbayes.sklearn.gaussian_nb import GaussianNB as GaussianNB
+    from plainbayes.sklearn.classes import (
+        BernoulliNB,
+        CategoricalNB,
+        ComplementNB,
+        GaussianNB,
+        MultinomialNB,
+    )
 
-_HOMES = {
-    "BernoulliNB": "count_nb",
-    "CategoricalNB": "categorical_nb",
-    "ComplementNB": "count_nb",
-    "GaussianNB": "gaussian_nb",
-    "MultinomialNB": "count_nb",
-}
-__all__ = list(_HOMES)
-# A pickle from release 0.1.0 looks for its class in one of these modules.
-for _module in ("categorical", "counts", "gaussian"):
+__all__ = ["BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"]
+# A pickle from release 0.1.0 or 0.2.0 looks for its class in one of these modules.
+for _module in ("categorical", "counts", "gaussian", "categorical_nb", "count_nb", "gaussian_nb"):
     sys.modules[f"{__name__}.{_module}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.classes"), name)
 
 
 def __dir__() -> list[str]:

@@ -4,34 +4,36 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable
-from functools import cache, lru_cache, wraps
+from dataclasses import dataclass, fields
+from functools import lru_cache, wraps
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import validate_data
 
-from plainbayes.base.arrays import Array, Floats, frozen
+from plainbayes.base.arrays import Array, Floats, frozen, is_instance
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators.estimator import Estimator
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import History
 from plainbayes.model.model import Model
-from plainbayes.model.part import Part
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.sklearn.numeric_input import feature_names, numeric_frame, renamed
 from plainbayes.sources.source import Roles, Source
 from plainbayes.sources.trainer import Recipe
 from plainbayes.tables.table import Table
+from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame, Names
 from plainbayes.values.labels import Label, Labels, as_label, as_labels, sorted_classes
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
-_DERIVED: WeakKeyDictionary[Table, dict[str, Any]] = WeakKeyDictionary()
+_DERIVED: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 
 
 def derived(compute: Callable[[Any, Fitted], Any]) -> Any:
@@ -45,21 +47,19 @@ def derived(compute: Callable[[Any, Fitted], Any]) -> Any:
         with self._model.lock:
             (fitted,) = self._model.fitted()
             known = _DERIVED.setdefault(fitted.table, {})
-            if compute.__name__ not in known:
-                value = compute(self, fitted)
-                many = isinstance(value, list)
-                known[compute.__name__] = [*map(_kept, value)] if many else _kept(value)
-            return known[compute.__name__]
+            if compute not in known:
+                known[compute] = _read_only(compute(self, fitted))
+            return known[compute]
 
     return property(read)
 
 
+@dataclass(eq=False, repr=False)
 class Lookalike(Estimator):
-    """A subclass turns its parameters into a family and settings, and names what was fitted."""
+    """A subclass has its parameters as fields, and turns them into a family and settings."""
 
     _original: ClassVar[type]  # scikit-learn's class
     _accepts_sparse: ClassVar[bool] = False
-    _failed_classes: list[Label] | None = None  # to scikit-learn a failed fit is the last call
     _warns = False
     families = None
 
@@ -75,7 +75,9 @@ class Lookalike(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone."""
-        self._start(X, y, sample_weight, None).model_.history = History()
+        model = self._first_model(X, y, sample_weight, None)
+        model.history = History()
+        self.model_ = model
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -83,11 +85,15 @@ class Lookalike(Estimator):
         if not self.__sklearn_is_fitted__():
             if classes is None:
                 raise DataError("classes must be passed on the first call to partial_fit.")
-            return self._start(X, y, sample_weight, classes)
+            model = self._first_model(X, y, sample_weight, classes)
+            # If another thread was quicker, these rows join its model.
+            if self.__dict__.setdefault("model_", model) is model:
+                return self
         model = self.model_
         with model.lock:
             if classes is not None:
-                _refuse_changed(classes, self._failed_classes or model.classes, model.classes)
+                _refuse_changed(classes, getattr(self, "_failed_classes", model.classes))
+                _refuse_changed(classes, model.classes)
             frame = self._frame(X)
             labels = as_labels(y, sample_weight, frame.n_rows)
             _refuse_undeclared(labels.classes, model.classes)
@@ -132,15 +138,18 @@ class Lookalike(Estimator):
             )
         return self.model_
 
-    def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        frame = numeric_frame(X, self, self._accepts_sparse)
-        frame = renamed(frame, _distinct(feature_names(X)) or range(len(frame.names)))
+    def _first_model(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Model:
+        frame, names = numeric_frame(X, self, self._accepts_sparse), feature_names(X)
+        if names and len(set(names)) < len(names):
+            [(twice, _)] = Counter(names).most_common(1)
+            raise DataError(f"Expected unique column names, but two are named {twice!r}.")
+        frame = renamed(frame, names or range(len(frame.names)))
         labels = as_labels(y, sample_weight, frame.n_rows)
         if not labels.totals.any():
             raise DataError("Sample weights must contain at least one non-zero number.")
         declared = labels.classes if classes is None else _as_classes(classes)
         _refuse_undeclared(labels.classes, declared)
-        self._failed_classes = declared
+        self._failed_classes = declared  # to scikit-learn, a fit that fails is still the last call
         model = self._empty_model(frame.names, len(declared))
         self._learn(model, frame, labels, declared, None)
         self._check_estimate(model)
@@ -149,9 +158,8 @@ class Lookalike(Estimator):
         model.target = name if isinstance(name, str) and name else None
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
             model.notes[NOTE]["label_type"] = dtype.str
-        self.model_ = model
-        del self._failed_classes
-        return self
+        self.__dict__.pop("_failed_classes", None)
+        return model
 
     def _learn(
         self, model: Model, frame: Frame, labels: Labels, classes: list[Label], before: Model | None
@@ -163,7 +171,7 @@ class Lookalike(Estimator):
         return Recipe(lambda rows, _: self._empty_model(rows.frame.names, len(rows.labels.classes)))
 
     def _empty_model(self, names: Names, n_classes: int) -> Model:
-        given = {name: getattr(self, name) for name in _parameter_names(self._original)}
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
         is_plain = all(value is None or np.isscalar(value) for value in given.values())
         (_check_plain if is_plain else _check_parameters)(self._original, **given)
         family, settings = self._choices(n_classes)
@@ -177,20 +185,17 @@ class Lookalike(Estimator):
 
     def _with_new_parameters(self, old: Model) -> Model:
         """The old counts under the parameters that `set_params` has since changed."""
-        model = self._empty_model(old.schema.names, len(old.classes))
-        model.notes[NOTE]["label_type"] = old.notes[NOTE]["label_type"]
-        model.notes = old.notes | model.notes
-        model.target, model.declared, model.peak = old.target, old.declared, old.peak
-        copy = old.copy()
-        model.history = copy.history
-        part = Part(model.schema.groups[0], copy.parts[0].tally)
-        model.fill(copy.classes, copy.class_weights, [part])
+        empty, model = self._empty_model(old.schema.names, len(old.classes)), old.copy()
+        model.set_families([empty.families])
+        model.families = empty.families
+        model.adopt(empty.settings)
+        model.notes = old.notes | {NOTE: old.notes[NOTE] | {"parameters": self._parameters()}}
         self._check_estimate(model)
         return model
 
     def _parameters(self) -> dict[str, Any]:
-        values = ((name, getattr(self, name)) for name in _parameter_names(self._original))
-        return {name: np.asarray(value).tolist() for name, value in values}
+        """The parameters as plain data, which a file can hold."""
+        return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
 
     def _prior_total(self) -> float:
         """What the prior that scikit-learn uses sums to. The model's own sums to 1."""
@@ -215,14 +220,13 @@ class Lookalike(Estimator):
         return super()._source(self._frame(X), roles, loss)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.categorical = False
-        tags.input_tags.sparse = self._accepts_sparse
+        tags = get_tags(self._original())
+        tags.input_tags.allow_nan, tags.array_api_support = True, False
         return tags
 
 
 def given_priors(priors: Any, n_classes: int) -> Floats:
-    """As an array. Raises SettingError unless they can be scaled to sum to 1."""
+    """The priors as an array. Raises SettingError unless they can be scaled to sum to 1."""
     shares = np.asarray(priors, np.float64)
     if shares.shape != (n_classes,):
         raise SettingError(
@@ -231,11 +235,6 @@ def given_priors(priors: Any, n_classes: int) -> Floats:
     if not ((shares >= 0).all() and 0 < shares.sum() < np.inf):
         raise SettingError("Priors must be non-negative and finite, and not all zero.")
     return shares
-
-
-@cache
-def _parameter_names(original: type) -> list[str]:
-    return list(original().get_params())
 
 
 def _check_parameters(original: type, **parameters: Any) -> None:
@@ -250,29 +249,22 @@ def _check_parameters(original: type, **parameters: Any) -> None:
 _check_plain = lru_cache(typed=True)(_check_parameters)  # or it is a third of a small fit
 
 
-def _kept(value: Any) -> Any:
+def _read_only(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_read_only, value)]
     return value if np.isscalar(value) else frozen(np.ascontiguousarray(value))
-
-
-def _distinct(names: list[str] | None) -> list[str] | None:
-    if names and len(set(names)) < len(names):
-        twice = Counter(names).most_common(1)[0][0]
-        raise DataError(f"Expected unique column names, but two are named {twice!r}.")
-    return names
 
 
 def _as_classes(classes: Any) -> list[Label]:
     return sorted_classes(as_label(label, "classes") for label in classes)
 
 
-def _refuse_changed(classes: Any, *earlier: list[Label]) -> None:
-    given = _as_classes(classes)
-    for known in earlier:
-        if given != known:
-            raise DataError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                f"was: {np.array(known)!r}"
-            )
+def _refuse_changed(classes: Any, known: list[Label]) -> None:
+    if _as_classes(classes) != known:
+        raise DataError(
+            f"`classes={classes!r}` is not the same as on last call to partial_fit, "
+            f"was: {np.array(known)!r}"
+        )
 
 
 def _refuse_undeclared(labels: list[Label], declared: list[Label]) -> None:
@@ -281,3 +273,55 @@ def _refuse_undeclared(labels: list[Label], declared: list[Label]) -> None:
             f"The target label(s) {np.array(sorted(others))} in y do not exist in the initial "
             f"classes {np.array(declared)}"
         )
+
+
+_LONG = 10_000  # rows, from which copying a table costs more than visiting each column
+
+
+def feature_names(X: Any) -> list[str] | None:
+    """The columns' names, if they are all strings."""
+    arrow = is_instance(X, "pyarrow", "Table", "RecordBatch")
+    columns = X.column_names if arrow else getattr(X, "columns", None)
+    if columns is None:
+        return None
+    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
+    return names if set(map(type, names)) == {str} else None
+
+
+def numeric_frame(X: Any, estimator: Any, accept_sparse: bool) -> Frame:
+    """Usual containers are read in place; scikit-learn converts or refuses any other."""
+    numbers = _in_place(X, accept_sparse)
+    if numbers is None or 0 in numbers.shape:
+        numbers = check_array(
+            X,
+            accept_sparse=accept_sparse and "csr",
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
+        if numbers.dtype == object:  # a list that holds None
+            numbers = numbers.astype(np.float64)
+    return as_frame(numbers)
+
+
+def renamed(frame: Frame, names: Names) -> Frame:
+    """The same columns under other names."""
+    return frame.select(range(len(names)), names)
+
+
+def _in_place(X: Any, accept_sparse: bool) -> Any:
+    if is_instance(X, "pandas", "DataFrame"):
+        if not all(isinstance(t, np.dtype) and t.kind in "biuf" for t in set(X.dtypes.tolist())):
+            return None
+        if len(X) >= _LONG:
+            return X.set_axis(range(X.shape[1]), axis=1)
+        numbers = X.to_numpy()
+        return X.to_numpy(np.float64) if numbers.dtype == object else numbers
+    if is_instance(X, "polars", "DataFrame"):
+        if not all(dtype.is_numeric() and not dtype.is_decimal() for dtype in set(X.dtypes)):
+            return None
+        return X if len(X) >= _LONG else X.to_numpy()
+    if isinstance(X, list):
+        X = np.asarray(X)
+    usual = type(X) in (np.ndarray, np.memmap) or (accept_sparse and issparse(X))
+    return X if usual and X.ndim == 2 and X.dtype.kind in "biuf" else None

@@ -13,7 +13,7 @@ from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, blocks, grown, 
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.compiling.machine import prefetch
 from plainbayes.values.grouping import rows_by_code
-from plainbayes.words.bags import Bags
+from plainbayes.words.cut import Bags
 
 START, SIZE, ROOM = range(3)
 _ONE = np.ones(1)

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.server.app import run as run
