@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
-from plainbayes.explaining.chart import chart
-from plainbayes.explaining.odds_steps import MOST_STEPS, steps
+from plainbayes.explaining.calculation import MOST_STEPS, chart, steps
 
 
 @pytest.mark.parametrize("model", [pb.NaiveBayes(), pb.TunedNaiveBayes()])

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import plainbayes as pb
-from plainbayes.explaining.odds_steps import percent
+from plainbayes.explaining.calculation import percent
 
 MARKUP = "\"'><img src=x onerror=alert(1)></title></pre>{{7*7}}"
 OVERFLOWING = """[...document.querySelectorAll("article, .figures div, .bars, .pair")]

@@ -11,7 +11,7 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
-from plainbayes.report.trial import Trial
+from plainbayes.report.page import Trial
 from plainbayes.sources.choice import as_source
 from plainbayes.sources.source import Roles
 

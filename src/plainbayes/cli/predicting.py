@@ -273,8 +273,7 @@ def report(
     from plainbayes.base.arrays import thread_count
     from plainbayes.files.writing import PAGE, refuse_other_kinds, refuse_to_overwrite, write
     from plainbayes.model import file
-    from plainbayes.report.page import page
-    from plainbayes.report.trial import Trial
+    from plainbayes.report.page import Trial, page
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
 

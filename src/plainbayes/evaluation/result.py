@@ -13,7 +13,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Floats
 from plainbayes.base.phrases import listed
-from plainbayes.explaining.odds_steps import percent
+from plainbayes.explaining.calculation import percent
 from plainbayes.explaining.printing import as_text, printable
 from plainbayes.values.labels import Label
 

@@ -85,12 +85,11 @@ def _roc(counts: Floats) -> Roc:
     false, true = np.vstack([[0, 0], counts]).cumsum(axis=0)[is_corner].T
     if not (false[-1] and true[-1]):
         return NO_ROC
-    precisions = true / np.maximum(true + false, 1e-300)
+    area = np.trapezoid(true, false) / (false[-1] * true[-1])
+    precision = np.average((true / np.maximum(true + false, 1e-300))[1:], weights=np.diff(true))
     false, true = false / false[-1], true / true[-1]
     # Both ends of each step along the curve, so that a long straight stretch keeps its corners.
     ends = np.searchsorted(false + true, _STEPS)
     shown = np.unique([0, *(ends - 1), *ends])
     points = dict.fromkeys(zip(false[shown].tolist(), true[shown].tolist(), strict=True))
-    return Roc(
-        float(np.trapezoid(true, false)), float((np.diff(true) * precisions[1:]).sum()), [*points]
-    )
+    return Roc(float(area), float(precision), [*points])

@@ -1,20 +1,43 @@
-"""One row's calculation, and its working laid out as a teacher would."""
+"""One row's calculation, and the three ways to show it.
 
+A plain model's is the textbook's working. A tuned model's is an account, in a few steps, of the
+odds of one class against another. A chart draws those steps for either.
+"""
+
+import html
+import json
 import math
+import re
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.base.arrays import Floats
+from plainbayes.explaining.printing import Printed, as_text, printable
 from plainbayes.families.terms import Term, number, quoted, value_text
 from plainbayes.values.labels import Label
 
-_SHOWN_CLASSES, _SHOWN_WORDS = 4, 15
+Sheet = tuple[list[list[str]], list[str]]
+MOST_STEPS, _MOST_AGAINST = 10, 3
+_SHOWN_CLASSES, _SHOWN_WORDS, _SHOWN_SILENT = 4, 15, 5
+_SILENCES = {"missing": "Not given", "never seen": "Never seen", "no weight": "Of no weight"}
+# The chart has its styles inline, which every notebook shows, on a light or a dark ground.
+_FOR, _AGAINST, _BOLD = "#8b5cf6", "#6f7d90", "font-weight:600"
+_GRID = (
+    "display:grid;grid-template-columns:fit-content(46%) minmax(0,1fr) auto;gap:0 .7em;"
+    "align-items:center;max-width:76em;font:13px/1.35 system-ui,sans-serif;overflow-wrap:anywhere"
+)
+_SIDES = "grid-column:2/-1;display:flex;gap:1em;font-weight:600"
+_TRACK = "position:relative;align-self:stretch;min-height:1.8em"
 
 
 @dataclass(frozen=True, repr=False)
-class Calculation:
-    """One row's prior and terms, and the answer that they give. Numbers follow `classes`."""
+class Explanation:
+    """Prints as a worked calculation, and draws in a notebook. Numbers follow `classes`.
+
+    It has `log_prior`, `terms`, `log_joint` (their sum), `posterior` and `prediction`.
+    """
 
     classes: list[Label]
     log_prior: Floats
@@ -22,6 +45,7 @@ class Calculation:
     terms: list[Term]
     posterior: Floats
     prediction: Label
+    is_tuned: bool = False
 
     @property
     def log_joint(self) -> Floats:
@@ -30,33 +54,77 @@ class Calculation:
 
     def contenders(self) -> tuple[int, int]:
         """The positions of the prediction and of the runner-up."""
-        first, order = (
-            self.classes.index(self.prediction),
-            np.lexsort((-self.log_joint, -self.posterior)),
+        first = self.classes.index(self.prediction)
+        return first, next((c for c in self._likeliest() if c != first), first)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain Python values. A factor of zero has a log of minus infinity."""
+        return {
+            "classes": list(self.classes),
+            "log_prior": self.log_prior.tolist(),
+            "terms": [*map(_as_dict, self.terms)],
+            "log_joint": self.log_joint.tolist(),
+            "posterior": self.posterior.tolist(),
+            "prediction": self.prediction,
+        }
+
+    def to_json(self) -> str:
+        """As JSON, which has no infinity: the log of zero is written -1e308."""
+        text = json.dumps(self.to_dict(), ensure_ascii=False, default=str)
+        string_or_infinity = r'("(?:[^"\\]|\\.)*")|-Infinity'
+        return re.sub(string_or_infinity, lambda found: found[1] or "-1e308", text)
+
+    def __repr__(self) -> str:
+        return str(self._printed())
+
+    def _repr_html_(self) -> str:
+        table = self._printed().html
+        return f"{chart(self)}<details><summary>The calculation</summary>{table}</details>"
+
+    def _printed(self) -> Printed:
+        return as_text(
+            *(account(self) if self.is_tuned and len(self.classes) > 1 else working(self))
         )
-        return first, next((int(c) for c in order if c != first), first)
+
+    def _likeliest(self) -> list[int]:
+        """The classes' positions, most probable first."""
+        return np.lexsort((-self.log_joint, -self.posterior)).tolist()
 
 
-def working(calculation: Calculation) -> tuple[list[list[str]], list[str]]:
-    """The table, headings first, and the lines under it."""
-    classes, terms, posterior = calculation.classes, calculation.terms, calculation.posterior
-    prior = Term((), None, calculation.log_prior, calculation.prior_working)
-    log_joint = calculation.log_joint
-    likeliest = np.lexsort((-log_joint, -posterior))[:_SHOWN_CLASSES]
-    shown = sorted(likeliest.tolist())
+def _as_dict(term: Term) -> dict[str, Any]:
+    details = {
+        "working": list(term.working),
+        "overall": term.overall,
+        "note": term.note,
+        "count": term.count,
+    }
+    return {
+        "columns": list(term.columns),
+        "value": term.value.item() if isinstance(term.value, np.generic) else term.value,
+        "log_evidence": term.log_evidence.tolist(),
+        **{name: detail for name, detail in details.items() if detail},
+    }
+
+
+def working(explanation: Explanation) -> Sheet:
+    """Every factor in the likeliest classes, laid out as a teacher would."""
+    classes, log_joint = explanation.classes, explanation.log_joint
+    likeliest = explanation._likeliest()[:_SHOWN_CLASSES]
+    shown = sorted(likeliest)
+    prior = Term((), "prior", explanation.log_prior, explanation.prior_working)
+    terms = [prior, *_words_that_matter(explanation.terms, likeliest)]
+    joints = [from_log(log, 6) for log in log_joint[shown]]
     rows = [
         ["", "overall", *(str(classes[c]) for c in shown)],
-        ["prior", "", *_factors(prior, shown)],
+        *([_heading(term), term.overall, *(_worked(term, c) for c in shown)] for term in terms),
+        ["joint", "", *joints],
+        ["posterior", "", *(number(chance, 6) for chance in explanation.posterior[shown])],
     ]
-    for term in _words_that_matter(terms, likeliest.tolist()):
-        rows.append([heading(term), term.overall, *_factors(term, shown)])
-    rows.append(["joint", "", *(from_log(log_joint[c], 6) for c in shown)])
-    rows.append(["posterior", "", *(number(posterior[c], 6) for c in shown)])
-    if not any(row[1] for row in rows[1:]):
-        rows = [[row[0], *row[2:]] for row in rows]
-    joints = [from_log(log_joint[c], 6) for c in shown]
-    if len(classes) > len(shown):
-        joints.append(f"{len(classes) - len(shown):,} less likely classes")
+    if not any(term.overall for term in terms):
+        for row in rows:
+            del row[1]
+    if len(classes) > _SHOWN_CLASSES:
+        joints.append(f"{len(classes) - _SHOWN_CLASSES:,} less likely classes")
     log_total = np.logaddexp.reduce(log_joint)
     lines = [
         "joint = prior × the factors, and posterior = joint / P(x)",
@@ -64,10 +132,159 @@ def working(calculation: Calculation) -> tuple[list[list[str]], list[str]]:
     ]
     if log_total == -np.inf:
         lines.append("Every class has a factor of 0, so the posterior is its limit as alpha → 0.")
-    return rows, [*lines, f"prediction: {calculation.prediction}"]
+    return rows, [*lines, f"prediction: {explanation.prediction}"]
 
 
-def heading(term: Term) -> str:
+def _worked(term: Term, label: int) -> str:
+    """A term's factor in one class, with how it is reached."""
+    result = from_log(term.log_evidence[label])
+    if not term.working:
+        return f"1 ({term.note})" if term.note and not term.log_evidence.any() else result
+    if term.count in (None, 1):
+        return f"{term.working[label]} = {result}"
+    return f"({term.working[label]})^{term.count:g} = {result}"
+
+
+def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
+    """With many words, those that most set the likeliest class apart; then the rest as one."""
+    words = [term for term in terms if term.count is not None]
+    if len(words) <= _SHOWN_WORDS + 1:
+        return terms
+
+    def sway(term: Term) -> float:
+        logs = np.maximum(term.log_evidence[likeliest], -1e6)
+        return np.abs(logs - logs[0]).max()
+
+    others = [term for term in terms if term.count is None]
+    first = [term.count is None for term in terms].index(False)
+    words.sort(key=sway, reverse=True)
+    return [*others[:first], *words[:_SHOWN_WORDS], _pooled(words[_SHOWN_WORDS:]), *others[first:]]
+
+
+def _pooled(terms: list[Term]) -> Term:
+    return Term((), f"{len(terms):,} others", np.sum([t.log_evidence for t in terms], axis=0))
+
+
+class Step(NamedTuple):
+    """What some terms add to the log odds, which is NaN if they rule out both classes."""
+
+    name: str
+    log_odds: float
+    log_evidence: Floats
+
+
+def steps(explanation: Explanation, first: int, second: int) -> list[Step]:
+    """The prior, the terms that tell most between two classes, and then the others as one.
+
+    A term of no column comes straight after the prior, since the rest are measured from it.
+    Most are for the first: a long document may be carried by many small terms against a few large.
+    """
+
+    def log_odds(term: Term) -> float:
+        return float(term.log_evidence[first]) - float(term.log_evidence[second])
+
+    def strength(term: Term) -> float:
+        return math.inf if math.isnan(log_odds(term)) else abs(log_odds(term))
+
+    start = [term for term in explanation.terms if not term.columns]
+    telling = [term for term in explanation.terms if term.columns and strength(term) >= 1e-12]
+    telling.sort(key=strength, reverse=True)
+    if len(telling) > MOST_STEPS + 1:
+        is_against = np.array([*map(log_odds, telling)]) < 0
+        order = np.argsort(is_against & (is_against.cumsum() > _MOST_AGAINST), stable=True)
+        rest = _pooled([telling[at] for at in order[MOST_STEPS:]])
+        telling = [*(telling[at] for at in sorted(order[:MOST_STEPS])), rest]
+    terms = [Term((), "prior", explanation.log_prior), *start, *telling]
+    return [Step(_heading(term), log_odds(term), term.log_evidence) for term in terms]
+
+
+def account(explanation: Explanation) -> Sheet:
+    """The steps from the prior to the prediction, and the columns that gave no evidence."""
+    classes, (first, second) = explanation.classes, explanation.contenders()
+    ours, so_far = classes[first], np.zeros(len(classes))
+    rows = [["", "factor", f"P({ours})"]]
+    for step in steps(explanation, first, second):
+        so_far += step.log_evidence
+        chance = math.exp(so_far[first] - np.logaddexp.reduce(so_far))
+        rows.append([step.name, factor(step.log_odds), percent(chance)])
+    rows[1][:2] = f"prior: {explanation.prior_working[first]}", ""
+    lines = [f"Each factor multiplies the odds of {ours} against {classes[second]}."]
+    if len(classes) > 2:  # or a factor above 1 beside a falling probability looks like an error
+        lines.append(f"P({ours}) allows for the other classes too.")
+    for note, opening in _SILENCES.items():
+        names = [
+            (_heading(term) if note == "never seen" else str(term.columns[0]))[:60]
+            for term in explanation.terms
+            if term.note == note
+        ]
+        if len(names) > _SHOWN_SILENT:
+            names[_SHOWN_SILENT:] = ["…"]
+        if names:
+            lines.append(f"{opening}: {'; '.join(names)}")
+    return rows, [*lines, f"prediction: {ours} ({percent(explanation.posterior[first])})"]
+
+
+def chart(explanation: Explanation, rival: int | None = None) -> str:
+    """HTML of the prediction against the class at position `rival`, or else the runner-up."""
+    classes, posterior = explanation.classes, explanation.posterior
+    if len(classes) < 2:
+        return ""
+    first, runner_up = explanation.contenders()
+    rival = runner_up if rival is None else rival
+    path = steps(explanation, first, rival)
+    moves = np.array([step.log_odds for step in path])
+    beyond = np.abs(moves[np.isfinite(moves)]).sum() + 1  # stands for infinity
+    ends = np.nan_to_num(moves, posinf=beyond, neginf=-beyond).cumsum()
+    last = ends[-1]
+    if not np.isfinite(moves).all():  # factors of zero are weighed by their number instead
+        last = math.copysign(last, posterior[first] - posterior[rival])
+    low, high = min(0, last, *ends), max(0, last, *ends)
+    margin = max(0.03 * (high - low), 0.05)
+
+    def row(name: str, start: float, end: float, figure: str, style: str = "") -> str:
+        zero, left, right = np.interp(
+            [0, *sorted((start, end))], [low - margin, high + margin], [0, 100]
+        )
+        colour = _FOR if end > start else _AGAINST
+        return (
+            f'<div style="padding:2px 0;{style}">{_escaped(name)}</div><div style="{_TRACK}">'
+            f'<i style="position:absolute;inset:0 auto 0 {zero:.1f}%;border-left:1px solid #8888">'
+            f'</i><i style="position:absolute;top:calc(50% - 7px);height:14px;min-width:1px;left:'
+            f'{left:.1f}%;width:{right - left:.1f}%;background:{colour}">'
+            f'</i></div><div style="text-align:right;white-space:nowrap;{style}">{figure}</div>'
+        )
+
+    def both(chances: Floats) -> str:
+        return (
+            f'<span style="color:{_FOR}">{_escaped(percent(chances[first]))}</span><br>'
+            f'<span style="color:{_AGAINST}">{_escaped(percent(chances[rival]))}</span>'
+        )
+
+    ours, theirs = _escaped(classes[first]), _escaped(classes[rival])
+    rows = [
+        f'<div style="{_SIDES}"><span style="flex:1;color:{_AGAINST}">←&nbsp;{theirs}</span>'
+        f'<span style="flex:1;color:{_FOR};text-align:right">{ours}&nbsp;→</span></div>',
+        row("prior", 0, ends[0], both(np.exp(explanation.log_prior)), _BOLD),
+        *(
+            row(step.name, start, end, factor(step.log_odds))
+            for step, start, end in zip(path[1:], ends, ends[1:], strict=False)
+        ),
+        row("posterior", 0, last, both(posterior), _BOLD),
+    ]
+    return f'<div style="{_GRID}">{"".join(rows)}</div>'
+
+
+def shortened(value: Any, longest: int = 120) -> str:
+    """A name or a value as a page shows it."""
+    text = str(value)
+    return printable(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def _escaped(value: Any) -> str:
+    return html.escape(shortened(value))
+
+
+def _heading(term: Term) -> str:
     """What a term is about, such as `colour = green`."""
     if not term.columns:
         return str(term.value)
@@ -79,7 +296,8 @@ def heading(term: Term) -> str:
     if isinstance(term.value, list):
         return f"{name}: {', '.join(map(_word, term.value))}"
     if term.count is not None and isinstance(term.value, str):
-        return f"{name}: {_word(term.value)}" + f" ×{term.count:g}" * (term.count != 1)
+        times = "" if term.count == 1 else f" ×{term.count:g}"
+        return f"{name}: {_word(term.value)}{times}"
     partners = f" ({term.note})" if term.note.startswith("with ") else ""
     return f"{name} = {value_text(term.value)}{partners}"
 
@@ -100,29 +318,29 @@ def from_log(log: float, digits: int = 4) -> str:
     return f"{10**rest:.{digits}g}e{exponent:+.0f}" if abs(log) < 1e9 else f"exp({log:.4g})"
 
 
-def _factors(term: Term, shown: list[int]) -> list[str]:
-    if not term.working and not term.log_evidence.any():
-        return [f"1 ({term.note})" if term.note else "1"] * len(shown)
-    factors = [from_log(term.log_evidence[c]) for c in shown]
-    if not term.working:
-        return factors
-    power = "{}" if term.count in (None, 1) else f"({{}})^{term.count:g}"
-    return [f"{power.format(term.working[c])} = {f}" for c, f in zip(shown, factors, strict=True)]
+def factor(log_odds: float) -> str:
+    """What the odds are multiplied by.
+
+    >>> [factor(math.log(times)) for times in (2.5, 1234, 0.0021, 1e-9)], factor(-math.inf)
+    (['×2.5', '×1,234', '×0.0021', '×1e-9'], '×0')
+    """
+    if math.isnan(log_odds) or log_odds == math.inf:
+        return "both 0" if math.isnan(log_odds) else "×∞"
+    if 4.6 < log_odds < 11.5:
+        return f"×{math.exp(log_odds):,.0f}"
+    text = from_log(log_odds, 3 if 0 < log_odds < 5 else 2)
+    return "×" + re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)
 
 
-def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
-    """With many words, those that most set the likeliest class apart; then the rest as one."""
-    words = [term for term in terms if term.count is not None]
-    if len(words) <= _SHOWN_WORDS + 1:
-        return terms
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is exactly that.
 
-    def sway(term: Term) -> float:
-        logs = np.maximum(term.log_evidence[likeliest], -1e6)
-        return float(np.abs(logs - logs[0]).max())
+    >>> percent(0.4567), percent(1e-9), percent(0.99999), percent(1.0)
+    ('45.7%', '<0.1%', '>99.9%', '100%')
+    """
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
 
-    words.sort(key=sway, reverse=True)
-    rest = words[_SHOWN_WORDS:]
-    pooled = Term((f"{len(rest):,} others",), None, np.sum([t.log_evidence for t in rest], axis=0))
-    first = next(position for position, term in enumerate(terms) if term.count is not None)
-    after = [term for term in terms[first:] if term.count is None]
-    return [*terms[:first], *words[:_SHOWN_WORDS], pooled, *after]
+
+Calculation = Explanation

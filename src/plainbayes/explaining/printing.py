@@ -1,7 +1,7 @@
 """Tables of strings for a terminal or a notebook. Users' text stays text in both."""
 
-import html
 from collections.abc import Sequence
+from html import escape
 
 from rich.cells import cell_len, set_cell_size
 
@@ -23,28 +23,29 @@ def printable(text: str) -> str:
 class Printed(str):
     """Text that a notebook shows with its tables laid out, and a console without quotes."""
 
-    # Paragraphs, and the rows, lines and title of each table.
-    blocks: Sequence[str | tuple[Sequence[Sequence[str]], Sequence[str], str]] = ()
+    html = ""
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return "".join(
-            as_html([], block.splitlines()) if isinstance(block, str) else as_html(*block)
-            for block in self.blocks
-        )
+        return self.html
 
 
 def joined(blocks: Sequence[str]) -> Printed:
     """Paragraphs and tables, with an empty line between them."""
     whole = Printed("\n\n".join(blocks))
-    whole.blocks = [own for block in blocks for own in getattr(block, "blocks", [block])]
+    whole.html = "".join(
+        block.html if isinstance(block, Printed) else _tags("p", block.splitlines())
+        for block in blocks
+    )
     return whole
 
 
 def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str = "") -> Printed:
     """Columns lined up by their width on screen, where a Chinese character takes two places.
+
+    The first row holds the headings. `lines` go under the table, and `title` above it.
 
     >>> print(as_text([["", "是"], ["色泽", "3/8"], ["prior", "8/17"]]))
            是
@@ -53,27 +54,26 @@ def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str
     """
     cells = [[_shortened(printable(cell)) for cell in row] for row in rows]
     widths = [max(cell_len(row[j]) for row in cells if j < len(row)) for j in range(len(cells[0]))]
-    table = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
-    above, below = [printable(title)] * bool(title), [""] * bool(lines) + [*map(printable, lines)]
-    printed = Printed("\n".join([*above, *table, *below]))
-    printed.blocks = [(rows, lines, title)]
+    text = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+    body = "".join(f"<tr>{_tags('td' if i else 'th', row)}</tr>" for i, row in enumerate(rows))
+    markup = f'<table style="margin-bottom:1em">{body}</table>{_tags("p", lines)}'
+    if lines:
+        text += ["", *map(printable, lines)]
+    if title:
+        text.insert(0, printable(title))
+        markup = _tags("h4", [title]) + markup
+    printed = Printed("\n".join(text))
+    printed.html = markup
     return printed
 
 
-def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str = "") -> str:
-    """The first row holds the headings."""
+def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
+    return as_text(rows, lines).html
 
-    def tags(name: str, texts: Sequence[str]) -> str:
-        return "".join(
-            f'<{name} style="{_CELL_STYLE}">{html.escape(printable(text))}</{name}>'
-            for text in texts
-        )
 
-    body = "".join(f"<tr>{tags('td' if i else 'th', row)}</tr>" for i, row in enumerate(rows))
-    return (
-        tags("h4", [title] * bool(title))
-        + f'<table style="margin-bottom:1em">{body}</table>' * bool(rows)
-        + tags("p", lines)
+def _tags(name: str, texts: Sequence[str]) -> str:
+    return "".join(
+        f'<{name} style="{_CELL_STYLE}">{escape(printable(text))}</{name}>' for text in texts
     )
 
 

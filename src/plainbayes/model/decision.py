@@ -95,16 +95,15 @@ class Loss(NamedTuple):
     @property
     def columns(self) -> list[str]:
         """The columns that its costs name."""
-        return [*dict.fromkeys(own.values for own in self.by_row if isinstance(own.values, str))]
+        return [*dict.fromkeys(cost.values for cost in self.by_row if isinstance(cost.values, str))]
 
     def for_rows(self, frame: Frame, schema: Schema) -> "Loss":
         """With the costs of these rows in it, which the methods below need."""
-        return self._replace(
-            by_row=tuple(own._replace(values=_read(own, frame, schema)) for own in self.by_row)
-        )
+        by_row = tuple(cost._replace(values=_read(cost, frame, schema)) for cost in self.by_row)
+        return self._replace(by_row=by_row)
 
     def take(self, rows: slice | Ints) -> "Loss":
-        """For some of those rows."""
+        """The loss of some of the rows that `for_rows` was given."""
         return self._replace(by_row=tuple(c._replace(values=c.values[rows]) for c in self.by_row))
 
     def risk(self, posteriors: Floats) -> Floats:
@@ -152,7 +151,8 @@ def _by_class(action: Hashable, costs: Mapping[Any, Any], classes: Sequence[Labe
     if any(cost is None for cost in row):  # JSON and CSV can only name the class 1 as "1"
         by_text = {level_text(label, "loss", 0): cost for label, cost in costs.items()}
         row = [costs.get(c, by_text.get(level_text(c, "loss", 0))) for c in classes]
-        for label in (c for c, cost in zip(classes, row, strict=True) if cost is None):
+    for label, cost in zip(classes, row, strict=True):
+        if cost is None:
             raise SettingError(
                 f"The loss gives no cost for {action!r} when the class is {label!r}."
             )
@@ -165,11 +165,8 @@ def _varying(action: Hashable, cost: Any) -> tuple[float, Any]:
     >>> [_varying("lend", cost) for cost in ("amount", "0.6 * amount", "amount*2%", "-fee")]
     [(1.0, 'amount'), (0.6, 'amount'), (0.02, 'amount'), (-1.0, 'fee')]
     """
-    if (
-        isinstance(cost, str)
-        and (name := cost.strip().replace("−", "-"))
-        and not re.fullmatch(_FACTOR, name)
-    ):
+    name = cost.strip().replace("−", "-") if isinstance(cost, str) else ""
+    if name and not re.fullmatch(_FACTOR, name):
         factor = "1"
         if found := _FACTOR_FIRST.fullmatch(name):
             factor, name = found[1], found[2].strip()
@@ -196,7 +193,7 @@ def _read(cost: RowCost, frame: Frame, schema: Schema) -> Floats:
         return np.zeros(0)
     else:
         if schema.families.get(name):
-            frame = next(own for own in schema.found(frame) if name in own.names)
+            frame = next(part for part in schema.found(frame) if name in part.names)
             kind = schema.kind(name) if schema.kind(name).name == "number" else NUMBER
         if name not in frame.names:
             problem = f"The loss names the column {name!r}, which these rows do not have."
@@ -204,7 +201,8 @@ def _read(cost: RowCost, frame: Frame, schema: Schema) -> Floats:
         column = frame.column(frame.names.index(name))
     read = reader_for(kind, schema.notation).column(column, column.name, NOTHING_KNOWN)
     values = np.asarray(read.numbers(), np.float64)
-    for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+    if not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
         problem = "is missing" if np.isnan(values[row]) else "is infinite"
         raise CellError(column.name, row, f"the value {problem}, but it is a cost in the loss.")
     return values

@@ -1,7 +1,7 @@
 """One HTML file that shows what a model has learned, and how it does on labelled rows.
 
-`ranking.ranked` reads the model's tables into `profile.Profile`s, and `trial.Trial` scores labelled
-rows. `page.page` lays both out, with shapes from `drawing`. Only `page` needs the extra.
+The model's tables are read into profiles, and `page.Trial` scores labelled rows. `page.page` lays
+both out, with shapes from `drawing`. Only `page` needs the extra.
 """
 
 from plainbayes.base.phrases import require_extra

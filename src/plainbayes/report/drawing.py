@@ -5,11 +5,13 @@ percentage, so that it keeps its size on a phone.
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plainbayes.base.arrays import Floats, Ints
 from plainbayes.report.profile import Curve
@@ -26,42 +28,41 @@ class Tick(NamedTuple):
     text: str
 
 
-def line(x: Floats, y: Floats) -> str:
+def through(points: ArrayLike) -> str:
     """A path through points of the unit square, with none that lies straight between two others.
 
-    >>> line(np.array([0, 0.5, 1, 1]), np.array([0, 0, 0, 1]))
+    >>> through([(0, 0), (0.5, 0), (1, 0), (1, 1)])
     'M0 950l950 0 0-950'
     """
-    points = np.rint(SIDE * np.column_stack([x, 1 - y]).clip(0, 1)).astype(int)
-    moves = np.diff(points, axis=0)
-    turns = (moves[1:] != moves[:-1]).any(axis=1)
-    moves = np.diff(points[np.concatenate([[True], turns, [True]])], axis=0)
+    x, y = np.transpose(points).clip(0, 1)
+    corners = np.rint(SIDE * np.column_stack([x, 1 - y])).astype(int)
+    is_turn = np.diff(corners, 2, axis=0).any(axis=1)
+    moves = np.diff(corners[[True, *is_turn, True]], axis=0)
     path = " ".join(map(str, moves.ravel().tolist())).replace(" -", "-")
-    return f"M{points[0, 0]} {points[0, 1]}l{path}"
+    return f"M{corners[0, 0]} {corners[0, 1]}l{path}"
 
 
-def through(points: Sequence[Sequence[float]]) -> str:
-    """`line`, from two pairs or more."""
-    return line(*np.array(points, float).T)
+def _graph(heights: Floats) -> Floats:
+    """Points at these heights, evenly spaced across the square."""
+    return np.column_stack([np.linspace(0, 1, len(heights)), heights])
 
 
 def distributions(curve: Curve) -> list[str]:
     """An outline for each class. One narrow spike is cut off rather than flatten the others."""
     peaks = curve.shares.max(axis=0)
     top = 1.05 * min(peaks.max(), 5 * np.median(peaks)) or 1
-    x = np.concatenate([[0], np.linspace(0, 1, len(curve.values)), [1]])
-    return [line(x, np.concatenate([[0], own / top, [0]])) for own in curve.shares.T]
+    return [through(np.vstack([(0, 0), _graph(shares / top), (1, 0)])) for shares in curve.shares.T]
 
 
 def evidence(curve: Curve) -> tuple[list[str], list[Tick]]:
     """A line for each class, and the ticks of their logarithmic axis."""
     largest = np.abs(curve.log_factors).max()
     reach = next((r for r in _REACHES if largest <= math.log(r)), _REACHES[-1])
-    x, heights = np.linspace(0, 1, len(curve.values)), curve.log_factors / math.log(reach)
+    heights = curve.log_factors / math.log(reach)
     low = f"{'≤' if heights.min() < -1 else '×'}{1 / reach:.2g}"
     high = f"{'≥' if heights.max() > 1 else '×'}{reach:,}"
     ticks = [Tick(0, low), Tick(50, "×1"), Tick(100, high)]
-    return [line(x, 0.5 + own / 2) for own in heights.T], ticks
+    return [through(_graph(0.5 + line / 2)) for line in heights.T], ticks
 
 
 def shade(log_factors: Floats) -> Ints:
@@ -71,8 +72,7 @@ def shade(log_factors: Floats) -> Ints:
 
 def by_median(curve: Curve) -> tuple[list[int], Curve]:
     """The classes from the lowest values to the highest, and the curve in that order."""
-    below = curve.shares.cumsum(axis=0)
-    order = np.argsort((below < below[-1] / 2).sum(axis=0), kind="stable")
+    order = _quantiles(curve, 0.5).argsort(stable=True)
     return order.tolist(), replace(
         curve, shares=curve.shares[:, order], log_factors=curve.log_factors[:, order]
     )
@@ -80,24 +80,26 @@ def by_median(curve: Curve) -> tuple[list[int], Curve]:
 
 def strips(curve: Curve) -> dict[int, str]:
     """For many classes, a path for each shade. A class has one unit of height, a value of width."""
-    logs, runs = curve.log_factors.T, dict[int, list[str]]()
-    shades = shade(logs)
-    rows, starts = np.nonzero(np.diff(shades, axis=1, prepend=99))
-    stops = np.where(np.append(starts[1:], 0) > 0, np.append(starts[1:], 0), logs.shape[1])
-    for row, start, stop, own in np.column_stack(
-        [rows, starts, stops, shades[rows, starts]]
-    ).tolist():
-        if own:
-            runs.setdefault(own, []).append(f"M{start} {row}H{stop}")
-    return {own: "".join(paths) for own, paths in runs.items()}
+    paths = defaultdict[int, str](str)
+    for row, shades in enumerate(shade(curve.log_factors.T).tolist()):
+        stop = 0
+        for darkness, run in groupby(shades):
+            start, stop = stop, stop + len([*run])
+            if darkness:
+                paths[darkness] += f"M{start} {row}H{stop}"
+    return paths
 
 
 def spans(curve: Curve, outside: float) -> str:
     """On `strips`, a line over each class's rows, but for the share `outside` at each end."""
+    ends = zip(_quantiles(curve, outside), _quantiles(curve, 1 - outside), strict=True)
+    return "".join(f"M{start} {row}H{stop + 1}" for row, (start, stop) in enumerate(ends))
+
+
+def _quantiles(curve: Curve, share: float) -> Ints:
+    """For each class, the position of the value that has this share of its rows below it."""
     below = curve.shares.cumsum(axis=0)
-    starts, stops = ((below < end * below[-1]).sum(axis=0) for end in (outside, 1 - outside))
-    ends = enumerate(zip(starts.tolist(), stops.tolist(), strict=True))
-    return "".join(f"M{start} {row}H{stop + 1}" for row, (start, stop) in ends)
+    return (below < share * below[-1]).sum(axis=0)
 
 
 def is_to_scale(curve: Curve) -> bool:
@@ -123,15 +125,15 @@ def value_ticks(curve: Curve) -> list[Tick]:
         size = 10.0 ** math.floor(math.log10(span / 7))
         step = next(size * k for k in (1, 2, 5, 10) if span / (size * k) <= 7.001)
         step = max(step, 1) if (values % 1 == 0).all() else step
-        marks = step * np.arange(math.ceil(values[0] / step), math.floor(values[-1] / step) + 1.0)
-        if any(len(_written(mark)) > 9 for mark in marks):  # there is room for just two
-            marks = size * np.round(np.interp([22, 78], places, values) / size)
+        chosen = step * np.arange(math.ceil(values[0] / step), math.floor(values[-1] / step) + 1.0)
+        if any(len(_written(value)) > 9 for value in chosen):  # there is room for just two
+            chosen = size * np.round(np.interp([22, 78], places, values) / size)
     else:
         near = np.interp(np.linspace(4, 96, 9), places, values)
         sizes = 10.0 ** np.floor(np.log10(np.clip(np.gradient(near), 1e-300, near)))
-        marks = np.round(near / sizes) * sizes
-    marks = marks[(values[0] <= marks) & (marks <= values[-1])]
-    return _spaced([Tick(float(np.interp(m, values, places)), _written(m)) for m in marks])
+        chosen = np.round(near / sizes) * sizes
+    chosen = chosen[(values[0] <= chosen) & (chosen <= values[-1])]
+    return _spaced([Tick(float(np.interp(v, values, places)), _written(v)) for v in chosen])
 
 
 def _cut_ticks(cuts: Floats) -> list[Tick]:
