@@ -57,7 +57,7 @@ class ColumnReader(LevelReader):
         """A number, or a part of a date, as a double."""
         if part == NUMBER:
             return self.number(column, allowed)
-        value = self.engine.date_part(self._date(column), part)
+        value = self.sql(self.engine.date_parts[part], self._date(column))
         return self.query.let(self.engine.as_double(value), part)
 
     def document(self, column: Hashable) -> Sql:

@@ -12,16 +12,17 @@ from decimal import Decimal
 from functools import partial, reduce
 from hashlib import md5
 from itertools import chain, count, islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, blocks
+from plainbayes.base.arrays import Array, blocks
 from plainbayes.errors import SettingError
 from plainbayes.sql.syntax import Dialect, Sql, Value, checked, in_groups, quoted
 
 ROW = "_pb_row"  # the alias of the user's table
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+Steps = list[list[str]]  # the columns of each SELECT in a chain
 Idiom = Callable[..., Sql]
 Body = Callable[[Sql], Sql]
 
@@ -44,13 +45,6 @@ def loop(template: str) -> Idiom:
     return method
 
 
-class Step(NamedTuple):
-    """One subquery: the names that it passes on, and the values that it adds."""
-
-    kept: list[str]
-    added: dict[str, Sql]
-
-
 class Engine(Dialect, ABC):
     """What every database must be able to say."""
 
@@ -69,6 +63,8 @@ class Engine(Dialect, ABC):
     number: Idiom  # a column as a double; NULL for NaN, and `written` if it holds text
     parsed: Idiom  # the number in a text, or else `wrong`
     date_text = idiom("CAST(x AS TEXT)")  # a column of dates or times, in ISO 8601
+    date_parts: ClassVar[dict[str, str]]  # templates, of such text without a zone; counting from 0
+    mapped: Idiom  # a loop that changes each character of a text
     # Lists.
     list_of = idiom("ARRAY[x]")
     one_to: Idiom
@@ -82,14 +78,17 @@ class Engine(Dialect, ABC):
         """Equal for two names that the engine cannot tell apart."""
         return name.translate(ASCII_LOWER)
 
-    def chain(self, steps: list[Step], last: Iterable[object], source: str = "") -> str:
-        """The steps, each of which reads the one before, and then SELECT `last`."""
+    def chain(self, steps: Steps, last: Iterable[object], source: str = "") -> str:
+        """A SELECT for each step, which reads the one before, and then SELECT `last`."""
         written = []
-        for number, (kept, added) in enumerate(steps, 1):
-            columns = [*kept, *(f"{value} AS {name}" for name, value in added.items())]
+        for number, columns in enumerate(steps, 1):
             written.append(f"_pb_step_{number} AS ({_select(columns, source, self.fence)})")
             source = f"FROM _pb_step_{number}"
         return f"WITH {', '.join(written)}\n{_select(last, source)}"
+
+    def bin(self, x: Sql, cuts: Sequence[Value]) -> Sql:
+        """How many of the sorted cuts lie below a number."""
+        return self.search(x, cuts, range(len(cuts) + 1))
 
     def position(self, text: Sql, texts: Sequence[str]) -> Sql:
         """Where a text is in a list, counting from 0; NULL if it is not there."""
@@ -100,28 +99,16 @@ class Engine(Dialect, ABC):
         return self.one_to(self.call("LENGTH", text))
 
     @abstractmethod
-    def select(self, table: str, steps: list[Step], results: dict[str, Sql]) -> str:
+    def select(self, table: str, steps: Steps, results: dict[str, Sql]) -> str:
         """The statement: each row of the table with the results."""
 
     @abstractmethod
-    def date_part(self, clock: Sql, part: str) -> Sql:
-        """From ISO 8601 without a zone: "month" or "weekday" from 0, "hour", or "time"."""
-
-    @abstractmethod
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
-        """A text's code, found byte for byte whatever the collation; NULL if it has none."""
-
-    @abstractmethod
-    def bin(self, x: Sql, cuts: Floats) -> Sql:
-        """How many of the sorted cuts lie below a number."""
+        """A text's code, found byte for byte; NULL if it has none."""
 
     @abstractmethod
     def pick(self, values: Array, position: Sql) -> Sql:
         """`values[position]` in constant time. NULL picks NULL."""
-
-    @abstractmethod
-    def mapped(self, text: Sql, change: Body) -> Sql:
-        """A text with each character changed."""
 
     @abstractmethod
     def cat(self, *lists: Sql) -> Sql:
@@ -140,19 +127,22 @@ class TextEngine(Engine):
     matches: Idiom  # the list of a `pattern`'s matches
     max_over: Idiom  # a loop that finds the greatest; NULL if there are no items
     bound: Idiom  # a loop over x alone, which works it out once where a step is out of reach
+    date_parts: ClassVar = {
+        "month": "EXTRACT(MONTH FROM CAST(x AS TIMESTAMP)) - 1",
+        "weekday": "EXTRACT(ISODOW FROM CAST(x AS TIMESTAMP)) - 1",
+        "hour": "EXTRACT(HOUR FROM CAST(x AS TIMESTAMP))",
+        "time": "EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP))",
+    }
     item = idiom("(x)[place]")  # counting from 1
     split = idiom("STRING_TO_ARRAY(x, separator)")
     without = idiom("REGEXP_REPLACE(x, pattern, '', 'g')")
 
-    def date_part(self, clock: Sql, part: str) -> Sql:
-        field, first = _DATE_FIELDS[part]
-        return self.sql(f"EXTRACT({field} FROM CAST(x AS TIMESTAMP))", clock) - first
-
     def pick(self, values: Array, position: Sql) -> Sql:
         return self.item(self.array(values), place=position + 1)
 
-    def mapped(self, text: Sql, change: Body) -> Sql:
-        return self.rewritten(text, "[^a]|a", change)
+    def mapped(self, text: Sql, body: Body) -> Sql:
+        """A text with each character changed."""
+        return self.rewritten(text, "[^a]|a", body)
 
     def rewritten(self, text: Sql, pattern: str, change: Body) -> Sql:
         """A pattern's matches in a text, each changed, and joined again."""
@@ -174,14 +164,6 @@ class TextEngine(Engine):
     @abstractmethod
     def looked_up(self, text: Sql, mapping: Mapping[str, object]) -> Sql:
         """What `mapping` has for a text, as text that is never empty; else NULL."""
-
-
-_DATE_FIELDS = {
-    "month": ("MONTH", 1),
-    "weekday": ("ISODOW", 1),
-    "hour": ("HOUR", 0),
-    "time": ("EPOCH", 0),
-}
 
 
 class DuckDB(TextEngine):
@@ -223,18 +205,17 @@ class DuckDB(TextEngine):
     holds = idiom("REGEXP_MATCHES(x, pattern)")
     matches = idiom("REGEXP_EXTRACT_ALL(x, pattern)")
 
-    def select(self, table: str, steps: list[Step], results: dict[str, Sql]) -> str:
-        ours = ", ".join(name for step in steps for name in step.added)
-        steps = [Step(["*"], step.added) for step in steps]
+    def select(self, table: str, steps: Steps, results: dict[str, Sql]) -> str:
+        # A star passes on the table's columns, and so every earlier value too.
+        added = [[column for column in step if " " in column] for step in steps]
+        ours = ", ".join(column.rpartition(" ")[2] for step in added for column in step)
+        steps = [["*", *step] for step in added]
         return self.chain(steps, [f"* EXCLUDE ({ours})", *_named(results)], f"FROM {table}")
 
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
         if len(codes) <= 24:  # so few are found sooner one by one
             return self.case(codes.items(), of=self.as_text(text))
         return self.sql("TRY_CAST(x AS INT)", self._found(text, codes))
-
-    def bin(self, x: Sql, cuts: Floats) -> Sql:
-        return self.search(x, cuts.tolist(), range(len(cuts) + 1))
 
     def looked_up(self, text: Sql, mapping: Mapping[str, object]) -> Sql:
         return self.call("NULLIF", self._found(text, mapping), "")
@@ -326,7 +307,7 @@ class PostgreSQL(TextEngine):
     def name_key(self, name: str) -> str:
         return name.encode()[:63].decode(errors="ignore")
 
-    def select(self, table: str, steps: list[Step], results: dict[str, Sql]) -> str:
+    def select(self, table: str, steps: Steps, results: dict[str, Sql]) -> str:
         # PostgreSQL compiles any query whose estimated cost is high, and ours could take it
         # minutes. LIMIT divides the estimate by the million rows that are never made.
         return _select(
@@ -343,7 +324,7 @@ class PostgreSQL(TextEngine):
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
         return self.sql("CAST(x AS INT)", self.looked_up(text, codes))
 
-    def bin(self, x: Sql, cuts: Floats) -> Sql:
+    def bin(self, x: Sql, cuts: Sequence[Any]) -> Sql:
         # WIDTH_BUCKET counts the cuts that are below a number or equal to it.
         return self.call("WIDTH_BUCKET", x, self.array(np.nextafter(cuts, np.inf)))
 
@@ -355,12 +336,11 @@ class PostgreSQL(TextEngine):
         return self.sql("JSONB_OBJECT_FIELD_TEXT(CAST(pairs AS JSONB), x)", text, pairs=written)
 
 
-_STRFTIME = {
-    "month": "STRFTIME('%m', x) - 1",
-    "weekday": "(STRFTIME('%w', x) + 6) % 7",
-    "hour": "STRFTIME('%H', x) + 0",
-    "time": "STRFTIME('%s', x) + 0",
-}
+# SQLite reads any text as some date. Adding no days moves the 30th of February into March.
+_IF_DATE = (
+    "CASE WHEN DATE(x, '+0 days') = SUBSTRING(x, 1, 10) THEN {}"
+    " WHEN x IS NOT NULL THEN JSON_EXTRACT('{{}}', x || ' is no date.') END"
+)
 
 
 class SQLite(Engine):
@@ -391,6 +371,17 @@ class SQLite(Engine):
     )
     # CAST makes 0 of any text, while a comparison converts only text that is a number.
     parsed = idiom("CASE WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) ELSE wrong END")
+    date_parts: ClassVar = {
+        "month": _IF_DATE.format("STRFTIME('%m', x) - 1"),
+        "weekday": _IF_DATE.format("(STRFTIME('%w', x) + 6) % 7"),
+        "hour": _IF_DATE.format("STRFTIME('%H', x)"),
+        "time": _IF_DATE.format("STRFTIME('%s', x)"),
+    }
+    mapped = loop(
+        "(WITH RECURSIVE walk(done, item, rest) AS (SELECT '', SUBSTRING(x, 1, 1), SUBSTRING(x, 2)"
+        " UNION ALL SELECT done || body, SUBSTRING(rest, 1, 1), SUBSTRING(rest, 2)"
+        " FROM walk WHERE item <> '') SELECT done FROM walk WHERE item = '')"
+    )
     list_of = idiom("JSON_ARRAY(x)")
     one_to = idiom(
         "(WITH RECURSIVE walk(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM walk WHERE i < x)"
@@ -416,8 +407,8 @@ class SQLite(Engine):
         # SQLite can misread the shortest spelling by one bit, which would move a cut past a value.
         return repr(number) if Decimal(repr(number)) == Decimal(number) else f"{number:.17e}"
 
-    def select(self, table: str, steps: list[Step], results: dict[str, Sql]) -> str:
-        def listed(items: Sequence[Sql]) -> Sql:
+    def select(self, table: str, steps: Steps, results: dict[str, Sql]) -> str:
+        def listed(*items: Sql) -> Sql:
             return self.call("PRINTF", ",".join(["%s"] * len(items)), *items)
 
         # QUOTE keeps every digit, and LOWER makes its NULL JSON; JSON_QUOTE keeps a label's type.
@@ -435,21 +426,18 @@ class SQLite(Engine):
             f"WHERE CASE WHEN LENGTH(CAST('a' AS BLOB)) = 1 THEN 1 ELSE {wrong} END",
         )
 
-    def date_part(self, clock: Sql, part: str) -> Sql:
-        # Adding no days moves the 30th of February into March.
-        template = (
-            "CASE WHEN DATE(x, '+0 days') = SUBSTRING(x, 1, 10) THEN found"
-            " WHEN x IS NOT NULL THEN wrong END"
-        )
-        wrong = self.fail(self.sql("x || ' is no date.'", clock))
-        return self.sql(template, clock, found=self.sql(_STRFTIME[part], clock), wrong=wrong)
+    def code_of(self, text: Sql, codes: Mapping[Any, Value], default: Value = None) -> Sql:
+        """A search that ends in a dozen keys, which are tried one by one. They may be floats."""
+        pairs = sorted(codes.items())
+        leaves = blocks(len(pairs), 12)
+        lasts = [self._unshared(pairs[leaf.stop - 1][0], text) for leaf in leaves[:-1]]
+        if len(pairs) > 100:
+            pairs = [(self._unshared(key, text), code) for key, code in pairs]
+        found = [self.case(pairs[leaf], default, of=text) for leaf in leaves]
+        return self.search(text, lasts, found or [default])
 
-    def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
-        return self.look_up(self.sql("(x COLLATE BINARY)", text), text, codes)
-
-    def bin(self, x: Sql, cuts: Floats) -> Sql:
-        bounds = [self._unshared(cut, x) for cut in cuts.tolist()]
-        return self.search(x, bounds, range(len(cuts) + 1))
+    def bin(self, x: Sql, cuts: Sequence[Value]) -> Sql:
+        return super().bin(x, [self._unshared(cut, x) for cut in cuts])
 
     def pick(self, values: Array, position: Sql) -> Sql:
         # Fields of one width, in a blob, since SUBSTR would walk through text from its start.
@@ -460,13 +448,6 @@ class SQLite(Engine):
         blob = "".join(field.rjust(width) for field in fields)
         return self.sql(template, blob, start=position * width + 1, width=width)
 
-    def mapped(self, text: Sql, change: Body) -> Sql:
-        template = (
-            "(WITH RECURSIVE walk(rest, done) AS (SELECT x, '' UNION ALL SELECT SUBSTRING(rest, 2),"
-            " done || changed FROM walk WHERE rest <> '') SELECT done FROM walk WHERE rest = '')"
-        )
-        return self.sql(template, text, changed=change(self.sql("SUBSTRING(rest, 1, 1)")))
-
     def cat(self, *lists: Sql) -> Sql:
         template = (
             "(SELECT JSON_GROUP_ARRAY(items.value)"
@@ -474,32 +455,20 @@ class SQLite(Engine):
         )
         return self.sql(template, self.call("JSON_ARRAY", *lists))
 
-    def look_up(self, sought: Sql, x: Sql, mapping: dict[Any, Any], default: Value = None) -> Sql:
-        """A search that ends in a dozen keys, tried one by one. `sought` is x, collated."""
-        pairs = sorted(mapping.items())
-        leaves = blocks(len(pairs), 12)
-        lasts = [self._unshared(pairs[leaf.stop - 1][0], x) for leaf in leaves[:-1]]
-        if len(pairs) > 100:
-            pairs = [(self._unshared(key, x), value) for key, value in pairs]
-        found = [self.case(pairs[leaf], default, of=sought) for leaf in leaves]
-        return self.search(sought, lasts, found or [default])
-
     def _unshared(self, constant: Value, x: Sql) -> Sql:
         """SQLite compares a constant with all the earlier ones, unless it looks variable."""
         return self.call("COALESCE", constant, x)
 
 
 _ENGINES: dict[str, type[Engine]] = {"duckdb": DuckDB, "sqlite": SQLite, "postgres": PostgreSQL}
-_OTHER_NAMES = {"postgresql": "postgres", "sqlite3": "sqlite"}
 
 
 def engine_for(dialect: str) -> Engine:
     """Raises SettingError for a database that we do not write for."""
-    name = str(dialect).lower()
-    name = _OTHER_NAMES.get(name, name)
-    if name not in _ENGINES:
-        raise SettingError(f"There is no SQL for {dialect!r}. Choose from {', '.join(_ENGINES)}.")
-    return _ENGINES[name]()
+    every = _ENGINES | {"postgresql": PostgreSQL, "sqlite3": SQLite}
+    if engine := every.get(str(dialect).lower()):
+        return engine()
+    raise SettingError(f"There is no SQL for {dialect!r}. Choose from {', '.join(_ENGINES)}.")
 
 
 def _select(columns: Iterable[object], *clauses: str) -> str:

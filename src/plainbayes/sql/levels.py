@@ -91,7 +91,7 @@ class LevelReader:
                 x,
                 text=text,
                 whole=engine.case(booleans, self.sql("CAST(CAST(x AS INTEGER) AS TEXT)", x), of=x),
-                other=engine.look_up(x, x, floats, self.sql("CAST(x AS TEXT) || '…'", x)),
+                other=engine.code_of(x, floats, self.sql("CAST(x AS TEXT) || '…'", x)),
             )
         assert isinstance(engine, TextEngine)
         template = (

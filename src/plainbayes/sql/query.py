@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats
 from plainbayes.errors import ExportError, SettingError
-from plainbayes.sql.engines import ASCII_LOWER, ROW, Body, Engine, Step
+from plainbayes.sql.engines import ASCII_LOWER, ROW, Body, Engine, Steps
 from plainbayes.sql.syntax import Sql, Value, in_groups, quoted
 
 Let = Callable[[Sql, str], Sql]
@@ -22,7 +22,47 @@ _NAME = re.compile(r"_pb_\w+")  # one that is found in a user's text only keeps 
 _SPACES = " || ".join(f"CHR({code})" for code in range(0x3001) if chr(code).isspace())
 
 
-class Query:
+class _Values:
+    """Named values, each in the first step that has all that it needs."""
+
+    def __init__(self, engine: Engine, prefix: str) -> None:
+        self.engine, self._prefix = engine, prefix
+        self._added: dict[int, list[str]] = {}  # by step, each as `value AS name`
+        self._step_of: dict[str, int] = {}  # by name
+        self._names: dict[str, str] = {}  # by the value's text, and by itself
+
+    def let(self, value: Value, role: str = "value") -> Sql:
+        """A name for a value, so that it is worked out once."""
+        text = self._typed(value).text
+        if text not in self._names:
+            name = f"{self._prefix}{role}_{len(self._step_of) + 1}"
+            step = 1 + max(map(self._step_of.__getitem__, self._read_by([text])), default=0)
+            self._added.setdefault(step, []).append(f"{text} AS {name}")
+            self._step_of[name] = step
+            self._names[text] = self._names[name] = name
+        return Sql(self.engine, self._names[text])
+
+    def steps(self, results: Iterable[Sql]) -> Steps:
+        """Each step's columns: the earlier values that are needed after it, and those it adds."""
+        steps: Steps = []
+        needed = self._read_by(map(str, results))
+        for step, added in reversed(self._added.items()):
+            kept = sorted(name for name in needed if self._step_of[name] < step)
+            steps.insert(0, kept + added)
+            needed = self._read_by(steps[0])
+        return steps
+
+    def _read_by(self, texts: Iterable[str]) -> set[str]:
+        return self._step_of.keys() & _NAME.findall(" ".join(texts))
+
+    def _typed(self, value: Value) -> Sql:
+        """As an expression. With no double beside it, PostgreSQL takes a float for a decimal."""
+        return (
+            self.engine.as_double(value) if isinstance(value, float) else self.engine.value(value)
+        )
+
+
+class Query(_Values):
     """The steps of one SELECT. `names` has what the table calls each of the model's columns.
 
     >>> from plainbayes.sql.engines import DuckDB
@@ -39,54 +79,22 @@ class Query:
     """
 
     def __init__(self, engine: Engine, table: str, names: Mapping[Hashable, str]) -> None:
-        self.engine, self.sql, self.names = engine, engine.sql, names
-        self._table = _table_name(table)
-        self._steps: list[dict[str, Sql]] = []
-        self._made: dict[str, int] = {}  # each name's step
-        self._last_read: dict[str, int] = {}
-        self._named: dict[str, Sql] = {}  # by the value's text
+        super().__init__(engine, "_pb_")
+        self.sql, self.names, self._table = engine.sql, names, _table_name(table)
         self._spent: Counter[str] = Counter()
-
-    def let(self, value: Value, role: str = "value") -> Sql:
-        """A name for a value, which is worked out once, in the first step that has all it needs."""
-        value = self._typed(value)
-        if value.text in self._made:
-            return value
-        if value.text not in self._named:
-            needs = self._needs(value)
-            step = 1 + max((self._made[name] for name in needs), default=-1)
-            for name in needs:
-                self._last_read[name] = max(self._last_read[name], step)
-            if step == len(self._steps):
-                self._steps.append({})
-            name = f"_pb_{role}_{len(self._made) + 1}"
-            self._steps[step][name] = value
-            self._made[name] = self._last_read[name] = step
-            self._named[value.text] = Sql(self.engine, name)
-        return self._named[value.text]
 
     def on_demand(self, build: Callable[[Let], Sql]) -> Sql:
         """A value with steps of its own. An engine that works by rows takes them only if needed."""
         if not self.engine.fence:
             return build(self.let)
-        steps: list[Step] = []
-
-        def let(value: Sql, role: str) -> Sql:
-            name = f"_pb_inner_{role}_{len(steps)}"
-            steps.append(Step([kept for step in steps for kept in step.added], {name: value}))
-            return Sql(self.engine, name)
-
-        return Sql(self.engine, f"({self.engine.chain(steps, [build(let)])})")
+        inner = _Values(self.engine, "_pb_inner_")
+        result = [build(inner.let)]
+        return Sql(self.engine, f"({self.engine.chain(inner.steps(result), result)})")
 
     def select(self, results: dict[str, Sql]) -> str:
         """The statement: each row of the table with these results. The first is the label."""
-        for result in results.values():
-            self._last_read |= dict.fromkeys(self._needs(result), len(self._steps))
-        steps = [
-            Step([name for name, at in self._made.items() if at < i < self._last_read[name]], added)
-            for i, added in enumerate(self._steps)
-        ]
-        self.check_width(max(len(kept) + len(added) for kept, added in steps))
+        steps = self.steps(results.values())
+        self.check_width(max(map(len, steps)))
         return self.engine.select(f"{self._table} AS {ROW}", steps, results)
 
     # Arithmetic, as NumPy names it.
@@ -128,7 +136,7 @@ class Query:
     def total(self, terms: Iterable[Value]) -> Sql:
         """The sum of any number of terms, nested no deeper than the engines allow."""
         kept = [self._typed(term) for term in terms if term != 0]
-        return in_groups(partial(reduce, operator.add), kept or [self._typed(0.0)])
+        return in_groups(lambda *some: reduce(operator.add, some), kept or [self._typed(0.0)])
 
     def pick(self, values: Array, position: Sql) -> Sql:
         """`values[position]`, for integers or floats. NULL picks NULL."""
@@ -138,7 +146,7 @@ class Query:
     def bin(self, x: Sql, cuts: Floats) -> Sql:
         """How many cuts lie below a number; one past the last bin if it is missing."""
         self.spend(constants=10 * len(cuts))  # a cut is a branch, which costs more than a number
-        found = self.engine.bin(x, cuts) if len(cuts) else 0
+        found = self.engine.bin(x, cuts.tolist()) if len(cuts) else 0
         return self.let(self.where(self.is_null(x), len(cuts) + 1, found), "code")
 
     # The table's values.
@@ -169,12 +177,13 @@ class Query:
         return self.sql("STRPOS(listed, bar || x || bar) > 0", x, listed=listed, bar=BAR)
 
     def translation(self, changes: dict[str, str]) -> Body:
-        """A function that changes a text's characters by a table, which must have no X to add."""
+        """A function that changes a text's characters by a table, in which none becomes an X."""
+        # The table reads ¦AaX¦ßss: each character, and what it becomes, padded with X.
         width = max(map(len, changes.values()), default=1)
         entries = "".join(BAR + old + new.ljust(width, "X") for old, new in changes.items())
         template = "COALESCE(RTRIM(SUBSTRING(t, NULLIF(STRPOS(t, bar || x), 0) + 2, n), 'X'), x)"
         change = partial(self.sql, template, t=self.let(entries, "changes"), bar=BAR, n=width)
-        return partial(self.engine.mapped, change=change)
+        return partial(self.engine.mapped, body=change)
 
     # Limits.
 
@@ -200,18 +209,8 @@ class Query:
                 "classes, or score with plainbayes predict."
             )
 
-    def _needs(self, value: Sql) -> set[str]:
-        return self._made.keys() & _NAME.findall(value.text)
-
-    def _typed(self, value: Value) -> Sql:
-        """As an expression. With no double beside it, PostgreSQL takes a float for a decimal."""
-        return (
-            self.engine.as_double(value) if isinstance(value, float) else self.engine.value(value)
-        )
-
     def _extreme(self, function: str, values: Iterable[Value]) -> Sql:
-        each = [*map(self.engine.value, values)]
-        return in_groups(lambda some: self.engine.call(function, *some), each)
+        return in_groups(partial(self.engine.call, function), [*map(self.engine.value, values)])
 
 
 def _table_name(table: str) -> str:

@@ -16,11 +16,25 @@ Value: TypeAlias = "Sql | float | str | None"  # None is NULL
 LOOSE, SUM, PRODUCT, ATOM = range(4)  # how tightly an expression holds together
 _BRANCHES = 8  # with two, a long list would nest deeper than SQLite's parser can follow
 _MOST_ARGUMENTS = 32  # engines limit both a call's arguments and an expression's depth
-_WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+""")
+_WORD = re.compile(r"""('[^']*'|"[^"]*"|\w+)""")
 _INNERMOST = re.compile(r"'[^']*'|\([^()]*\)|\[[^][]*\]|CASE (?:(?!CASE ).)*? END")
-# Between one of each of these, an expression needs no brackets.
-_OPENS = ("(", "[", ", ", "WHEN ", "THEN ", "ELSE ")
-_CLOSES = (")", "]", ",", " AS ", " WHEN ", " THEN ", " ELSE ", " END")
+Operator = Callable[["Sql", Value], "Sql"]
+
+
+def _operator(sign: str, binding: int = LOOSE, neutral: float = math.nan) -> Operator:
+    """The method for an operator that changes nothing if `neutral` is on its right."""
+
+    def method(left: "Sql", right: Value) -> "Sql":
+        if right == neutral:
+            return left
+        operands = left.bracketed(binding or SUM), left.dialect.value(right).bracketed(binding + 1)
+        return Sql(left.dialect, f" {sign} ".join(operands), binding)
+
+    return method
+
+
+def _reflected(method: Callable[["Sql", "Sql"], "Sql"]) -> Operator:
+    return lambda right, left: method(right.dialect.value(left), right)
 
 
 class Sql:
@@ -39,69 +53,40 @@ class Sql:
     def __str__(self) -> str:
         return self.text
 
-    def __format__(self, binding: str) -> str:
-        """The text, in brackets unless it holds together as tightly as is asked."""
-        return f"({self.text})" if binding and self.binding < int(binding) else self.text
+    def bracketed(self, binding: int = ATOM) -> str:
+        """The text, in brackets unless it holds together so tightly."""
+        return f"({self})" if self.binding < binding else self.text
 
-    def _with(self, sign: str, other: Value, binding: int = LOOSE) -> "Sql":
-        text = f"{self:{binding or SUM}} {sign} {self.dialect.value(other):{binding + 1}}"
-        return Sql(self.dialect, text, binding)
-
-    def __add__(self, other: Value) -> "Sql":
-        return self if other == 0 else self._with("+", other, SUM)
-
-    def __sub__(self, other: Value) -> "Sql":
-        return self if other == 0 else self._with("-", other, SUM)
+    _times = _operator("*", PRODUCT, neutral=1)
+    _over = _operator("/", PRODUCT)
 
     def __mul__(self, other: Value) -> Any:
         """Times 0 it is the float 0.0, even where it would be NULL, so that sums stay short."""
-        if other == 0:
-            return 0.0
-        return self if other == 1 else self._with("*", other, PRODUCT)
+        return 0.0 if other == 0 else self._times(other)
 
     def __truediv__(self, other: "Sql | float") -> "Sql":
-        # PostgreSQL and SQLite would divide integers as integers.
-        divisor = self.dialect.as_double(other) if isinstance(other, Sql) else float(other)
-        return self._with("/", divisor, PRODUCT)
+        """The divisor is made a double, or integers would be divided as integers."""
+        return self._over(self.dialect.as_double(other) if isinstance(other, Sql) else float(other))
 
     def __pow__(self, other: Value) -> "Sql":
         return self.dialect.call("POWER", self, other)
 
-    def __rsub__(self, other: Value) -> "Sql":
-        return self.dialect.value(other) - self
-
-    def __rtruediv__(self, other: Value) -> "Sql":
-        return self.dialect.value(other) / self
-
-    def __rpow__(self, other: Value) -> "Sql":
-        return self.dialect.value(other) ** self
-
     def __neg__(self) -> "Sql":
         return 0 - self
 
-    def __lt__(self, other: Value) -> "Sql":
-        return self._with("<", other)
-
-    def __le__(self, other: Value) -> "Sql":
-        return self._with("<=", other)
-
-    def __gt__(self, other: Value) -> "Sql":
-        return self._with(">", other)
-
-    def __ge__(self, other: Value) -> "Sql":
-        return self._with(">=", other)
-
-    def __and__(self, other: Value) -> "Sql":
-        return self._with("AND", other)
-
-    def __or__(self, other: Value) -> "Sql":
-        return self._with("OR", other)
-
-    __radd__, __rmul__, __rand__, __ror__ = __add__, __mul__, __and__, __or__
-
-    def equals(self, other: Value) -> "Sql":
-        """SQL's `=`. Python's `==` keeps its meaning, so that an expression can be a key."""
-        return self._with("=", other)
+    __add__ = __radd__ = _operator("+", SUM, neutral=0)
+    __sub__ = _operator("-", SUM, neutral=0)
+    __rsub__ = _reflected(__sub__)
+    __rmul__ = __mul__
+    __rtruediv__ = _reflected(__truediv__)
+    __rpow__ = _reflected(__pow__)
+    __lt__ = _operator("<")
+    __le__ = _operator("<=")
+    __gt__ = _operator(">")
+    __ge__ = _operator(">=")
+    __and__ = __rand__ = _operator("AND")
+    __or__ = __ror__ = _operator("OR")
+    equals = _operator("=")  # Python's == keeps its meaning, so that an expression can be a key
 
 
 class Dialect:
@@ -112,13 +97,15 @@ class Dialect:
     def sql(self, template: str, x: Value = None, **parts: Value) -> Sql:
         """A template, with values in the places of `x` and of the other names.
 
-        >>> print(Dialect().sql("x || LOWER(more)", "it's", more=Dialect().sql("a || b")))
-        'it''s' || LOWER(a || b)
+        >>> print(Dialect().sql("x || more", "it's", more=Dialect().sql("a || b")))
+        'it''s' || (a || b)
         """
         parts["x"] = x
-        form, binding = _compiled(type(self), template, *parts)  # type: ignore[arg-type]
-        values = {name: self.value(part) for name, part in parts.items()}
-        return Sql(self, form.format_map(values), binding)
+        words = self.spellings | {
+            name: self.value(part).bracketed() for name, part in parts.items()
+        }
+        pieces, binding = _parsed(template)
+        return Sql(self, "".join(map(words.get, pieces, pieces)), binding)
 
     def value(self, value: Any) -> Sql:
         """A plain value as a literal. An expression stays as it is."""
@@ -165,15 +152,12 @@ class Dialect:
 
     def search(self, x: Sql, bounds: Sequence[Value], found: Sequence[Value]) -> Sql:
         """A tree of CASEs, which gives `found[n]` where n of the sorted bounds lie below x."""
-
-        def among(places: range) -> Sql:
-            if len(places) == 1:
-                return self.value(found[places[0]])
-            size = math.ceil(len(places) / _BRANCHES)
-            *runs, last = (places[run] for run in blocks(len(places), size))
-            return self.case([(x <= bounds[run[-1]], among(run)) for run in runs], among(last))
-
-        return among(range(len(found)))
+        if len(found) == 1:
+            return self.value(found[0])
+        runs = blocks(len(found), math.ceil(len(found) / _BRANCHES))
+        *branches, last = (self.search(x, bounds[run], found[run]) for run in runs)
+        tests = [x <= bounds[run.stop - 1] for run in runs[:-1]]
+        return self.case(zip(tests, branches, strict=True), last)
 
 
 def checked(text: str) -> str:
@@ -188,26 +172,18 @@ def quoted(name: str) -> str:
     return '"' + checked(name).replace('"', '""') + '"'
 
 
-def in_groups(combine: Callable[[Sequence[Sql]], Sql], terms: Sequence[Sql]) -> Sql:
+def in_groups(combine: Callable[..., Sql], terms: Sequence[Sql]) -> Sql:
     """Combine any number of terms, a few at a time."""
     while len(terms) > 1:
         groups = (terms[some] for some in blocks(len(terms), _MOST_ARGUMENTS))
-        terms = [combine(group) if len(group) > 1 else group[0] for group in groups]
+        terms = [combine(*group) if len(group) > 1 else group[0] for group in groups]
     return terms[0]
 
 
 @cache
-def _compiled(dialect: Any, template: str, *names: str) -> tuple[str, int]:
-    """A template as a format string, and how tightly its result holds together."""
-
-    def written(word: re.Match[str]) -> str:
-        if word[0] not in names:
-            return dialect.spellings.get(word[0], word[0]).replace("{", "{{").replace("}", "}}")
-        before, after = template[: word.start()], template[word.end() :]
-        is_enclosed = before.endswith(_OPENS) and after.startswith(_CLOSES)
-        return f"{{{word[0]}:{LOOSE if is_enclosed else ATOM}}}"
-
+def _parsed(template: str) -> tuple[list[str], int]:
+    """A template's words and what is between them, and how tightly the whole holds together."""
     outermost = template
     while _INNERMOST.search(outermost):
         outermost = _INNERMOST.sub("", outermost)
-    return _WORD.sub(written, template), LOOSE if " " in outermost else ATOM
+    return _WORD.split(template), LOOSE if " " in outermost else ATOM

@@ -14,13 +14,26 @@ from itertools import groupby
 
 import numpy as np
 
-from plainbayes.base.arrays import Bytes
+from plainbayes.base.arrays import Array
 from plainbayes.limits import MOST_CHARACTERS_CUT
 from plainbayes.sql.engines import TextEngine
 from plainbayes.sql.query import Query
 from plainbayes.sql.syntax import Sql
 from plainbayes.values.strings import Strings
-from plainbayes.words.characters import (
+from plainbayes.words.cut import GAP, Cut, lower_case
+from plainbayes.words.disguises import (
+    FEWEST_PARTED,
+    LONGEST_DISGUISE,
+    LONGEST_PART,
+    MOST_MARKS_BETWEEN,
+    SHORTEST_DISGUISE,
+    SHORTEST_PART,
+    SHORTEST_STRETCHED,
+    SIGNS,
+    Lexicon,
+    readings,
+)
+from plainbayes.words.tokenizer import (
     EMOJI,
     INVISIBLE,
     LETTER,
@@ -32,20 +45,7 @@ from plainbayes.words.characters import (
     fold,
     kind_of,
 )
-from plainbayes.words.cut import GAP, Cut, lower_case
-from plainbayes.words.disguises import MOST_MARKS_BETWEEN, SIGNS
-from plainbayes.words.lexicon import (
-    FEWEST_PARTED,
-    LONGEST_DISGUISE,
-    LONGEST_PART,
-    SHORTEST_DISGUISE,
-    SHORTEST_PART,
-    SHORTEST_STRETCHED,
-    Lexicon,
-    readings,
-)
 
-_UNASSIGNED = 0  # the kind of a character that Unicode lacks so far
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _PUNCTUATION = string.punctuation.replace("'", "")
 
@@ -160,9 +160,10 @@ def _folded(engine: TextEngine, text: Sql, cut: Cut) -> Sql:
         )
 
     # An engine with a later Unicode might compose characters that are only spaces to us.
-    text = engine.call("REGEXP_REPLACE", text, _of_kinds(engine, _UNASSIGNED), " ", "g")
-    _, widths, cases = _characters()
-    text = engine.composed(changed(engine.composed(changed(text, widths)), cases))
+    spaces = _of_kinds(engine, SPACE, but="\0 \N{ZERO WIDTH SPACE}")
+    text = engine.call("REGEXP_REPLACE", text, spaces, " ", "g")
+    for changes in _foldings():
+        text = engine.composed(changed(text, changes))
     if changes := alphabet(cut.disguises, cut.simplified).changes:
         text = changed(text, changes)
     return engine.without(text, pattern=_of_kinds(engine, INVISIBLE))
@@ -355,7 +356,7 @@ def _escaped(characters: Iterable[str]) -> str:
 
 def _of_kinds(engine: TextEngine, *kinds: int, but: str = "") -> str:
     """A pattern for one character of these kinds."""
-    chosen = np.isin(_characters()[0], kinds)
+    chosen = np.isin(_kinds(), kinds)
     chosen[[*map(ord, but)]] = False
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
     write = engine.code_point.format
@@ -363,21 +364,21 @@ def _of_kinds(engine: TextEngine, *kinds: int, but: str = "") -> str:
 
 
 @cache
-def _characters() -> tuple[Bytes, dict[str, str], dict[str, str]]:
-    """The kind of every character, and two tables. `fold` is: widths, NFC, cases, NFC."""
-    kinds, widths, cases = np.full(sys.maxunicode + 1, _UNASSIGNED, np.uint8), {}, {}
-    for code in range(len(kinds)):
-        character = chr(code)
-        is_assigned = unicodedata.category(character) != "Cn"
-        if not is_assigned and code > 0x1FFFF:
-            continue
-        kind = kind_of(character)
-        if is_assigned or kind != SPACE:
-            kinds[code] = kind
-        if fold(character) != character:
-            narrow = unicodedata.normalize("NFKC", character)
-            if narrow == character:
-                cases[character] = fold(character)
-            else:
-                widths[character] = narrow
-    return kinds, widths, cases
+def _kinds() -> Array:
+    """The kind of every character. Most are unassigned, and need not be asked about."""
+    return np.array(
+        [
+            kind_of(c) if c < "\U00020000" or unicodedata.category(c) != "Cn" else SPACE
+            for c in map(chr, range(sys.maxunicode + 1))
+        ],
+        np.uint8,
+    )
+
+
+@cache
+def _foldings() -> tuple[dict[str, str], dict[str, str]]:
+    """The changes of width, and those of case. `fold` is each of them followed by NFC."""
+    changing = [c for c in map(chr, range(0x2FA20)) if fold(c) != c]  # no later one changes
+    narrow = {c: unicodedata.normalize("NFKC", c) for c in changing}
+    widths = {c: narrow[c] for c in changing if narrow[c] != c}
+    return widths, {c: fold(c) for c in changing if c not in widths}
