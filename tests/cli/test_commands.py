@@ -101,6 +101,13 @@ def test_predict_loads_neither_scikit_learn_nor_pandas(model):
     assert loaded & {"sklearn", "pandas", "numba"} == {"numba"}
 
 
+def test_help_loads_no_large_library():
+    command = [sys.executable, "-X", "importtime", "-m", "plainbayes", "train", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert loaded & {"numpy", "polars", "numba", "typer"} == {"typer"}
+
+
 def test_a_second_run_does_not_set_up_the_compiler(run, model):
     run("predict", model, PENGUINS)
     command = [sys.executable, "-X", "importtime", "-m", "plainbayes", "predict", model, PENGUINS]

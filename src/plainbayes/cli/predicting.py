@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 
     from plainbayes.model.decision import Loss
     from plainbayes.model.model import Model
-    from plainbayes.model.schema import Schema
     from plainbayes.sources.files_for_model import FilesForModel
 
 
@@ -148,52 +147,49 @@ def explain(
 ) -> None:
     """Show the whole calculation for one row."""
     from plainbayes.explaining import explanation
-    from plainbayes.files.names import matched
     from plainbayes.model import file
-    from plainbayes.model.schema import hint
 
     model = file.load(model_path)
-    schema = model.schema
-    names = {str(name): name for name in schema.names}
-    typed = [value.partition("=")[0] for value in values if "=" in value]
-    found = matched(dict.fromkeys(typed), [*names, str(model.target)], "the model")
-    if not found and (mail := _mail_row(values, schema)):
-        texts = {str(name): text for name, text in mail.items()}
-    elif schema.is_one_text and not found:
-        texts = {str(schema.used[0]): " ".join(values)}
-    else:
-        given = pairs(values, "COL=VALUE")
-        if unknown := [name for name in given if name not in found]:
-            raise DataError(f"The model has no column {unknown[0]!r}." + hint(unknown[0], names))
-        texts = {found[name]: text for name, text in given.items() if found[name] in names}
-    notation = schema.notation
-    notation = replace(notation, decimal=decimal or notation.decimal, dates=dates or notation.dates)
+    row, notation = _typed_row(values, model), model.schema.notation
+    if decimal:
+        notation = replace(notation, decimal=decimal)
     if dates:
-        kinds = {
-            n: k._replace(style="") if k.name == "date" else k for n, k in notation.kinds.items()
-        }
-        notation = replace(notation, kinds=kinds)
-    model.schema = replace(schema, notation=notation)
+        kinds = {n: k._replace(style="") for n, k in notation.kinds.items() if k.name == "date"}
+        notation = replace(notation, dates=dates, kinds={**notation.kinds, **kinds})
+    model.schema = replace(model.schema, notation=notation)
     try:
-        explained = explanation.explain(model, {names[name]: texts[name] for name in texts})
+        explained = explanation.explain(model, row)
     except CellError as error:
         flags = f" {error.flags}" if isinstance(error, AmbiguousCell) else ""
         raise DataError(f"Column {error.column!r}: {error.problem}{flags}") from None
     print(explained.to_json() if as_json else explained)
 
 
-def _mail_row(values: list[str], schema: "Schema") -> dict[Hashable, str] | None:
-    """The row of the message that is named or on standard input, if there is one."""
+def _typed_row(values: list[str], model: "Model") -> dict[Hashable, str]:
+    """The row that `explain`'s arguments give: by their columns, as a message, or as a text."""
     from plainbayes.files.mail.boxes import only_message
     from plainbayes.files.mail.message import COLUMNS, read_mail, row_for
+    from plainbayes.files.names import matched
     from plainbayes.files.paths import inputs
+    from plainbayes.model.schema import hint
 
-    path, is_for_mail = Path(values[0]), set(COLUMNS).issubset(schema.names)
+    schema, path = model.schema, Path(values[0])
+    names = {str(name): name for name in schema.names}
+    typed = {value.partition("=")[0]: None for value in values if "=" in value}
+    found = matched(typed, [*names, str(model.target)], "the model")
     is_there = path == STANDARD or os.access(path, os.F_OK)
-    is_message = (is_for_mail and is_there) or (path.suffix == ".eml" and (is_for_mail or is_there))
-    if len(values) > 1 or not is_message:
-        return None
-    return row_for(read_mail(only_message(inputs([path], ReadOptions()))), schema.used)
+    signs_of_mail = is_there + (path.suffix == ".eml") + set(COLUMNS).issubset(names)
+    if not found and len(values) == 1 and signs_of_mail >= 2:
+        return row_for(read_mail(only_message(inputs([path], ReadOptions()))), schema.used)
+    if not found and schema.is_one_text:
+        return {schema.used[0]: " ".join(values)}
+    row = {}
+    for name, text in pairs(values, "COL=VALUE").items():
+        if name not in found:
+            raise DataError(f"The model has no column {name!r}." + hint(name, names))
+        if found[name] in names:  # and not the target
+            row[names[found[name]]] = text
+    return row
 
 
 def show(
