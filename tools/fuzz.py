@@ -3,6 +3,7 @@
 Anything but an answer or one of our own errors is a find. It prints each with its seed.
 """
 
+# ruff: noqa: E402
 import argparse
 import copy
 import io
@@ -21,25 +22,24 @@ SCRATCH = Path(tempfile.gettempdir()) / "plainbayes-fuzz"
 # Before numba loads. Checked kernels must not share a cache with unchecked ones.
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(SCRATCH / "cache"))
 
-import numpy as np  # noqa: E402
-import polars as pl  # noqa: E402
-import xlsxwriter  # noqa: E402
-from scipy import sparse  # noqa: E402
+import numpy as np
+import polars as pl
+import xlsxwriter
+from scipy import sparse
 
-import plainbayes as pb  # noqa: E402
-from plainbayes.base.arrays import frozen  # noqa: E402
-from plainbayes.base.storage import pack_archive, read_archive  # noqa: E402
-from plainbayes.files.flags import ReadOptions  # noqa: E402
-from plainbayes.files.formats import open_file  # noqa: E402
-from plainbayes.files.names import Wanted  # noqa: E402
-from plainbayes.files.paths import inputs  # noqa: E402
-from plainbayes.model import file  # noqa: E402
-from plainbayes.sources.loss_file import chosen_loss  # noqa: E402
-from plainbayes.values.strings import Strings  # noqa: E402
-from plainbayes.values.vocabulary import Vocabulary  # noqa: E402
-from plainbayes.words.cut import Cut  # noqa: E402
-from plainbayes.words.lexicon import Lexicon  # noqa: E402
-from plainbayes.words.tokenizer import tokenize  # noqa: E402
+import plainbayes as pb
+from plainbayes.base.arrays import frozen
+from plainbayes.base.storage import pack_archive, read_archive
+from plainbayes.files.cells import Wanted
+from plainbayes.files.flags import ReadOptions
+from plainbayes.files.opening import inputs, open_file
+from plainbayes.model import file
+from plainbayes.sources.loss_file import chosen_loss
+from plainbayes.values.strings import Strings
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.cut import Cut
+from plainbayes.words.disguises import Lexicon
+from plainbayes.words.tokenizer import tokenize
 
 SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
 ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plainbayes import DataError, SettingError
-from plainbayes.base.encoding import encoding_of
-from plainbayes.files.quoting import Quoting
+from plainbayes.files.delimited import Quoting
+from plainbayes.files.streams import Block
 
 CLEAN = "city,size,y\nZürich,1.5,a\nSão Paulo,20,b\nMálaga,-3,a\n"
 ROWS = {"city": ["Zürich", "São Paulo", "Málaga"], "size": [1.5, 20, -3], "y": ["a", "b", "a"]}
@@ -53,11 +53,13 @@ SAVED = {
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 40])
-def test_chinese_among_numbers_is_read_as_it_was_saved(encoding, n_rows):
+def test_chinese_among_numbers_is_read_as_it_was_saved(read, encoding, n_rows):
     titles = ["雅虎内部任命新首席技术专家(图)", "老布乐观面对处子秀 直言有独家秘诀", "沪铝期货大涨"]
     text = "a,b\n" + "".join(f"{titles[row % 3]},{row}.25\n" for row in range(n_rows))
-    data = text.encode(encoding)
-    assert data.decode(encoding_of([data])).lstrip("\ufeff") == text
+    assert read(text.encode(encoding), target="b", families={"a": "text", "b": "categorical"}) == {
+        "a": [titles[row % 3] for row in range(n_rows)],
+        "b": [f"{row}.25" for row in range(n_rows)],
+    }
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -144,7 +146,7 @@ def test_a_character_cut_in_half_is_refused(read):
 
 def test_a_sample_is_cut_between_characters_whatever_the_line_ends(read, monkeypatch):
     monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 9)
-    monkeypatch.setattr("plainbayes.files.streams.LONGEST_DOCUMENT", 20)
+    monkeypatch.setattr("plainbayes.limits.LONGEST_DOCUMENT", 20)
     assert read("x,y\r" + "很好,a\r" * 20)["x"] == ["很好"] * 20
 
 
@@ -217,10 +219,10 @@ def test_stray_quotation_marks_merge_no_rows(read, separator, cells):
 
 
 def test_quoting_every_cell_costs_no_memory():
-    text, quoting = b'"abc","de",1.5,"q"\n' * 50_000, Quoting("a.csv", b",", 4, False)
-    quoting.mended(text[:19], 1, True)  # compiles
+    text, quoting = b'"abc","de",1.5,"q"\n' * 50_000, Quoting(b",", 4, False)
+    quoting.mended(Block("a.csv", 1, text[:19], 1), True)  # compiles
     tracemalloc.start()
-    mended = quoting.mended(text, 1, True)
+    mended = quoting.mended(Block("a.csv", 1, text, 1), True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert mended == (text, b"") and peak < 2 * len(text)

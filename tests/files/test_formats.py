@@ -10,7 +10,7 @@ from plainbayes import DataError
 
 @pytest.mark.parametrize("kept", [1, 100])
 def test_json_lines_with_late_keys_nesting_and_nan(read, small_pieces, monkeypatch, kept):
-    monkeypatch.setattr("plainbayes.files.records._MOST_KEPT_PIECES", kept)
+    monkeypatch.setattr("plainbayes.files.lines.MOST_KEPT_PIECES", kept)
     rows = [{"x": 1, "y": "a"}] * 500 + [
         {"x": float("nan"), "y": "b"},
         {"x": "2.5", "y": "b", "u": {"age": 3}},
@@ -43,7 +43,7 @@ def test_brackets_in_strings_and_long_lists_are_no_nesting(read):
 
 @pytest.mark.parametrize("form", ["\n".join, lambda rows: f"[{','.join(rows)}]"])
 def test_json_whose_rows_share_no_keys_is_refused(read, monkeypatch, form):
-    monkeypatch.setattr("plainbayes.files.records.MOST_GAPS", 100_000)
+    monkeypatch.setattr("plainbayes.limits.MOST_GAPS", 100_000)
     with pytest.raises(DataError, match="share so few keys"):
         read(form([json.dumps({"y": 1, f"k{n}": 1}) for n in range(600)]), "a.json")
 

@@ -39,6 +39,6 @@ def test_an_odd_line_is_named(read, line):
 
 
 def test_a_file_too_sparse_for_a_table_is_refused(read, monkeypatch):
-    monkeypatch.setattr("plainbayes.files.libsvm.MOST_GAPS", 80)
+    monkeypatch.setattr("plainbayes.limits.MOST_GAPS", 80)
     with pytest.raises(DataError, match="load_svmlight_file"):
         read("".join(f"1 {n}:1\n" for n in range(10)), "a.txt", target=None)

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from plainbayes import DataError
+from plainbayes.files.cells import Wanted
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.formats import open_file
-from plainbayes.files.names import Wanted
-from plainbayes.files.paths import inputs
+from plainbayes.files.opening import inputs, open_file
 
 
 @pytest.fixture

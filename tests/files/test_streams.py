@@ -10,7 +10,7 @@ from plainbayes import DataError
 
 @pytest.fixture
 def short_lines(monkeypatch, small_pieces):
-    monkeypatch.setattr("plainbayes.files.streams.LONGEST_DOCUMENT", 100_000)
+    monkeypatch.setattr("plainbayes.limits.LONGEST_DOCUMENT", 100_000)
     monkeypatch.setattr("plainbayes.files.streams._SAMPLE_BYTES", 1000)
 
 

@@ -1,5 +1,6 @@
 """What a user may say about how files were saved. Whatever is left unsaid is guessed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,25 @@ Format = Literal[
     "eml", "mbox",
 ]  # fmt: skip
 SUFFIXES: dict[str, Format] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), "csv"),
-    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".data": "csv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".feather": "parquet",
+    ".arrow": "parquet",
+    ".xlsx": "excel",
+    ".xlsm": "excel",
+    ".xlsb": "excel",
+    ".xls": "excel",
+    ".ods": "excel",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+    ".svmlight": "libsvm",
     ".arff": "arff",
 }
 DecimalMark = Literal["point", "comma"]
@@ -26,7 +41,7 @@ LabelCase = Literal["merge", "keep"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadOptions:
     """Each field is a flag of the commands and an argument of `plainbayes.scan`."""
 
@@ -55,13 +70,12 @@ class ReadOptions:
             if getattr(self, name) not in (None, *get_args(kind)):
                 raise SettingError(f"{name} must be one of {', '.join(get_args(kind))}.")
         if self.separator is not None:
-            separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
-            if len(separator) != 1 or separator in '"\r\n':
-                raise SettingError(f"The separator must be one character, not {separator!r}.")
-            object.__setattr__(self, "separator", separator)
+            self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            if not re.fullmatch(r'[^"\r\n]', self.separator):
+                raise SettingError(f"The separator must be one character, not {self.separator!r}.")
         if self.header_row is not None and (self.header_row < 1 or self.header is False):
             raise SettingError("The header's row counts from 1, and needs a file with a header.")
         if self.label is not None:
-            object.__setattr__(self, "label", str(self.label))
+            self.label = str(self.label)
         missing = [self.missing] if isinstance(self.missing, str) else self.missing or ()
-        object.__setattr__(self, "missing", tuple(map(str, missing)))
+        self.missing = tuple(map(str, missing))

@@ -3,59 +3,80 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
+import os
+import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import filterfalse, islice, takewhile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes import limits
-from plainbayes.base.encoding import LEGACY_NAMES, encoding_of, refuse_binary, undecodable
-from plainbayes.errors import DataError
-from plainbayes.limits import LONGEST_DOCUMENT
+from plainbayes.errors import DataError, SettingError
 
-_UNPACKERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
-    (b"\x1f\x8b",): gzip.open,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
-    (b"\xfd7zXZ",): lzma.open,
+_UNPACKERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
+# Left to choose among all encodings, a detector misreads many short files.
+_LEGACY_ENCODINGS = {
+    "cp1252": "Windows-1252",
+    "gb18030": "GBK",
+    "big5hkscs": "Big5",
+    "cp932": "Shift-JIS",
+    "cp949": "EUC-KR",
+    "cp1251": "Windows-1251",
+    "cp1253": "Windows-1253",
+    "cp1255": "Windows-1255",
+    "cp1256": "Windows-1256",
+}
+# Any bytes fit these alphabets. chardet gives a stray £ or ° about 0.02, and a real word 0.1.
+_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256")
+_LEAST_CONFIDENCE = 0.05
 _SAMPLE_BYTES = 1 << 20  # from which the encoding is told
-_LONGEST_RUN = 1 << 20  # of bytes beyond ASCII, at a sample's end
 _LONGEST_HEAD = 4 << 20
 
 
 class Block(NamedTuple):
-    """Whole lines in UTF-8, each ended by \\n. `line` is the number of the first."""
+    """Whole lines in UTF-8, each ended by \\n."""
 
-    data: bytes
-    line: int
-    done: float
     file: str
+    line: int  # the number of the first
+    data: bytes
+    done: float  # the share of the file up to here
 
     @property
     def text(self) -> str:
-        """Raises DataError if the file is not in its encoding after all."""
+        """The lines, decoded. Raises DataError if the file is not UTF-8 after all."""
         try:
             return self.data.decode()
         except UnicodeError as error:
             raise undecodable(self.file, "utf-8", error) from None
 
+    @property
+    def lines(self) -> list[str]:
+        """Each line, without its end."""
+        return self.text.split("\n")[:-1]
 
-@dataclass(frozen=True)
+
+@dataclass
 class Input:
     """A file that can be read more than once. `name` is what the user calls it."""
 
     path: Path
     name: str
     given_encoding: str | None = None
-    remarks: list[str] = field(default_factory=list, compare=False)
+    remarks: list[str] = field(default_factory=list)
     pipe: Path | None = None  # what `path` is a copy of
-    parts: tuple[Path, ...] = ()  # if `path` is a partitioned table, its files
+    parts: Sequence["Input"] = ()  # if `path` is a partitioned table, its files
 
     @property
     def found_at(self) -> list[Path]:
@@ -64,58 +85,63 @@ class Input:
 
     @property
     def suffix(self) -> str:
-        """In lower case, and before any .gz."""
-        path = Path(self.name.lower())
-        return (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".xz") else path).suffix
+        """The extension of its name, in lower case, and before any .gz."""
+        return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", self.name.lower()))[1]  # noqa: PTH122
 
-    @contextmanager
-    def opened(self) -> Iterator[tuple[Any, Callable[[], float]]]:
-        """The unpacked bytes, and a function for the share that has been read."""
-        with self.path.open("rb") as file:
-            start, size = file.peek(8), max(self.path.stat().st_size, 1)
-            unpack = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
-            try:
-                yield unpack(file) if unpack else file, lambda: file.tell() / size
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                if getattr(error, "errno", None):
-                    raise
-                raise DataError(f"{self.name} is cut short or damaged: {error}.") from None
+    @cached_property
+    def encoding(self) -> str:
+        """The text's encoding. A legacy one gets a remark, since a word or two may fit several."""
+        samples = (data for data, _ in self.chunks(_SAMPLE_BYTES))
+        longest = _SAMPLE_BYTES + limits.LONGEST_DOCUMENT  # past this a line will be refused
+        readable = takewhile(lambda data: len(data) <= longest, samples)
+        encoding = encoding_of(readable, self.given_encoding)
+        if not self.given_encoding and encoding in _LEGACY_ENCODINGS:
+            name = _LEGACY_ENCODINGS[encoding]
+            self.remarks.append(f"Read {self.name} as {name}; see --encoding.")
+        return encoding
 
-    def start(self, size: int = 16) -> bytes:
-        """The first unpacked bytes, by which a format is known."""
-        with self.opened() as (stream, _):
+    def read(self, size: int = -1) -> bytes:
+        """The first `size` unpacked bytes, or all of them."""
+        with self._opened() as (stream, _):
             return stream.read(size)
 
-    def blocks(self, size: int = 0) -> Iterator[Block]:
-        """The text, with every kind of line end made \\n."""
-        line, unended = 1, list[bytes]()
-        with self.opened() as (stream, done):
-            for chunk in _plain_lines(self._utf8(stream, size or limits.PIECE_BYTES), self.name):
-                if chunk and not (chunk.endswith(b"\n") or stream.peek(1)):
-                    chunk += b"\n"  # a total is known only beside the rows above it
-                end = chunk.rfind(b"\n") + 1
-                first_end = chunk.find(b"\n") if end else len(chunk)
-                if sum(map(len, unended)) + first_end > LONGEST_DOCUMENT:
-                    raise too_long(f"{self.name}, line {line},")
-                if end:
-                    data, unended = b"".join([*unended, memoryview(chunk)[:end]]), []
-                    yield Block(data, line, done(), self.name)
-                    line += count_lines(data)
-                unended.append(chunk[end:])
-        if any(unended):
-            yield Block(b"".join([*unended, b"\n"]), line, 1.0, self.name)
+    def chunks(self, size: int, encoding: str | None = None) -> Iterator[tuple[bytes, float]]:
+        """About `size` bytes at a time, each with the share of the file that has been read.
 
-    def lines(self, width: int) -> Iterator[Block]:
-        """Blocks of few enough lines that each line may become `width` numbers."""
-        most = max(4 * limits.PIECE_BYTES // (8 * width), 1)
-        for block in self.blocks():
-            lines = block.data.split(b"\n")[:-1]
-            for at in range(0, len(lines), most):
-                data = b"\n".join(lines[at : at + most]) + b"\n"
-                yield block._replace(data=data, line=block.line + at)
+        Every kind of line end is made \\n. A chunk ends with a line, unless that is past the limit.
+        Text in a given `encoding` is made UTF-8; other bytes pass through Latin-1 unchanged.
+        """
+        with self._opened() as (stream, done):
+            text = io.TextIOWrapper(stream, encoding or "latin-1")
+            while chunk := text.read(size):
+                chunk += text.readline(limits.LONGEST_DOCUMENT + 1)
+                yield chunk.encode("utf-8" if encoding else "latin-1"), done()
+
+    def blocks(self, size: int = 0, skip: int = 0) -> Iterator[Block]:
+        """The text after `skip` lines, without NUL characters or a byte order mark."""
+        # UTF-8 is not decoded here, since polars takes it as it is.
+        is_utf8 = codecs.lookup(self.encoding).name.startswith("utf-8")
+        line = 1
+        for data, done in self.chunks(
+            size or limits.PIECE_BYTES, None if is_utf8 else self.encoding
+        ):
+            if line == 1:
+                refuse_binary(data[:4000].decode(errors="replace"), self.name)
+                while data.startswith(codecs.BOM_UTF8):
+                    data = data[3:]
+            data = data.replace(b"\0", b"")
+            if data and not data.endswith(b"\n"):
+                data += b"\n"
+            following = line + count_lines(data)
+            if len(data) - data.rfind(b"\n", 0, -1) - 2 > limits.LONGEST_DOCUMENT:
+                raise too_long(f"{self.name}, line {following - 1},")
+            *skipped, data = data.split(b"\n", max(skip + 1 - line, 0))
+            if data:
+                yield Block(self.name, line + len(skipped), data, done)
+            line = following
 
     def text(self) -> str:
-        """All of it."""
+        """The whole text."""
         return "".join(block.text for block in self.blocks())
 
     def head(self) -> str:
@@ -127,67 +153,90 @@ class Input:
                 break
         return text
 
-    def _utf8(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
-        """UTF-8 is not decoded here, since polars takes it as it is."""
-        chunks = iter(partial(stream.read, size), b"")
-        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
-            yield from chunks
-            return
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Any, Callable[[], float]]]:
+        """The unpacked bytes, and a function for the share that has been read."""
+        with self.path.open("rb") as file:
+            stream, size = file, self.path.stat().st_size
+            for magic, unpack in _UNPACKERS.items():
+                if re.match(magic, file.peek(8)):
+                    stream = unpack(file)
+            try:
+                yield stream, lambda: file.tell() / max(size, 1)
+            except UnicodeError as error:
+                raise undecodable(self.name, self.encoding, error) from None
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                if getattr(error, "errno", None):
+                    raise
+                raise DataError(f"{self.name} is cut short or damaged: {error}.") from None
+
+
+def encoding_of(samples: Iterable[bytes], given: str | None = None) -> str:
+    """The encoding that was given, or else chardet's choice from the first sample beyond ASCII.
+
+    >>> encoding_of(["质量很好，味道很好".encode("gbk")])
+    'gb18030'
+    """
+    if given:
         try:
-            yield from map(str.encode, codecs.iterdecode(chunks, self.encoding))
-        except UnicodeError as error:
-            raise undecodable(self.name, self.encoding, error) from None
+            "".encode(given)
+        except LookupError:
+            raise SettingError(f"There is no text encoding called {given!r}.") from None
+        return given
+    for sample in filterfalse(bytes.isascii, samples):
+        import chardet
 
-    @cached_property
-    def encoding(self) -> str:
-        """A legacy encoding gets a remark, since a word or two may fit several."""
-        with self.opened() as (stream, _):
-            encoding = encoding_of(_pieces(stream), self.given_encoding)
-        if not self.given_encoding and encoding in LEGACY_NAMES:
-            self.remarks.append(f"Read {self.name} as {LEGACY_NAMES[encoding]}; see --encoding.")
-        return encoding
+        likely = ["utf-8", "utf-8-sig", "utf-16", *_LEGACY_ENCODINGS]
+        for guess in chardet.detect_all(
+            _telling(sample), ignore_threshold=True, include_encodings=likely, compat_names=False
+        ):
+            if guess["encoding"] not in _ALPHABETS or guess["confidence"] >= _LEAST_CONFIDENCE:
+                return guess["encoding"] or "utf-8"
+        break
+    return "utf-8"  # if nothing fits, reading it so has the file refused
 
 
-def after(blocks: Iterator[Block], lines: int) -> Iterator[Block]:
-    """Without the file's first lines."""
-    for block in blocks:
-        if (skip := lines + 1 - block.line) > 0:
-            *above, data = block.data.split(b"\n", skip)
-            block = block._replace(data=data, line=block.line + len(above))
-        yield block
+def _telling(sample: bytes) -> bytes:
+    """The words beyond ASCII in the first 100 lines that have any.
+
+    chardet weighs prose, and a table's numbers and repeats would drown these.
+    """
+    if b"\0" in sample[:1000]:  # UTF-16 cannot be cut up by bytes
+        return sample
+    lines = b" ".join([*islice(filterfalse(bytes.isascii, sample.splitlines()), 100)])
+    words = re.split(rb"[\x00-/;]", lines)  # none is part of a longer character
+    return b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
+
+
+def encodable(text: str) -> str:
+    """With ? for what UTF-8 cannot hold, such as half an emoji or a stray byte of a file's name."""
+    return text.encode(errors="replace").decode()
 
 
 def count_lines(data: bytes) -> int:
-    """Several times quicker than `bytes.count`, and other threads run meanwhile."""
+    """Count the line ends, several times quicker than `bytes.count`, and without the GIL."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _plain_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """With \\n for each line end, and without NUL characters or a byte order mark."""
-    follows_return = False
-    for number, chunk in enumerate(chunks):
-        if not number:
-            refuse_binary(chunk[:4000].decode(errors="replace"), name)
-            while chunk.startswith(codecs.BOM_UTF8):
-                chunk = chunk[3:]
-        chunk = chunk.removeprefix(b"\n") if follows_return else chunk
-        follows_return = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        yield chunk.replace(b"\0", b"") if b"\0" in chunk else chunk
+def undecodable(name: str, encoding: str, error: UnicodeError) -> DataError:
+    """The error for bytes that do not fit the encoding."""
+    at = getattr(error, "start", 0)
+    near = getattr(error, "object", b"")[max(at - 20, 0) : at + 20].decode("ascii", "replace")
+    return DataError(
+        f"{name} is not {encoding.removesuffix('-sig')} text, near {near!r}. "
+        "Either it is not text, or --encoding must name its encoding, such as cp1252 or gbk."
+    )
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
-    """Each ends with a character, as it does after any ASCII byte, whatever the line ends."""
-    unended = 0  # past the limit the line will be refused, so nothing after it matters
-    while unended <= LONGEST_DOCUMENT and (sample := stream.read(_SAMPLE_BYTES)):
-        unended = 0 if b"\n" in sample or b"\r" in sample else unended + len(sample)
-        last, rest = sample[-1:], bytearray()
-        while not last.isascii() and len(rest) < _LONGEST_RUN:
-            rest += (last := stream.read(1))
-        yield sample + rest
+def refuse_binary(text: str, name: str) -> None:
+    """Raise DataError if a file's first text is full of NUL characters."""
+    if text.count("\0", 0, 1000) > min(len(text), 1000) / 10:
+        raise DataError(
+            f"{name} is full of NUL characters, so it is not text. "
+            "If it is UTF-16 with no byte order mark, pass --encoding utf-16-le."
+        )
 
 
 def too_long(what: str) -> DataError:
     """The error for a row past the limit."""
-    return DataError(f"{what} is longer than the limit of {LONGEST_DOCUMENT >> 20} MB.")
+    return DataError(f"{what} is longer than the limit of {limits.LONGEST_DOCUMENT >> 20} MB.")

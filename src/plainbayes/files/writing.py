@@ -14,14 +14,14 @@ from plainbayes.files.flags import STANDARD
 MODEL, PAGE, QUERY, TABLE, TEXT = "a plainbayes model", "a web page", "SQL", "a table", "text"
 # A file's opening tells its kind, and failing that its name does.
 _OPENINGS = {
-    PAGE: re.compile(rb"\s*<!doctype html", re.IGNORECASE),
-    QUERY: re.compile(rb"(WITH|SELECT)\s.*_pb_", re.DOTALL),
-    TABLE: re.compile(rb"([^\n]*,)?prediction,"),
+    PAGE: rb"(?i)\s*<!doctype html",
+    QUERY: rb"(?s)(WITH|SELECT)\s.*_pb_",
+    TABLE: rb"([^\n]*,)?prediction,",
 }
 _SUFFIXES = {
-    PAGE: ".html .htm",
-    QUERY: ".sql",
-    TABLE: ".csv .tsv .parquet .json .jsonl .ndjson .xlsx .arff .gz",
+    PAGE: r"\.html?",
+    QUERY: r"\.sql",
+    TABLE: r"\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|arff|gz)",
 }
 
 
@@ -51,10 +51,14 @@ def kind_of(path: Path) -> str:
         return f"a {saved}"
     with path.open("rb") as file:
         head = file.read(1 << 16)
+    for kind, opening in _OPENINGS.items():
+        if re.match(opening, head):
+            return kind
+    for kind, suffix in _SUFFIXES.items():
+        if re.fullmatch(suffix, path.suffix.lower()):
+            return kind
     is_text = b"\0" not in head or head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    kinds = [kind for kind, opening in _OPENINGS.items() if opening.match(head)]
-    kinds += [kind for kind, names in _SUFFIXES.items() if path.suffix.lower() in names.split()]
-    return kinds[0] if kinds else TEXT if is_text else "other or damaged data"
+    return TEXT if is_text else "other or damaged data"
 
 
 def check_model_path(output: Path, inputs: Iterable[Path], force: bool) -> None:
@@ -77,7 +81,7 @@ def writing(output: Path) -> Iterator[BinaryIO]:
 
 
 def write_all(file: BinaryIO, data: bytes | memoryview) -> None:
-    """An unbuffered standard output may take only part at a time."""
+    """Write all of it, though an unbuffered standard output may take only part at a time."""
     rest = memoryview(data)
     while rest:
         rest = rest[file.write(rest) :]

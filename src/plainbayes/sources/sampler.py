@@ -14,7 +14,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.errors import SettingError
 from plainbayes.model.examples import Examples
-from plainbayes.sources.source import Batch
+from plainbayes.sources.source import Batch, joined
 from plainbayes.values.frame import SparseFrame
 from plainbayes.values.labels import Label
 
@@ -25,16 +25,13 @@ _CLASSES_IN_BUDGET = 50  # with more, each word's counts take more room
 
 
 def as_seed(random_state: Any) -> int:
-    """Raises SettingError for what is no `random_state`."""
+    """The seed that a `random_state` stands for. Raises SettingError if it is none."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
-    if random_state is not None and not (
-        isinstance(random_state, Integral) and 0 <= int(random_state) < 2**63
-    ):
-        raise SettingError(
-            f"random_state must be a whole number, zero or more, not {random_state!r}."
-        )
-    return int(random_state or 0)
+    seed = 0 if random_state is None else random_state
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
+        raise SettingError(f"random_state must be a whole number, zero or more, not {seed!r}.")
+    return int(seed)
 
 
 class Sampler:
@@ -46,35 +43,33 @@ class Sampler:
         self._lots, self._sizes = np.zeros(0), np.zeros(0, np.int64)
         self._totals: Counter[Label] = Counter()
         self._bars: dict[Label, float] = {}  # a class's rows with higher lots have no place
-        self._is_loose = False  # whether the first part still holds on to its batch
 
     def add(self, batch: Batch) -> None:
         """Take in the next rows."""
         rows, labels = batch.examples, batch.examples.labels
         self._totals.update(dict(zip(labels.classes, labels.totals.tolist(), strict=True)))
         held = np.flatnonzero(np.broadcast_to(labels.weights, len(labels.codes)))
-        lots = np.random.Generator(np.random.PCG64(self.seed).advance(self.position)).random(
-            len(held)
-        )
+        generator = np.random.Generator(np.random.PCG64(self.seed).advance(self.position))
+        lots, codes = generator.random(len(held)), labels.codes[held]
         self.position += len(held)
-        codes, likely, start = labels.codes[held], np.zeros(0, np.intp), 0
+        likely, start = held[:0], 0
         while start < len(held):  # each stretch lowers the bars, so that few rows need sorting
-            stretch = slice(start, 4 * start + 2 * SAMPLE_ROWS)
+            stop = 4 * start + 2 * SAMPLE_ROWS
             bars = np.array([self._bars.get(label, 1.0) for label in labels.classes])
-            likely = np.append(
-                likely, start + np.flatnonzero(lots[stretch] <= bars[codes[stretch]])
-            )
+            is_low = lots[start:stop] <= bars[codes[start:stop]]
+            likely = np.append(likely, start + np.flatnonzero(is_low))
             # Rows that would have no place even if they held no text need not be measured.
-            likely, start = likely[self._placed(rows, codes[likely], lots[likely], 0)], stretch.stop
+            likely = likely[self._placed(rows, codes[likely], lots[likely], 0)]
+            start = stop
         if len(likely) < len(labels.codes):
             rows = rows.take(held[likely])
         if len(likely):
-            self._keep([rows], lots[likely], rows.frame.text_sizes(), is_loose=True)
+            self._keep([rows], lots[likely], rows.frame.text_sizes())
 
     def merge(self, later: Self) -> None:
         """Take in what another sampler drew from the rows after ours."""
         self._totals.update(later._totals)
-        self._keep(later._parts, later._lots, later._sizes, later._is_loose)
+        self._keep(later._parts, later._lots, later._sizes)
 
     def examples(self) -> Examples | None:
         """The sample, in order, weighted so that each class has the weight of all its rows."""
@@ -94,23 +89,19 @@ class Sampler:
 
     def __getstate__(self) -> dict[str, Any]:
         if self._parts:
-            self._parts, self._is_loose = [self._thinned().joined([])], False
+            self._parts = [self._thinned().joined([])]
         return vars(self)
 
-    def _keep(self, parts: list[Examples], lots: Floats, sizes: Ints, is_loose: bool) -> None:
-        if self._parts:  # a table that is all one batch is never copied
-            parts = [part.joined([]) for part in parts] if is_loose else parts
-            self._parts[0] = self._parts[0].joined([]) if self._is_loose else self._parts[0]
-        self._is_loose = is_loose and not self._parts
-        self._parts += parts
+    def _keep(self, parts: list[Examples], lots: Floats, sizes: Ints) -> None:
+        # The latest part lets go of its batch only now, so a table in memory is never copied.
+        self._parts[-1:] = [latest.joined([]) for latest in self._parts[-1:]] + parts
         self._lots, self._sizes = np.append(self._lots, lots), np.append(self._sizes, sizes)
         if len(self._parts) > 1 and self._costs(self._parts[0], self._sizes).sum() > 3:
-            self._parts = [self._thinned().joined([])]
+            self._thinned()
 
     def _thinned(self) -> Examples:
         """All the parts as one, without the rows that have no place."""
-        rows, *others = self._parts
-        rows = rows.joined(others) if others else rows
+        rows = joined(self._parts)
         placed = self._placed(rows, rows.labels.codes, self._lots, self._sizes)
         if len(placed) < len(self._lots):
             rows = rows.take(placed)
@@ -141,8 +132,8 @@ class Sampler:
         width = len(rows.frame.names)
         cells = min(width, _SPARSE_CELLS) if isinstance(rows.frame, SparseFrame) else width
         text = sizes * (max(self._n_classes / _CLASSES_IN_BUDGET, 1) / SAMPLE_BYTES)
-        costs = np.clip(text, min(max(1 / SAMPLE_ROWS, cells / SAMPLE_CELLS), 1), 1)
-        return np.floor(np.minimum(costs, 1 / FEWEST_ROWS) * 2.0**32) / 2.0**32
+        costs = np.clip(text, max(1 / SAMPLE_ROWS, cells / SAMPLE_CELLS), 1 / FEWEST_ROWS)
+        return np.floor(costs * 2.0**32) / 2.0**32
 
     @property
     def _n_classes(self) -> int:

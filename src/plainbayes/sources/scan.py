@@ -7,7 +7,7 @@ from typing import Any
 from plainbayes.base.storage import PathLike
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.paths import inputs
+from plainbayes.files.opening import inputs
 from plainbayes.model.model import Model
 from plainbayes.sources.files_for_model import FilesForModel
 from plainbayes.sources.files_for_training import FilesForTraining

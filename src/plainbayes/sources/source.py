@@ -1,25 +1,26 @@
 """Rows that can be gone through any number of times, a batch at a time."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Ints
+from plainbayes.base.arrays import Array, Ints, is_instance, one_ahead
 from plainbayes.errors import CellError, DataError, UnreadableCell
+from plainbayes.model.choosing import first_rows
+from plainbayes.model.decision import Loss
 from plainbayes.model.examples import Examples, examples
 from plainbayes.model.guess import rows_to_guess_from
 from plainbayes.model.model import Model
 from plainbayes.model.unfamiliar import Watch
+from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame
 from plainbayes.values.kinds import Notation
 
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 Result = TypeVar("Result")
 SomeGatherer = TypeVar("SomeGatherer", bound="Gatherer")
 _MOST_SCORES = 1 << 22  # rows × classes in a batch
@@ -79,6 +80,13 @@ class Batch:
             some.examples = self.examples.take(rows)
         return some
 
+    def add_to(self, gatherer: SomeGatherer) -> SomeGatherer:
+        """The gatherer, having taken in these rows."""
+        if self.frame.n_rows:
+            with self.located():
+                gatherer.add(self)
+        return gatherer
+
     def located(self) -> AbstractContextManager[None]:
         """In this context, an error about a cell says where the cell is."""
         return located(self.place, self.is_from_file)
@@ -103,25 +111,22 @@ class Gatherer(Protocol):
     def add(self, batch: Batch) -> None: ...
 
 
-def no_progress(stage: str, done: float) -> None:
-    """For callers who want no bar."""
-
-
-class Source(ABC):
+class Source:
     """A subclass reads batches. One whose rows lie elsewhere says how to work on them there."""
 
     has_threads = False  # whether it works on several batches at once
 
     def __init__(self, roles: Roles, families: Any = None) -> None:
         self.roles, self.families = roles, families  # under the names that the batches have
-        self.progress: Progress = no_progress
+        # It hears what is being done, and the share of that which is done.
+        self.progress: Callable[[str, float], None] = lambda stage, done: None
         self.count = 0  # the rows of the last pass
         self.watch: Watch | None = None  # which hears of each batch once it has been used
         self._begun: Iterator[Batch] | None = None
 
-    @abstractmethod
     def _read(self) -> Iterator[Batch]:
         """Each batch in turn."""
+        raise NotImplementedError
 
     def batches(self, stage: str = "Reading", n_scores: int = 1) -> Iterator[Batch]:
         """In order, and none empty. They are short enough to keep `n_scores` numbers a row."""
@@ -141,18 +146,32 @@ class Source(ABC):
     def first_rows(self) -> Examples:
         """At least as many as a schema is guessed from. The next pass goes on from them."""
         rest = self._read()
-        first, examples = enough(rest)
+        first = self._enough(rest)
         self._begun = chain(first, rest)
-        if examples is None:
+        return joined([batch.examples for batch in first])
+
+    def _enough(self, batches: Iterable[Batch]) -> list[Batch]:
+        """The first batches that have rows, until a schema can be guessed from them."""
+        first, parts, n_rows, wanted = [], [], 0, 0
+        for batch in batches:
+            if batch.frame.n_rows:
+                first.append(batch)
+                with batch.located():
+                    parts.append(batch.examples)
+                n_rows += batch.frame.n_rows
+            if n_rows >= 128:  # which show how large a row is
+                wanted = wanted or rows_to_guess_from(joined(parts).frame)
+                if n_rows >= wanted:
+                    break
+        if not first:
             raise self.no_rows()
-        return examples
+        return first
 
     def gather(self, new: Callable[[], SomeGatherer], stage: str) -> SomeGatherer:
         """A `new()` gatherer that has taken in every row."""
         gatherer = new()
         for batch in self.batches(stage):
-            with batch.located():
-                gatherer.add(batch)
+            batch.add_to(gatherer)
         return gatherer
 
     def answers(self, question: Question, model: Model, threads: int) -> Any:
@@ -189,27 +208,82 @@ class Source(ABC):
         return DataError(message)
 
 
-def enough(batches: Iterator[Batch]) -> tuple[list[Batch], Examples | None]:
-    """The first batches, until a schema can be guessed from them; and their rows as one."""
-    taken, parts, n_rows, wanted = [], [], 0, None
-    for batch in batches:
-        taken.append(batch)
-        if batch.frame.n_rows:
-            with batch.located():
-                parts.append(batch.examples)
-            n_rows += batch.frame.n_rows
-        if wanted is None and n_rows >= 128:
-            parts = [parts[0].joined(parts[1:])] if len(parts) > 1 else parts
-            wanted = rows_to_guess_from(parts[0].frame)
-        if wanted is not None and n_rows >= wanted:
-            break
-    return taken, parts[0].joined(parts[1:]) if len(parts) > 1 else next(iter(parts), None)
+class InMemory(Source):
+    """A frame, which is one batch."""
+
+    def __init__(self, batch: Batch, families: Any) -> None:
+        super().__init__(batch.roles, families)
+        self._batch = batch
+
+    def _read(self) -> Iterator[Batch]:
+        yield self._batch
+
+    def first_rows(self) -> Examples:
+        return self._batch.examples
+
+    def answers(self, question: Question, model: Model, threads: int) -> Any:
+        answers = question.answer(model, self._batch.frame, threads)
+        if self.watch:
+            self.watch.add(self._batch.frame)
+        return answers
+
+
+class _Query(Source):
+    """A polars LazyFrame, which is typed already. It is run afresh for each pass."""
+
+    def __init__(self, query: Any, roles: Roles, families: Any) -> None:
+        super().__init__(roles, families)
+        self._query = query
+
+    def _read(self) -> Iterator[Batch]:
+        from plainbayes.files.cells import place
+        from plainbayes.files.opening import query_cells
+
+        for cells in one_ahead(query_cells(self._query, "Row ", 0)):
+            yield Batch(as_frame(cells.table), self.roles, partial(place, cells.places), done=0.0)
+
+
+def as_source(
+    X: Any, roles: Roles | None, model: Model | None, families: Any = None, loss: Loss | None = None
+) -> Source:
+    """X's rows for `model`, or else for training with `families`. `roles` labels them."""
+    is_dask = is_instance(X, "dask.dataframe", "DataFrame", "Series")
+    is_query = is_instance(X, "polars", "LazyFrame")
+    if not (is_dask or is_query or is_instance(X, "plainbayes.sources.scan", "Scan")):
+        frame = first_rows(X, families) if model is None else model.schema.frame(X)
+        batch = Batch(frame, roles or Roles())
+        if roles:
+            batch.examples  # noqa: B018, so that labels are checked even if there are no rows
+        return InMemory(batch, families)
+    if loss and not all(isinstance(cost.values, str) for cost in loss.by_row):
+        raise DataError(
+            "These rows are read in batches, so a cost must be a number or the name of one of "
+            "their columns."
+        )
+    if is_dask:
+        from plainbayes.sources.cluster import DaskSource
+
+        return DaskSource(X, roles, families)
+    are_names = all(isinstance(role, str | None) for role in roles or ())
+    if not are_names or (is_query and roles and roles.target is None):
+        raise DataError(
+            "These rows are read in batches, so y, and any sample_weight, groups or time, must be "
+            "the name of one of their columns."
+        )
+    if is_query:
+        return _Query(X, roles or Roles(), families)
+    if model is None:
+        return X.for_training(roles, families)
+    return X.for_model(model, roles, costs=loss.columns if loss else ())
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    """Some rows end to end. A single part is not copied."""
+    return parts[0].joined(parts[1:]) if len(parts) > 1 else parts[0]
 
 
 def until_settled(work: Callable[[], Result]) -> Result:
     """Do some passes over rows again whenever a late cell has changed how a column is read."""
     while True:
-        try:
+        with suppress(ReadAgain):
             return work()
-        except ReadAgain:
-            continue

@@ -1,5 +1,4 @@
 import gzip
-import io
 from pathlib import Path
 
 import pytest
@@ -8,8 +7,6 @@ from hypothesis import strategies as st
 from mailed import message, messages, save_box, save_files, save_maildir
 
 import plainbayes as pb
-from plainbayes.files.mail.boxes import messages_in
-from plainbayes.files.mail.message import COLUMNS
 from plainbayes.sources.source import Roles
 
 HAM, SPAM = messages("ham"), messages("spam")
@@ -21,7 +18,7 @@ def rows(*paths, **options):
     """Each row's texts, and then its label."""
     found = []
     for piece in (source := pb.scan(paths, **options).for_training(Roles())).first.pieces():
-        found += piece.read().table.select(*COLUMNS, source.roles.target).rows()
+        found += piece.read().table.select("headers", "text", source.roles.target).rows()
     return found
 
 
@@ -52,11 +49,10 @@ def test_a_message_is_the_same_row_however_it_is_stored(save, end):
 
 
 @given(st.integers(-700, 10), st.sampled_from([b"\n", b"\r\n"]))
-def test_an_envelope_may_straddle_two_reads(shift, end):
-    first = (ENVELOPE + HAM[0]).replace(b"\n", end).ljust((1 << 16) + shift, b"x") + end
-    rest = (ENVELOPE + SPAM[0]).replace(b"\n", end) * 9
-    found = [*map(pb.read_mail, messages_in(io.BytesIO(first + rest), is_one=False))]
-    assert found == [*map(pb.read_mail, [first] + [SPAM[0]] * 9)]
+def test_an_envelope_may_straddle_two_reads(save, shift, end):
+    first = (ENVELOPE + HAM[0]).ljust((1 << 16) + shift, b"x") + b"\n"
+    save((first + (ENVELOPE + SPAM[0]) * 9).replace(b"\n", end), "x.mbox")
+    assert rows("x.mbox") == expected("x", [first] + [SPAM[0]] * 9)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +112,8 @@ def test_more_mail_than_is_kept_in_memory_is_read_again(small_pieces):
     assert rows("ham.mbox") == expected("ham", many)
 
 
-def test_a_message_past_the_limit_is_cut_and_the_next_is_whole(monkeypatch):
+def test_a_message_past_the_limit_is_cut_and_the_next_is_whole(monkeypatch, save):
     monkeypatch.setattr("plainbayes.limits.LONGEST_DOCUMENT", 1 << 20)
-    box = io.BytesIO(ENVELOPE + HAM[0] + b"x" * (9 << 20) + b"\n" + ENVELOPE + SPAM[0])
-    first, second = messages_in(box, is_one=False)
+    save(ENVELOPE + HAM[0] + b"x" * (9 << 20) + b"\n" + ENVELOPE + SPAM[0], "x.mbox")
+    (first, _), (second, _) = pb.scan("x.mbox").inputs[0].boxes[0].messages()
     assert len(first) < 4 << 20 and second == ENVELOPE + SPAM[0]

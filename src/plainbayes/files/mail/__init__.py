@@ -1,4 +1,1 @@
-"""Mail, as rows of text.
-
-paths ─boxes─▶ messages ─mime─▶ fields and parts ─rows─▶ cells
-"""
+"""Moved."""
