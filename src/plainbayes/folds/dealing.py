@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tuning.folds import row_folds as row_folds
