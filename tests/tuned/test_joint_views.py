@@ -15,8 +15,8 @@ from plainbayes.model import file
 from plainbayes.model.examples import examples
 from plainbayes.model.scoring import posteriors
 from plainbayes.tables.bells import FREEDOM, Bells, pair_products
-from plainbayes.tuned.fold_counts import FoldCounts
 from plainbayes.tuned.forest import CHILD
+from plainbayes.tuning.folds import FoldCounts
 
 
 def measurements(n_rows, seed, gaps=0.0):
@@ -152,13 +152,13 @@ def test_outliers_constants_copies_and_more_columns_than_rows():
 
 
 def test_a_tree_that_is_only_a_root_is_judged_on_its_one_cell(monkeypatch):
-    def checked(self, cells, n_cells, rows):
-        sizes.append(n_cells)
-        assert 0 <= cells.min() <= cells.max() < n_cells
-        return at(self, cells, n_cells, rows)
+    def checked(self, cells, rows):
+        assert cells.min() >= 0
+        sizes.append(cells.max() + 1)
+        return taught(self, cells, rows)
 
-    at, sizes = FoldCounts.at, []
-    monkeypatch.setattr(FoldCounts, "at", checked)
+    taught, sizes = FoldCounts.taught, []
+    monkeypatch.setattr(FoldCounts, "taught", checked)
     pb.TunedNaiveBayes().fit(np.random.default_rng(0).random((3000, 2)), np.arange(3000) < 4)
     assert 1 in sizes
 

@@ -1,12 +1,18 @@
-"""A whole tuning, checked on rows that it never saw. That calibrates it and makes its promise."""
+"""The promise: a whole tuning checked on rows that it never saw, and what that tells the user.
 
-from collections.abc import Hashable
+The same rows calibrate the model. The summary also warns of a column that gives the answer away,
+or that names the rows' groups.
+"""
+
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
-from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.explaining import importance
 from plainbayes.explaining.description import describe_ranking
 from plainbayes.explaining.printing import as_text, joined, printable
@@ -14,11 +20,12 @@ from plainbayes.explaining.telling_words import has_pieces
 from plainbayes.families.terms import quoted
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import log_posteriors
-from plainbayes.tuned.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuned.text_family import TunedText
-from plainbayes.tuned.tuning_rows import TuningRows
-from plainbayes.tuned.view_weights import log_losses, margins_and_rivals, softplus
+from plainbayes.tuning.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuning.copies import Trait, agreement
+from plainbayes.tuning.folds import TuningRows
+from plainbayes.tuning.weights import log_losses, odds_against
+from plainbayes.values.labels import Labels
 from plainbayes.values.vocabulary import first_sightings
 from plainbayes.words.cut import GAP
 
@@ -30,6 +37,17 @@ _CHEAP_CELLS = 20_000  # a smaller table is held out whole, for the closest prom
 _LUCKY_GAIN = 7  # in nats: about the most that a hundred rows of noise give, in thousands of tries
 _LUCKY_SAVING = 2  # in nats: what a scale two standard errors from the right one seems to save
 _LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
+_FEWEST_GROUPS, _LEAST_AGREEMENT = 20, 0.15
+_WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
+_MOST_LEAKS = 8
+
+
+def mean_and_error(values: Array, weights: Floats, blocks: Ints) -> tuple[float, float]:
+    """A weighted mean, and its standard error, for which a block counts once."""
+    mean = float(np.average(values, weights=weights))
+    pulls = np.bincount(blocks, weights * (values - mean)) / weights.sum()
+    n_blocks = len(np.unique(blocks))
+    return mean, float(np.sqrt(pulls @ pulls * n_blocks / max(n_blocks - 1, 1)))
 
 
 class HeldOut(NamedTuple):
@@ -41,21 +59,22 @@ class HeldOut(NamedTuple):
     n_cases: float
     log_priors: Array  # (rows, classes), as is the evidence
     evidence: Array
-    spreads: Floats  # of each column's contributions; see explaining/importance.py
+    spreads: Floats  # of each column's contributions
+
+    def scores(self, scale: float) -> Array:
+        """(rows, classes), with the evidence so scaled."""
+        return self.log_priors + np.float32(scale) * self.evidence
 
     def losses(self, scale: float) -> Array:
         """Each row's log loss, with its evidence so scaled."""
-        return log_losses(self.log_priors + np.float32(scale) * self.evidence, self.labels)
+        return log_losses(self.scores(scale), self.labels)
 
     def mean(self, values: Array) -> tuple[float, float]:
-        """With its standard error, for which a block counts once."""
-        mean = float(self.weights @ values)
-        pulls = np.bincount(self.blocks, self.weights * (values - mean))
-        n_blocks = len(np.unique(self.blocks))
-        return mean, float(np.sqrt(pulls @ pulls * n_blocks / max(n_blocks - 1, 1)))
+        """The mean of a value for each row, and its standard error."""
+        return mean_and_error(values, self.weights, self.blocks)
 
     def is_enough(self, n_cases: float) -> bool:
-        """To make a promise on. A weak model takes more rows to calibrate than a strong one."""
+        """Whether a promise can rest on them. A weak model takes more rows than a strong one."""
         uncommon = 1 - np.bincount(self.labels).max() / len(self.labels)
         gain = self.weights @ (self.losses(0) - self.losses(1))
         return bool(
@@ -69,12 +88,11 @@ class HeldOut(NamedTuple):
         """What to multiply the evidence by. A gain over the prior that may be luck is let go."""
         # Few rows may hold no surprise, so half of one is added: a sure case, had it been wrong.
         sure = np.argsort(self.losses(1) - self.losses(0))[: len(self.labels) // 10 + 1]
-        priors, evidence, labels = self.log_priors[sure], self.evidence[sure], self.labels[sure]
 
         def cost(scale: float) -> float:
-            margins = margins_and_rivals(priors + np.float32(scale) * evidence, labels)[0]
-            surprise = softplus(margins).mean() / 2
-            loss = self.n_cases * (self.weights @ self.losses(scale))
+            odds = odds_against(self.scores(scale), self.labels)[1]
+            surprise = np.log(1 + 1 / odds[sure]).mean() / 2
+            loss = self.n_cases * (self.weights @ np.log(1 + odds))
             return loss + surprise + 3 * (scale - 1) ** 2
 
         best = minimize_scalar(cost, bounds=(0, 1.1), options={"xatol": 0.01}).x
@@ -90,36 +108,30 @@ class HeldOut(NamedTuple):
 
     def promise(self, scale: float) -> dict[str, Any]:
         """The figures to expect, as plain data."""
-        scores = self.log_priors + np.float32(scale) * self.evidence
-        accuracy, noise = self.mean(scores.argmax(axis=1) == self.labels)
+        accuracy, noise = self.mean(self.scores(scale).argmax(axis=1) == self.labels)
         # After Agresti and Coull, so that a perfect score has some error too.
         smoothed = (accuracy * self.n_cases + 2) / (self.n_cases + 4)
         noise = max(noise, float(np.sqrt(smoothed * (1 - smoothed) / (self.n_cases + 4))))
-        # One guess for all rows, since each fold's own prior leans away from that fold.
-        guess = self.weights @ np.exp(self.log_priors)
-        losses, constant = self.losses(scale), -np.log(guess)[self.labels]
+        # One guess for all rows, since each fold's prior leans away from that fold.
+        log_guess = np.log(self.weights @ np.exp(self.log_priors))
+        losses, constant = self.losses(scale), -log_guess[self.labels]
+        log_loss, log_loss_error = self.mean(losses)
         gain, luck = self.mean(constant - losses)
+        labels = _labels(list(range(len(log_guess))), self.labels, self.weights)
+        evaluator = Evaluator(labels.classes)
+        evaluator.add(softmax(log_guess + scale * self.evidence, axis=1), labels)
+        figures = evaluator.result()
         return {
             "held_out": len(self.labels),
             "accuracy": accuracy,
             "accuracy_error": noise,
-            "baseline": float(np.bincount(self.labels, self.weights).max()),
-            "log_loss": self.mean(losses)[0],
-            "log_loss_error": self.mean(losses)[1],
-            "baseline_log_loss": self.mean(constant)[0],
-            "auc": self._auc(np.log(guess) + scale * self.evidence),
+            "baseline": figures.baseline_accuracy,
+            "log_loss": log_loss,
+            "log_loss_error": log_loss_error,
+            "baseline_log_loss": float(self.weights @ constant),
+            "auc": figures.auc,
             "beats_guessing": bool(gain > luck and scale > _LEAST_SCALE),
         }
-
-    def _auc(self, scores: Floats) -> float | None:
-        """The mean over the classes, each against the rest."""
-        logs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
-        present, areas = np.unique(self.labels), []
-        for label in present[: 1 if len(present) == 2 else None] if len(present) > 1 else ():
-            rank, is_own = np.unique(logs[:, label], return_inverse=True)[1], self.labels == label
-            own, others = (np.bincount(rank, self.weights * side) for side in (is_own, ~is_own))
-            areas.append(own @ (np.cumsum(others) - others / 2) / own.sum() / others.sum())
-        return float(np.mean(areas)) if areas else None
 
 
 def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt | None]:
@@ -127,40 +139,96 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
 
     If one fold was enough, its attempt comes too, since that has seen most of the rows.
     """
+    n_folds = 4 if rows.forward else int(np.clip(rows.n_cases // _AMPLE_CASES, *_FOLDS))
     # Folds with equal shares of each class would pass the sample's luck in those off as knowledge.
-    n_folds = 4 if rows.forward else int(np.clip(rows.weights.sum() // _AMPLE_CASES, *_FOLDS))
-    folds, frame, threads = rows.dealt(n_folds, by_class=False), sample.frame, sample.threads
-    if rows.weights.sum() < FEWEST_CASES or rows.n_classes < 2 or folds.n_folds < 2 - rows.forward:
+    folds = rows.dealt_blindly(n_folds)
+    if rows.n_cases < FEWEST_CASES or rows.n_classes < 2 or rows.blocks.max() < 1:
         return None, None
-    log_priors, evidence = np.zeros((2, len(rows.labels), rows.n_classes), np.float32)
+    frame = sample.frame
     is_cheap = frame.n_rows * len(sample.schema.used) + frame.text_sizes().sum() / 8 < _CHEAP_CELLS
-    done, spreads = np.zeros(len(rows.labels), bool), np.zeros(len(sample.schema.names))
+    log_priors, evidence = np.zeros((2, len(rows.labels), rows.n_classes), np.float32)
+    done = np.zeros(len(rows.labels), bool)
+    spreads = np.zeros(len(sample.schema.names))
     for turn, fold in enumerate(reversed(range(folds.n_folds)), 1):
         train, test = folds.train(fold), folds.test(fold)
-        attempt = Attempt(sample, others := rows.only(train))
+        others = rows.only(train)
+        attempt = Attempt(sample, others)
         model = attempt.model()
-        model.learn(frame.take(others.positions), others.as_labels(), threads)
-        logs = log_posteriors(model, held := frame.take(rows.positions[test]), threads)
-        spreads += importance.spreads(model, held, rows.weights[test], threads)
+        labels = _labels(others.classes, others.labels, others.given_weights)
+        model.learn(frame.take(others.positions), labels, rows.threads)
+        held = frame.take(rows.positions[test])
         totals = np.bincount(rows.labels[train], rows.weights[train], rows.n_classes)
-        logs -= np.log(others.prior)
-        evidence[np.ix_(test, totals > 0)] = logs
+        logs = log_posteriors(model, held, rows.threads)
+        evidence[np.ix_(test, totals > 0)] = logs - np.log(others.prior)
         totals[totals == 0] = 0.5  # the whole model will know the classes that this one lacks
         log_priors[test] = np.log(totals / totals.sum())
+        spreads += importance.spreads(model, held, rows.weights[test], rows.threads)
         done |= test
         weights = rows.weights[done] / rows.weights[done].sum()
         checked = HeldOut(
-            rows.labels[done], weights, rows.blocks[done],
-            1 / (weights @ weights) / rows.rows_per_case, log_priors[done], evidence[done], spreads,
-        )  # fmt: skip
+            labels=rows.labels[done],
+            weights=weights,
+            blocks=rows.blocks[done],
+            n_cases=1 / (weights @ weights) / rows.rows_per_case,
+            log_priors=log_priors[done],
+            evidence=evidence[done],
+            spreads=spreads,
+        )
         is_enough = not is_cheap and checked.is_enough(done.sum() / rows.rows_per_case)
         if is_enough and (turn >= _FOLDS_OF_TIME or not rows.forward):
             break
     return checked, attempt if turn == 1 and not rows.forward else None
 
 
-_WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
-_MOST_LEAKS = 8
+def _labels(classes: list[Any], codes: Ints, weights: Floats) -> Labels:
+    totals: Array = np.bincount(codes, weights, len(classes))
+    return Labels(classes, codes, frozen(weights), totals)
+
+
+def telling_gaps(traits: list[Trait], rows: TuningRows) -> Iterator[Hashable]:
+    """The columns in which having a value, or having none, singles out one class."""
+    for values, name, _ in traits:
+        is_gap = (np.isinf(values) if values.dtype.kind == "f" else values == 0)[rows.positions]
+        if name is None or not is_gap.any():
+            continue
+        for chosen in (is_gap, ~is_gap):
+            by_class = np.bincount(rows.labels, rows.weights * chosen)
+            weight, share = by_class.max(), rows.prior[by_class.argmax()]
+            # They are all of one class, a good part of it, and too many to be luck.
+            is_most = weight >= max(0.99 * by_class.sum(), 0.3 * share * rows.n_cases)
+            if is_most and weight * np.log(share) < -15:
+                yield name
+
+
+def group_column(traits: list[Trait], rows: TuningRows) -> Hashable | None:
+    """The column, if any, with many values, whose rows share their label as one customer's do."""
+    best, most = None, _LEAST_AGREEMENT
+    for values, name, is_date in traits:
+        if name is None or is_date:
+            continue
+        values = values[rows.positions]
+        is_number = values.dtype.kind == "f"
+        sets, first = first_sightings(values)
+        sizes = np.bincount(sets)
+        if not _may_be_groups(sizes) or (is_number and (values[np.isfinite(values)] % 1).any()):
+            continue
+        excess = agreement(sets, rows.labels) - 4 / np.sqrt(len(sets) - len(sizes))
+        if is_number and excess > most:  # near values agree too, if it is an amount and no name
+            labels = rows.labels[first[np.argsort(values[first])]]
+            by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum() + 1e-9
+            excess -= max(1 - np.mean(np.diff(labels) != 0) / by_chance, 0)
+        if excess > most:
+            best, most = name, excess
+    return best
+
+
+def _may_be_groups(sizes: Ints) -> bool:
+    repeated = sizes[sizes > 1]
+    return (
+        len(repeated) >= _FEWEST_GROUPS
+        and repeated.sum() > sizes.sum() / 2
+        and sizes.max() <= sizes.sum() / 10
+    )
 
 
 def summary(model: Model) -> str:
@@ -181,11 +249,12 @@ def summary(model: Model) -> str:
         blocks += [*describe_ranking(model), *_telling_words(model)]
     blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]
     if group := found.get("group"):
-        blocks.append(printable(
+        warning = (
             f"Warning: rows with the same {group['column']!r} tend to share their label, as one "
             f"customer's rows do. For values of it that are new, expect {_figures(group)}. If that "
             "is what you will predict, name it with --group, or groups= in Python."
-        ))  # fmt: skip
+        )
+        blocks.append(printable(warning))
     return joined(blocks)
 
 
@@ -236,83 +305,16 @@ def _leak(name: Any, accuracy: float | None) -> str:
     )
 
 
-def _telling_words(model: Model) -> list[str]:
-    blocks, largest = list[str](), np.sort(np.argsort(-model.class_weights, kind="stable")[:30])
+def _telling_words(model: Model) -> Iterator[str]:
+    """For each text, a table of the words that do most for each of the largest classes."""
+    largest = np.sort(np.argsort(-model.class_weights, kind="stable")[:30])
     for part in model.parts:
         if isinstance(part.family, TunedText) and len(part.names) == 1:
             fitted = part.fitted(model.smoothing)
-            by_class, words = part.family.telling_words(fitted, 200), []
-            for texts in (fitted.tally.vocabulary.texts(by_class[c]) for c in largest):
-                whole = [t for t in texts if not (GAP in t and has_pieces(part.family.cut))]
-                words.append(", ".join(map(quoted, whole[:6])))
-            rows = [[str(model.classes[c]), own] for c, own in zip(largest, words, strict=True)]
-            blocks.append(as_text([["class", f"telling words in {part.names[0]}"], *rows]))
-    return blocks
-
-
-_FEWEST_GROUPS, _LEAST_AGREEMENT = 20, 0.15
-
-
-def leaks(
-    errors: dict[Hashable, tuple[float, float, float]], traits: list[Trait], rows: TuningRows
-) -> list[list[Any]]:
-    """[column, its accuracy alone], or [column, None] if it is enough to know that it is filled.
-
-    `errors` has each column's errors alone, those of guessing, and the cases tried.
-    """
-    found: dict[Hashable, float | None] = {}
-    for name, (wrong, guessing, cases) in errors.items():
-        # A row at each border between two classes may fall on the wrong side of a cut.
-        if guessing >= 10 and wrong < 0.05 * guessing + min(rows.n_classes - 1, guessing / 20):
-            found[name] = 1 - wrong / cases
-    for values, name, _ in traits:
-        if name is not None and name not in found:
-            is_gap = (np.isinf(values) if values.dtype.kind == "f" else values == 0)[rows.positions]
-            if is_gap.any() and (_marks_a_class(is_gap, rows) or _marks_a_class(~is_gap, rows)):
-                found[name] = None
-    return [[name, accuracy] for name, accuracy in found.items()]
-
-
-def group_column(traits: list[Trait], rows: TuningRows) -> Hashable | None:
-    """The column, if any, with many values, whose rows share their label as one customer's do."""
-    best, most = None, _LEAST_AGREEMENT
-    labels, ones = rows.labels, np.ones(len(rows.labels))
-    for values, name, is_date in traits:
-        is_number = values.dtype.kind == "f"
-        if name is None or is_date:
-            continue
-        values = values[rows.positions]
-        sets, first = first_sightings(values)
-        sizes = np.bincount(sets)
-        if not _may_be_groups(sizes) or (is_number and (values[np.isfinite(values)] % 1).any()):
-            continue
-        own = agreement(sets, labels, ones) - 4 / np.sqrt(len(sets) - len(sizes))
-        if is_number and own > most:  # near values agree too, if it is an amount and no name
-            own -= max(_agreement_of_neighbours(np.argsort(values[first]), labels[first]), 0)
-        if own > most:
-            best, most = name, own
-    return best
-
-
-def _may_be_groups(sizes: Ints) -> bool:
-    return bool(
-        np.count_nonzero(sizes > 1) >= _FEWEST_GROUPS
-        and sizes[sizes > 1].sum() > sizes.sum() / 2
-        and sizes.max() <= sizes.sum() / 10
-    )
-
-
-def _agreement_of_neighbours(rising: Ints, labels: Ints) -> float:
-    differing = np.mean(np.diff(labels[rising]) != 0)
-    return float(1 - differing / (1 - np.square(np.bincount(labels) / len(labels)).sum() + 1e-9))
-
-
-def _marks_a_class(chosen: Array, rows: TuningRows) -> bool:
-    """Whether these rows are all of one class, a good part of it, and too many to be luck."""
-    by_class = np.bincount(rows.labels[chosen], rows.weights[chosen], rows.n_classes)
-    label = by_class.argmax()
-    return bool(
-        by_class[label] >= 0.99 * by_class.sum()
-        and by_class[label] >= 0.3 * rows.prior[label] * rows.weights.sum()
-        and by_class[label] * np.log(rows.prior[label]) < -15
-    )
+            by_class = part.family.telling_words(fitted, 200)
+            rows = [["class", f"telling words in {part.names[0]}"]]
+            for label in largest:
+                tokens = fitted.tally.vocabulary.texts(by_class[label])
+                words = [t for t in tokens if not (GAP in t and has_pieces(part.family.cut))]
+                rows.append([str(model.classes[label]), ", ".join(map(quoted, words[:6]))])
+            yield as_text(rows)

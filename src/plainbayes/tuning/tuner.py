@@ -1,111 +1,227 @@
-"""From labelled rows to a tuned model that is ready to count them."""
+"""From labelled rows to a tuned model that is ready to count them.
 
-from collections.abc import Callable
+First each column of strings gets the way of cutting it that suits it best. Then a whole tuning
+(`attempt`) is checked on held-out rows (`promise`), and is done again on all of them.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from plainbayes.base.arrays import one_blas_thread
+from plainbayes.base.arrays import Array, one_blas_thread
+from plainbayes.families.family import Family
+from plainbayes.families.tags import Tags
+from plainbayes.families.text import Text
 from plainbayes.model.examples import Examples, new_model
+from plainbayes.model.guess import named_as_identifier
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
-from plainbayes.tuned import suspects
-from plainbayes.tuned.attempt import Attempt, Sample
-from plainbayes.tuned.text_choice import with_texts_drafted
-from plainbayes.tuned.text_family import TunedCounts, TunedText
-from plainbayes.tuned.tuning_rows import TuningRows
-from plainbayes.tuning.copies import row_traits
-from plainbayes.tuning.promise import held_out
-from plainbayes.values.frame import Names, SparseFrame
+from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
+from plainbayes.tuning.attempt import FEWEST_CASES, Attempt, Sample
+from plainbayes.tuning.copies import level_hashes, mixed, row_traits
+from plainbayes.tuning.folds import TuningRows
+from plainbayes.tuning.promise import group_column, held_out, mean_and_error, telling_gaps
+from plainbayes.tuning.weights import log_losses
+from plainbayes.tuning.words import Documents
+from plainbayes.values.column import Column
+from plainbayes.words.tokenizer import alphabet, fold
 
 Progress = Callable[[str, float], None]
-_FEWEST_ROWS = 10
 _AMPLE_TEXT = 36 << 20  # bytes; nearly all that a sample may hold
-_WIDE, _MOST_VALUED = 200, 1000  # a wider sparse matrix is mostly taken for a bag of words
-
-
-def tune(
-    rows: Examples, families: Any = None, random_state: Any = 0, threads: int = 1,
-    progress: Progress | None = None,
-) -> Model:  # fmt: skip
-    """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
-    schema = new_model(rows, families, Settings()).schema
-    seed, tell = int(random_state), progress or _tell_nobody
-    model = _tuned(rows, schema, seed, threads, tell)
-    model.families, model.target = families, rows.target
-    return model
+_PIECES, _LONGEST_FOR_PIECES = (1, 4), 300  # bytes in a row; longer texts have words enough
+_TRIAL_ROWS, _TRIAL_BYTES = 4000, 400_000
+_GAIN_A_MEGABYTE = 0.01  # of the loss: pieces take time, so more is asked of them in a large sample
+_SURE, _SURER = 2, 3  # standard errors: to add pieces to words, and to use a column at all
+_LEAST_UNSEEN = 0.2  # the share of new values at which a category may be better read as a name
+_MOST_TRADITIONAL = 0.05  # in Japanese and in traditional Chinese, a fifth of the characters fold
+_MOST_STRAY = 0.005  # of the characters; English has far fewer accents, and German has 1%
+_SERIAL = re.compile(r"(?i)[0-9a-f-]{8,}|\d+")
+_ACCENTED = re.compile("LETTER .*(WITH|SHORT I)")
 
 
 @one_blas_thread
-def _tuned(rows: Examples, schema: Schema, seed: int, threads: int, tell: Progress) -> Model:
+def tune(
+    rows: Examples,
+    families: Any = None,
+    random_state: Any = 0,
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> Model:
+    """A tuned model that holds no rows yet. `progress` hears of each stage and the share done."""
+    schema = new_model(rows, families, Settings()).schema
+    seed = int(random_state)
+    tell = progress or (lambda stage, share: None)
     tell("reading columns", 0)
-    schema = with_texts_drafted(rows, schema, seed, threads)
+    schema = _with_texts_drafted(rows, schema, seed, threads)
     traits, hashes = row_traits(rows.frame, schema)
-    every = TuningRows.of(rows, traits, hashes, seed)
-    sample = Sample(rows.frame, schema, *_draft_groups(schema, rows), hashes, seed, threads)
+    every = TuningRows.of(rows, traits, hashes, seed, threads)
+    sample = Sample(rows, schema, threads)
+
     tell("checking on held-out rows", 0.1)
-    check, only = held_out(sample, every)
+    check, attempt = held_out(sample, every)
+
     tell("weighing views", 0.6)
     # Counts add, so a large table needs no second tuning. The weights of words would miss the rows,
     # unless those are anyway a small part of all the text.
-    misses_rows = sample.has_text and rows.frame.text_sizes().sum() < _AMPLE_TEXT
-    attempt = only if only and not misses_rows else Attempt(sample, every)
-    errors, scale = attempt.weigh_alone(), check.scale() if check else 1.0
-    model = attempt.model(scale)
-    found: dict[str, Any] = {"rows": round(every.weights.sum())}
+    has_text = any(isinstance(part, Documents) for part in sample.parts)
+    if not attempt or (has_text and rows.frame.text_sizes().sum() < _AMPLE_TEXT):
+        attempt = Attempt(sample, every)
+    alone = attempt.standing_alone()
+    scale = check.scale() if check else 1.0
+    model = attempt.model(scale, alone.partial_rows() if alone else None)
+
+    found: dict[str, Any] = {"rows": round(every.n_cases)}
     if check:
         shares = (check.spreads / (check.spreads.sum() or 1)).tolist()
         found["columns"] = [[*pair] for pair in zip(schema.names, shares, strict=True) if pair[1]]
-        found |= check.promise(scale) | {"leaks": suspects.leaks(errors, traits, every)}
+        found |= check.promise(scale)
+        leaks = alone.giveaways() if alone else {}
+        for name in telling_gaps(traits, every):
+            leaks.setdefault(name)
+        found["leaks"] = [[*leak] for leak in leaks.items()]
         found["new"] = "times" if every.forward else "rows" if rows.groups is None else "groups"
         found["copies"] = len(hashes) - int(every.cases.max()) - 1 if rows.groups is None else 0
-    if check and rows.groups is None and (name := suspects.group_column(traits, every)) is not None:
+    if check and rows.groups is None and (name := group_column(traits, every)) is not None:
         tell("checking on held-out groups", 0.8)
-        grouped = rows._replace(groups=rows.frame.column(rows.frame.names.index(name)))
-        if by_group := held_out(sample, TuningRows.of(grouped, traits, hashes, seed))[0]:
+        grouped = rows._replace(groups=_column(rows, name))
+        if by_group := held_out(sample, TuningRows.of(grouped, traits, hashes, seed, threads))[0]:
             found["group"] = by_group.promise(scale) | {"column": name}
     model.notes = {"tuning": found}
+    model.families = families
+    model.target = rows.target
     tell("weighing views", 1)
     return model
 
 
-def _tell_nobody(stage: str, share: float) -> None:
-    pass
+def _column(rows: Examples, name: Hashable) -> Column:
+    return rows.frame.column(rows.frame.names.index(name))
 
 
-def _draft_groups(schema: Schema, rows: Examples) -> tuple[tuple[Group, ...], list[Group]]:
-    """The groups to tune, and those that stay plain.
+def _with_texts_drafted(rows: Examples, schema: Schema, seed: int, threads: int) -> Schema:
+    """With a tuned family, still without weights, for each text, set of tags and telling name."""
+    if rows.frame.is_uniform:
+        return schema
+    texts = {name: family for name, family in schema.families.items() if isinstance(family, Text)}
+    sizes = {name: _column(rows, name).sizes().mean() for name in texts}
+    drafts: dict[Hashable, Family] = {}
+    for name, family in texts.items():
+        column = _column(rows, name)
+        drafts[name] = words = _draft(family, column)
+        is_free = family == Text() and column.kind != "tokens"  # the user's choice holds
+        if is_free and sizes[name] and sum(sizes.values()) <= _LONGEST_FOR_PIECES:
+            pieces = replace(words, chars=_PIECES)
+            least = _GAIN_A_MEGABYTE * max(sizes[name] * rows.frame.n_rows / 1e6, 1)
+            if _Trial(rows, schema, name, seed, threads).prefers(pieces, words, _SURE, least):
+                drafts[name] = pieces
+    for name, reason in schema.reasons.items():
+        if reason in ("identifier", "strings") and _may_be_names(_column(rows, name)):
+            names = TunedNames(chars=_PIECES, whole=reason == "strings")
+            trial = _Trial(rows, schema, name, seed, threads)
+            if trial.prefers(names, schema.families[name], _SURER):
+                drafts[name] = names
+    return _with_families(schema, drafts)
 
-    Each text is tuned by itself, and all other columns together. But bins cut from a handful of
-    rows, or from one class, would blind the model to what it learns later.
-    """
-    texts, others = [], []
+
+def _draft(family: Text, column: Column) -> TunedText:
+    if isinstance(family, TunedText):
+        return family
+    if isinstance(family, Tags):
+        return TunedTags(separator=family.cut.separator or "")
+    draft = TunedText()
+    if family != Text():
+        draft = TunedText(family.ngrams, punctuation=family.punctuation, chars=family.chars)
+    if column.kind == "tokens":
+        return draft
+    texts = (text[:200] for text in column.values(slice(0, len(column))) if isinstance(text, str))
+    codes = np.frombuffer(fold(" ".join(texts)).encode("utf-32-le", "surrogatepass"), np.uint32)
+    counts = np.bincount(codes)
+    seen = {chr(code): counts[code] for code in np.flatnonzero(counts).tolist()}
+    # Accents and traditional characters are no disguise in a language that is written with them.
+    accented = [c for c in seen if _ACCENTED.search(unicodedata.name(c, ""))]
+    is_native = sum(seen[c] for c in accented) > _MOST_STRAY * len(codes)
+    chinese = [c for c in seen if "\u3400" <= c <= "\u9fff"]
+    n_traditional = sum(seen[c] for c in chinese if c in alphabet(True, True).changes)
+    return replace(
+        draft,
+        disguises=True,
+        simplified=bool(n_traditional <= _MOST_TRADITIONAL * sum(seen[c] for c in chinese)),
+        native="".join(accented) if is_native else "",
+    )
+
+
+def _may_be_names(column: Column) -> bool:
+    """Whether its strings are often new. Serial numbers are not tried: they tell only the order."""
+    sample = [*map(str, column.sample)]
+    if column.kind != "string" or len(set(sample)) <= _LEAST_UNSEEN * len(sample):
+        return False
+    forms = Counter(_SERIAL.sub("", text) for text in sample)
+    if named_as_identifier(column) or max(forms.values()) > 0.9 * len(sample):
+        return False
+    hashes = level_hashes(column)
+    repeats = np.unique(hashes[hashes != 0], return_counts=True)[1]
+    return bool((repeats == 1).sum() >= _LEAST_UNSEEN * repeats.sum() and column.sizes().any())
+
+
+def _with_families(schema: Schema, families: dict[Hashable, Family]) -> Schema:
+    """The schema with each of these columns in a group of its own."""
+    if not families:
+        return schema
+    groups = []
     for family, names in schema.groups:
-        if isinstance(family, TunedText):
-            texts.append(Group(family, names))
-        elif isinstance(rows.frame, SparseFrame) and len(names) > _WIDE:
-            rare, common = _by_density(rows.frame, names)
-            texts += [Group(TunedCounts(), rare)] if rare else []
-            others += [Group(family, common)] if common else []
-        else:
-            others.append(Group(family, names))
-    weights = np.broadcast_to(rows.labels.weights, rows.frame.n_rows)
-    cases = np.count_nonzero(weights) if (weights % 1).any() else weights.sum()
-    if cases < _FEWEST_ROWS or np.count_nonzero(rows.labels.totals) < 2:
-        return tuple(texts), others
-    if len(others) > 1:
-        members = {name for group in others for name in group.names}
-        others = [Group(others[0].family, [name for name in schema.used if name in members])]
-    return (*others, *texts), []
+        if others := [name for name in names if name not in families]:
+            groups.append(Group(family, others))
+    groups += [Group(family, [name]) for name, family in families.items()]
+    as_names = {name: "names" for name in families if isinstance(families[name], TunedNames)}
+    kinds = {name: kind for name, kind in schema.notation.kinds.items() if name not in as_names}
+    return replace(
+        schema,
+        groups=tuple(groups),
+        reasons=schema.reasons | as_names,
+        notation=replace(schema.notation, kinds=kinds),
+    )
 
 
-def _by_density(frame: SparseFrame, names: Names) -> tuple[Names, Names]:
-    """The columns whose presence says most, and those filled so often that their values must."""
-    matrix = frame.matrix[:: frame.n_rows // 10_000 + 1]
-    shares = np.bincount(matrix.indices, minlength=matrix.shape[1]) / matrix.shape[0]
-    fullest = np.argsort(-shares, kind="stable")[:_MOST_VALUED]
-    common = {frame.names[j] for j in fullest[shares[fullest] > 0.5].tolist()}
-    if not common:
-        return names, []
-    return [n for n in names if n not in common], [n for n in names if n in common]
+class _Trial:
+    """One column by itself, in some thousands of rows, to compare two families for it."""
+
+    def __init__(
+        self, rows: Examples, schema: Schema, name: Hashable, seed: int, threads: int
+    ) -> None:
+        self._schema = replace(schema, groups=())
+        self._name = name
+        column = _column(rows, name)
+        sizes = column.sizes()
+        most = int(min(_TRIAL_ROWS, _TRIAL_BYTES / sizes[sizes > 0].mean() + 1))
+        if len(column) > most:  # by content, so that the rows' order plays no part
+            ranks = mixed(level_hashes(column) + np.uint64(seed))
+            last = np.sort(ranks[sizes > 0])[:most][-1]
+            rows = rows.take(np.flatnonzero((ranks <= last) & (sizes > 0)))
+        self._examples = rows
+        traits, hashes = row_traits(rows.frame, _with_families(self._schema, {name: Text()}))
+        self._rows = TuningRows.of(rows, traits, hashes, seed, threads)
+
+    def prefers(self, new: Family, old: Family | None, sure: float, least: float = 0.0) -> bool:
+        """Whether `new` gains so many standard errors, and at least this share of the loss."""
+        rows = self._rows
+        weights = rows.weights[rows.judged]
+        if weights.sum() < FEWEST_CASES:
+            return False
+        before = self._losses(old)
+        gain, error = mean_and_error(before - self._losses(new), weights, rows.blocks[rows.judged])
+        return gain > max(sure * error, least * np.average(before, weights=weights))
+
+    def _losses(self, family: Family | None) -> Array:
+        """The log loss of each judged row, from the counts of the other folds."""
+        rows = self._rows
+        labels = rows.labels[rows.judged]
+        if family is None:
+            return -np.log(rows.prior)[labels]
+        schema = _with_families(self._schema, {self._name: family})
+        attempt = Attempt(Sample(self._examples, schema, rows.threads), rows)
+        return log_losses(attempt.weights.scores, labels)

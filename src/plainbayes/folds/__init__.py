@@ -1,1 +1,0 @@
-"""Which rows must share a fold, and the folds themselves. Tuning and `crossval` both use them."""

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tuning.promise import summary as summary

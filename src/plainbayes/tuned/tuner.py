@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tuning.tuner import tune as tune

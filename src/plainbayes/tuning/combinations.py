@@ -1,0 +1,287 @@
+"""The search for columns that say more together than apart.
+
+An *atom* is a feature made coarse: a few slots, each of some bins or of one level. A *side* is an
+atom, or a combination that was added. A *candidate* crosses a side with an atom.
+"""
+
+import math
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
+from plainbayes.compiling import summing_kernel
+from plainbayes.tuned.cell_ratios import ratio, shares_given
+from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
+from plainbayes.tuning.columns import ColumnViews, CutFeature
+from plainbayes.tuning.folds import TuningRows
+from plainbayes.tuning.weights import Column, Proposal, Proposer, Subject, View, Weights, thinned
+
+_SHRINKAGE = 0.6
+_SLOT_COUNTS, _MOST_LEVEL_SLOTS = (2, 4, 8, 16), 40
+_MOST_ROUNDS, _ADDED_EACH_ROUND, _MOST_COMBINATIONS = 8, 12, 200
+_LEAST_GAIN = 0.004  # of the cost, in a round
+_MOST_RESIDUALS, _WORK_EACH_ROUND = 12_000, 1.2e7  # the second is candidates × residuals
+
+
+class Side(NamedTuple):
+    """Atoms crossed, and each row's cell among all the mixtures of their slots."""
+
+    atoms: tuple[Atom, ...]
+    cells: Ints
+    size: int
+    features: frozenset[CutFeature]
+
+
+class Residuals(NamedTuple):
+    """The (row, class) pairs that the model is least sure of, with their slopes and curvatures."""
+
+    rows: Ints
+    labels: Ints
+    slopes: Array
+    curvatures: Array
+
+
+class Combinations(Proposer):
+    """Round by round, ranks the candidates by the residuals, and proposes the best."""
+
+    def __init__(self, columns: ColumnViews) -> None:
+        self._columns = columns
+        self._rows = columns.rows
+        self._tried: set[frozenset[Atom]] = set()
+        self._kept: dict[int, list[View]] = {}  # by side: views of its table, and of its interplay
+
+    def propose(self, weights: Weights) -> Iterator[Proposal]:
+        self._sides = sides = [side for side in self._atoms(weights) if side.size > 1]
+        n_atoms = len(sides)
+        fresh = [(side, atom) for side in range(n_atoms) for atom in range(side)]
+        waiting: Ints = np.zeros((0, 2), int)
+        for round_ in range(_MOST_ROUNDS if fresh else 0):
+            fresh = [(a, b) for a, b in fresh if sides[a].features.isdisjoint(sides[b].features)]
+            residuals = _residuals(weights, self._rows)
+            room = int(_WORK_EACH_ROUND * (1 if round_ else 2) / (len(residuals.rows) + 200))
+            waiting = waiting[: max(room - len(fresh), room // 3)]
+            candidates = np.vstack([waiting, np.array(fresh, int).reshape(-1, 2)])[:room]
+            candidates, gains, z_scores = self._ranked(candidates, residuals)
+            # Near the highest z that luck gives among so many candidates, which are much alike.
+            sure = z_scores > max(3, math.sqrt(2 * math.log(len(candidates) + 1)) - 0.6)
+            best = self._best(candidates[sure], gains[sure], weights.cost)
+            if not best:
+                return
+            added = {}
+            for side, views in in_order(self._crossed, best, self._rows.threads):
+                added[len(sides)] = views
+                sides.append(side)
+            before = weights.cost
+            yield Proposal([view for views in added.values() for view in views], steps=3)
+            self._keep(self._kept | added, weights)
+            if (
+                before - weights.cost < _LEAST_GAIN * before
+                or len(self._kept) > _MOST_COMBINATIONS
+                or weights.cost < 0.002 * weights.n_cases
+            ):
+                return
+            fresh = [
+                (side, atom) for atom in range(n_atoms) for side in added if side in self._kept
+            ]
+            waiting = candidates[z_scores > 1]
+
+    def finish(self) -> dict[str, Any]:
+        return {
+            "combinations": [
+                Combination(self._sides[side].atoms, _SHRINKAGE, joint.weight, interplay.weight)
+                for side, (joint, interplay) in self._kept.items()
+                if joint.weight or interplay.weight
+            ]
+        }
+
+    def _atoms(self, weights: Weights) -> Iterator[Side]:
+        """The atoms of the telling features, the most telling first."""
+        columns = self._columns
+        # Where curves or trees serve a table of numbers, crossing the fine ones adds nothing.
+        is_served = (
+            columns.suits_trees(weights)
+            and not any(cut.is_level for cut in columns.telling)
+            and any(view.weight and not isinstance(view.subject, Column) for view in weights.views)
+        )
+        for cut in columns.telling:
+            if cut.is_level:
+                yield level_atom(cut, columns)
+            elif not (cut.is_fine and is_served):
+                mass: Array = np.bincount(cut.cells, self._rows.weights, cut.n_cells)
+                spare = bool(mass[-1])
+                for starts in dict.fromkeys(halvings(mass[:-1])):
+                    atom = Atom(cut.index, starts, spare, len(starts) + 1 + spare)
+                    yield atom_side(cut, atom, bin_slots(atom, cut.feature))
+
+    def _ranked(self, candidates: Ints, residuals: Residuals) -> tuple[Ints, Floats, Floats]:
+        """Those that are small enough, best first; the loss that each would save; and its z."""
+        sizes = np.array([side.size for side in self._sides])
+        most = min(MOST_CELLS, (1 << 18) // self._rows.n_classes)
+        candidates = candidates[sizes[candidates].prod(axis=1) <= most]
+        cells = np.array([side.cells[residuals.rows] for side in self._sides])
+        found = np.empty((len(candidates), 2))
+
+        def score(some: slice) -> None:
+            found[some] = savings(cells, sizes, candidates[some], residuals)
+
+        size = 1_000_000 // (len(residuals.rows) + 1) + 1
+        run_all(score, blocks(len(candidates), size), self._rows.threads)
+        if residuals.labels.any():  # a row's true class and its rival tell the same story twice
+            found[:, 1] /= math.sqrt(2)
+        order = np.argsort(-found[:, 0], kind="stable")
+        return candidates[order], found[order, 0], found[order, 1]
+
+    def _best(self, candidates: Ints, gains: Floats, cost: float) -> list[tuple[Side, Side]]:
+        """The first few candidates, but none that mostly repeats a better one."""
+        best: dict[frozenset[CutFeature], tuple[Side, Side]] = {}
+        uses = Counter[int]()
+        for pair, gain in zip(candidates.tolist(), gains, strict=True):
+            if len(best) >= _ADDED_EACH_ROUND * (2 if gain > _LEAST_GAIN * cost + 10 else 1):
+                break
+            left, right = (self._sides[side] for side in pair)
+            atoms = frozenset(left.atoms + right.atoms)
+            features = left.features | right.features
+            is_overused = max(uses[side] for side in pair) >= 4
+            if not (atoms in self._tried or features in best or is_overused):
+                self._tried.add(atoms)
+                uses.update(pair)
+                best[features] = left, right
+        return list(best.values())
+
+    def _crossed(self, pair: tuple[Side, Side]) -> tuple[Side, list[View]]:
+        """The side that two make, with views of its cells against the prior and against theirs."""
+        left, right = pair
+        cells = left.cells * right.size + right.cells
+        features = left.features | right.features
+        counts = self._columns.counts
+        codes, lines = counts.lines(cells, self._rows.judged)
+        seen = counts.taught(cells, lines)
+        apart = counts.taught(left.cells, lines), counts.taught(right.cells, lines)
+        subject = Subject({cut.column.name: 1.0 for cut in features})
+        views = []
+        for expected in (None, shares_given(*apart, counts.prior, _SHRINKAGE)):
+            table = np.log(ratio(seen, counts.prior, _SHRINKAGE, expected))
+            views.append(View(subject, codes, table, stiffness=2, price=2))
+        return Side(left.atoms + right.atoms, cells, left.size * right.size, features), views
+
+    def _keep(self, by_side: dict[int, list[View]], weights: Weights) -> None:
+        """Keep the combinations that have any weight, and take idle views out of the fit."""
+        idle = {view for views in by_side.values() for view in views if not view.weight}
+        weights.views = [view for view in weights.views if view not in idle]
+        self._kept = {side: views for side, views in by_side.items() if not idle.issuperset(views)}
+
+
+def atom_side(cut: CutFeature, atom: Atom, slots: Ints) -> Side:
+    """One atom as a side, given the slot of each of its feature's cells."""
+    return Side((atom,), slots.astype(np.int32)[cut.cells], atom.size, frozenset([cut]))
+
+
+def level_atom(cut: CutFeature, columns: ColumnViews) -> Side:
+    """A category's commonest levels, each in a slot of its own, and one spare for any others."""
+    fingerprints = columns.table.fingerprints[cut.feature.column]
+    mass = np.bincount(cut.cells, columns.rows.weights, cut.n_cells)
+    common = np.lexsort((fingerprints, -mass))[:_MOST_LEVEL_SLOTS]
+    common = common[mass[common] >= 3]
+    spare = bool(len(common) < np.count_nonzero(mass))
+    atom = Atom(cut.index, tuple(fingerprints[common].tolist()), spare, len(common) + spare)
+    slots = np.full(cut.n_cells, atom.size - 1)
+    slots[common] = np.arange(len(common))
+    return atom_side(cut, atom, slots)
+
+
+def halvings(mass: Floats) -> Iterator[tuple[int, ...]]:
+    """Where the slots start as the heaviest run of bins is halved, at several numbers of slots."""
+    before = np.append(0, np.cumsum(mass))
+    edges = [0, len(mass)]
+    for n_slots in range(2, max(_SLOT_COUNTS) + 1):
+        runs = [(before[a] - before[b], a, b) for a, b in pairwise(edges) if b - a > 1]
+        if runs:
+            _, first, stop = min(runs)
+            from_half = abs(before[first + 1 : stop] - (before[first] + before[stop]) / 2)
+            insort(edges, first + 1 + int(from_half.argmin()))
+        if n_slots in _SLOT_COUNTS:
+            yield tuple(edges[1:-1])
+
+
+def _residuals(weights: Weights, rows: TuningRows) -> Residuals:
+    every, doubt = weights.residuals()
+    votes = _votes(rows)
+    if rows.n_classes == 2:  # the second class mirrors the first
+        wanted = np.ones((len(every), 1), bool)
+    else:
+        wanted = abs(every) > min(0.003, 0.1 * doubt.mean())
+    judged, labels = np.nonzero(wanted & (votes > 0)[:, None])
+    slopes = every[judged, labels]
+    sizes = abs(slopes) + 1e-9
+    kept, stands_for = thinned(sizes, _MOST_RESIDUALS)
+    judged, sizes = judged[kept], sizes[kept]
+    scales = votes[judged].astype(np.float32) * stands_for
+    return Residuals(
+        rows.judged[judged],
+        labels[kept].astype(np.int32),
+        scales * slopes[kept] / sizes,
+        scales * (1 - sizes),
+    )
+
+
+def _votes(rows: TuningRows) -> Floats:
+    """The judged rows' weights, with each case's given to as few of its rows as it is worth.
+
+    Near copies would otherwise vouch for one another in any large table.
+    """
+    cases, weights = rows.cases[rows.judged], rows.weights[rows.judged]
+    if rows.rows_per_case == 1:
+        return weights
+    order = np.argsort(cases, kind="stable")
+    rank = np.empty(len(cases))
+    rank[order] = np.arange(len(cases)) - np.searchsorted(cases[order], cases[order])
+    most = max(round(len(cases) / len(np.unique(cases)) / rows.rows_per_case), 1)
+    votes = weights * (rank < most)
+    return votes * np.bincount(cases, weights)[cases] / np.bincount(cases, votes)[cases]
+
+
+def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals) -> Floats:
+    """For each pair of sides: the loss saved if each residual moves as the others in its cell
+    advise, and how many standard errors that is. `cells` is (sides, residuals)."""
+    n_cells = sizes[pairs].prod(axis=1).max() * (residuals.labels.max(initial=0) + 1)
+    found = np.empty((len(pairs), 3))
+    sums, gathered = np.zeros(n_cells, np.complex64), np.empty(cells.shape[1], np.complex64)
+    _try_pairs(
+        cells, sizes, pairs, residuals, (sums, gathered, np.empty(len(gathered), "u4")), found
+    )
+    gain, bend, noise = found.T
+    saved = np.maximum(gain, 0) ** 2 / (np.maximum(2 * bend, gain) + 1e-9)
+    return np.column_stack([saved, gain / np.sqrt(2 * noise + 1e-9)])
+
+
+@summing_kernel
+def _try_pairs(
+    cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals, room: Any, found: Floats
+) -> None:
+    """A cell's slope and curvature are summed as one complex number. Scattered reads and writes
+    have loops of their own, so that the arithmetic is vectorised."""
+    _, labels, slopes, curvatures = residuals
+    sums, gathered, places = room
+    for pair, (left, right) in enumerate(pairs):
+        for i, label in enumerate(labels):
+            places[i] = (label * sizes[left] + cells[left, i]) * sizes[right] + cells[right, i]
+        for i, place in enumerate(places):
+            sums[place] += complex(slopes[i], curvatures[i])
+        for i, place in enumerate(places):
+            gathered[i] = sums[place]
+        for place in places:
+            sums[place] = 0
+        gain = bend = noise = np.float32(0)
+        for i in range(len(labels)):
+            move = (gathered[i].real - slopes[i]) / (
+                gathered[i].imag - curvatures[i] + np.float32(1)
+            )
+            gain += slopes[i] * move
+            bend += curvatures[i] * move**2
+            noise += (slopes[i] * move) ** 2
+        found[pair] = gain, bend, noise

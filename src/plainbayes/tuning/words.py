@@ -1,0 +1,365 @@
+"""The views of a text: the counts of its words, and a weight for each word from linear SVMs.
+
+The SVMs follow Wang and Manning's NBSVM (2012). Each class is set against the rest, with a squared
+hinge loss, by coordinate descent on the dual (Hsieh and others, 2008). All classes share each pass.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from plainbayes.base.arrays import Array, Floats, Ints, frozen, in_order, run_all
+from plainbayes.compiling import kernel, lean_kernel
+from plainbayes.compiling.machine import prefetch
+from plainbayes.tables.scaled import damping, trust
+from plainbayes.tallies.summing import sum_bags
+from plainbayes.tuned.text_family import TunedText
+from plainbayes.tuned.word_ratios import (
+    N_FREQUENCIES,
+    STRENGTHS,
+    _band,
+    _gain,
+    class_shares,
+    n_views,
+    sorts_of,
+)
+from plainbayes.tuned.word_weights import WordWeights
+from plainbayes.tuning.folds import TuningRows
+from plainbayes.tuning.weights import (
+    BIAS_STIFFNESS,
+    LEAST_BIAS,
+    Column,
+    Proposer,
+    View,
+    dense_view,
+)
+from plainbayes.values.frame import Frame
+from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.words.bags import Bags
+
+_CAUTION = 1.0  # one known word earns half the trust that many do
+_PLAIN_COUNTS, _PLAIN_WORD_WEIGHTS = 0.4, 0.75
+# Rare words are all that a correction can move, so their counts always keep some weight.
+_LEAST_FOR_RARE_WORDS = 0.25
+_TOKENS_FOR_THREADS = 100_000
+_MOST_WORD_WEIGHTS = 10_000_000  # words × classes; the commonest words get them
+_SVM_FOLDS, _PASSES = 4, 4
+_SMOOTHING = 0.25
+_INTERCEPT = 0.1  # its squared scale
+
+
+class _Scaling(NamedTuple):
+    """A token's squared scale is |log-count ratio| ** `ratio` × idf ** `rarity` × its share."""
+
+    ratio: int
+    rarity: int
+    shares: tuple[float, float, float]  # of a word, a pair and a piece
+    cost: float  # of a mistake, against the size of the weights, where documents have length 1
+
+
+# The first suits sentiment, where phrases matter. The second suits topics, which a few sharp words
+# settle. Each becomes a view, so the rows choose between them.
+_SCALINGS = (_Scaling(1, 1, (1, 1, 0.3), 0.5), _Scaling(2, 0, (1, 0.3, 0.3), 1.0))
+
+
+class Documents:
+    """A sample's column of text, cut into tokens once for every attempt."""
+
+    def __init__(self, frame: Frame, draft: TunedText, threads: int) -> None:
+        """`draft` is the family before it has any weights."""
+        self.draft = draft
+        self.name = frame.names[0]
+        self.vocabulary = vocabulary = Vocabulary()
+        bounds, keys, _ = draft.bags(frame, slice(0, frame.n_rows), vocabulary, threads)[0]
+        self.share_blank = np.mean(np.diff(bounds) == 0) if draft.one_column_each else 0
+        # (documents, tokens). A token's repeats in a document have negative keys.
+        self.matrix = csr_array(
+            (keys >= 0, np.maximum(keys, 0), bounds.astype(np.int32)),
+            (frame.n_rows, max(vocabulary.size, 1)),
+        )
+        self.matrix.eliminate_zeros()
+        self.matrix.resize(frame.n_rows, vocabulary.size)
+        self.kinds, self.are_words = sorts_of(vocabulary.strings(), bool(draft.chars))
+
+    def family(self, **options: Any) -> TunedText:
+        """The tuned family with these options."""
+        return replace(self.draft, caution=_CAUTION, **options)
+
+    def damping(self, n_tokens: Floats, n_words: Floats) -> Array:
+        """(documents, 1): what the evidence of so many known tokens and words is multiplied by."""
+        return damping(n_tokens, n_words, self.draft.power, _CAUTION).astype(np.float32)[:, None]
+
+
+class _Corpus(NamedTuple):
+    """Labelled documents, and the weight of each token's documents in each class, as two CSRs."""
+
+    bounds: Ints
+    keys: Ints
+    labels: Ints
+    weights: Floats
+    cell_bounds: Ints
+    cell_labels: Ints
+    cell_counts: Floats
+    kinds: Array
+    are_words: Array
+
+
+class WordCounts(Proposer):
+    """A view for each band of tokens and strength of smoothing; and any biases of the classes."""
+
+    def __init__(self, text: Documents, rows: TuningRows, n_biases: int) -> None:
+        sums, n_tokens, n_words = self._summed(text, rows)
+        sums *= text.damping(n_tokens, n_words)
+        column = Column({text.name: 1.0}, text.name, n_words > 0, [], is_text=True)
+        self.columns = [column]
+        self._counted = []
+        for view, evidence in enumerate(sums):
+            band, strength = divmod(view, len(STRENGTHS))
+            is_rare = band % N_FREQUENCIES < 2 and strength == 0
+            least = _LEAST_FOR_RARE_WORDS if is_rare else 0
+            self._counted.append(
+                dense_view(column, evidence, plain=_PLAIN_COUNTS, stiffness=4, least=least)
+            )
+        # A bias is earned with trust, so that a document of unknown words leaves the prior alone.
+        sizes, codes = np.unique(n_words, return_inverse=True)
+        tables = np.eye(n_biases)[:, None] * trust(sizes, _CAUTION)[:, None]
+        self._biases = [
+            View(column, codes.astype(np.uint32), table, stiffness=BIAS_STIFFNESS, least=LEAST_BIAS)
+            for table in tables.astype(np.float32)
+        ]
+        self.views = self._counted + self._biases
+
+    def finish(self) -> dict[str, Any]:
+        return {"views": [view.weight for view in self._counted], "biases": centred(self._biases)}
+
+    def _summed(self, text: Documents, rows: TuningRows) -> tuple[Array, Floats, Floats]:
+        """(views, judged rows, classes) gains from the other folds; and known tokens and words."""
+        matrix = text.matrix[rows.positions]
+        cells = _counts(matrix, rows, rows.weights).tocsr()
+        corpus = _Corpus(
+            *(matrix.indptr, matrix.indices, rows.labels, rows.weights),
+            *(cells.indptr, cells.indices, cells.data, text.kinds, text.are_words),
+        )
+        shape = n_views(bool(text.draft.chars)), len(rows.judged), rows.n_classes
+        sums = np.zeros(shape, np.float32)
+        known = np.zeros((2, len(rows.judged)))
+        amounts = rows.weights * np.diff(matrix.indptr)
+
+        def sum_fold(fold: int) -> None:
+            train = rows.folds.train(fold)
+            shares = class_shares(rows.class_totals(amounts * train))
+            places = np.flatnonzero(rows.folds.test(fold)[rows.judged])
+            counts = _counts_without(corpus, np.flatnonzero(~train))
+            sums[:, places], known[:, places] = _sum_gains(
+                corpus, counts, shares, rows.judged[places], len(sums)
+            )
+
+        threads = rows.threads if matrix.nnz > _TOKENS_FOR_THREADS else 1
+        run_all(sum_fold, np.unique(rows.folds.of_row[rows.judged]).tolist(), threads)
+        return sums, known[0], known[1]
+
+
+class WordSvms(Proposer):
+    """A view for each scaling: a document's scores from an SVM that was fitted without it.
+
+    The model keeps the mean of the folds' SVMs. Going forward those have seen only early rows, so
+    it keeps one more, of all the rows.
+    """
+
+    def __init__(self, text: Documents, rows: TuningRows, column: Column) -> None:
+        self._text = text
+        self._rows = rows
+        matrix = text.matrix[rows.positions]
+        # A token of one document has its counts to speak for it. The commonest come first, which
+        # also keeps the weights that are used most in cache.
+        frequencies = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        shared = np.flatnonzero(frequencies > 1)
+        shared = shared[np.argsort(-frequencies[shared], kind="stable")]
+        matrix = matrix[:, shared]
+        n_words = matrix @ text.are_words[shared].astype(np.float32)
+        self._dampings = text.damping(np.diff(matrix.indptr), n_words)
+        self._tokens = shared[: _MOST_WORD_WEIGHTS // rows.n_classes]
+        matrix.resize(len(rows.labels), len(self._tokens))
+        self._matrix = matrix
+
+        folds = rows.dealt(_SVM_FOLDS - 1 if rows.forward else _SVM_FOLDS)
+        turns = range(folds.n_folds + 1 if rows.forward else folds.n_folds)
+        kept = turns[-1:] if rows.forward else turns
+        n_problems = 1 if rows.n_classes == 2 else rows.n_classes
+        scores = np.zeros((len(_SCALINGS), len(rows.labels), n_problems), np.float32)
+        self._means = np.zeros((len(_SCALINGS), len(self._tokens), n_problems), np.float32)
+
+        def fit_fold(fold: int) -> list[Array]:
+            fitted = self._fitted(rows.weights * folds.train(fold), n_problems, seed=fold)
+            test = folds.test(fold)
+            scores[:, test] = [matrix[test] @ values for values in fitted]
+            return fitted
+
+        if rows.n_classes > 1 and len(shared):
+            for fold, fitted in enumerate(in_order(fit_fold, turns, rows.threads)):
+                if fold in kept:
+                    self._means += np.divide(fitted, len(kept))
+        self.views = [
+            dense_view(column, self._by_class(evidence)[rows.judged], plain=_PLAIN_WORD_WEIGHTS)
+            for evidence in scores * self._dampings
+        ]
+
+    def finish(self) -> dict[str, Any]:
+        weights = np.array([view.weight for view in self.views], np.float32)
+        values = self._by_class(np.tensordot(weights, self._means, 1))
+        useful = values.any(axis=1)
+        words = self._text.vocabulary.strings(self._tokens[useful])
+        return {"word_weights": WordWeights.of(words, values[useful], self._rows.classes)}
+
+    def _by_class(self, values: Array) -> Array:
+        """From a column for each problem to one for each class. Every row has a mean of zero."""
+        if self._rows.n_classes == 2:
+            return np.hstack([values, -values])
+        return values - values.mean(axis=1, keepdims=True)
+
+    def _fitted(self, weights: Floats, n_problems: int, seed: int) -> list[Array]:
+        """For each scaling, the (tokens, problems) weights from the documents so weighted."""
+        matrix, dampings = self._matrix, self._dampings
+        counts = _counts(matrix, self._rows, weights).astype(np.float32).toarray()
+        ratios, rarity = _ratios_and_rarity(counts, weights.sum())
+        train = np.flatnonzero(weights)
+        random = np.random.default_rng(seed)
+        fitted = []
+        for scaling in _SCALINGS:
+            shares = np.take(scaling.shares, self._text.kinds[self._tokens])
+            of_tokens = rarity**scaling.rarity * (rarity > 0) * shares
+            scales = ratios[:, :n_problems] ** scaling.ratio * of_tokens.astype(np.float32)[:, None]
+            lengths = matrix @ scales * dampings**2
+            typical = max(lengths[train].sum() / max(len(train) * n_problems, 1), 1e-9)
+            problems = _Problems(
+                *(matrix.indptr, matrix.indices, self._rows.labels, weights * scaling.cost),
+                *(dampings.ravel(), scales / typical, lengths / typical),
+            )
+            order = np.concatenate([random.permutation(train) for _ in range(_PASSES)])
+            fitted.append(_descend(problems, order))
+        return fitted
+
+
+def centred(biases: Any) -> list[float]:
+    """The weights of the classes' biases, less their mean."""
+    weights = [bias.weight for bias in biases]
+    return [weight - sum(weights) / len(weights) for weight in weights]
+
+
+def _counts(matrix: csr_array, rows: TuningRows, weights: Floats) -> coo_array:
+    """(tokens, classes): the weight of the documents that hold each token."""
+    bags = Bags(matrix.indptr.astype(np.int64), matrix.indices)
+    shape = matrix.shape[1], rows.n_classes
+    keys, labels, amounts = sum_bags(bags, rows.labels, frozen(weights), *shape, 1)
+    return coo_array((amounts, (keys, labels)), shape)
+
+
+@kernel
+def _counts_without(corpus: _Corpus, documents: Ints) -> Floats:
+    counts = corpus.cell_counts.copy()
+    for row in documents:
+        for key in corpus.keys[corpus.bounds[row] : corpus.bounds[row + 1]]:
+            for cell in range(corpus.cell_bounds[key], corpus.cell_bounds[key + 1]):
+                counts[cell] -= corpus.weights[row] * (
+                    corpus.cell_labels[cell] == corpus.labels[row]
+                )
+    return counts
+
+
+@kernel
+def _sum_gains(
+    corpus: _Corpus, counts: Floats, shares: Floats, documents: Ints, n_views: int
+) -> tuple[Floats, Floats]:
+    """(views, documents, classes) gains from these counts, and the known tokens and words."""
+    sums = np.zeros((n_views, len(documents), len(shares)))
+    known = np.zeros((2, len(documents)))
+    # A token's gains and frequency are worked out when it is first met.
+    gains = np.empty((len(counts), len(STRENGTHS)))
+    frequencies = np.full(len(corpus.kinds), -1.0)
+    for i, row in enumerate(documents):
+        for key in corpus.keys[corpus.bounds[row] : corpus.bounds[row + 1]]:
+            cells = range(corpus.cell_bounds[key], corpus.cell_bounds[key + 1])
+            if frequencies[key] < 0:
+                frequencies[key] = 0
+                for cell in cells:
+                    count = counts[cell] if counts[cell] > 1e-9 else 0  # less is rounding
+                    frequencies[key] += count
+                    for s, strength in enumerate(STRENGTHS):
+                        gains[cell, s] = _gain(count, shares[corpus.cell_labels[cell]], strength)
+            if frequencies[key] > 0:
+                known[0, i] += 1
+                known[1, i] += corpus.are_words[key]
+                view = len(STRENGTHS) * _band(corpus.kinds[key], frequencies[key])
+                for cell in cells:
+                    for s in range(len(STRENGTHS)):
+                        sums[view + s, i, corpus.cell_labels[cell]] += gains[cell, s]
+    return sums, known
+
+
+def _ratios_and_rarity(counts: Array, n_documents: float) -> tuple[Array, Floats]:
+    """|log P(token | class) / P(token | the rest)|, and the idf, which is 0 for an absent token."""
+    n_tokens, n_classes = counts.shape
+    frequency = counts @ np.ones(n_classes, np.float32)
+    totals = np.ones(n_tokens, np.float32) @ counts
+    added = _SMOOTHING * n_tokens
+    odds = (counts + _SMOOTHING) / (np.maximum(frequency[:, None] - counts, 0) + _SMOOTHING)
+    odds *= (totals.sum() - totals + added) / (totals + added)
+    rarity = (np.log((n_documents + 1) / (frequency + 1)) + 1) * (frequency > 0)
+    return abs(np.log(odds)), rarity
+
+
+class _Problems(NamedTuple):
+    """Each class against the rest, on the documents of a CSR."""
+
+    bounds: Ints
+    keys: Ints
+    labels: Ints
+    costs: Floats  # of a mistake on each document
+    dampings: Array
+    scales: Array  # (tokens, problems), squared
+    lengths: Array  # (documents, problems), squared
+
+
+@kernel
+def _descend(problems: _Problems, order: Ints) -> Array:
+    """The (tokens, problems) weights, after a step for each of the documents in `order`."""
+    bounds, keys, labels, costs, dampings, scales, lengths = problems
+    values = np.zeros_like(scales)
+    duals = np.zeros_like(lengths)
+    scores = np.zeros_like(lengths[0])
+    intercepts = np.zeros_like(scores)
+    for row in order:
+        tokens = keys[bounds[row] : bounds[row + 1]].view(np.uint32)
+        _sum_tokens(tokens, values, scores)
+        softness = 1 / (2 * costs[row])
+        for problem, score in enumerate(scores):
+            side = 1 if labels[row] == problem else -1
+            margin = side * (score * dampings[row] + intercepts[problem])
+            slope = margin - 1 + softness * duals[row, problem]
+            step = max(
+                -duals[row, problem], -slope / (lengths[row, problem] + _INTERCEPT + softness)
+            )
+            if abs(step) > 4e-3 * costs[row]:
+                duals[row, problem] += step
+                intercepts[problem] += _INTERCEPT * side * step
+                change = np.float32(side * step * dampings[row])
+                for token in tokens:
+                    values[token, problem] += change * scales[token, problem]
+    return values
+
+
+@lean_kernel
+def _sum_tokens(tokens: Array, values: Array, sums: Array) -> None:
+    if len(sums) == 1:  # several times quicker than the loop over problems
+        total = np.float32(0)
+        for token in tokens:
+            total += values[token, 0]
+        sums[0] = total
+        return
+    sums[:] = 0
+    for i, token in enumerate(tokens):
+        prefetch(values, tokens[min(i + 8, len(tokens) - 1)] * len(sums))
+        for problem in range(len(sums)):
+            sums[problem] += values[token, problem]
