@@ -6,7 +6,7 @@ from every_family import FAMILIES, ROWS, of_every_family
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.server.gathering import Gatherer
+from plainbayes.server.answers import Gatherer
 from plainbayes.server.messages import PredictRequest
 
 # Values of every type meet in each column.

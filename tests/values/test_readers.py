@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import plainbayes as pb
 from plainbayes.errors import DataError
 from plainbayes.values.column import Column
-from plainbayes.values.kinds import BOOLEAN, DATE, LEVEL, NUMBER, NUMERAL, TEXT, Kind, Notation
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
+from plainbayes.values.notation import BOOLEAN, DATE, LEVEL, NUMBER, NUMERAL, TEXT, Kind, Notation
+from plainbayes.values.readers import NOTHING_KNOWN, reader_for
 
 MARKED = Notation(missing=("999", "n/k"), dates="day-first")
 

@@ -1,33 +1,34 @@
 """Making a schema: the family that each column gets when it is first met, or on merging."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from typing import Any, NamedTuple
 
-from plainbayes.base.extras import is_instance
-from plainbayes.errors import DataError, MergeError, SettingError
+from plainbayes.base.arrays import is_instance
+from plainbayes.errors import CellError, DataError, MergeError, SettingError
 from plainbayes.families import as_family
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
-from plainbayes.model.guess import (
+from plainbayes.model.schema import Group, Schema, expects_documents, hint
+from plainbayes.values.adapters import DOCUMENTS, as_frame
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.guess import (
     EMPTY,
     NUMBERS,
     REASONS,
     TAGS,
     Guess,
-    guess,
+    guess_family,
+    guess_kind,
     holds_tags,
     rows_to_guess_from,
+    with_style,
 )
-from plainbayes.model.schema import Group, Schema, expects_documents, hint
-from plainbayes.values.adapters import DOCUMENTS, as_frame
-from plainbayes.values.column import Column
-from plainbayes.values.frame import Frame, SparseFrame
-from plainbayes.values.kinds import TEXT, Kind, Notation, as_needed, kind_for
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
-from plainbayes.values.typed_columns import guess_kind
+from plainbayes.values.notation import NUMBER, TEXT, Kind, Notation, as_needed, kind_for
+from plainbayes.values.readers import read_column
 
 
 class Choice(NamedTuple):
@@ -82,7 +83,7 @@ def guessed(frame: Frame, families: Any, notation: Notation) -> Schema:
             return Schema(frame.names, (Group(family, frame.names),), notation=notation)
     schema = Schema(frame.names, (), from_documents=frame.is_documents, notation=notation)
     schema = _with(schema, _choose(frame, range(len(frame.names)), families, notation))
-    if schema.is_one_text and frame.column(frame.names.index(schema.used[0])).kind == "tokens":
+    if schema.is_one_text and frame.column(frame.names.index(schema.used[0])).stored == "tokens":
         return replace(schema, from_token_lists=True)
     return schema
 
@@ -151,37 +152,42 @@ def _by_container(frame: Frame) -> Guess:
 
 def _choose(frame: Frame, positions: Iterable[int], families: Any, notation: Notation) -> Chosen:
     """Each column's family, as given or as guessed from the first rows."""
-    is_settled = frame.is_uniform or frame.is_documents
-    first = cache(lambda: slice(0, rows_to_guess_from(frame)))
-
-    def choice(position: int, name: Hashable) -> Choice:
-        @cache
-        def column() -> Column:
-            whole = frame.column(position)
-            return whole if frame.n_rows <= 128 else whole.take(first())
-
+    first, chosen = frame.take(slice(0, rows_to_guess_from(frame))), {}
+    for position in positions:
+        name, column = frame.names[position], partial(first.column, position)
         given = families.get(name) if isinstance(families, Mapping) else families
         kind = notation.kinds.get(name)
         if given is not None:
-            family, reason = as_family(given), "given"
-        elif is_settled:
-            settled, reason = _by_container(frame)
-            family = as_family(settled)
+            reason = "given"
+        elif frame.is_uniform or frame.is_documents:
+            given, reason = _by_container(frame)
         else:
             kind = kind or guess_kind(column(), notation)
-            guessed_name, reason = guess(column(), kind, notation)
-            family = as_family(guessed_name)
-        if family is None:
-            return Choice(None, reason)
-        needed = kind_for(family.kind)
-        if not (needed == TEXT or frame.is_uniform):
-            kind = kind or guess_kind(column(), notation)
-        kind = as_needed(kind or needed, family.kind)
-        reader = reader_for(kind, notation)
-        family = family.adapted(lambda: reader.column(column(), name, NOTHING_KNOWN))
-        return Choice(family, reason, None if kind == needed else kind)
+            given, reason = guess_family(column(), kind, notation)
+        if not (family := as_family(given)):
+            chosen[name] = Choice(None, reason)
+            continue
+        usual = kind_for(family.kind)
+        if usual != TEXT and not frame.is_uniform:
+            kind = _kind_in(column(), kind, family, notation)
+        kind = as_needed(kind or usual, family.kind)
+        family = family.adapted(partial(_read, column, kind, notation))
+        chosen[name] = Choice(family, reason, None if kind == usual else kind)
+    return chosen
 
-    return {frame.names[j]: choice(j, frame.names[j]) for j in positions}
+
+def _kind_in(column: Column, kind: Kind | None, family: Family, notation: Notation) -> Kind:
+    """Numbers that come as strings keep the decimal mark that these first ones show."""
+    kind = as_needed(kind or guess_kind(column, notation), family.kind)
+    if kind == NUMBER and column.stored in ("string", "category"):
+        with suppress(CellError):  # counting will report it
+            if any("," in str(value) for value in column.values()):
+                return with_style(kind, column, notation)
+    return kind
+
+
+def _read(column: Callable[[], Column], kind: Kind, notation: Notation) -> Column:
+    return read_column(column(), kind, notation)
 
 
 def _with(schema: Schema, fresh: Chosen) -> Schema:
@@ -194,15 +200,14 @@ def _with(schema: Schema, fresh: Chosen) -> Schema:
     for name, (family, _, _) in fresh.items():
         if family and family.one_column_each:
             groups.append(Group(family, [name]))
-        elif family and family not in joining:
-            at = next((at for at, group in enumerate(groups) if group.family == family), None)
-            joining[family] = {name} if at is None else {name, *groups[at].names}
-            groups += [Group(family, [])] * (at is None)
         elif family:
-            joining[family].add(name)
-    for at, (family, _) in enumerate(groups):
+            if family not in joining and all(group.family != family for group in groups):
+                groups.append(Group(family, []))
+            joining.setdefault(family, set()).add(name)
+    for at, (family, held) in enumerate(groups):
         if family in joining:
-            groups[at] = Group(family, [*filter(joining[family].__contains__, names)])
+            members = joining.pop(family).union(held)
+            groups[at] = Group(family, [name for name in names if name in members])
     kinds = {name: choice.kind for name, choice in fresh.items() if choice.kind}
     others = {
         n: kind for n, kind in schema.notation.kinds.items() if n not in fresh or not fresh[n][0]

@@ -4,26 +4,30 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain
-from types import NoneType
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from plainbayes.base.extras import is_instance
+from plainbayes.base.arrays import is_instance
 from plainbayes.base.phrases import listed
 from plainbayes.errors import DataError
 from plainbayes.families import IGNORE
 from plainbayes.families.family import Family, RowAdder
 from plainbayes.families.text import Text
-from plainbayes.model.guess import EMPTY, REASONS
 from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame, MatrixFrame, Names
-from plainbayes.values.kinds import NUMBER, NUMERAL, Kind, Notation, kind_for
+from plainbayes.values.guess import EMPTY, REASONS
 from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import NOTHING_KNOWN, Known
-from plainbayes.values.readers import Reader, reader_for
-from plainbayes.values.single import is_token_list, shown
-
-_PLAIN_NUMBERS = {float, int, NoneType}
+from plainbayes.values.notation import (
+    NUMBER,
+    NUMERAL,
+    PLAIN_NUMBERS,
+    Kind,
+    Notation,
+    is_token_list,
+    kind_for,
+    shown,
+)
+from plainbayes.values.readers import NOTHING_KNOWN, Known, Reader, reader_for
 
 
 class Group(NamedTuple):
@@ -54,8 +58,6 @@ class Schema:
     @cached_property
     def families(self) -> dict[Hashable, Family | None]:
         """Each column's family, in order; None if it is ignored."""
-        if len(self.groups) == 1 and self.groups[0].names is self.names:
-            return dict.fromkeys(self.names, self.groups[0].family)
         families: dict[Hashable, Family | None] = dict.fromkeys(self.names)
         for family, names in self.groups:
             families.update(dict.fromkeys(names, family))
@@ -79,8 +81,7 @@ class Schema:
     @cached_property
     def waiting(self) -> dict[Hashable, None]:
         """Columns that have had no values to guess from."""
-        reasons = self.reasons if EMPTY.reason in self.reasons.values() else {}
-        return {name: None for name, own in reasons.items() if own == EMPTY.reason}
+        return {name: None for name, reason in self.reasons.items() if reason == EMPTY.reason}
 
     def kind(self, name: Hashable) -> Kind:
         """What a column holds."""
@@ -112,14 +113,12 @@ class Schema:
 
     def select(self, frame: Frame, known: Known = NOTHING_KNOWN) -> list[Frame]:
         """Each group's columns, read."""
-        return [self._read(own, known) for own in self.found(frame)]
+        return [self._read(columns, known) for columns in self.found(frame)]
 
     def row_values(self, row: Any, known: Known = NOTHING_KNOWN) -> list[Sequence[Any]]:
         """Each group's values in one row, read: a dict, which may omit columns, or a document."""
         if type(row) in (str, list) and self.is_one_text:
             return [[self.readers[name := self.used[0]].value(row, name, known)]]
-        if self.is_whole_row(row):
-            return [self._read_row(self.used, [*row.values()], known)]
         get = self.row_dict(row).get
         return [self._read_row(names, [*map(get, names)], known) for _, names in self.groups]
 
@@ -134,7 +133,7 @@ class Schema:
         )
 
     def _read_row(self, names: Names, values: list[Any], known: Known) -> list[Any]:
-        if self._takes_numbers_as_they_are and _PLAIN_NUMBERS.issuperset(map(type, values)):
+        if self._takes_numbers_as_they_are and PLAIN_NUMBERS.issuperset(map(type, values)):
             return values
         readers = self.readers
         return [readers[n].value(value, n, known) for n, value in zip(names, values, strict=True)]
@@ -148,17 +147,14 @@ class Schema:
 
     @cached_property
     def _takes_numbers_as_they_are(self) -> bool:
-        """Then a matrix stays one, however wide it is."""
+        """Whether numbers need no reading, so that a matrix stays one however wide it is."""
         read = set[str]().union(*(f.column_kinds(len(names)) for f, names in self.groups))
         kinds = {*self.notation.kinds.values(), *map(kind_for, read)}
         return not self.notation.missing and kinds <= {NUMBER, NUMERAL}
 
     def found(self, frame: Frame) -> list[Frame]:
         """Each group's columns, as they were given. By position if X has no names."""
-        if self._by_position(frame):
-            names = self.names if len(frame.names) == len(self.names) else self.used
-        else:
-            names = frame.names
+        names = self._names_for(frame)
         if len(self.groups) == 1 and self.groups[0].names == names:
             return [frame.select(range(len(names)), names)]
         position = {name: j for j, name in enumerate(names)}
@@ -170,57 +166,51 @@ class Schema:
                 )
         return [frame.select([position[n] for n in names], names) for _, names in self.groups]
 
-    def is_whole_row(self, row: Any) -> bool:
-        """Whether a row is a dict of the only group's columns, in order."""
-        return type(row) is dict and [*row] == self._only_group
+    def _names_for(self, frame: Frame) -> Names:
+        """The model's name for each of a frame's columns."""
+        is_numbered = isinstance(frame.names, range)
+        is_unnamed = is_numbered or frame.is_documents
+        if not (is_unnamed or self._is_unnamed):
+            return frame.names
+        if not is_numbered and set(frame.names).issuperset(self.used):
+            return frame.names
+        for names in self.names, self.used:
+            if len(names) == len(frame.names):
+                return names
+        if self.from_documents and not is_unnamed:
+            return frame.names
+        raise DataError(
+            f"X has {len(frame.names)} features, but plainbayes is expecting "
+            f"{len(self.names)} features as input."
+        )
 
-    @cached_property
-    def _only_group(self) -> list[Hashable] | None:
-        return list(self.used) if len(self.groups) == 1 else None
+    @property
+    def _is_unnamed(self) -> bool:
+        return isinstance(self.names, range) or self.from_documents
 
     def row_dict(self, row: Any) -> Mapping[Hashable, Any]:
         """One row by column name, as it was given."""
-        if type(row) is not dict and is_instance(row, "pandas", "Series"):
-            row = row.to_dict()
         if type(row) is dict or isinstance(row, Mapping):
             if not row or self.is_open or not self.families.keys().isdisjoint(row):
                 return row
-            nameless = isinstance(self.names, range) or self.from_documents
-            if not nameless or len(row) != len(self.names):
-                raise DataError(
-                    f"The model has no column {next(iter(row))!r}, nor any other of this row."
-                    + hint(next(iter(row)), self.names)
-                )
-            return dict(zip(self.names, row.values(), strict=True))
-        if len(getattr(row, "shape", ())) == 2 and row.shape[0] == 1:
+            if self._is_unnamed and len(row) == len(self.names):
+                return dict(zip(self.names, row.values(), strict=True))
+            name = next(iter(row))
+            problem = f"The model has no column {name!r}, nor any other of this row."
+            raise DataError(problem + hint(name, self.names))
+        if is_instance(row, "pandas", "Series"):
+            return self.row_dict(row.to_dict())
+        if getattr(row, "shape", ())[:-1] == (1,):  # a table of one row
             frames = self.found(self.frame(row.toarray() if hasattr(row, "toarray") else row))
-            return {
-                n: f.column(j).values(slice(0, 1))[0] for f in frames for j, n in enumerate(f.names)
-            }
+            return {n: f.column(j).values()[0] for f in frames for j, n in enumerate(f.names)}
         if self.is_one_text or (len(self.used) == 1 and not is_token_list(row)):
             return {self.used[0]: row}
-        if is_token_list(row) and len(row) in (len(self.names), len(self.used)):
-            return dict(
-                zip(self.names if len(row) == len(self.names) else self.used, row, strict=True)
-            )
+        for names in self.names, self.used:
+            if is_token_list(row) and len(row) == len(names):
+                return dict(zip(names, row, strict=True))
         raise DataError(
             f"A row must be a dict, or a list of {len(self.names)} values, not {shown(row)}."
         )
-
-    def _by_position(self, frame: Frame) -> bool:
-        unnamed = isinstance(frame.names, range) or frame.is_documents
-        if not unnamed and not (isinstance(self.names, range) or self.from_documents):
-            return False
-        if not isinstance(frame.names, range) and set(frame.names).issuperset(self.used):
-            return False
-        if len(frame.names) in (len(self.names), len(self.used)):
-            return True
-        if unnamed or not self.from_documents:
-            raise DataError(
-                f"X has {len(frame.names)} features, but plainbayes is expecting "
-                f"{len(self.names)} features as input."
-            )
-        return False
 
 
 def expects_documents(X: Any, wants_text: bool, surely: bool = False) -> bool:
@@ -232,7 +222,7 @@ def expects_documents(X: Any, wants_text: bool, surely: bool = False) -> bool:
 
 def hint(name: Hashable, names: Iterable[Hashable]) -> str:
     """The end of a message about a column that was not found."""
-    texts = [str(other) for other, _ in zip(names, range(10_000), strict=False)]
+    texts = [*map(str, islice(names, 10_000))]
     folded = {text.strip().casefold(): text for text in texts}
     if close := get_close_matches(str(name).casefold(), folded, 1, 0.8):
         return f" Did you mean {folded[close[0]]!r}?"

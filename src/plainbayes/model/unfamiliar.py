@@ -15,7 +15,7 @@ import numpy as np
 from plainbayes.base.phrases import listed
 from plainbayes.model.model import Model
 from plainbayes.values.frame import Frame, MatrixFrame, SparseFrame
-from plainbayes.values.single import is_token_list, level_text, shown
+from plainbayes.values.notation import is_token_list, level_text, shown
 
 _GLANCE, _LOOK = 11, 100  # rows of a batch
 _FEWEST_WITH_GAPS = 5  # fewer rows may leave columns out on purpose
@@ -35,9 +35,9 @@ class Watch:
         """Rows as they were given."""
         self._n_rows += frame.n_rows
         if frame.n_rows and not isinstance(frame, SparseFrame):
-            for own in self._model.schema.found(frame):
-                for j in self._worth_a_glance(own):
-                    self._look(own.names[j], own.column(j).values, frame.n_rows)
+            for group in self._model.schema.found(frame):
+                for j in self._worth_a_glance(group):
+                    self._look(group.names[j], group.column(j).values, frame.n_rows)
 
     def add_rows(self, rows: Sequence[dict[Hashable, Any]]) -> None:
         """Rows as dicts, which may leave columns out."""

@@ -5,15 +5,14 @@ from itertools import chain
 from typing import Any
 
 from plainbayes.errors import DataError
-from plainbayes.files.mail.message import row_for
+from plainbayes.files.messages import row_for
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.server.messages import MailRow
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, as_label
-from plainbayes.values.near_matches import case_key
-from plainbayes.values.single import level_text, shown
+from plainbayes.values.notation import case_key, level_text, shown
 
 MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]

@@ -8,21 +8,24 @@ from typing import Any
 
 import polars as pl
 
-from plainbayes.base.threads import one_ahead
+from plainbayes.base.arrays import one_ahead
 from plainbayes.errors import AmbiguousCell, DataError
-from plainbayes.files.cells import Columns, OpenFile, Piece, place
+from plainbayes.files.cells import Columns, OpenFile, Piece, Wanted, place
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.formats import open_file
-from plainbayes.files.names import Wanted
+from plainbayes.files.opening import open_file
 from plainbayes.files.streams import Input
-from plainbayes.sources.cell_guessing import in_large_pieces
-from plainbayes.sources.cell_typing import UNLABELLED, TypedCells, Typing
-from plainbayes.sources.label_typing import label_texts
+from plainbayes.sources.cell_typing import (
+    UNLABELLED,
+    TypedCells,
+    Typing,
+    in_large_pieces,
+    label_texts,
+)
 from plainbayes.sources.source import Batch, Roles, Source
 from plainbayes.values.adapters import as_frame
-from plainbayes.values.dialect import Dialect
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import Notation
+from plainbayes.values.notation import Notation
+from plainbayes.values.written import Dialect
 
 NOTES = (
     "files"  # our key in `Model.notes`: the columns of the training file, and if it had a header

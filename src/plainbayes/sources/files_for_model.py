@@ -5,23 +5,18 @@ from collections.abc import Sequence
 import polars as pl
 
 from plainbayes.errors import DataError, SettingError
-from plainbayes.files.cells import OpenFile
+from plainbayes.files.cells import LABEL, OpenFile, Wanted, matched, usable
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.names import Wanted, matched, usable
-from plainbayes.files.plain_text import LABEL
 from plainbayes.files.streams import Input
 from plainbayes.model.model import Model
-from plainbayes.sources.cell_guessing import Kinds, guess_kinds
-from plainbayes.sources.cell_typing import Typing
+from plainbayes.sources.cell_typing import Kinds, LabelTyping, Typing, guess_kinds
 from plainbayes.sources.file_source import NOTES, FileSource
 from plainbayes.sources.finding_columns import column_in, find_columns
-from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import Roles
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import NUMBER
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
+from plainbayes.values.notation import NUMBER
+from plainbayes.values.readers import read_column
 
 
 class FilesForModel(FileSource):
@@ -87,7 +82,7 @@ class FilesForModel(FileSource):
         """These files have ways to write that there is no value which the model does not know."""
         if (kind := self._kinds[str(column.name)]) is None:
             return column
-        return reader_for(kind, self._notation).column(column, column.name, NOTHING_KNOWN)
+        return read_column(column, kind, self._notation)
 
     def _typing(self, opened: OpenFile) -> Typing:
         schema, needed, target = self._schema, self._needed, self.roles.target

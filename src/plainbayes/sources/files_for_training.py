@@ -9,18 +9,15 @@ import polars as pl
 
 from plainbayes.errors import DataError, SettingError
 from plainbayes.families import as_family
-from plainbayes.files.cells import Columns, OpenFile
+from plainbayes.files.cells import UNNAMED, Columns, OpenFile, Wanted
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.names import UNNAMED, Wanted
 from plainbayes.files.streams import Input
 from plainbayes.model.schema import hint
-from plainbayes.sources.cell_guessing import Kinds, guess_kinds
-from plainbayes.sources.cell_typing import Typing
+from plainbayes.sources.cell_typing import Kinds, LabelTyping, Typing, guess_kinds
 from plainbayes.sources.file_source import NOTES, FileSource
 from plainbayes.sources.finding_columns import column_in, find_columns
-from plainbayes.sources.label_typing import LabelTyping
 from plainbayes.sources.source import Roles
-from plainbayes.values.kinds import LEVEL, NUMBER, Notation, as_needed
+from plainbayes.values.notation import LEVEL, NUMBER, Notation, as_needed
 
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]+|.{40,}")
 _PURPOSES = Roles("label column", "weight column", "group column", "time column")

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from plainbayes.errors import DataError
-from plainbayes.files.cells import OpenFile
-from plainbayes.files.names import matched
+from plainbayes.files.cells import OpenFile, matched
 from plainbayes.model.schema import hint
 
 

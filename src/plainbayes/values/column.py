@@ -1,8 +1,8 @@
 """One column, whatever holds it. The base class works from Python values; the rest are faster."""
 
 import io
-import sys
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -13,7 +13,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Ints
 from plainbayes.errors import CellError
-from plainbayes.values.single import (
+from plainbayes.values.notation import (
+    PLAIN_NUMBERS,
     date_value,
     is_missing,
     is_token_list,
@@ -21,17 +22,21 @@ from plainbayes.values.single import (
     number_value,
     text_size,
 )
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import first_sightings
+from plainbayes.values.strings import Strings, Vocabulary, first_sightings
 
-Kind = Literal["integer", "float", "boolean", "string", "category", "date", "tokens", "empty"]
+Stored = Literal["integer", "float", "boolean", "string", "category", "date", "tokens", "empty"]
+_TYPES: dict[Stored, Any] = {
+    "boolean": bool | np.bool_,
+    "integer": Integral,
+    "float": Real | Decimal | timedelta,
+    "date": date | np.datetime64,
+}
 _SAMPLE_SIZE = 500
-_NUMPY_TIMES = {np.timedelta64, np.datetime64}  # as floats they would be in units of their own
-_EXACT_INTEGERS = 2**53
+ALL = slice(None)
 
 
 class Column:
-    """Values of one column. `rows` is always a slice with a start and a stop."""
+    """The values of one column. `rows` is a slice with a start and a stop, except in `values`."""
 
     def __init__(self, name: Hashable, source: Any) -> None:
         self.name, self.source = name, source
@@ -39,8 +44,8 @@ class Column:
     def __len__(self) -> int:
         return len(self.source)
 
-    def values(self, rows: slice) -> list[Any]:
-        """Python values, for a slice that may have a step."""
+    def values(self, rows: slice = ALL) -> list[Any]:
+        """A new list of Python values, for any slice."""
         return list(self.source[rows])
 
     def take(self, rows: Ints | slice) -> "Column":
@@ -59,12 +64,12 @@ class Column:
         dtypes = {(type(column), str(getattr(column.source, "dtype", ""))) for column in every}
         if len(dtypes) == 1 and (source := self._end_to_end([c.source for c in every])) is not None:
             return type(self)(self.name, source)
-        values = [value for column in every for value in column.values(slice(0, len(column)))]
+        values = [value for column in every for value in column.values()]
         if not any(isinstance(column, CodedColumn) for column in every):
             return Column(self.name, values)
         ids: dict[Any, int] = {None: -1}
         codes = np.array([ids.setdefault(value, len(ids) - 1) for value in values], np.int32)
-        return CodedColumn(self.name, codes, Column(self.name, list(ids)[1:]))
+        return CodedColumn(self.name, codes, list(ids)[1:])
 
     def _end_to_end(self, sources: list[Any]) -> Any:
         """Containers of one type as one, or None if that takes Python values."""
@@ -72,66 +77,65 @@ class Column:
 
     def filled(self) -> Array:
         """Whether each row has a value that is neither missing nor empty."""
-        values = self.values(slice(0, len(self)))
-        return np.array([bool(v) if type(v) is str else not is_missing(v) for v in values], bool)
+        return np.fromiter(map(_is_filled, self.values()), bool)
 
     def sizes(self) -> Ints:
         """The bytes of each string, and 30 for each token of a list. Other values have none."""
-        if self.kind not in ("string", "category", "tokens"):
+        if self.stored not in ("string", "category", "tokens"):
             return np.zeros(len(self), np.int64)
-        return np.fromiter(map(text_size, self.values(slice(0, len(self)))), np.int64, len(self))
+        return np.fromiter(map(text_size, self.values()), np.int64, len(self))
 
     @cached_property
     def sample(self) -> list[Any]:
         """Values from all along the column, none of them missing or empty."""
-        for step in sorted({max(1, len(self) // _SAMPLE_SIZE) | 1, 1}, reverse=True):
-            values = self.values(slice(0, len(self), step))
-            found = [v for v in values if (v if type(v) is str else not is_missing(v))]
-            if found:
-                return found[:: max(1, len(found) // _SAMPLE_SIZE)]
-        return []
+        step = len(self) // _SAMPLE_SIZE | 1
+        found = [*filter(_is_filled, self.values(slice(0, len(self), step)))]
+        found = found or [*filter(_is_filled, self.values())]
+        return found[:: max(1, len(found) // _SAMPLE_SIZE)]
 
     @cached_property
-    def kind(self) -> Kind:
-        """What the column holds. A mixture counts as strings."""
-        examples = list({type(value): value for value in self.sample}.values())
+    def stored(self) -> Stored:
+        """What the values are stored as, to judge by a sample. A mixture counts as strings."""
+        examples = {type(value): value for value in self.sample}.values()
         if not examples:
             return "empty"
         if any(map(is_token_list, examples)):
             return "tokens"
-        kinds: list[tuple[Kind, Any]] = [
-            ("boolean", bool | np.bool_),
-            ("integer", Integral),
-            ("float", Real | Decimal | timedelta),
-            ("date", date | np.datetime64),
-        ]
-        return next((k for k, of in kinds if all(isinstance(v, of) for v in examples)), "string")
+        for stored, types in _TYPES.items():
+            if all(isinstance(value, types) for value in examples):
+                return stored
+        return "string"
+
+    @property
+    def kind(self) -> Stored:
+        """The former name of `stored`."""
+        return self.stored
 
     def numbers(self) -> Array:
         """The whole column in any numeric type, NaN where missing."""
-        values = self.values(slice(0, len(self)))
-        try:
-            numbers = np.array(values, np.float64)
-            if numbers.ndim == 1 and _NUMPY_TIMES.isdisjoint(
-                map(type, values[:: len(values) // 100 + 1])
-            ):
-                return numbers
-        except (TypeError, ValueError, OverflowError):
-            pass
+        values = self.values()
+        if PLAIN_NUMBERS.issuperset(map(type, values)):
+            with suppress(OverflowError):
+                return np.array(values, np.float64)
         return np.array([number_value(v, self.name, row) for row, v in enumerate(values)])
 
     def dates(self, rows: slice) -> Array:
-        """As datetime64[s], NaT where missing."""
+        """Some rows as datetime64[s], NaT where missing."""
         cells = enumerate(self.values(rows), rows.start)
         return np.array([date_value(v, self.name, row) for row, v in cells], "datetime64[s]")
 
     def strings(self, rows: slice) -> Strings:
-        """Each value's text."""
+        """The text of each of some rows."""
         return self._texts(self.values(rows), range(rows.start, rows.stop))
 
     def levels(self, rows: slice) -> tuple[Strings, Ints | None]:
         """Texts, and which of them each row holds; None if there is one for each row."""
         return self.strings(rows), None
+
+    def distinct(self, rows: slice) -> tuple[Strings, Ints]:
+        """Texts, few of which repeat, and which of them each row holds."""
+        texts, which = self.levels(rows)
+        return Vocabulary.distinct(texts) if which is None else (texts, which)
 
     def _texts(self, values: list[Any], rows: Sequence[int] | Ints) -> Strings:
         try:
@@ -141,50 +145,51 @@ class Column:
             return Strings.of([level_text(value, self.name, row) for value, row in cells])
 
 
+def _is_filled(value: Any) -> bool:
+    return bool(value) if type(value) is str else not is_missing(value)
+
+
 class ObjectColumn(Column):
     """A NumPy array of Python objects."""
 
-    def values(self, rows: slice) -> list[Any]:
+    def values(self, rows: slice = ALL) -> list[Any]:
         return self.source[rows].tolist()
 
     def levels(self, rows: slice) -> tuple[Strings, Ints | None]:
         objects = self.source[rows]
-        if len(objects) < 1000 or objects.itemsize != 8:
+        if len(objects) < 1000:
             return super().levels(rows)
         # Equal strings are mostly the very same object, so sort out the addresses first.
-        codes, first = first_sightings(np.frombuffer(objects.tobytes(), np.uint64))
+        codes, first = first_sightings(np.frombuffer(objects.tobytes(), np.intp))
         return self._texts(objects[first].tolist(), first + rows.start), codes
 
 
 class NumberColumn(Column):
     """A NumPy array of integers, floats or booleans."""
 
-    def values(self, rows: slice) -> list[Any]:
+    def values(self, rows: slice = ALL) -> list[Any]:
         numbers = self.source[rows]
         # As a Python float, a float32's 0.2 would read 0.20000000298.
         return list(numbers) if numbers.dtype == np.float32 else numbers.tolist()
 
     @cached_property
-    def kind(self) -> Kind:
+    def stored(self) -> Stored:
         if self.source.dtype.kind != "f":
-            return "boolean" if self.source.dtype.kind == "b" else "integer"
-        return "empty" if is_missing(self.source[0]) and np.isnan(self.source).all() else "float"
+            return "boolean" if self.source.dtype == bool else "integer"
+        return "empty" if np.isnan(self.source[0]) and np.isnan(self.source).all() else "float"
 
     def numbers(self) -> Array:
         return self.source
 
     def levels(self, rows: slice) -> tuple[Strings, Ints | None]:
         numbers = self.source[rows]
-        if numbers.dtype.kind == "b":
+        if numbers.dtype == bool:
             return Strings.of(["False", "True"]), numbers.astype(np.int8)
-        wide = {"i": np.int64, "u": np.uint64, "f": np.float64}[numbers.dtype.kind]
-        codes, first = first_sightings(numbers.astype(wide, copy=False))
+        codes, first = first_sightings(numbers)
         distinct = numbers[first]
-        if wide is np.int64:
-            return Strings.from_integers(distinct), codes
         missing = np.isnan(distinct)
         whole = np.where(missing, 0, distinct)
-        if ((whole == np.floor(whole)) & (np.abs(whole) < np.float64(_EXACT_INTEGERS))).all():
+        if (np.abs(whole) < np.float64(2**63)).all() and not (whole % 1).any():
             return Strings.from_integers(whole, missing), codes
         return self._texts(list(distinct), first + rows.start), codes
 
@@ -192,9 +197,9 @@ class NumberColumn(Column):
 class DateColumn(Column):
     """A NumPy array of datetime64."""
 
-    kind: Kind = "date"
+    stored: Stored = "date"
 
-    def values(self, rows: slice) -> list[Any]:
+    def values(self, rows: slice = ALL) -> list[Any]:
         return self.source[rows].astype("datetime64[us]").tolist()
 
     def numbers(self) -> Array:
@@ -205,117 +210,116 @@ class DateColumn(Column):
 
 
 class CodedColumn(Column):
-    """Positions in a column of distinct values, -1 where missing, as a pandas Categorical."""
+    """Positions in a list of categories, -1 where missing, as in a pandas Categorical."""
 
-    kind: Kind = "category"
+    stored: Stored = "category"
 
-    def __init__(self, name: Hashable, codes: Ints, distinct: Column) -> None:
+    def __init__(self, name: Hashable, codes: Ints, categories: list[Any]) -> None:
         super().__init__(name, codes)
-        self._distinct = [*distinct.values(slice(0, len(distinct))), None]
+        self._categories = [*categories, None]
 
     def take(self, rows: Ints | slice) -> Column:
-        return CodedColumn(self.name, self.source[rows], Column(self.name, self._distinct[:-1]))
+        return CodedColumn(self.name, self.source[rows], self._categories[:-1])
 
     def _end_to_end(self, sources: list[Any]) -> None:
         return None
 
     @cached_property
-    def _distinct_texts(self) -> Strings:
-        return self._texts(self._distinct, [0] * len(self._distinct))
+    def _category_texts(self) -> Strings:
+        return self._texts(self._categories, [0] * len(self._categories))
 
-    def values(self, rows: slice) -> list[Any]:
-        return [self._distinct[code] for code in self.source[rows].tolist()]
+    def values(self, rows: slice = ALL) -> list[Any]:
+        return [self._categories[code] for code in self.source[rows].tolist()]
 
     def strings(self, rows: slice) -> Strings:
-        return self._distinct_texts.take(self.source[rows])
+        return self._category_texts.take(self.source[rows])
 
     def levels(self, rows: slice) -> tuple[Strings, Ints | None]:
-        if len(self._distinct) > rows.stop - rows.start:
+        if len(self._categories) > rows.stop - rows.start:
             return super().levels(rows)
-        return self._distinct_texts, self.source[rows]
+        return self._category_texts, self.source[rows]
 
 
 class PolarsColumn(Column):
     """A polars Series with no plain NumPy form: strings, lists, or anything with nulls."""
 
-    def values(self, rows: slice) -> list[Any]:
-        if rows.step in (None, 1):
-            return self.source.slice(rows.start, rows.stop - rows.start).to_list()
-        if self.source.dtype.is_nested():
+    def values(self, rows: slice = ALL) -> list[Any]:
+        if rows.step in (None, 1) or self.source.dtype.is_nested():
             return self.source[rows].to_list()
         # Row by row, because a step runs a query, which may have to wait for a reader's.
-        return [self.source.item(row) for row in range(*rows.indices(len(self)))]
+        return [*map(self.source.item, range(len(self))[rows])]
 
     def compact(self) -> Column:
         # Strings that were gathered still lie in the buffers of all the rows.
-        packed = io.BytesIO(self.source.to_frame().serialize())
-        return PolarsColumn(self.name, sys.modules["polars"].DataFrame.deserialize(packed)[:, 0])
+        table = self.source.to_frame()
+        return PolarsColumn(self.name, table.deserialize(io.BytesIO(table.serialize())).to_series())
 
     def _end_to_end(self, sources: list[Any]) -> Any:
-        return sys.modules["polars"].concat(sources, rechunk=True)
+        import polars as pl
+
+        return pl.concat(sources, rechunk=True)
 
     def sizes(self) -> Ints:
         if self.source.dtype.to_python() is not str:
             return super().sizes()
         return self.source.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
 
-    @cached_property
-    def _encoded(self) -> Any:
-        source = self.source
-        return (source if source.dtype.to_python() is str else source.cast(str)).cast(bytes)
-
     def numbers(self) -> Array:
         if self.source.dtype.is_numeric() or self.source.dtype.to_python() is bool:
             return self.source.cast(float).to_numpy()
         return super().numbers()
 
+    @cached_property
+    def _encoded(self) -> Any:
+        return self.source.cast(str).cast(bytes)
+
     def strings(self, rows: slice) -> Strings:
         dtype = self.source.dtype
         if dtype.to_python() is not str and not dtype.is_integer():
             return super().strings(rows)
-        size = rows.stop - rows.start
-        if size < 8000 and not self.source.null_count():  # queries cost more than so few objects
-            pieces = self._encoded.slice(rows.start, size).to_list()
-            offsets = np.cumsum([0, *map(len, pieces)])
-            return Strings.from_offsets(np.frombuffer(b"".join(pieces), np.uint8), offsets)
-        texts = self.source.slice(rows.start, size).cast(str)
-        if size < 1000:
-            return Strings.of(texts.to_list())
-        offsets = np.zeros(len(texts) + 1, np.int64)
-        np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy(), out=offsets[1:])
-        data = np.frombuffer(texts.str.join("").cast(bytes).item(), np.uint8)
-        missing = texts.is_null().to_numpy() if texts.null_count() else None
-        return Strings.from_offsets(data, offsets, missing)
+        if rows.stop - rows.start < 8000:  # queries cost more than so few objects
+            pieces = self._encoded[rows].to_list()
+            text, lengths = b"".join(filter(None, pieces)), [len(piece or "") for piece in pieces]
+        else:
+            texts = self.source[rows].cast(str)
+            text = texts.str.join("").cast(bytes).item()
+            lengths = texts.str.len_bytes().fill_null(0).to_numpy()
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        missing = self.source[rows].is_null().to_numpy() if self.source.has_nulls() else None
+        return Strings.from_offsets(np.frombuffer(text, np.uint8), offsets, missing)
 
 
 class ArrowStringColumn(Column):
     """A pyarrow ChunkedArray of strings, which is also how pandas keeps them. Read in place."""
 
     @cached_property
-    def kind(self) -> Kind:
-        return "string" if len(self) and self.source[0].as_py() else super().kind
+    def stored(self) -> Stored:
+        return "string" if len(self) and self.source[0].as_py() else super().stored
 
     def take(self, rows: Ints | slice) -> Column:
         some = self.source[rows] if isinstance(rows, slice) else self.source.take(rows)
         return ArrowStringColumn(self.name, some)
 
     def _end_to_end(self, sources: list[Any]) -> Any:
-        chunks = [chunk.cast("large_string") for source in sources for chunk in source.chunks]
-        return sys.modules["pyarrow"].chunked_array(chunks, "large_string")
+        from pyarrow import chunked_array
+
+        chunks = [chunk for source in sources for chunk in source.cast("large_string").chunks]
+        return chunked_array(chunks, "large_string")
 
     def sizes(self) -> Ints:
         from pyarrow.compute import binary_length
 
         return binary_length(self.source).fill_null(0).to_numpy().astype(np.int64)
 
-    def values(self, rows: slice) -> list[Any]:
+    def values(self, rows: slice = ALL) -> list[Any]:
         if rows.step in (None, 1) or self.source.num_chunks == 1:
             return self.source[rows].to_numpy().tolist()
         # Row by row, because a step would first join the chunks.
-        return [self.source[row].as_py() for row in range(*rows.indices(len(self)))]
+        return [self.source[row].as_py() for row in range(len(self))[rows]]
 
     def strings(self, rows: slice) -> Strings:
-        piece = self.source.slice(rows.start, rows.stop - rows.start)
+        piece = self.source[rows]
         array = piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
         _, offsets, data = array.buffers()
         width = np.int32 if str(array.type) == "string" else np.int64

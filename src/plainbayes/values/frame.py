@@ -1,4 +1,4 @@
-"""The user's X: named columns of equal length, in one of three layouts."""
+"""The user's X: named columns of equal length, and its levels as codes."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from plainbayes.base.arrays import Array, Ints
+from plainbayes.compiling import lean_kernel
 from plainbayes.values.column import Column, DateColumn, NumberColumn
 from plainbayes.values.numbers import Numbers
-from plainbayes.words.bags import has_repeats
+from plainbayes.values.strings import UNKNOWN, Strings, Vocabulary
 
 Names = Sequence[Hashable]
 _LONGEST_CELL = 40  # of a number or a date, as people write them
@@ -19,19 +20,22 @@ class Frame:
     """Separate columns, each converted when first used. Unnamed ones are numbered from 0."""
 
     is_documents = False  # whether X was a bare list or series of documents
+    is_uniform = False  # whether the container alone settles every column's family
 
     def __init__(self, names: Names, n_rows: int, fetch: Callable[[int], Column]) -> None:
         self.names, self.n_rows, self._fetch = names, n_rows, fetch
         self._columns: dict[int, Column] = {}
+        # For what a family derives from these columns once, and then uses block by block.
+        self.memo: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, columns: Sequence[Column]) -> "Frame":
-        """From at least one column."""
+        """A frame of at least one column."""
         return cls([column.name for column in columns], len(columns[0]), columns.__getitem__)
 
     @classmethod
     def of_row(cls, names: Names, values: Sequence[Any]) -> "Frame":
-        """From one value for each name."""
+        """A frame of one row, from a value for each name."""
         return cls(names, 1, lambda position: Column(names[position], [values[position]]))
 
     def column(self, position: int) -> Column:
@@ -70,29 +74,19 @@ class Frame:
         sizes = np.zeros(self.n_rows, np.int64)
         for column in self.columns:
             if not isinstance(column, NumberColumn | DateColumn):
-                own = column.sizes()
-                sizes += own * (own > _LONGEST_CELL)
+                cells = column.sizes()
+                sizes += cells * (cells > _LONGEST_CELL)
         return sizes
 
     @property
     def columns(self) -> list[Column]:
-        """All of them, in order."""
+        """All the columns, in order."""
         return [*map(self.column, range(len(self.names)))]
-
-    @cached_property
-    def memo(self) -> dict[Hashable, Any]:
-        """For what a family derives from these columns once, and then uses block by block."""
-        return {}
 
     @cached_property
     def numbers(self) -> Numbers:
         """All the columns as numbers."""
         return Numbers(self.names, [column.numbers() for column in self.columns])
-
-    @property
-    def is_uniform(self) -> bool:
-        """Whether the container alone settles every column's family."""
-        return False
 
     @property
     def is_numeric(self) -> bool:
@@ -105,7 +99,8 @@ class MatrixFrame(Frame):
     """A 2-D array of numbers, which is worked on whole rather than column by column."""
 
     def __init__(self, names: Names, matrix: Any) -> None:
-        self.names, self.n_rows, self.matrix = names, matrix.shape[0], matrix
+        self.names, self.n_rows, self.matrix, self.memo = names, matrix.shape[0], matrix, {}
+        self.is_uniform = self.is_numeric or not isinstance(matrix, np.ndarray)
 
     def column(self, position: int) -> Column:
         return NumberColumn(self.names[position], self.matrix[:, position])
@@ -113,16 +108,15 @@ class MatrixFrame(Frame):
     def select(self, positions: Sequence[int], names: Names) -> Frame:
         if positions == range(len(self.names)):
             return self if names == self.names else type(self)(names, self.matrix)
-        return self._some(positions, names)
+        if isinstance(self, SparseFrame):
+            return SparseFrame(names, self.matrix[:, positions])
+        return super().select(positions, names)
 
     def take(self, rows: Ints | slice) -> Frame:
         return type(self)(self.names, self.matrix[rows])
 
     def text_sizes(self) -> Ints:
         return np.zeros(self.n_rows, np.int64)
-
-    def _some(self, positions: Sequence[int], names: Names) -> Frame:
-        return super().select(positions, names)
 
     @cached_property
     def numbers(self) -> Numbers:
@@ -132,27 +126,15 @@ class MatrixFrame(Frame):
     def is_numeric(self) -> bool:
         return self.matrix.dtype != bool
 
-    @property
-    def is_uniform(self) -> bool:
-        return self.is_numeric
-
 
 class SparseFrame(MatrixFrame):
     """A SciPy CSR matrix whose structure has been checked."""
-
-    @property
-    def is_uniform(self) -> bool:
-        return True
 
     def text_sizes(self) -> Ints:
         return 6 * np.diff(self.matrix.indptr).astype(np.int64)  # its entries are like words
 
     def column(self, position: int) -> Column:
-        values: Array = self._by_column[:, [position]].toarray().ravel()
-        return NumberColumn(self.names[position], values)
-
-    def _some(self, positions: Sequence[int], names: Names) -> Frame:
-        return SparseFrame(names, self.matrix[:, np.asarray(positions)])
+        return NumberColumn(self.names[position], self._by_column[:, [position]].toarray().ravel())
 
     @cached_property
     def _by_column(self) -> Any:
@@ -163,10 +145,79 @@ class SparseFrame(MatrixFrame):
         """The matrix with no cell listed twice."""
         matrix = self.matrix
         # A vectorizer's rows are unsorted, which is harmless, and sorting them would be slow.
-        if matrix.has_canonical_format or not has_repeats(
+        if matrix.has_canonical_format or not _has_repeats(
             matrix.indptr, matrix.indices, np.zeros(matrix.shape[1], matrix.indptr.dtype)
         ):
             return matrix
         summed = matrix.copy()
         summed.sum_duplicates()
         return summed
+
+
+@lean_kernel
+def _has_repeats(bounds: Ints, keys: Ints, last_row: Ints) -> bool:
+    """Whether any row lists a key twice. `last_row` starts as a zero for each key."""
+    for row in range(1, len(bounds)):
+        for key in keys[bounds[row - 1] : bounds[row]]:
+            if last_row[key] == row:
+                return True
+            last_row[key] = row
+    return False
+
+
+def level_codes(frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
+    """(columns, rows) ids in a vocabulary that has a group for each column.
+
+    An id is UNKNOWN where a value is missing or, unless `add`, unseen.
+    """
+    codes = small_integer_codes(frame, rows, vocabulary, add) if frame.is_numeric else None
+    if codes is not None:
+        return codes
+    ids_of = vocabulary.add if add else vocabulary.find
+    codes = np.empty((len(frame.names), rows.stop - rows.start), np.int32)
+    for position, column in enumerate(frame.columns):
+        texts, which = column.levels(rows)
+        ids = ids_of(texts, np.array([position], np.int32))
+        codes[position] = ids if which is None else ids.take(which)
+    return codes
+
+
+def small_integer_codes(
+    frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool
+) -> Ints | None:
+    """`level_codes` through a table instead of each value's text; None if a value has no place."""
+    width, n_rows = len(frame.names), rows.stop - rows.start
+    codes = np.empty((width, n_rows), np.int32)
+    seen = np.zeros((width, max(256, 2 * n_rows, (1 << 16) // width)), bool)
+    for part, tile in frame.numbers.tiles(rows, np.int64):
+        if not _copy_small(tile, seen, codes, part.start - rows.start):
+            return None
+    columns, integers = np.divmod(np.flatnonzero(seen), seen.shape[1])
+    ids_of = vocabulary.add if add else vocabulary.find
+    ids = np.full((width, integers.max(initial=0) + 2), UNKNOWN, np.int32)  # the last is a gap's
+    ids[columns, integers] = ids_of(Strings.from_integers(integers), columns.astype(np.int32))
+    _renumber(codes, ids)
+    return codes
+
+
+@lean_kernel
+def _copy_small(tile: Array, seen: Array, codes: Ints, first_row: int) -> bool:
+    """Copy a tile into `codes`, and tick off its values. False if one is no position in `seen`."""
+    for top in range(0, len(tile), 64):  # these rows stay in the nearest cache for every column
+        for column in range(tile.shape[1]):
+            for row in range(np.uint64(top), np.uint64(min(top + 64, len(tile)))):
+                value, code = tile[row, column], UNKNOWN
+                if 0 <= value < seen.shape[1] and value == int(value):
+                    code = int(value)
+                    seen[column, code] = True
+                elif value == value:
+                    return False
+                codes[column, np.uint64(first_row + row)] = code
+    return True
+
+
+@lean_kernel
+def _renumber(codes: Ints, ids: Ints) -> None:
+    for column in range(len(codes)):
+        for row in range(codes.shape[1]):
+            codes[column, row] = ids[column, codes[column, row]]

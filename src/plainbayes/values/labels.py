@@ -1,31 +1,50 @@
 """The class and the weight of each training row."""
 
+import re
+import unicodedata
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from itertools import count
 from numbers import Integral, Real
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import ONES, Floats, Ints, frozen
-from plainbayes.base.extras import is_instance
-from plainbayes.base.threads import blocks
+from plainbayes.base.arrays import ONES, Array, Floats, Ints, blocks, frozen, is_instance
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError, DataError
 from plainbayes.limits import MOST_CLASSES
-from plainbayes.values.column import Column, NumberColumn
+from plainbayes.values.adapters import as_column
+from plainbayes.values.column import (
+    ArrowStringColumn,
+    CodedColumn,
+    Column,
+    NumberColumn,
+    PolarsColumn,
+)
+from plainbayes.values.notation import (
+    TRUTHS,
+    is_missing,
+    is_token_list,
+    level_key,
+    level_text,
+    nearest,
+    plain_number,
+    shown,
+    tidy,
+)
 from plainbayes.values.numbers import LARGEST
-from plainbayes.values.series import as_column
-from plainbayes.values.single import is_missing, is_token_list, shown
-from plainbayes.values.vocabulary import UNKNOWN, Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary, first_sightings, level_fingerprints
 
 Label = str | int | float | bool
 SEVERAL_LABELS = (
     "holds several labels, but a model gives each row one. Train a model for each label, as "
     "scikit-learn's OneVsRestClassifier does with the columns that MultiLabelBinarizer makes."
 )
+_WHOLE_NUMBER = re.compile(r"([-+]?\d{1,19})(?:[.,]0*)?")
 
 
 class Labels(NamedTuple):
@@ -43,38 +62,78 @@ class Labels(NamedTuple):
         return self.codes[rows], weights
 
     def take(self, rows: slice | Ints) -> "Labels":
-        """Those of some rows, with all the classes."""
-        codes, weights = self.at(rows)
-        totals = np.bincount(codes, np.broadcast_to(weights, len(codes)), len(self.classes))
-        return self._replace(codes=codes, weights=weights, totals=totals.astype(np.float64))
+        """The labels of some rows, with all the classes."""
+        return _summed(self.classes, *self.at(rows))._replace(are_read=self.are_read)
+
+
+def _summed(classes: list[Label], codes: Ints, weights: Floats) -> Labels:
+    totals = np.zeros(len(classes))
+    _add_weights(codes, weights, totals)
+    return Labels(classes, codes, weights, totals)
+
+
+@lean_kernel
+def _add_weights(codes: Ints, weights: Floats, totals: Floats) -> None:
+    step = np.uint64(len(weights) > 1)
+    for row in range(np.uint64(len(codes))):
+        totals[np.uint64(codes[row])] += weights[row * step]
+
+
+def _ranked(labels: list[Label], codes: Ints, weights: Floats) -> Labels:
+    """From positions in `labels`, which may be in any order and may repeat."""
+    classes = sorted_classes(labels)
+    position = {label: code for code, label in enumerate(classes)}
+    ranks = np.array([position[label] for label in labels], np.int32)
+    return _summed(classes, ranks.take(codes), weights)
 
 
 def as_labels(y: Any, sample_weight: Any, n_rows: int) -> Labels:
     """Check and code the labels and weights. Classes come sorted, and may have no weight."""
     if y is None:
         raise DataError("Learning requires y to be passed, but the target y is None.")
-    column = y if isinstance(y, Column) else as_column("label", _flat(y))
+    column = as_column("label", _flat(y))
     if len(column) != n_rows:
         raise DataError(
             f"X has {n_rows} rows but there are {len(column)} labels: "
             "inconsistent numbers of samples."
         )
-    classes, codes = _coded(column)
-    weights = ONES if sample_weight is None else _weights(sample_weight, n_rows)
-    totals = np.zeros(len(classes))
-    _add_weights(codes, weights, totals)
-    return Labels(classes, codes, weights, totals)
+    codes, first_rows = first_sightings(_identities(column))
+    if len(first_rows) > MOST_CLASSES:
+        raise too_many_classes(column.name)
+    labels = [
+        as_label(column.values(slice(row, row + 1))[0], column.name, row)
+        for row in first_rows.tolist()
+    ]
+    return _ranked(labels, codes, _weights(sample_weight, n_rows))
+
+
+def _identities(column: Column) -> Array:
+    """A number for each row, which only rows with the same label share."""
+    if isinstance(column, NumberColumn | CodedColumn):
+        return column.source
+    if isinstance(column, PolarsColumn | ArrowStringColumn) and column.stored == "string":
+        seen, ids = Vocabulary(), np.empty(len(column), np.int64)
+        for rows in blocks(len(column), 1 << 16):
+            ids[rows] = seen.add(column.strings(rows))
+        return ids
+    values, first_rows = column.values(), dict[Any, int]()
+    try:
+        return np.fromiter(map(first_rows.setdefault, values, count()), np.int64, len(values))
+    except TypeError:  # a list or a dict, which `as_label` refuses in the user's terms
+        for row, value in enumerate(values):
+            as_label(value, column.name, row)
+        raise
 
 
 def as_label(value: Any, column: Hashable = "label", row: int = 0) -> Label:
     """One label, as a plain Python value."""
     if isinstance(value, np.generic):
         value = value.item()
-    if is_missing(value) or (isinstance(value, str) and not value):
-        raise CellError(column, row, "the label is missing (empty, None or NaN).")
-    if isinstance(value, str):
+    if isinstance(value, str) and value:
         return str.__str__(value)
-    if isinstance(value, bool | Integral):
+    if isinstance(value, str) or is_missing(value):
+        raise CellError(column, row, "the label is missing (empty, None or NaN).")
+    if isinstance(value, Integral):
         return value if isinstance(value, bool) else int(value)
     if isinstance(value, Real) and float(value).is_integer():
         return float(value)
@@ -89,15 +148,14 @@ def as_label(value: Any, column: Hashable = "label", row: int = 0) -> Label:
     )
 
 
-def sorted_classes(labels: Any) -> list[Label]:
+def sorted_classes(labels: Iterable[Any]) -> list[Label]:
     """The distinct labels in order."""
     distinct = set(labels)
     if len(distinct) > MOST_CLASSES:
         raise too_many_classes("label")
-    texts = [label for label in distinct if isinstance(label, str)]
-    if 0 < len(texts) < len(distinct):
-        number = min(distinct.difference(texts))
-        raise DataError(f"The labels mix strings and numbers: {min(texts)!r} and {number!r}.")
+    texts = {label for label in distinct if isinstance(label, str)}
+    if texts and (numbers := distinct - texts):
+        raise DataError(f"The labels mix strings and numbers: {min(texts)!r} and {min(numbers)!r}.")
     return sorted(distinct)
 
 
@@ -110,14 +168,16 @@ def too_many_classes(column: Hashable) -> DataError:
 
 
 def _flat(y: Any) -> Any:
-    if isinstance(y, list | tuple) and not (y and isinstance(y[0], list | tuple)):
-        return y
-    if not hasattr(y, "shape") and (isinstance(y, list | tuple) or hasattr(y, "__array__")):
-        if isinstance(y, list | tuple) and any(
-            len(row) != len(y[0]) for row in filter(is_token_list, y)
-        ):
+    """The labels in one dimension. As in scikit-learn, a table of one column gets a warning."""
+    if isinstance(y, list | tuple):
+        if not (y and isinstance(y[0], list | tuple)):
+            return y
+        if len(set(map(len, filter(is_token_list, y)))) > 1:
             raise DataError(f"y {SEVERAL_LABELS}")
-        y = y if is_instance(y, "pyarrow", "Array", "ChunkedArray") else np.asarray(y)
+        y = np.asarray(y)
+    is_arrow = is_instance(y, "pyarrow", "Array", "ChunkedArray")
+    if hasattr(y, "__array__") and not (hasattr(y, "shape") or is_arrow):
+        y = np.asarray(y)
     shape = getattr(y, "shape", (0,))
     if len(shape) == 1:
         return y
@@ -130,61 +190,12 @@ def _flat(y: Any) -> Any:
     return np.asarray(y).ravel()
 
 
-def _coded(column: Column) -> tuple[list[Label], Ints]:
-    if isinstance(column, NumberColumn) and column.source.dtype.kind in "ib":
-        integers = frozen(np.ascontiguousarray(column.source, np.int64))
-        codes, rank = np.empty(len(column), np.int32), np.zeros(1024, np.int32)
-        if _rank_small(integers, rank, codes):
-            return np.flatnonzero(rank >= 0).astype(column.source.dtype).tolist(), codes
-    if column.kind == "tokens":
-        row = int(np.argmax([*map(is_token_list, column.values(slice(0, len(column))))]))
-        as_label(column.values(slice(row, row + 1))[0], column.name, row)
-    if type(column) is Column and len(column) > 1:
-        # The few distinct values of a list are quicker to find than the text of each.
-        ids: dict[Any, int] = {}
-        with suppress(TypeError):
-            ids = {value: code for code, value in enumerate(set(column.source))}
-        if ids:
-            found = itemgetter(*column.source)(ids)
-            codes = np.frombuffer(bytes(found), np.uint8) if len(ids) <= 256 else np.array(found)
-            return _ranked(column, codes, len(ids))
-    seen, codes = Vocabulary(), np.empty(len(column), np.int32)
-    for rows in blocks(len(column), 1 << 16):
-        texts, which = column.levels(rows)
-        codes[rows] = seen.add(texts) if which is None else seen.add(texts).take(which)
-    if len(codes) and codes.min() == UNKNOWN:
-        as_label(None, column.name, int(codes.argmin()))
-    some = column.values(slice(0, len(column), len(column) // 64 + 1))
-    if len(set(map(type, some))) > 1:  # 1 and "1" have one text, so `_ranked` would miss them
-        sorted_classes(as_label(value, column.name) for value in some)
-    return _ranked(column, codes, seen.size)
-
-
-def _ranked(column: Column, codes: Ints, n_codes: int) -> tuple[list[Label], Ints]:
-    """Renumber `codes` in the order of the labels that they stand for."""
-    if n_codes > MOST_CLASSES and len(np.unique(codes)) > MOST_CLASSES:
-        raise too_many_classes(column.name)
-    first = np.full(n_codes, -1)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    used = np.flatnonzero(first >= 0)
-    used = used[np.argsort(first[used])]  # so that an error names the earliest bad row
-    labels = [
-        as_label(column.values(slice(row, row + 1))[0], column.name, row)
-        for row in first[used].tolist()
-    ]
-    classes = sorted_classes(labels)
-    position = {label: code for code, label in enumerate(classes)}
-    rank = np.zeros(n_codes, np.int32)
-    rank[used] = [position[label] for label in labels]
-    return classes, rank.take(codes)
-
-
 def _weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return ONES
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    column = sample_weight
-    if not isinstance(column, Column):
-        column = as_column("sample_weight", sample_weight)
+    column = as_column("sample_weight", sample_weight)
     if len(column) != n_rows:
         raise DataError(f"X has {n_rows} rows but there are {len(column)} weights.")
     weights = np.ascontiguousarray(column.numbers(), np.float64)
@@ -196,23 +207,90 @@ def _weights(sample_weight: Any, n_rows: int) -> Floats:
     return frozen(weights)
 
 
-@lean_kernel
-def _rank_small(integers: Ints, rank: Ints, codes: Ints) -> bool:
-    """Code labels such as 0, 1, 2; `rank` ends as -1 for those absent. False for other labels."""
-    for row in range(len(integers)):
-        if np.uint64(integers[row]) >= np.uint64(len(rank)):
-            return False
-        rank[np.uint64(integers[row])] = 1
-    n_classes = 0
-    for label in range(len(rank)):
-        rank[label], n_classes = n_classes if rank[label] else -1, n_classes + rank[label]
-    for row in range(len(integers)):
-        codes[row] = rank[np.uint64(integers[row])]
-    return True
+class KnownClasses:
+    """Reads labels as a model's classes. With `is_exact`, other spellings are other classes."""
+
+    def __init__(self, classes: Sequence[Label], is_exact: bool = False) -> None:
+        self._listed, self._is_exact = classes, is_exact
+        self._new: dict[str, str] | None = None
+        self.type = type(classes[0]) if classes else None
+
+    def for_batch(self) -> "KnownClasses":
+        """For one batch to be learned as if row by row: a new class keeps its first spelling."""
+        twin = copy(self)
+        twin._new = {}
+        return twin
+
+    @cached_property
+    def _classes(self) -> set[Label]:
+        return set(self._listed)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for label in map(str, self._classes):
+            by_key.setdefault(level_key(label), []).append(label)
+        return by_key
+
+    def __contains__(self, label: Label) -> bool:
+        return label in self._classes
+
+    def read(self, label: Label, column: Hashable = "label", row: int = 0) -> Label:
+        """The class that a label names, which may be a new one.
+
+        >>> KnownClasses(["ham", "spam"]).read("Spam "), KnownClasses([0, 1]).read("1.0")
+        ('spam', 1)
+        """
+        if label in self._classes or self.type is None:
+            return label
+        if self.type is str:
+            text = level_text(label, column, row) or ""
+            if text in self._classes:
+                return text
+            if self._is_exact:
+                return label
+            if tidy(text) in self._classes:
+                return tidy(text)
+            found = nearest(text, lambda key: self._by_key.get(key, []), self._new)
+            return label if found == text else found
+        if not isinstance(label, str):
+            return label
+        if (typed := typed_label(label, self.type)) is None:
+            like = "true or false" if self.type is bool else "whole numbers"
+            problem = f"the label {shown(label)} is unlike the classes, which are {like}."
+            raise CellError(column, row, problem)
+        return typed
+
+    def read_all(self, labels: Labels, column: Hashable = "label") -> Labels:
+        """The labels of many rows, each as the class that it names."""
+        if labels.are_read or self.type is None or self._classes.issuperset(labels.classes):
+            return labels
+        codes, first_rows = first_sightings(labels.codes)
+        read = [self.read(labels.classes[labels.codes[r]], column, r) for r in first_rows.tolist()]
+        return _ranked(read, codes, labels.weights)._replace(are_read=True)
 
 
-@lean_kernel
-def _add_weights(codes: Ints, weights: Floats, totals: Floats) -> None:
-    step = np.uint64(len(weights) > 1)
-    for row in range(np.uint64(len(codes))):
-        totals[np.uint64(codes[row])] += weights[row * step]
+def typed_label(text: str, like: type) -> Label | None:
+    """A written label as a boolean or a whole number; None if it is not one."""
+    text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
+    if like is bool:
+        return TRUTHS.get(text)
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return like(int(whole[1])) if abs(int(whole[1])) < 2**63 else None
+    with suppress(ValueError):
+        number = plain_number(text)
+        if number.is_integer() and abs(number) < 2**53:
+            return like(number)
+    return None
+
+
+def class_fingerprints(classes: Sequence[Any]) -> list[int]:
+    """A fingerprint for each label. As in a dict, 1, 1.0 and True are one label."""
+    texts = [label if isinstance(label, str) else str(int(label)) for label in classes]
+    return level_fingerprints(Strings.of(texts)).tolist()
+
+
+def rows_by_code(codes: Ints) -> list[tuple[int, Ints]]:
+    """Each code that occurs, such as a class's, with the rows that have it."""
+    each = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
+    return [(code, rows) for code, rows in enumerate(each) if len(rows)]

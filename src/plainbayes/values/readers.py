@@ -1,42 +1,148 @@
-"""A reader for each kind of column. `value` says what one value means, and `column` does the same
-for many, by looking closely only at those that may change."""
+"""A reader for each kind of column.
+
+A reader's `value` says what one value means, and its `column` says the same of many. Readers never
+change, and never look at a value's neighbours, so a row has the same answer in any batch.
+"""
 
 import math
 import re
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from itertools import repeat
+from functools import cache, cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Ints
-from plainbayes.errors import CellError, CellTypeError, UnreadableCell
-from plainbayes.values.column import Column, DateColumn, NumberColumn
-from plainbayes.values.kinds import NO_LEVEL, Kind, Notation
-from plainbayes.values.near_matches import TRUTHS, Known, level_key, nearest, tidy
-from plainbayes.values.single import is_missing, level_text, shown
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
-from plainbayes.values.written_times import MOST_HOURS, hours
+from plainbayes.base.arrays import Array, Ints, blocks
+from plainbayes.errors import CellError, UnreadableCell
+from plainbayes.limits import MOST_NEAR_MATCHED
+from plainbayes.values.column import ALL, Column, DateColumn, NumberColumn
+from plainbayes.values.labels import KnownClasses
+from plainbayes.values.notation import (
+    BOOLEAN,
+    LEVEL,
+    NO_LEVEL,
+    NUMERAL,
+    TRUTHS,
+    Kind,
+    Notation,
+    hours,
+    is_missing,
+    level_key,
+    level_text,
+    nearest,
+    plain_number,
+    shown,
+    tidy,
+)
+from plainbayes.values.strings import Strings, Vocabulary
 
+_MOST_HOURS = 100  # a timetable or a stopwatch may run past 24
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
-_HEAD = 4096  # rows
-_FEW = 24  # so many strings are quicker to read than to sift
 
 
+class KnownLevels:
+    """One column's levels: a view of a tally, which stays true as the model learns and forgets.
+
+    `cells` has the counts. Without them, every level in the vocabulary is known.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, group: int, cells: Any) -> None:
+        self._vocabulary, self._group, self._cells = vocabulary, np.array([group], np.int32), cells
+        self._ids: dict[str, int] = {}  # of the levels that single rows have asked about
+        self._by_key: dict[str, set[int]] = {}
+        self._n_keyed = 0
+
+    def __len__(self) -> int:
+        if self._cells is None:
+            return len(self._ids_from(0))
+        return int(self._cells.distinct[self._group[0]])
+
+    def __contains__(self, text: str) -> bool:
+        if (found := self._ids.get(text)) is None:
+            found = self._find(Strings.of([text])).item()
+            if found < 0:
+                return False
+            self._ids[text] = found
+        return self._cells is None or self._cells.rows.item(found, 1) > 0
+
+    @property
+    def has_near_matches(self) -> bool:
+        """Whether other spellings are matched. Very many levels are too many to index."""
+        return 0 < len(self) <= MOST_NEAR_MATCHED
+
+    def holds(self, texts: Strings) -> Array:
+        """Whether each text is a level."""
+        return self._are_held(self._find(texts))
+
+    def totals(self, texts: Strings) -> Array:
+        """The weight of the rows that have each text."""
+        if self._cells is None:
+            return np.zeros(len(texts.spans))
+        return self._cells.key_totals(self._find(texts))
+
+    def texts(self) -> list[str]:
+        """All the levels, but for a tuned model's stand-in for a gap."""
+        return [text for text in self._held(self._ids_from(0)) if text != "\0"]
+
+    def with_key(self, key: str) -> list[str]:
+        """The levels that have this `level_key`."""
+        # Threads may do this at once. They write the same entries, so they need no lock.
+        if (size := self._vocabulary.size) > self._n_keyed:
+            fresh = self._ids_from(self._n_keyed)
+            for level, text in zip(fresh.tolist(), self._vocabulary.texts(fresh), strict=True):
+                self._by_key.setdefault(level_key(text), set()).add(level)
+            self._n_keyed = size
+        return self._held(np.array([*self._by_key[key]])) if key in self._by_key else []
+
+    def _find(self, texts: Strings) -> Ints:
+        return self._vocabulary.find(texts, self._group)
+
+    def _ids_from(self, first: int) -> Ints:
+        groups = self._vocabulary.groups[first : self._vocabulary.size]
+        return first + np.flatnonzero(groups == self._group)
+
+    def _held(self, ids: Ints) -> list[str]:
+        return self._vocabulary.texts(ids[self._are_held(ids)])
+
+    def _are_held(self, ids: Ints) -> Array:
+        return (ids >= 0) & (self._cells is None or self._cells.rows[ids, 1] > 0)
+
+
+class Known(NamedTuple):
+    """What a model holds, that values are matched with. If `is_exact`, only to the letter."""
+
+    levels: Mapping[Hashable, KnownLevels] = {}
+    classes: KnownClasses = KnownClasses([])
+    is_exact: bool = False
+    new_levels: defaultdict[Hashable, dict[str, str]] | None = None
+
+    def for_batch(self) -> "Known":
+        """For one batch to be learned as if row by row: what is new keeps its first spelling."""
+        return self._replace(classes=self.classes.for_batch(), new_levels=defaultdict(dict))
+
+    def matches_near(self, name: Hashable) -> bool:
+        """Whether a value of this column may be matched to a level that is spelled otherwise."""
+        return not self.is_exact and name in self.levels and self.levels[name].has_near_matches
+
+
+NOTHING_KNOWN = Known()
+
+
+@dataclass(frozen=True, eq=False)
 class Reader:
-    """Leaves values as they are."""
+    """Reads a column that is verbatim, by leaving its values as they are."""
 
-    def __init__(self, kind: Kind, notation: Notation) -> None:
-        self.kind, self.notation = kind, notation
+    kind: Kind
+    notation: Notation
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
-        """What a value means: None if it is missing."""
+        """What a value in the column `name` means: None if it is missing."""
         return value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
@@ -44,138 +150,160 @@ class Reader:
         return column
 
 
-class _NumberReader(Reader):
-    def __init__(self, kind: Kind, notation: Notation) -> None:
-        super().__init__(kind, notation)
-        self._marks, self._has_commas = notation.numeric_marks(kind), notation.has_commas(kind)
+class _ParsingReader(Reader):
+    """Parses what is plainly written in Python, and all the rest together."""
+
+    @cached_property
+    def _no_values(self) -> set[str]:
+        return self.notation.no_values()
+
+    def value(self, value: Any, name: Hashable, known: Known) -> Any:
+        try:
+            return self._plain(value)
+        except ValueError:
+            return self._others([value], name)[0]
+
+    def _parsed(self, column: Column, name: Hashable) -> Column:
+        values, rows = column.values(), []
+        plain = cache(self._plain) if set(map(type, values)) == {str} else self._plain
+        for row, value in enumerate(values):
+            try:
+                values[row] = plain(value)
+            except ValueError:
+                rows.append(row)
+        try:
+            others = self._others([values[row] for row in rows], name) if rows else []
+        except UnreadableCell as error:
+            raise type(error)(name, rows[error.row], error.problem, error.flags) from None
+        for row, value in zip(rows, others, strict=True):
+            values[row] = value
+        return Column(column.name, values)
+
+    def _plain(self, value: Any) -> Any:
+        """What a value means. Raises ValueError if it is left to `_others`."""
+        raise NotImplementedError
+
+    def _others(self, values: list[Any], name: Hashable) -> list[Any]:
+        """Each value in the model's style, or in the other style if only that makes sense of it."""
+        from plainbayes.values.written import Written
+
+        texts = [level_text(value, name, 0) or "" for value in values]
+        written = Written.of(texts, self.kind, self.notation, name)
+        if not (style := self.notation.style(self.kind)):
+            written.refuse_doubts()
+        return written.read(style, is_strict=False).to_list()
+
+
+class _NumberReader(_ParsingReader):
+    @cached_property
+    def _marks(self) -> list[float]:
+        return self.notation.numeric_marks(self.kind)
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         if isinstance(value, str):
-            try:
-                value = float("" if self._has_commas else value)
-            except ValueError:
-                (value,) = _parsed(name, [value], self)
+            value = super().value(value, name, known)
         return None if self._marks and isinstance(value, Real) and value in self._marks else value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
-        if type(column) is NumberColumn and not self._marks:
-            return column
-        numbers = None
-        if isinstance(column, NumberColumn | DateColumn) or not self._has_commas:
-            try:
-                numbers = column.numbers()
-            except CellError as error:
-                if isinstance(error, CellTypeError):
-                    raise
-        if numbers is None:
-            values = _parsed(name, column.values(slice(0, len(column))), self)
-            numbers = Column(column.name, values).numbers()
+        numbers = self._numbers(column, name)
         if self._marks:
             numbers = np.where(np.isin(numbers, self._marks), math.nan, numbers)
-        return NumberColumn(column.name, numbers)
+        return column if numbers is column.source else NumberColumn(column.name, numbers)
 
+    def _numbers(self, column: Column, name: Hashable) -> Array:
+        if isinstance(column, (NumberColumn, DateColumn)):
+            return column.numbers()
+        if not self.notation.has_commas(self.kind):
+            with suppress(CellError):
+                return column.numbers()
+        return self._parsed(column, name).numbers()
 
-class _DateReader(Reader):
-    def value(self, value: Any, name: Hashable, known: Known) -> Any:
-        value = _written(value)
+    def _plain(self, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if value.strip() not in self.notation.missing:
-            with suppress(ValueError):
-                return datetime.fromisoformat(value.strip())
-        return _parsed(name, [value], self)[0]
+        if value.strip().lower() in self._no_values:
+            return None
+        if self.notation.has_commas(self.kind):
+            raise ValueError(value)
+        return plain_number(value)
 
+
+class _DateReader(_ParsingReader):
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
-        every = slice(0, len(column))
         if isinstance(column, DateColumn):
             return column
-        if not self.notation.missing:
-            with suppress(CellError):
-                return DateColumn(column.name, column.dates(every))
-        values = _parsed(name, [*map(_written, column.values(every))], self)
-        return DateColumn(column.name, Column(column.name, values).dates(every))
+        return DateColumn(column.name, self._parsed(column, name).dates(slice(0, len(column))))
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, Real) and value % 1 == 0:  # such as 20240331
+            value = f"{int(float(value))}"
+        if not isinstance(value, str):
+            return value
+        text = value.strip()
+        return None if text.lower() in self._no_values else datetime.fromisoformat(text)
 
 
-class _ClockReader(Reader):
-    """A number is taken for hours already."""
-
-    def value(self, value: Any, name: Hashable, known: Known) -> Any:
-        return self._hours(value, name, 0)
+class _ClockReader(_ParsingReader):
+    """Reads times of day as hours. A number is taken for hours already."""
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
-        every, rows = slice(0, len(column)), np.arange(len(column))
-        if column.kind in ("string", "category"):
-            texts, which = _distinct_levels(column, every)
-            values: list[Any] = texts.to_list()
-        else:
-            values, which = column.values(every), rows
-        first = np.zeros(len(values), int)
-        first[which[::-1]] = rows[::-1]
-        read = [*map(self._hours, values, repeat(name), first.tolist())]
-        return NumberColumn(column.name, np.array(read, float)[which])
+        return NumberColumn(column.name, self._parsed(column, name).numbers())
 
-    def _hours(self, value: Any, name: Hashable, row: int) -> float | None:
-        text = "" if is_missing(value) else str(value).strip()
-        if text not in self.notation.missing and (found := hours(text)) is not None:
-            return found
-        if text.lower() in self.notation.no_values():
+    def _plain(self, value: Any) -> Any:
+        text = str(value).strip()
+        if is_missing(value) or text.lower() in self._no_values:
             return None
-        if isinstance(value, Real) and 0 <= float(value) < MOST_HOURS:
+        if isinstance(value, Real) and 0 <= float(value) < _MOST_HOURS:
             return float(value)
+        if (found := hours(text)) is None:
+            raise ValueError(value)
+        return found
+
+    def _others(self, values: list[Any], name: Hashable) -> list[Any]:
         flags = "Correct it, or pass it to --missing if it means no value."
-        raise UnreadableCell(name, row, f"{shown(value)} is not a time such as 14:05.", flags)
+        raise UnreadableCell(name, 0, f"{shown(values[0])} is not a time such as 14:05.", flags)
 
 
 class _TextReader(Reader):
-    """A blank document is missing, as an empty cell is."""
+    """Reads documents. A blank one is missing, as an empty cell is."""
 
     @cached_property
     def _marks(self) -> set[str]:
         return {"", *self.notation.missing}
 
-    @cached_property
-    def _edge_bytes(self) -> Array:
-        """Whether a mark or a space may begin with each byte, and whether one may end with it."""
-        table = np.zeros((2, 256), bool)
-        for text in filter(None, [*_SPACES, *self._marks]):
-            encoded = text.encode(errors="replace")
-            table[0, encoded[0]] = table[1, encoded[-1]] = True
-        return table
-
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         return None if isinstance(value, str) and value.strip() in self._marks else value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
-        return column if column.kind == "tokens" else _ReadColumn(column, self, name, known)
+        return _ReadColumn(column, self, name, known)
 
     def strings(self, texts: Strings, name: Hashable, known: Known) -> Strings:
-        """`value` for each."""
-        if len(texts.spans) <= (_FEW // 6 if name in known.levels else _FEW):
-            suspects = np.flatnonzero(texts.spans[:, 0] >= 0)
-        else:
-            suspects = np.flatnonzero(
-                (texts.spans[:, 0] >= 0) & self._may_change(texts, name, known)
-            )
-        if not len(suspects):
-            return texts
-        before = texts.take(suspects).to_list()
-        after = [self.value(text, name, known) for text in before]
-        changed = [
-            at for at, (old, new) in enumerate(zip(before, after, strict=True)) if old != new
-        ]
-        return (
-            texts.replaced(suspects[changed], [after[at] for at in changed]) if changed else texts
-        )
+        """What each text means. Only those that may change are made Python strings."""
+        suspects = np.flatnonzero(self._may_change(texts, name, known) & (texts.spans[:, 0] >= 0))
+        changed = {}
+        for position, text in zip(suspects.tolist(), texts.take(suspects).to_list(), strict=True):
+            if (read := self.value(text, name, known)) != text:
+                changed[position] = read
+        return texts.replaced(np.array([*changed]), [*changed.values()]) if changed else texts
 
     def _may_change(self, texts: Strings, name: Hashable, known: Known) -> Array:
-        first, last, is_empty = self._edges(texts)
-        return first & last | is_empty
+        return self._odd_edges(texts) == 2
 
-    def _edges(self, texts: Strings) -> tuple[Array, Array, Array]:
+    def _odd_edges(self, texts: Strings) -> Array:
+        """How many of each text's first and last bytes could be those of a space or a mark."""
         starts, stops = texts.spans.T
         data = texts.data if len(texts.data) else np.zeros(1, np.uint8)
         first, last = data.take(starts, mode="clip"), data.take(stops - 1, mode="clip")
-        return self._edge_bytes[0].take(first), self._edge_bytes[1].take(last), starts == stops
+        return np.where(starts == stops, 2, self._edges[0].take(first) + self._edges[1].take(last))
+
+    @cached_property
+    def _edges(self) -> Array:
+        """1 for each byte that a mark or a space begins with, and for each that one ends with."""
+        table = np.zeros((2, 256), np.int8)
+        for text in filter(None, [*_SPACES, *self._marks]):
+            encoded = text.encode(errors="replace")
+            table[0, encoded[0]] = table[1, encoded[-1]] = 1
+        return table
 
 
 class _LevelReader(_TextReader):
@@ -191,64 +319,66 @@ class _LevelReader(_TextReader):
         if text is None or (levels is not None and text in levels):
             return value
         read = self._tidy(text)
-        may_match = levels is not None and not known.is_exact and levels.has_near_matches
-        if levels and read and may_match and (read == text or read not in levels):
-            read = nearest(read, levels.with_key, self.kind.name == "numeral")
+        if read and levels and known.matches_near(name) and (read == text or read not in levels):
+            new = None if known.new_levels is None else known.new_levels[name]
+            read = nearest(read, levels.with_key, new, self.kind == NUMERAL)
         return value if read == text else read
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
-        if type(column) is NumberColumn and not self.notation.missing:
-            plain = "boolean" if column.source.dtype == bool else "numeral"
-            if self.kind.name == plain:
-                return column
-        return _ReadColumn(column, self, name, known)
+        is_plain = isinstance(column, NumberColumn) and not self.notation.missing
+        if is_plain and self.kind == (BOOLEAN if column.source.dtype == bool else NUMERAL):
+            return column
+        read = _ReadLevels(column, self, name, known)
+        if known.new_levels is not None and known.matches_near(name):
+            for rows in blocks(len(column), 1 << 16):  # in order, before threads can take any
+                read.levels(rows)
+        return read
 
     def _tidy(self, text: str) -> str | None:
         if (text := tidy(text)) in self._marks:
             return None
-        if self.kind.name == "boolean":
-            if text.lower() in self.notation.no_values():
-                return None
-            return str(TRUTHS.get(level_key(text), text))
-        whole = self.kind.name == "numeral" and _ZERO_FRACTION.fullmatch(text)
+        if self.kind == BOOLEAN:
+            is_gap = text.lower() in self.notation.no_values()
+            return None if is_gap else str(TRUTHS.get(level_key(text), text))
+        whole = self.kind == NUMERAL and _ZERO_FRACTION.fullmatch(text)
         return self._tidy(whole[1]) if whole else text
 
     def _may_change(self, texts: Strings, name: Hashable, known: Known) -> Array:
         levels = known.levels.get(name)
         unseen = ~levels.holds(texts) if levels else np.ones(len(texts.spans), bool)
-        may_match = levels is not None and levels.has_near_matches and not known.is_exact
-        if may_match or self.kind.name != "level" or texts.data.max(initial=0) >= 128:
+        if known.matches_near(name) or self.kind != LEVEL or texts.data.max(initial=0) >= 128:
             return unseen
-        first, last, is_empty = self._edges(texts)
-        return unseen & (first | last | is_empty)
+        return unseen & (self._odd_edges(texts) > 0)
 
 
 class _ReadColumn(Column):
-    """Levels or documents, read a block at a time. Each distinct level is read once."""
+    """Documents, which are read a block at a time."""
 
     def __init__(self, source: Column, reader: _TextReader, name: Hashable, known: Known) -> None:
         super().__init__(source.name, source)
-        self._reader, self._as = reader, (name, known)
+        self._reader, self._context = reader, (name, known)
 
     @cached_property
-    def kind(self) -> Any:
-        return self.source.kind
-
-    def take(self, rows: Ints | slice) -> Column:
-        return _ReadColumn(self.source.take(rows), self._reader, *self._as)
-
-    def values(self, rows: slice) -> list[Any]:
-        return self._read(self.source.values(rows))
+    def stored(self) -> Any:
+        return self.source.stored
 
     @cached_property
     def sample(self) -> list[Any]:
         read = [value for value in self._read(self.source.sample) if value is not None]
         return read or super().sample
 
+    def take(self, rows: Ints | slice) -> Column:
+        return type(self)(self.source.take(rows), self._reader, *self._context)
+
+    def values(self, rows: slice = ALL) -> list[Any]:
+        return self._read(self.source.values(rows))
+
     def _read(self, values: list[Any]) -> list[Any]:
-        value, (name, known) = self._reader.value, self._as
-        texts = {text: value(text, name, known) for text in {v for v in values if type(v) is str}}
-        return [texts[v] if type(v) is str else value(v, name, known) for v in values]
+        def read(value: Any) -> Any:
+            return self._reader.value(value, *self._context)
+
+        read_text = cache(read)
+        return [read_text(value) if type(value) is str else read(value) for value in values]
 
     def sizes(self) -> Ints:
         return self.source.sizes()
@@ -257,60 +387,35 @@ class _ReadColumn(Column):
         return self.source.numbers()
 
     def strings(self, rows: slice) -> Strings:
-        if not isinstance(self._reader, _LevelReader):
-            return self._reader.strings(self.source.strings(rows), *self._as)
+        return self._reader.strings(self.source.strings(rows), *self._context)
+
+
+class _ReadLevels(_ReadColumn):
+    """Levels, of which each distinct one in a block is read once."""
+
+    def strings(self, rows: slice) -> Strings:
         texts, which = self.levels(rows)
         return texts.take(which)
 
     def levels(self, rows: slice) -> tuple[Strings, Ints]:
-        texts, which = self.source.levels(rows)
-        if which is None and len(self) > 4 * _HEAD and self._usual:
-            which = self._usual[0].find(texts)
-            if which.min() >= 0 or not np.diff(texts.spans[which < 0]).any():
-                return self._usual[1], which
-            which = None
-        if which is None:
-            texts, which = Vocabulary.distinct(texts)
-        return self._reader.strings(texts, *self._as), which
+        texts, which = self.source.distinct(rows)
+        return self._reader.strings(texts, *self._context), which
 
-    @cached_property
-    def _usual(self) -> tuple[Vocabulary, Strings] | None:
-        """The levels of the first rows, and as read; None if as many more rows bring others."""
-        usual, sizes = Vocabulary(), set()
-        for rows in slice(0, _HEAD), slice(_HEAD, 2 * _HEAD):
-            usual.add(self.source.strings(rows))
-            sizes.add(usual.size)
-        if len(sizes) > 1:
-            return None
-        return usual, self._reader.strings(usual.strings_and_gap(), *self._as)
+
+_READERS = {
+    "number": _NumberReader,
+    "date": _DateReader,
+    "clock": _ClockReader,
+    "text": _TextReader,
+    "verbatim": Reader,
+}
 
 
 def reader_for(kind: Kind, notation: Notation) -> Reader:
     """The reader of a kind of column."""
-    readers = {
-        "number": _NumberReader,
-        "date": _DateReader,
-        "clock": _ClockReader,
-        "text": _TextReader,
-        "verbatim": Reader,
-    }
-    return readers.get(kind.name, _LevelReader)(kind, notation)
+    return _READERS.get(kind.name, _LevelReader)(kind, notation)
 
 
-def _distinct_levels(column: Column, rows: slice) -> tuple[Strings, Ints]:
-    texts, which = column.levels(rows)
-    return Vocabulary.distinct(texts) if which is None else (texts, which)
-
-
-def _written(value: Any) -> Any:
-    """A date kept as a number, such as 20240331, as a file would have it."""
-    is_number = isinstance(value, Real) and not is_missing(value) and float(value).is_integer()
-    return str(int(value)) if is_number else value
-
-
-def _parsed(name: Hashable, values: list[Any], reader: Reader) -> list[Any]:
-    if not any(isinstance(value, str) for value in values):
-        return values
-    from plainbayes.values.dialect import parsed  # polars, which most callers never need
-
-    return parsed(name, values, reader.kind, reader.notation)
+def read_column(column: Column, kind: Kind, notation: Notation) -> Column:
+    """What each value of a column means, where there are no levels to match it with."""
+    return reader_for(kind, notation).column(column, column.name, NOTHING_KNOWN)
