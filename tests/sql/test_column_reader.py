@@ -26,7 +26,7 @@ def trained(tmp_path, values, family=None, **options):
 def classes(database, model, values, **options):
     """Asserts that the query agrees with Python. None stands for no class being sure."""
     chances = database.check(model, pl.DataFrame({"x": values}), **options)
-    return [int(own.argmax()) if own.max() > 0.7 else None for own in chances]
+    return [int(row.argmax()) if row.max() > 0.7 else None for row in chances]
 
 
 def stops(database, model, value, message):

@@ -39,7 +39,7 @@ def test_every_family(database, name, alpha):
     model = pb.NaiveBayes(name, alpha=alpha).fit(frame[:15], np.arange(15) % 3)
     found, expected = both(database, model, frame)
     if name in ("poisson", "lognormal"):  # the query leaves out a factor that all the classes share
-        found, expected = (own - own.max(axis=2, keepdims=True) for own in (found, expected))
+        found, expected = (x - x.max(axis=2, keepdims=True) for x in (found, expected))
     assert_allclose(found, expected, 1e-9, 1e-9)
 
 

@@ -48,13 +48,13 @@ def check_tokens(database, documents, cut, model=None):
     lexicon = model and fitted.table.lexicon
     known = model and sorted(fitted.tally.vocabulary.texts(fitted.tally.cells.live_keys()))
     strings, bounds = cut.tokens(Strings.of(documents), lexicon)
-    expected = [sorted(strings.take(slice(*own)).to_list()) for own in pairwise(bounds)]
+    expected = [sorted(strings.take(slice(*span)).to_list()) for span in pairwise(bounds)]
     query = Query(engine_for(database.dialect), "rows", {"x": "x"})
     found = token_lists(query, query.column("x"), cut, known, lexicon)
     database.load(pl.DataFrame({"x": documents}))
     rows = database.run(query.select({"found": found}))[1]
-    for (document, tokens), own in zip(rows, expected, strict=True):
-        assert sorted(tokens or []) == own, document
+    for (document, tokens), wanted in zip(rows, expected, strict=True):
+        assert sorted(tokens or []) == wanted, document
 
 
 @pytest.mark.parametrize("cut", [Cut(), Cut(3, True), Cut(1, True, (1, 4), True, True)], ids=repr)

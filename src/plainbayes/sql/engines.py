@@ -63,7 +63,7 @@ class Engine(Dialect, ABC):
     number: Idiom  # a column as a double; NULL for NaN, and `written` if it holds text
     parsed: Idiom  # the number in a text, or else `wrong`
     date_text = idiom("CAST(x AS TEXT)")  # a column of dates or times, in ISO 8601
-    date_parts: ClassVar[dict[str, str]]  # templates, of such text without a zone; counting from 0
+    date_parts: ClassVar[dict[str, str]]  # a template for each part of such a text, from 0
     mapped: Idiom  # a loop that changes each character of a text
     # Lists.
     list_of = idiom("ARRAY[x]")
@@ -104,7 +104,7 @@ class Engine(Dialect, ABC):
 
     @abstractmethod
     def code_of(self, text: Sql, codes: dict[str, int]) -> Sql:
-        """A text's code, found byte for byte; NULL if it has none."""
+        """The code of a text that was made from `as_text`, found byte for byte; else NULL."""
 
     @abstractmethod
     def pick(self, values: Array, position: Sql) -> Sql:
