@@ -25,13 +25,21 @@ from unicodedata import normalize
 import numpy as np
 
 from plainbayes.base.storage import pack_archive
-from plainbayes.spelling.language import Vocabulary, phrases_in
-from plainbayes.spelling.learning import EditTally
-from plainbayes.spelling.sentence import Reader
-from plainbayes.spelling.speller import ENGLISH, KIND, VERSION
-from plainbayes.spelling.word_pairs import WordPairs, count_pairs
-from plainbayes.spelling.word_triples import WordTriples
-from plainbayes.spelling.words import PAUSE, fold, is_plain
+from plainbayes.spelling import ENGLISH, KIND, VERSION
+from plainbayes.spelling.edits import EditTally
+from plainbayes.spelling.language import (
+    PAUSE,
+    STEP,
+    Language,
+    WordPairs,
+    WordTriples,
+    count_pairs,
+    fold,
+    is_plain,
+    phrases_in,
+    triple_key,
+)
+from plainbayes.spelling.reading import Reader
 
 Counts = tuple[Counter, Counter]  # of words, and of pairs
 
@@ -198,19 +206,19 @@ def english(lists: Path, terms: set[str], slips: set[str], spoken: Counts, writt
 
     common_pairs = {pair: count for pair, count in pairs.items() if abs(count) >= RAREST_PAIR}
     names = {word for word in proper if not word.startswith("i'") and word != "i"}
-    vocabulary = Vocabulary(
+    language = Language(
         {w: math.ceil(n * (NAME_DISCOUNT if w in names else 1)) for w, n in known.items()},
         {word: math.ceil(count) for word, count in sightings.items()},
         frozenset(jargon),
         frozenset(proper),
+        technical(spoken[0], written[0]),
         WordPairs.from_counts({**known, **sightings, PAUSE: uses[PAUSE]}, common_pairs),
-        technical=technical(spoken[0], written[0]),
     )
     rare = rare_words(lists)
     trusted = {w for w in others(rare) if rare[w] >= TRUSTED_COUNT and len(w) >= TRUSTED_LENGTH}
-    needed = at_risk(sorted(others(rare) - jargon - trusted), vocabulary)
-    sightings = Counter(vocabulary.sightings) + Counter({w: rare[w] for w in needed})
-    return replace(vocabulary, sightings=sightings, jargon=vocabulary.jargon | trusted)
+    needed = at_risk(sorted(others(rare) - jargon - trusted), language)
+    sightings = Counter(language.sightings) + Counter({w: rare[w] for w in needed})
+    return replace(language, sightings=sightings, jargon=language.jargon | trusted)
 
 
 def rare_words(lists: Path) -> dict[str, int]:
@@ -232,15 +240,21 @@ def technical(spoken_shares: Counter, written: Counter) -> frozenset[str]:
     )
 
 
-def at_risk(words: list[str], vocabulary: Vocabulary) -> set[str]:
+def at_risk(words: list[str], language: Language) -> set[str]:
     """Those that the speller might change. The others need no room in the file."""
-    reader = Reader(vocabulary, EditTally())
-    return {*reader.ranker.corrections(words, None)} | {
+    reader = Reader(language, EditTally())
+    return {*reader.corrections(words)} | {
         word
         for word in words
         for other in reader.readings(word)
-        if other.log_prior + other.log_likelihood + GOOD_FIT > reader.reading(word).log_prior
+        if other.log_prior + other.log_likelihood + GOOD_FIT > reader.log_prior(word)
     }
+
+
+def stored_triples(lifts: dict[tuple[str, str, str], float]) -> WordTriples:
+    keys, kept = np.unique(np.array([*map(triple_key, lifts)], np.int32), return_index=True)
+    steps = np.round(np.array([*lifts.values()])[kept] / STEP)
+    return WordTriples(keys, steps.clip(0, 255).astype(np.uint8))
 
 
 def main() -> None:
@@ -255,17 +269,17 @@ def main() -> None:
     terms += "".join((folder / f"{name}.txt").read_text("utf-8") for name in TERMS)
     listing = options.usr / "lib/python3/dist-packages/codespell_lib/data/dictionary.txt"
     spoken, triples = speech(share / "pocketsphinx/model/en-us/en-us.lm.bin")
-    vocabulary = english(
+    language = english(
         share / "dict/scowl",
         set(terms.lower().splitlines()),
         {line.partition("->")[0] for line in listing.read_text("utf-8").splitlines()},
         spoken,
         writing(share / "doc"),
     )
-    vocabulary = replace(vocabulary, triples=WordTriples.from_lifts(triples))
+    language = replace(language, triples=stored_triples(triples))
     archive = io.BytesIO()
-    pack_archive(archive, KIND, VERSION, vocabulary.to_data() | {"errors": EditTally().to_data()})
-    Path(str(ENGLISH)).write_bytes(gzip.compress(archive.getvalue(), mtime=0))
+    pack_archive(archive, KIND, VERSION, language.to_data() | {"errors": EditTally().to_data()})
+    ENGLISH.write_bytes(gzip.compress(archive.getvalue(), mtime=0))
 
 
 if __name__ == "__main__":

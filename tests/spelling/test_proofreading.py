@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plainbayes as pb
-from plainbayes.spelling.word_pairs import DISCOUNT, LEAST, STEP, WordPairs, count_pairs
+from plainbayes.spelling.language import DISCOUNT, LEAST, STEP, WordPairs, count_pairs
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,8 @@ def test_right_text_is_left_alone(english, text):
 
 @pytest.mark.parametrize("word", ["unlatchable", "refrobbed", "hingeable", "shelfmap", "deskewing"])
 def test_a_regular_derivation_or_compound_that_no_list_has_is_left_alone(english, word):
-    vocabulary = english._reader.vocabulary
-    assert word not in {*vocabulary.counts, *vocabulary.sightings, *vocabulary.jargon}
+    language = english._reader.language
+    assert word not in {*language.counts, *language.sightings, *language.jargon}
     assert english.correct(f"It is {word} now.") == f"It is {word} now."
 
 

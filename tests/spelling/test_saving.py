@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
-from plainbayes.base.storage import write_archive
+from plainbayes.base.storage import pack_archive
 from plainbayes.errors import ModelFileError
-from plainbayes.spelling.language import Vocabulary
-from plainbayes.spelling.speller import ENGLISH
+from plainbayes.spelling import ENGLISH
+from plainbayes.spelling.language import Language
 
 SAVED = Path(__file__).parent / "saved"
 # Format 1, which every later release must read.
@@ -18,6 +18,11 @@ CONTENT = {
     "sightings": {},
     "errors": {"edits": [["cl", "d", 80]], "pieces": {"cl": 80}},
 }
+
+
+def save_as(path, version, content):
+    with path.open("wb") as file:
+        pack_archive(file, "speller", version, content)
 
 
 def test_a_loaded_speller_answers_alike_and_goes_on_learning(tmp_path):
@@ -45,7 +50,7 @@ def test_a_speller_saved_by_the_first_release_gives_its_answers(name, tmp_path):
 
 
 def test_format_1_loads(tmp_path):
-    write_archive(tmp_path / "speller", "speller", 1, CONTENT)
+    save_as(tmp_path / "speller", 1, CONTENT)
     assert pb.Speller.load(tmp_path / "speller").correct_words(["dear"]) == ["clear"]
 
 
@@ -63,7 +68,7 @@ def test_format_1_loads(tmp_path):
     ],
 )
 def test_damaged_content_is_refused(tmp_path, damage):
-    write_archive(tmp_path / "speller", "speller", 1, CONTENT | damage)
+    save_as(tmp_path / "speller", 1, CONTENT | damage)
     with pytest.raises(ModelFileError, match="damaged"):
         pb.Speller.load(tmp_path / "speller")
 
@@ -73,17 +78,17 @@ def test_damaged_content_is_refused(tmp_path, damage):
     [(0, lambda words: words[1:]), (1, lambda starts: starts[::-1]), (3, lambda lifts: lifts[1:])],
 )
 def test_damaged_pairs_are_refused(tmp_path, part, damage):
-    content = CONTENT | Vocabulary.from_text("a top hat, a black cat").to_data()
+    content = CONTENT | Language.from_text("a top hat, a black cat").to_data()
     content["pairs"][part] = damage(content["pairs"][part])
-    write_archive(tmp_path / "speller", "speller", 2, content)
+    save_as(tmp_path / "speller", 2, content)
     with pytest.raises(ModelFileError, match="damaged"):
         pb.Speller.load(tmp_path / "speller")
 
 
 def test_damaged_triples_are_refused(tmp_path):
-    content = CONTENT | Vocabulary({"cat": 1}).to_data()
+    content = CONTENT | Language({"cat": 1}).to_data()
     content["triples"][0] = np.arange(3, dtype=np.int32)
-    write_archive(tmp_path / "speller", "speller", 2, content)
+    save_as(tmp_path / "speller", 2, content)
     with pytest.raises(ModelFileError, match="damaged"):
         pb.Speller.load(tmp_path / "speller")
 

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 import plainbayes as pb
 from plainbayes.spelling import edits, search
-from plainbayes.spelling.index import EDGE, FIRST_SOUND, PREFIX, build_index
-from plainbayes.spelling.language import Vocabulary
-from plainbayes.spelling.learning import tally_edits
-from plainbayes.spelling.ranking import WINDOW, Ranker
+from plainbayes.spelling.language import EDGE
+from plainbayes.spelling.reading import WINDOW
+from plainbayes.spelling.search import FIRST_SOUND, PREFIX, build_index, spell_out
 
 
 def plain_edit_cost(meant, typed, costs):
@@ -66,7 +65,7 @@ def deletions(word):
 
 
 def sound(word):
-    return int(build_index([word]).sounds[0])
+    return int(build_index([word], None).sounds[0])
 
 
 def plain_cost(meant, typed, costs):
@@ -99,16 +98,13 @@ def test_the_search_finds_what_trying_every_word_finds(counts, pairs, data):
     source = data.draw(st.sampled_from(sorted(counts)))
     cut = data.draw(st.integers(0, len(source)))
     typed = source[:cut] + data.draw(words)[:2] + source[cut + data.draw(st.integers(0, 2)) :]
-    ranker = Ranker(Vocabulary(counts), tally_edits(pairs * 40))
-    dictionary, tally = ranker.dictionary, ranker.tally
-    costs = tally.costs(edits.default_costs(dictionary.alphabet))
+    speller = pb.Speller(counts).learn_errors(pairs * 40)
+    reader = speller._reader
+    costs = reader.tally.costs(edits.default_costs("".join(counts)))
     cost = {word: plain_cost(word, typed, costs) for word in counts}
-    score = {
-        w: prior - cost[w]
-        for w, prior in zip(dictionary.words, dictionary.prior_scores, strict=True)
-    }
+    score = {w: prior - cost[w] for w, prior in zip(reader.words, reader.index.priors, strict=True)}
 
-    found = ranker.candidates(typed, len(counts))
+    found = speller.explain(typed, len(counts))
     for candidate in found:
         assert candidate.likelihood == pytest.approx(math.exp(-cost[candidate.word] / edits.UNIT))
     listed = [candidate.word for candidate in found]
@@ -116,7 +112,8 @@ def test_the_search_finds_what_trying_every_word_finds(counts, pairs, data):
     least = score[listed[0]] - WINDOW if listed else -math.inf
     assert {w for w in counts if is_candidate(w, typed) and score[w] >= least} <= set(listed)
     assert listed == sorted(listed, key=lambda word: (-score[word], -counts[word], word))
-    assert ranker.best([typed], [-1000]) == (listed[:1] or [None])
+    bests = search.best_words(spell_out([typed]), np.array([-10_000]), reader.index, reader._table)
+    assert [reader.words[number] for number in bests if number >= 0] == listed[:1]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -125,8 +122,7 @@ def test_the_bit_vector_distance_is_the_plain_one(typed, meant):
     places = np.zeros(256, np.int64)
     for at, letter in enumerate(typed):
         places[ord(letter)] |= 1 << at
-    letters = build_index([meant]).letters
-    found = search._distance(places, len(typed), letters, 0, len(meant) + 1)
+    found = search._distance(places, len(typed), spell_out([meant]))
     assert found == (plain_distance(meant, typed), sum(letter not in meant for letter in typed))
 
 

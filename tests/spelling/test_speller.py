@@ -12,9 +12,7 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
-from plainbayes.spelling.dictionary import Dictionary
-from plainbayes.spelling.language import Vocabulary
-from plainbayes.spelling.learning import tally_edits
+from plainbayes.spelling.language import Language, commonest_first
 
 
 def test_the_posterior_is_bayes_rule_worked_by_hand():
@@ -83,7 +81,8 @@ def test_extra_words_are_kept_and_suggested():
 
 
 def test_edits_are_counted_with_their_context():
-    tally = tally_edits([("fone", "phone"), ("Fone", "Phone"), ("same", "same"), ("a b", "ab")])
+    pairs = [("fone", "phone"), ("Fone", "Phone"), ("same", "same"), ("a b", "ab")]
+    tally = pb.Speller({"phone": 1}).learn_errors(pairs)._reader.tally
     assert tally.edits == Counter(
         dict.fromkeys([("p", "f"), ("h", ""), ("\np", "\nf"), ("ph", "f"), ("ho", "o")], 2)
     )
@@ -168,11 +167,11 @@ def test_a_speller_can_be_sent_to_another_process():
 )
 def test_a_dict_gives_the_same_words_as_any_other_mapping(odd):
     counts = {"hat": 2, "bat": 2.0, "cat": 5, "été": 1, **odd}
-    words = Vocabulary.from_counts(counts).counts
-    assert words == Vocabulary.from_counts(MappingProxyType(counts)).counts
+    words = Language.from_counts(counts).counts
+    assert words == Language.from_counts(MappingProxyType(counts)).counts
     assert all(word.isalpha() and word.islower() and count > 0 for word, count in words.items())
 
 
 def test_words_fall_by_count_and_then_by_letter():
     counts = {"d": 1, "c": 1, "z": 3, "m": 2, "y": 3, "b": 1, "f": 0.5, "e": 0.5}
-    assert "".join(Dictionary(counts).words) == "yzmbcdef"
+    assert "".join(commonest_first(counts)) == "yzmbcdef"

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plainbayes as pb
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary, first_sightings
+from plainbayes.values.strings import Strings, Vocabulary, first_sightings
 from plainbayes.words import tokenizer as kinds
 from plainbayes.words.cut import Cut
 

@@ -2,5 +2,4 @@
 
 from plainbayes.base.arrays import blocks as blocks
 from plainbayes.base.arrays import in_order as in_order
-from plainbayes.base.arrays import one_ahead as one_ahead
 from plainbayes.base.arrays import run_all as run_all

@@ -13,7 +13,7 @@ from plainbayes.errors import DataError, SettingError
 from plainbayes.files.flags import STANDARD
 
 if TYPE_CHECKING:
-    from plainbayes.spelling.speller import Misspelling, Speller
+    from plainbayes.spelling import Misspelling, Speller
 
 
 def spell(
@@ -77,7 +77,7 @@ def spell(
 
 
 def _speller(corpus: list[Path], words: list[Path], saved: Path | None) -> "Speller":
-    from plainbayes.spelling.speller import Speller
+    from plainbayes.spelling import Speller
 
     extra = [_text(path) for path in words]
     if saved:

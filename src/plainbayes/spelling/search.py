@@ -1,12 +1,26 @@
-"""The kernels that score a typed word's candidates. Scores are in `UNIT`s of log probability."""
+"""The dictionary words that a typed word may be a slip for, scored in `UNIT`s of log probability.
+
+An index files each word under its keys: how it sounds, and its first letters with up to two of them
+deleted. Two words within two edits of each other always share a key (Garbe's symmetric delete).
+In the kernels a word is an array of code points, with an `EDGE` at each end.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Bytes, Ints
-from plainbayes.compiling import inline, kernel
-from plainbayes.spelling.edits import DOUBLE, NOTHING, OTHER_PAIR, SWAP, UNDOUBLE, UNIT
-from plainbayes.spelling.index import EDGE, FIRST_SOUND, MOST_KEYS, NEAR_KEYS, write_keys
-from plainbayes.spelling.words import LONGEST_WORD
+from plainbayes.base.arrays import Ints
+from plainbayes.compiling import inline, kernel, lean_kernel
+from plainbayes.compiling.machine import prefetch
+from plainbayes.spelling.edits import DOUBLE, NOTHING, OTHER_PAIR, SWAP, UNDOUBLE, UNIT, EditTable
+from plainbayes.spelling.language import EDGE, LONGEST_WORD
+
+PREFIX = 7
+NEAR_KEYS = 2 + PREFIX  # the sound, the whole prefix, and each single deletion
+MOST_KEYS = NEAR_KEYS + PREFIX * (PREFIX - 1) // 2
+FIRST_SOUND = 0x7F << 24  # the bits of a sound key that hold the word's opening sound
 
 FARTHEST = 4  # edits, for a word that does not sound like the typed one
 # Costs of the whole word: people seldom slip, and when they do they tend to keep the sound,
@@ -15,196 +29,288 @@ ANY_SLIP, NEW_SOUND, NEW_OPENING = 3 * UNIT, 1 * UNIT, 2 * UNIT
 # And for each typed letter that the word lacks altogether: slips tend to reuse the word's own.
 STRAY_LETTER = UNIT // 2
 
-_EDGE = ord(EDGE)
 _SWAP, _DOUBLE, _UNDOUBLE = (round(cost * UNIT) for cost in (SWAP, DOUBLE, UNDOUBLE))
 _HUGE = 1 << 20
+_LETTER, _SINGLE, _PAIR, _INSERT = range(4)
 _SIDE = LONGEST_WORD + 4  # two edges, and two cells of margin so that no edit needs a range check
-_LETTER, _SINGLE, _PAIR, _EXTRA = range(4)
+_EDGE = ord(EDGE)
+_A, _C, _D, _E, _F, _G, _H, _I, _J, _K, _M, _N, _P, _R, _S, _T, _W, _X, _Y = map(
+    ord, "acdefghijkmnprstwxy"
+)
+# The sound of each Latin letter, less its accent, where its neighbours do not matter.
+# "a" is any vowel, or a letter too faint to count.
+_LATIN = "".join(unicodedata.normalize("NFD", chr(code))[0] for code in range(0x250))
+_SOUNDS = np.array([*map(ord, _LATIN.translate(str.maketrans("eiouyhw'cqzv", "aaaaaaaakksf")))])
+
+
+class Index(NamedTuple):
+    """Bucket `b` is `entries[buckets[b]:buckets[b + 1]]`: word numbers, in rising order."""
+
+    letters: Ints  # word n is `letters[edges[n]:edges[n + 1] + 1]`
+    edges: Ints
+    priors: Ints  # falling
+    sounds: Ints
+    buckets: Ints
+    entries: Ints
+
+
+def spell_out(words: Sequence[str]) -> Ints:
+    """The code points of the words, which must hold no `EDGE`, with one on either side of each."""
+    # Writable, as it would be after pickling, or numba would compile once for each kind.
+    return np.frombuffer(bytearray(f"{EDGE}{EDGE.join(words)}{EDGE}", "utf-32-le"), np.int32)
+
+
+def build_index(words: Sequence[str], priors: Ints) -> Index:
+    """Index one or more words. Given the commonest first, every bucket has them first too."""
+    letters = spell_out(words)
+    edges = np.flatnonzero(letters == _EDGE)
+    sounds = np.empty(len(words), np.int32)
+    return Index(letters, edges, priors, sounds, *_fill_buckets(letters, edges, sounds))
+
+
+@kernel
+def _fill_buckets(letters: Ints, edges: Ints, sounds: Ints) -> tuple[Ints, Ints]:
+    """A counting sort. Filling from the back leaves each bucket's counter at its start."""
+    keys = np.empty((len(sounds), MOST_KEYS), np.int32)
+    sizes = np.empty_like(sounds)
+    for word in range(len(sounds)):
+        sizes[word] = _write_keys(letters[edges[word] : edges[word + 1] + 1], keys[word])
+        sounds[word] = keys[word, 0]
+    entries = np.empty(sizes.sum(), np.int32)
+    mask = 0
+    while mask < len(entries) // 2:
+        mask = 2 * mask + 1
+    buckets = np.zeros(mask + 2, np.int32)
+    for word, size in enumerate(sizes):
+        for key in keys[word, :size]:
+            buckets[key & mask] += 1
+    for bucket in range(mask + 1):
+        buckets[bucket + 1] += buckets[bucket]
+    for word in range(len(sizes) - 1, -1, -1):
+        for key in keys[word, : sizes[word]]:
+            buckets[key & mask] -= 1
+            entries[buckets[key & mask]] = word
+    return buckets, entries
 
 
 @inline
-def _distance(places: Ints, length: int, letters: Ints, start: int, stop: int) -> tuple[int, int]:
+def _mix(key: int, letter: int) -> int:
+    key = (key + letter) * 0x2C1B3C6D & 0x7FFFFFFF
+    return key ^ (key >> 15)
+
+
+@kernel
+def _sound(before: int, letter: int, after: int, later: int) -> int:
+    """The consonant that an English reader hears for `letter`, or "a" for none."""
+    soft = after in (_E, _I, _Y)
+    if letter in (_C, _S, _T) and after == _I and _SOUNDS[later & 0xFF] == _A:
+        return _S  # social, mansion, nation
+    if letter == _T and after == _C and later == _H:
+        return _A
+    if letter == _C and (soft or after == _H):
+        return _S
+    if letter == _G and after in (_H, _N) and before != _EDGE:
+        return _A  # night, sign
+    if letter == _J or (letter == _D and after == _G):
+        return _G
+    if letter == _P and after == _H:
+        return _F
+    if before == _EDGE and letter in (_G, _K, _P) and after in (_N, _S):
+        return after  # gnaw, knife, psalm
+    if before == _EDGE and letter == _W and after == _R:
+        return _R
+    if before == _M and letter == _N and after == _EDGE:
+        return _A
+    return _SOUNDS[letter] if letter < len(_SOUNDS) else letter
+
+
+@lean_kernel
+def _write_keys(word: Ints, keys: Ints) -> int:
+    """Write a word's keys, and say how many.
+
+    The sound comes first; the keys from `NEAR_KEYS` on all have two letters deleted.
+    """
+    last = len(word) - 1
+    key = 1
+    first = previous = 0
+    for at in range(1, last):
+        sound = _sound(word[at - 1], word[at], word[at + 1], word[min(at + 2, last)])
+        if sound == _X:  # k, then s
+            key = key if previous == _K else _mix(key, _K)
+            sound = _S
+        if at == 1:
+            first = sound
+        if sound != _A and sound != previous:
+            key = _mix(key, sound)
+            previous = sound
+    keys[0] = _mix(key, first) & ~FIRST_SOUND | first << 24 & FIRST_SOUND
+
+    prefix = word[1:last][:PREFIX]
+    count = 1
+    for one in range(-1, len(prefix)):
+        # -1 deletes nothing, so the first round gives the whole prefix and its single deletions.
+        for other in range(one + 1 if one >= 0 else -1, len(prefix)):
+            key = 0
+            for at, letter in enumerate(prefix):
+                if at != one and at != other:
+                    key = _mix(key, letter)
+            keys[count] = key
+            count += 1
+    return count
+
+
+@lean_kernel
+def _distance(places: Ints, length: int, word: Ints) -> tuple[int, int]:
     """The edit distance, and how many of the typed letters are nowhere in the word.
 
     It counts insertions, deletions, replacements and swaps, by Hyyrö's bit-vector method (2003).
     `places[letter & 255]` has a bit for each place where the typed word has that letter. Letters
     that share a cell look alike, which can only make the two counts too small.
     """
-    distance, rising, falling, same, before = length, -1, 0, 0, 0
+    distance = length
+    rising = -1
+    falling = same = before = strays = 0
     unmatched = (1 << length) - 1
-    for at in range(start + 1, stop):
-        here = places[letters[np.uint64(at)] & 255]
+    for letter in word[1:-1]:
+        here = places[letter & 255]
         unmatched &= ~here
         swapped = (~same & here) << 1 & before
         same = ((here & rising) + rising ^ rising) | here | falling | swapped
-        up, down = falling | ~(same | rising), same & rising
+        up = falling | ~(same | rising)
+        down = same & rising
         distance += (up >> length - 1 & 1) - (down >> length - 1 & 1)
         up = up << 1 | 1
-        rising, falling, before = down << 1 | ~(same | up), same & up, here
-    strays = 0
+        rising = down << 1 | ~(same | up)
+        falling = same & up
+        before = here
     while unmatched:
         unmatched &= unmatched - 1
         strays += 1
     return distance, strays
 
 
-@kernel
-def _edit_cost(
-    letters: Ints,
-    start: int,
-    stop: int,
-    typed: Ints,
-    width: int,
-    letter_pieces: Ints,
-    pair_pieces: Ints,
-    costs: Bytes,
-    cheapest: int,
-    grid: Ints,
-    budget: int,
-) -> int:
+@inline
+def _piece(letter: int, table: EditTable) -> int:
+    return table.letter_pieces[min(letter, len(table.letter_pieces) - 1)]
+
+
+@lean_kernel
+def _edit_cost(word: Ints, typed: Ints, table: EditTable, grid: Ints, budget: int) -> int:
     """The cheapest edits from a word to the typed one, or any number over `budget`.
 
     `grid[i + 2, j + 2]` is the cost up to letter i of the word and letter j of the typed one,
-    where letter 0 is the opening edge. Rows and columns 0 and 1 never change.
+    where letter 0 is the opening edge. Rows and columns 0 and 1 never change. `typed[j + 2]` has
+    letter j, its piece, the piece that it makes with the letter before, and its cost if inserted.
     """
-    letter_before, single_before, best_above = 0, NOTHING, 0
-    for row in range(2, stop - start + 3):
-        letter = letters[start + row - 2]
-        single = letter_pieces[min(letter, len(letter_pieces) - 1)]
-        pair = pair_pieces[single_before, single]
-        omit = int(costs[single, NOTHING])
-        if letter == letter_before:
-            omit = min(omit, _UNDOUBLE)
-        from_single, from_pair, from_nothing = costs[single], costs[pair], costs[NOTHING]
+    costs = table.costs
+    letter_before = best_above = 0
+    single_before = NOTHING
+    for row, letter in enumerate(word, 2):
+        single = _piece(letter, table)
+        pair = table.pair_pieces[single_before, single]
+        from_nothing, from_single, from_pair = costs[NOTHING], costs[single], costs[pair]
         here, above, two_above = grid[row], grid[row - 1], grid[row - 2]
-        surplus = width - (stop - start + 3 - row)  # of typed letters left over the word's
+        omit = min(from_single[NOTHING], _UNDOUBLE if letter == letter_before else _HUGE)
+        surplus = len(typed) - len(word) + row - 4  # of typed letters left over the word's
         best = left = _HUGE
-        for done in range(width):  # counting from 0 spares numba its checks for negative indices
+        for done in range(len(typed) - 2):  # from 0, numba need not check for negative indices
             column = done + 2
-            one, two = np.uint32(typed[_SINGLE, column]), np.uint32(typed[_PAIR, column])
-            replace = 0 if letter == typed[_LETTER, column] else from_single[one]
+            one = np.uint32(typed[column, _SINGLE])
+            two = np.uint32(typed[column, _PAIR])
+            replace = 0 if letter == typed[column, _LETTER] else from_single[one]
             cost = min(above[column - 1] + replace, above[column] + omit)
-            if letter == typed[_LETTER, column - 1] and letter_before == typed[_LETTER, column]:
+            if letter == typed[column - 1, _LETTER] and letter_before == typed[column, _LETTER]:
                 cost = min(cost, two_above[column - 2] + _SWAP)
             if two != OTHER_PAIR:
-                cost = min(cost, here[column - 2] + from_nothing[two])
-                cost = min(cost, above[column - 2] + from_single[two])
-                cost = min(cost, two_above[column - 2] + from_pair[two])
+                cost = min(
+                    cost,
+                    here[column - 2] + from_nothing[two],
+                    above[column - 2] + from_single[two],
+                    two_above[column - 2] + from_pair[two],
+                )
             if pair != OTHER_PAIR:
-                cost = min(cost, two_above[column] + from_pair[NOTHING])
-                cost = min(cost, two_above[column - 1] + from_pair[one])
-            here[column] = left = min(cost, left + typed[_EXTRA, column])
-            best = min(best, left + abs(surplus - done) * cheapest)
+                omit_both = two_above[column] + from_pair[NOTHING]
+                cost = min(cost, omit_both, two_above[column - 1] + from_pair[one])
+            here[column] = left = min(cost, left + typed[column, _INSERT])
+            best = min(best, left + abs(surplus - done) * table.cheapest)
         if min(best, best_above) > budget:  # an edit can step over one row, but not two
             return _HUGE
-        letter_before, single_before, best_above = letter, single, best
-    return grid[stop - start + 2, width + 1]
+        letter_before = letter
+        single_before = single
+        best_above = best
+    return grid[len(word) + 1, len(typed) - 1]
 
 
 @kernel
-def search(
-    queries: Ints,
-    floors: Ints,
-    window: int,
-    found: Array,
-    prior_scores: Ints,
-    letters: Ints,
-    edges: Ints,
-    sounds: Ints,
-    buckets: Ints,
-    entries: Ints,
-    letter_pieces: Ints,
-    pair_pieces: Ints,
-    costs: Bytes,
-    cheapest: int,
-) -> int:
-    """Find candidates for each word in `queries`, as laid out by `spell_out`.
+def close_words(
+    query: Ints, floor: int, window: int, index: Index, table: EditTable
+) -> list[tuple[int, int, int]]:
+    """The loss, number and cost of each word that came within `window` of the best so far.
 
-    No word may be empty or over `LONGEST_WORD`, and `prior_scores` must fall. A candidate scores
-    its prior less its cost, and must reach the query's floor. `found` gets (word, cost) rows:
-
-    - with no `window`, each query's best in that query's row, the commoner word winning a tie;
-    - with one, all that come within it of the best so far, as far as there is room.
-      Returns how many there were.
+    A word scores its prior less its cost, and must reach the `floor`. Its loss is minus its score.
+    The query may be neither empty nor over `LONGEST_WORD`.
     """
+    letters, edges, priors, sounds, buckets, entries = index
+    cheapest = table.cheapest
     keys = np.empty(MOST_KEYS, np.int32)
-    spans = np.empty((MOST_KEYS, 3), np.int64)  # each bucket's start, stop and highest prior
-    places = np.empty(256, np.int64)
-    visited = np.empty(len(prior_scores) // 64 + 1, np.int64)
-    typed = np.empty((4, _SIDE), np.int64)
-    grid = np.empty((_SIDE, _SIDE), np.int64)
-    for at in range(_SIDE):
-        grid[0, at] = grid[1, at] = grid[at, 0] = grid[at, 1] = _HUGE
-    grid[1, 1] = typed[_LETTER, 1] = typed[_SINGLE, 1] = 0
-    n_found = stop = 0
+    n_keys = _write_keys(query, keys)
+    sought = keys[:n_keys] & len(buckets) - 2
+    for bucket in sought:  # each is a cache miss or two, and this lets them overlap
+        prefetch(entries, buckets[bucket])
+    length = len(query) - 2
+    places = np.zeros(256, np.int64)
+    for at in range(length):
+        places[query[at + 1] & 255] |= 1 << at
+    typed = np.zeros((length + 4, 4), np.int64)
+    for column, letter in enumerate(query, 2):
+        single = _piece(letter, table)
+        before = typed[column - 1]
+        insert = min(table.costs[NOTHING, single], _DOUBLE if letter == before[_LETTER] else _HUGE)
+        typed[column] = letter, single, table.pair_pieces[before[_SINGLE], single], np.int32(insert)
+    grid = np.full((_SIDE, length + 4), _HUGE)
+    grid[1, 1] = 0
+    visited = np.zeros(len(priors) // 64 + 1, np.int64)
 
-    for query in range(len(floors)):
-        start, stop = stop, stop + 1
+    found = []
+    for turn, bucket in enumerate(sought):
+        # Earlier keys have led to every word that sounds alike, then to all one edit away.
+        least = ANY_SLIP + NEW_SOUND + cheapest * (1 + (turn >= NEAR_KEYS)) if turn else 0
+        for entry in range(buckets[bucket], buckets[bucket + 1]):
+            number = entries[entry]
+            budget = priors[number] - floor
+            if budget < least:
+                break
+            if visited[number >> 6] >> (number & 63) & 1:
+                continue
+            visited[number >> 6] |= 1 << (number & 63)
+            word = letters[edges[number] : edges[number + 1] + 1]
+            if abs(len(word) - len(query)) * cheapest > budget:
+                continue
+            change = sounds[number] ^ keys[0]
+            distance, strays = _distance(places, length, word)
+            cost = (NEW_SOUND if change else 0) + (NEW_OPENING if change & FIRST_SOUND else 0)
+            cost += STRAY_LETTER * strays
+            spare = budget - cost - (ANY_SLIP if distance else 0)
+            if (change and distance > FARTHEST) or distance * cheapest > spare:
+                continue
+            edits = _edit_cost(word, typed, table, grid, spare)
+            cost += edits + (ANY_SLIP if edits else 0)
+            if cost <= budget:
+                found.append((cost - priors[number], number, cost))
+                floor = max(floor, priors[number] - cost - window)
+    return found
+
+
+@kernel
+def best_words(queries: Ints, floors: Ints, index: Index, table: EditTable) -> list[int]:
+    """For each word of `spell_out`, the number of the best that reaches its floor, or -1."""
+    bests = []
+    stop = 0
+    for floor in floors:
+        start = stop
+        stop += 1
         while queries[stop] != _EDGE:
             stop += 1
-        length = stop - start - 1
-        for at in range(len(visited)):
-            visited[at] = 0
-        for at in range(len(places)):
-            places[at] = 0
-        for at in range(length):
-            places[queries[start + 1 + at] & 255] |= 1 << at
-        for column in range(2, length + 4):
-            letter = queries[start + column - 2]
-            single = letter_pieces[min(letter, len(letter_pieces) - 1)]
-            typed[_LETTER, column], typed[_SINGLE, column] = letter, single
-            typed[_PAIR, column] = pair_pieces[typed[_SINGLE, column - 1], single]
-            typed[_EXTRA, column] = costs[NOTHING, single]
-            if letter == typed[_LETTER, column - 1]:
-                typed[_EXTRA, column] = min(typed[_EXTRA, column], _DOUBLE)
-
-        needed, best_score, best_word = floors[query], -_HUGE, -1
-        n_keys = write_keys(queries, start, stop, keys)
-        # Each bucket is a cache miss or two. Loops that wait on nothing let the misses overlap.
-        for key in range(n_keys):
-            bucket = keys[key] & len(buckets) - 2
-            spans[key, 0], spans[key, 1] = buckets[bucket], buckets[bucket + 1]
-        for key in range(n_keys):
-            spans[key, 2] = prior_scores[entries[min(spans[key, 0], len(entries) - 1)]]
-        for key in range(n_keys):
-            # Earlier keys have led to every word that sounds alike, then to all one edit away.
-            least = 0 if key == 0 else ANY_SLIP + NEW_SOUND + cheapest * (1 + (key >= NEAR_KEYS))
-            if spans[key, 2] - needed < least:  # not even the bucket's commonest word will do
-                continue
-            for entry in range(spans[key, 0], spans[key, 1]):
-                word = entries[entry]
-                budget = prior_scores[word] - needed
-                if budget < least:
-                    break
-                if visited[word >> 6] >> (word & 63) & 1:
-                    continue
-                visited[word >> 6] |= 1 << (word & 63)
-                first, last = edges[word], edges[word + 1]
-                if abs(last - first - 1 - length) * cheapest > budget:
-                    continue
-                change = sounds[word] ^ keys[0]
-                cost = (NEW_SOUND if change else 0) + (NEW_OPENING if change & FIRST_SOUND else 0)
-                distance, strays = _distance(places, length, letters, first, last)
-                if change and distance > FARTHEST:
-                    continue
-                cost += STRAY_LETTER * strays
-                spare = budget - cost - (ANY_SLIP if distance else 0)
-                if distance * cheapest > spare:
-                    continue
-                edits = _edit_cost(
-                    letters, first, last, typed, length + 2,
-                    letter_pieces, pair_pieces, costs, cheapest, grid, spare,
-                )  # fmt: skip
-                cost += edits + (ANY_SLIP if edits else 0)
-                if cost > budget:
-                    continue
-                score = prior_scores[word] - cost
-                if window and n_found < len(found):
-                    found[n_found, 0], found[n_found, 1] = word, cost
-                n_found += 1
-                if score > best_score or (score == best_score and word < best_word):
-                    needed, best_score, best_word = max(needed, score - window), score, word
-        if not window:
-            found[query, 0] = best_word
-            found[query, 1] = prior_scores[max(best_word, 0)] - best_score
-    return n_found
+        found = close_words(queries[start : stop + 1], floor, 0, index, table)
+        bests.append(min(found)[1] if found else -1)
+    return bests

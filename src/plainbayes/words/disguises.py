@@ -19,8 +19,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Bytes, Ints, frozen, grown
 from plainbayes.compiling import inline, kernel, lean_kernel
 from plainbayes.compiling.machine import bytes_within, folded_product, lowest_bit
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.tokenizer import (
     EMOJI,
     KIND_BITS,
