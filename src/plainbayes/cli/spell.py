@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plainbayes.base.encoding import encoding_of, refuse_binary, undecodable
 from plainbayes.cli.options import Force, notice
 from plainbayes.errors import DataError, SettingError
 from plainbayes.files.flags import STANDARD
 
 if TYPE_CHECKING:
-    from plainbayes.spelling import Misspelling, Speller
+    from plainbayes.spelling import Speller
+    from plainbayes.spelling.proofreading import Misspelling
 
 
 def spell(
@@ -112,6 +112,8 @@ def _text(path: Path) -> str:
 
 
 def _decode(data: bytes, name: str, given: str | None = None) -> tuple[str, str]:
+    from plainbayes.files.streams import encoding_of, refuse_binary, undecodable
+
     encoding = encoding_of([data], given)
     if encoding == "utf-16":  # which would write in this machine's byte order, not the file's
         encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"

@@ -82,7 +82,8 @@ def _stamp(source: str) -> str:
 
 def sources_of(source: str) -> set[str]:
     """The files that the stamp of this file covers."""
-    found, waiting = {source}, [source]
+    found = {source}
+    waiting = [source]
     while waiting:
         new = _read(waiting.pop())[1] - found
         found |= new
@@ -95,18 +96,14 @@ def _read(source: str) -> tuple[bytes, set[str]]:
     """A file's digest, and the files that it imports."""
     with open(source, "rb", buffering=0) as stream:
         text = stream.read()
-    imported = {file for line in _IMPORT.findall(b"\n" + text) for file in _files(*line) if file}
+    imported = {
+        _file(module + b"." + name) or _file(module)  # a package's names may be modules
+        for module, names in _IMPORT.findall(b"\n" + text)
+        for name in re.findall(rb"\w+", names)
+    }
     if _STARTED < os.stat(source).st_ctime <= time.time():
         text += os.urandom(8)  # replaced while we ran, so the code in memory may be the old one
-    return sha256(text).digest(), imported
-
-
-def _files(module: bytes, names: bytes) -> list[str]:
-    """What `from plainbayes{module} import {names}` reads. A package's names may be modules."""
-    file = _file(module)
-    if not file.endswith("__init__.py"):
-        return [file]
-    return [_file(b"%b.%b" % (module, name)) or file for name in re.findall(rb"\w+", names)]
+    return sha256(text).digest(), imported - {""}
 
 
 @cache

@@ -7,6 +7,7 @@ under NUMBA_BOUNDSCHECK.
 
 import operator
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
@@ -36,13 +37,13 @@ def _at_position(result: Any, array: Any, pointee: Any, size: int, emit: Any, *m
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value, position, *rest = arguments
-        own = context.make_array(array)(context, builder, value)
+        fields = context.make_array(array)(context, builder, value)
         if context.enable_boundscheck and size:
             from numba.core.cgutils import do_boundscheck  # private, so only when debugging
 
             for end in (position, builder.add(position, _WORD(size - 1))):
-                do_boundscheck(context, builder, end, own.nitems)
-        pointer = builder.bitcast(builder.gep(own.data, [position]), pointee.as_pointer())
+                do_boundscheck(context, builder, end, fields.nitems)
+        pointer = builder.bitcast(builder.gep(fields.data, [position]), pointee.as_pointer())
         emitted = emit(builder, pointer, *rest)
         return context.get_dummy_value() if result is types.none else emitted
 
@@ -60,13 +61,6 @@ def _store(builder: Any, pointer: Any, value: Any) -> None:
 def _repeated(builder: Any, value: Any, times: int) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, times)(ir.Undefined), value, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, times)(None))
-
-
-def _within(builder: Any, characters: Any, low: Any, high: Any) -> Any:
-    low, span = (
-        _repeated(builder, v, characters.type.count) for v in (low, builder.sub(high, low))
-    )
-    return builder.icmp_unsigned("<=", builder.sub(characters, low), span)
 
 
 @intrinsic
@@ -89,7 +83,7 @@ def store_lanes(context: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 @intrinsic
 def load_eight_bytes(context: Any, array: Any, position: Any) -> Any:
-    """As one little-endian integer."""
+    """Eight neighbouring bytes, as one little-endian integer."""
     return _at_position(types.uint64, array, _WORD, 8, _load)
 
 
@@ -104,32 +98,12 @@ def bytes_within(context: Any, array: Any, position: Any, low: Any, high: Any) -
     """A bit for each of 64 bytes, the lowest first: whether it lies from `low` to `high`."""
 
     def emit(builder: Any, pointer: Any, low: Any, high: Any) -> Any:
-        return builder.bitcast(_within(builder, _load(builder, pointer), low, high), _WORD)
+        above = builder.sub(_load(builder, pointer), _repeated(builder, low, 64))
+        span = _repeated(builder, builder.sub(high, low), 64)
+        return builder.bitcast(builder.icmp_unsigned("<=", above, span), _WORD)
 
     kind = ir.VectorType(_BYTE, 64)
     return _at_position(types.int64, array, kind, 64, emit, types.uint8, types.uint8)
-
-
-@intrinsic
-def lowest_bit(context: Any, bits: Any) -> Any:
-    """The position of the lowest bit that is set. There must be one."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), generate
-
-
-@intrinsic
-def folded_product(context: Any, left: Any, right: Any) -> Any:
-    """The two halves of a 128-bit product, one xored with the other."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(factor, wide) for factor in arguments))
-        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _WORD)
-
-    return types.uint64(types.uint64, types.uint64), generate
 
 
 @intrinsic
@@ -144,61 +118,50 @@ def prefetch(context: Any, array: Any, position: Any) -> Any:
     return _at_position(types.none, array, _BYTE, 0, emit)
 
 
-@intrinsic
-def load_address(context: Any, address: Any, dtype: Any) -> Any:
-    """The number of type `dtype` at an address."""
+def _operation(signature: Any) -> Callable[[Any], Any]:
+    """Makes an intrinsic of a function that takes LLVM's builder, and then the operands."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = context.get_value_type(signature.return_type).as_pointer()
-        return _load(builder, builder.inttoptr(arguments[0], pointer))
+    def define(emit: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            return emit(builder, *operands)
 
-    return dtype.instance_type(types.int64, dtype), generate
+        return intrinsic(wraps(emit)(lambda *_: (signature, generate)))
 
-
-@intrinsic
-def load_across(context: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """From the addresses of four runs of four floats: all their firsts, their seconds and so on."""
-
-    def generate(context: Any, builder: Any, signature: Any, addresses: Any) -> Any:
-        def mixed(left: Any, right: Any, *places: int) -> Any:
-            return builder.shuffle_vector(left, right, ir.VectorType(_INDEX, LANES)(list(places)))
-
-        runs = [_load(builder, builder.inttoptr(at, _VECTOR.as_pointer())) for at in addresses]
-        pairs = [mixed(*runs[i : i + 2], j, j + 4, j + 2, j + 6) for i in (0, 2) for j in (0, 1)]
-        rows = [mixed(*pairs[j::2], i, i + 1, i + 4, i + 5) for i in (0, 2) for j in (0, 1)]
-        return context.make_tuple(builder, signature.return_type, rows)
-
-    return types.UniTuple(_lanes, LANES)(*[types.int64] * LANES), generate
+    return define
 
 
-@intrinsic
-def in_all_lanes(context: Any, value: Any) -> Any:
+@_operation(types.int64(types.int64))
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+    return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@_operation(types.uint64(types.uint64, types.uint64))
+def folded_product(builder: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, one xored with the other."""
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
+    return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _WORD)
+
+
+@_operation(_lanes(types.float64))
+def in_all_lanes(builder: Any, value: Any) -> Any:
     """One float, four times."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeated(builder, arguments[0], LANES)
-
-    return _lanes(types.float64), generate
+    return _repeated(builder, value, LANES)
 
 
-@intrinsic
-def zero_for_nan(context: Any, lanes: Any) -> Any:
-    """With 0 in each lane that is NaN."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (value,) = arguments
-        return builder.select(builder.fcmp_ordered("ord", value, value), value, _VECTOR(None))
-
-    return _lanes(_lanes), generate
+@_operation(_lanes(_lanes))
+def zero_for_nan(builder: Any, lanes: Any) -> Any:
+    """The same lanes, with 0 in each that is NaN."""
+    return builder.select(builder.fcmp_ordered("ord", lanes, lanes), lanes, _VECTOR(None))
 
 
-def _define(instruction: str, *operations: Callable[[Any, Any], Any]) -> None:
-    @intrinsic
-    def lanewise(context: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments, flags=["contract"])
+def _define(instruction: str, *operations: Any) -> None:
+    """Let Python's operators apply one of LLVM's instructions to each lane."""
 
-        return _lanes(_lanes, _lanes), generate
+    @_operation(_lanes(_lanes, _lanes))
+    def lanewise(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=["contract"])
 
     def for_lanes(left: Any, right: Any) -> Any:
         return (lambda left, right: lanewise(left, right)) if left == right == _lanes else None

@@ -201,8 +201,8 @@ def edit_table(costs: Mapping[Edit, float]) -> EditTable:
     for letter in letters:
         letter_pieces[ord(letter)] = pieces[letter]
     pair_pieces = np.full((n_singles, n_singles), OTHER_PAIR, np.int32)
-    for first, second in pairs:
-        pair_pieces[pieces[first], pieces[second]] = pieces[first + second]
+    for pair in pairs:
+        pair_pieces[pieces[pair[0]], pieces[pair[1]]] = pieces[pair]
 
     table = np.full((n_singles + len(pairs),) * 2, NEVER, np.uint8)
     table[:n_singles, :n_singles] = REPLACE * UNIT

@@ -327,7 +327,7 @@ class NewWords:
         """
         self._language = language
         uses = np.bincount(letters)
-        n_letters = np.count_nonzero(uses)
+        n_letters = len(np.flatnonzero(uses))
         commonest = np.argsort(-uses, kind="stable")[: min(n_letters, _SYMBOLS - 1)]
         symbols = np.zeros(len(uses), np.int32)
         symbols[commonest] = np.arange(len(commonest)) + 1

@@ -64,33 +64,21 @@ def build_index(words: Sequence[str], priors: Ints) -> Index:
     """Index one or more words. Given the commonest first, every bucket has them first too."""
     letters = spell_out(words)
     edges = np.flatnonzero(letters == _EDGE)
-    sounds = np.empty(len(words), np.int32)
-    return Index(letters, edges, priors, sounds, *_fill_buckets(letters, edges, sounds))
+    keys = np.full((len(words), MOST_KEYS), -1, np.int32)
+    _list_keys(letters, edges, keys)
+    is_key = keys >= 0
+    n_buckets = 1 << int(is_key.sum() // 2).bit_length()
+    homes = (keys & n_buckets - 1).astype(np.int64)
+    buckets = np.bincount(homes[is_key] + 1, minlength=n_buckets + 1).cumsum(dtype=np.int32)
+    # Sorting a bucket and a word as one number is far quicker than a stable argsort.
+    entries = np.sort((homes << 32 | np.arange(len(words))[:, None])[is_key]).astype(np.int32)
+    return Index(letters, edges, priors, keys[:, 0].copy(), buckets, entries)
 
 
-@kernel
-def _fill_buckets(letters: Ints, edges: Ints, sounds: Ints) -> tuple[Ints, Ints]:
-    """A counting sort. Filling from the back leaves each bucket's counter at its start."""
-    keys = np.empty((len(sounds), MOST_KEYS), np.int32)
-    sizes = np.empty_like(sounds)
-    for word in range(len(sounds)):
-        sizes[word] = _write_keys(letters[edges[word] : edges[word + 1] + 1], keys[word])
-        sounds[word] = keys[word, 0]
-    entries = np.empty(sizes.sum(), np.int32)
-    mask = 0
-    while mask < len(entries) // 2:
-        mask = 2 * mask + 1
-    buckets = np.zeros(mask + 2, np.int32)
-    for word, size in enumerate(sizes):
-        for key in keys[word, :size]:
-            buckets[key & mask] += 1
-    for bucket in range(mask + 1):
-        buckets[bucket + 1] += buckets[bucket]
-    for word in range(len(sizes) - 1, -1, -1):
-        for key in keys[word, : sizes[word]]:
-            buckets[key & mask] -= 1
-            entries[buckets[key & mask]] = word
-    return buckets, entries
+@lean_kernel
+def _list_keys(letters: Ints, edges: Ints, keys: Ints) -> None:
+    for word in range(len(keys)):
+        _write_keys(letters[edges[word] : edges[word + 1] + 1], keys[word])
 
 
 @inline
@@ -304,13 +292,9 @@ def close_words(
 @kernel
 def best_words(queries: Ints, floors: Ints, index: Index, table: EditTable) -> list[int]:
     """For each word of `spell_out`, the number of the best that reaches its floor, or -1."""
+    edges = np.flatnonzero(queries == _EDGE)
     bests = []
-    stop = 0
-    for floor in floors:
-        start = stop
-        stop += 1
-        while queries[stop] != _EDGE:
-            stop += 1
-        found = close_words(queries[start : stop + 1], floor, 0, index, table)
+    for i, floor in enumerate(floors):
+        found = close_words(queries[edges[i] : edges[i + 1] + 1], floor, 0, index, table)
         bests.append(min(found)[1] if found else -1)
     return bests

@@ -73,7 +73,7 @@ def tokens_of(
     column: Column, rows: slice, cut: Cut, lexicon: Lexicon | None = None
 ) -> tuple[Tokens, Array | None]:
     """The tokens of these rows, and which rows have no document, if any."""
-    if column.kind != "tokens":
+    if column.stored != "tokens":
         try:
             documents = column.strings(rows)
         except CellTypeError:
@@ -249,25 +249,13 @@ def drop_repeats(bags: Bags) -> None:
 
 
 @lean_kernel
-def has_repeats(bounds: Ints, keys: Ints, last_row: Ints) -> bool:
-    """Whether any row lists a key twice. `last_row` starts as a zero for each key."""
-    repeats = 0
-    for row in range(1, len(bounds)):
-        for token in range(np.uint64(bounds[row - 1]), np.uint64(bounds[row])):
-            repeats += last_row[np.uint64(keys[token])] == row
-            last_row[np.uint64(keys[token])] = row
-    return repeats > 0
-
-
-@lean_kernel
 def _drop_repeats(bounds: Ints, keys: Ints, seen: Ints) -> None:
     """`seen` is a hash set, of which each row clears and uses only what it needs."""
     for row in range(len(bounds) - 1):
         size = 8
         while size < 4 * (bounds[row + 1] - bounds[row]):
             size *= 2
-        for slot in range(size):
-            seen[slot] = -1
+        seen[:size] = -1
         for token in range(bounds[row], bounds[row + 1]):
             key = keys[token]
             if key >= 0:
