@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import plainbayes as pb
-from plainbayes.model.store import updating
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.geteuid(), reason="needs root on Linux"
@@ -26,8 +25,8 @@ def acl(user, bits):
 
 
 def learn(path):
-    with updating(path) as model:
-        model.learn_row("more", "ham")
+    with pb.updating(path) as model:
+        model.learn_one("more", "ham")
 
 
 def can(account, action, path, groups=()):
@@ -98,7 +97,7 @@ def test_without_acls_a_new_group_gains_nothing(path, monkeypatch):
 
 def test_another_account_takes_over_the_lock_of_one_that_died(path):
     def die(path):
-        with updating(path):
+        with pb.updating(path):
             os._exit(0)
 
     assert can(OWNER, die, path) and len([*path.parent.iterdir()]) == 2

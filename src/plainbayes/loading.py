@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from plainbayes import sklearn as lookalikes
-from plainbayes.base.storage import PathLike
-from plainbayes.estimators.estimator import Estimator
-from plainbayes.estimators.plain import NaiveBayes
-from plainbayes.estimators.tuned import TunedNaiveBayes
+from plainbayes.base.storage import PathLike, locked
+from plainbayes.estimators.estimator import Estimator, NaiveBayes, TunedNaiveBayes
 from plainbayes.model import file
-from plainbayes.model.locking import locked
 from plainbayes.sklearn.lookalike import NOTE
 
 

@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 from plainbayes.adapting.corrections import Corrections, Taught
-from plainbayes.adapting.latest_steps import KEPT_STEPS, LatestSteps
 from plainbayes.adapting.row_keys import KeyReader, cell_borders
-from plainbayes.adapting.steps import ERROR, LOSS
+from plainbayes.adapting.steps import ERROR, KEPT_STEPS, LOSS, Counted, LatestSteps
 from plainbayes.base.arrays import ONES
 from plainbayes.families.gaussian import Gaussian
 
@@ -22,11 +21,13 @@ COLUMN = np.zeros(1, np.int32)
 
 
 def step(corrections, text, label, evidence=(0.0, 0.0), counted=0.0):
-    rows = Taught(WORDS.of_row([[text]]), np.array([label], np.int32), ONES, 1.0)
-    corrections.learn(
-        rows, lambda keys: np.full(len(keys.strings.spans), counted), np.array([evidence]),
-        np.array([50.0, 50.0]), np.zeros(2),
-    )  # fmt: skip
+    counts = Counted(np.array([evidence]), np.array([50.0, 50.0]), np.zeros(2), 1.0)
+
+    def rows_with(texts, columns):
+        return np.full(len(texts.spans), counted)
+
+    labels = np.array([label], np.int32)
+    corrections.teach(Taught(WORDS.of_row([[text]]), labels, ONES, counts, rows_with))
 
 
 def scores(corrections, text, evidence=(0.0, 0.0)):

@@ -41,7 +41,7 @@ def assert_same(one, other, rows, within=1e-9):
 def counts_alone(model):
     """A twin without the corrections."""
     twin = deepcopy(model).set_params(adapt=False)
-    twin.model_.corrections = None
+    twin.model_.learner.corrections = None
     return twin
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plainbayes.model.locking import locked
+from plainbayes.base.storage import locked
 
 fcntl = pytest.importorskip("fcntl")
 

@@ -10,16 +10,16 @@ from every_family import ROWS, of_every_family
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.model import file, store
+from plainbayes.model import file
 from plainbayes.model.examples import examples
-from plainbayes.model.journal import Change
+from plainbayes.model.tallies import Rows
 
 LEARNER = """
 import sys
-from plainbayes.model.store import updating
+import plainbayes as pb
 for _ in range(int(sys.argv[2])):
-    with updating(sys.argv[1]) as model:
-        model.learn_row("more words", "ham")
+    with pb.updating(sys.argv[1]) as model:
+        model.learn_one("more words", "ham")
     print(flush=True)
 """
 
@@ -31,9 +31,9 @@ def path(tmp_path):
 
 
 def line(path, X, y, forgets=False):
-    counts = file.load(path).blank()
-    counts.learn(*examples(counts.schema.frame(X), y)[:2])
-    return Change(counts, forgets, mark=1).line()
+    model = file.load(path)
+    counts = model.counted(*examples(model.schema.frame(X), y)[:2])
+    return file.journal_line(model, model.prepare(Rows(counts), -1 if forgets else 1))
 
 
 def append(path, data):
@@ -58,7 +58,8 @@ def test_the_journal_replays_every_family(path):
     assert_allclose(pb.load(path).predict_joint_log_proba(ROWS), expected)
 
 
-def test_the_journal_does_not_spell_out_the_rows(path):
+def test_the_journal_does_not_spell_out_the_rows(path, monkeypatch):
+    monkeypatch.setattr(file, "new_mark", lambda: 1)
     assert line(path, ["pin four seven two"], ["ham"]) == line(
         path, ["two pin seven four"], ["ham"]
     )
@@ -81,8 +82,8 @@ def test_a_damaged_line_is_reported(path):
 
 def test_updating_folds_the_journal_in_once(path):
     append(path, line(path, ["hello"], ["ham"]) + line(path, ["free prize"], ["spam"], True))
-    with store.updating(path) as model:
-        model.learn_row("hi", "ham")
+    with pb.updating(path) as model:
+        model.learn_one("hi", "ham")
     assert pb.load(path).class_count_.tolist() == [3]
     assert b"prize" not in path.read_bytes() and b"forgets" not in path.read_bytes()
 
@@ -95,8 +96,8 @@ def test_a_replaced_model_takes_nothing_from_the_old_journal(path):
 
 def test_a_failed_update_changes_nothing(path):
     before = path.read_bytes()
-    with pytest.raises(KeyError), store.updating(path) as model:
-        model.learn_row("hi", "ham")
+    with pytest.raises(KeyError), pb.updating(path) as model:
+        model.learn_one("hi", "ham")
         raise KeyError
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 
@@ -104,7 +105,7 @@ def test_a_failed_update_changes_nothing(path):
 def test_saving_waits_for_an_update(path):
     other = pb.NaiveBayes().fit(["x"], ["other"])
     saving = threading.Thread(target=other.save, args=[path])
-    with store.updating(path):
+    with pb.updating(path):
         saving.start()
         time.sleep(0.2)
     saving.join()
@@ -130,8 +131,8 @@ def test_a_kill_keeps_what_was_reported_and_frees_the_lock(path):
         done = len(process.stdout.read(20))
         process.kill()
         done += len(process.stdout.read())
-    with store.updating(path) as model:
-        assert model.class_weights[0] - 1 in (done, done + 1)
+    with pb.updating(path) as model:
+        assert model.class_count_[0] - 1 in (done, done + 1)
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -170,7 +171,7 @@ def test_saving_onto_a_file_that_has_changed_is_refused(path, change, monkeypatc
 def test_a_model_may_be_saved_again_and_again_and_after_a_fold(path):
     append(path, line(path, ["hello"], ["ham"]))
     model = pb.load(path)
-    with store.updating(path):
+    with pb.updating(path):
         pass
     for _ in range(2):
         model.learn_one("hi", "ham").save(path)

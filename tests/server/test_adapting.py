@@ -8,10 +8,8 @@ from served import Service
 from streams import mixed, one_by_one, posts, taught
 
 import plainbayes as pb
-from plainbayes.model import journal
-from plainbayes.server import answers
+from plainbayes.model import file
 from plainbayes.server.live import LiveModel
-from plainbayes.server.messages import UpdateRequest
 from plainbayes.server.reading import named_rows
 
 
@@ -20,8 +18,7 @@ def as_json(frame):
 
 
 def update(live, frame, forgets=False):
-    request = UpdateRequest(rows=frame.drop("label").to_dicts(), labels=frame["label"].to_list())
-    live.change(lambda model: answers.change(model, request, forgets), 1)
+    live.update(frame.drop("label").to_dicts(), frame["label"].to_list(), -1 if forgets else 1, 1)
 
 
 def assert_same(path, model, asked):
@@ -39,7 +36,7 @@ def test_the_journal_and_the_command_teach_what_python_does(make, run, tmp_path)
     rows.write_csv(tmp_path / "rows.csv")
     assert run("learn", "told", "rows.csv").status == 0
     data, asked = live.path.read_bytes(), make(30, 2)
-    assert data[journal.start(data) :].count(b"\n") >= 24
+    assert data[file.journal_start(data) :].count(b"\n") >= 24
     assert_same(live.path, taught(model, rows), asked)
     assert_same(tmp_path / "told", model, asked)
 

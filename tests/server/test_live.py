@@ -4,10 +4,7 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.model import file
-from plainbayes.model.store import updating
-from plainbayes.server import answers
 from plainbayes.server.live import LiveModel
-from plainbayes.server.messages import UpdateRequest
 
 
 @pytest.fixture
@@ -17,8 +14,7 @@ def live(tmp_path, posts):
 
 
 def learn(live, text="hello"):
-    request = UpdateRequest(rows=[text], labels=["ham"])
-    live.change(lambda model: answers.change(model, request, False), 1)
+    live.update([text], ["ham"], 1, 1)
 
 
 def rows_held(live):
@@ -49,8 +45,8 @@ def test_an_update_during_a_fold_is_kept_once(live, monkeypatch):
 
 def test_a_fold_gives_way_to_a_new_file(live, monkeypatch):
     def learn_by_command():
-        with updating(live.path) as model:
-            model.learn_row("hi", "ham")
+        with pb.updating(live.path) as model:
+            model.learn_one("hi", "ham")
 
     learn(live)
     during_the_fold(monkeypatch, learn_by_command)
@@ -61,11 +57,10 @@ def test_a_fold_gives_way_to_a_new_file(live, monkeypatch):
 def test_an_update_that_fails_after_its_check_leaves_no_line(live, monkeypatch):
     before = live.path.read_bytes()
 
-    def refuse(model, other, check_only):
-        if not check_only:
-            raise pb.DataError("too many words")
+    def refuse(model, change):
+        raise pb.DataError("too many words")
 
-    monkeypatch.setattr(type(live.model), "add", refuse)
+    monkeypatch.setattr(type(live.model), "commit", refuse)
     with pytest.raises(pb.DataError):
         learn(live)
     assert live.path.read_bytes() == before and not live.is_stale

@@ -9,13 +9,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.model import journal
-from plainbayes.model.store import updating
+from plainbayes.model import file
 
 
 def journal_of(path):
     data = path.read_bytes()
-    return data[journal.start(data) :]
+    return data[file.journal_start(data) :]
 
 
 def wait_until(condition):
@@ -135,9 +134,9 @@ def test_the_learn_command_and_two_services_share_a_file(start, tmp_path):
 
 def test_predictions_go_on_while_another_process_has_the_file(service):
     with ThreadPoolExecutor(1) as pool:
-        with updating(service.path) as model:
+        with pb.updating(service.path) as model:
             waiting = pool.submit(service.update, "/learn", ["hi"], ["ham"])
-            model.learn_row("hello", "ham")
+            model.learn_one("hello", "ham")
             assert all(service.chances("hi") for _ in range(30)) and not waiting.done()
         assert waiting.result().json()["model_rows"] == 7
 

@@ -1,69 +1,88 @@
 """The evidence that a model has learned from its errors, beside that of its counts."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainbayes.adapting import steps
-from plainbayes.adapting.latest_steps import LatestSteps
 from plainbayes.adapting.row_keys import KeyReader, Keys, Lexicons
 from plainbayes.adapting.steps import ERROR, ERRORS, FITTED, JUDGED, RATE, ROWS, SCALE, SQUARES
-from plainbayes.base.arrays import Array, Floats, Ints, grown
-from plainbayes.base.codec import require
+from plainbayes.base.arrays import Array, Bytes, Floats, Ints, grown
+from plainbayes.base.codec import Shape, Within, decode, require
 from plainbayes.families.family import Fitted
 from plainbayes.limits import MOST_CORRECTED_CELLS
-from plainbayes.tallies.tally import checked
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
-from plainbayes.words.bags import Bags, drop_repeats
+from plainbayes.values.strings import Strings, Vocabulary
+from plainbayes.words.cut import Bags, drop_repeats
 
-# The weight of the rows in which each of some keys was counted.
-Counted = Callable[[Keys], Floats]
+# From some words or levels and their columns, to the number of typical rows counted with each.
+RowsWith = Callable[[Strings, Ints], Floats]
 _FEW_ROWS, _GENTLE_RATE = 20, 0.15
+_NONE_UNDONE = np.zeros(0, np.int64)
 
 
 class Taught(NamedTuple):
-    """Rows to learn from or to take back. `unit` is the weight of a typical one."""
+    """Rows to learn from or, without what the counts say of them, to take back."""
 
     keys: list[Keys]
     labels: Ints
-    weights: Floats
-    unit: float
+    weights: Floats  # in typical rows
+    counted: steps.Counted | None
+    rows_with: RowsWith
 
 
-class Lesson(NamedTuple):
+@dataclass(frozen=True)
+class Lesson:
     """The sums of some keys after a change, and the steps that it took or undid."""
 
-    keys: Strings
-    columns: Ints
-    sums: Floats
-    state: Floats
-    steps: Floats
-    undone: Ints
+    text: Bytes  # of the keys, end to end
+    lengths: Annotated[Ints, Shape("keys")]
+    columns: Annotated[NDArray[np.int32], Shape("keys"), Within(0, "columns")]
+    sums: Annotated[Floats, Shape("keys", "sums")]
+    state: Annotated[Floats, Shape(steps.STATE_SIZE)]
+    steps: Annotated[Floats, Shape("steps", "step")]
+    undone: Annotated[Ints, Shape("undone"), Within(0, "kept")]
 
-    def content(self) -> dict[str, Any]:
-        """As plain arrays."""
-        text, lengths = self.keys.packed()
-        return {"text": text, "lengths": lengths, **dict(list(self._asdict().items())[1:])}
+    @cached_property
+    def keys(self) -> Strings:
+        """The words, levels and cells that the sums belong to."""
+        return Strings.unpacked(self.text, self.lengths)
+
+    def for_classes(self, positions: Ints, n_classes: int) -> Self:
+        """For other classes, among which `positions` places each of its own, or gives -1."""
+
+        def moved(array: Floats, first: int) -> Floats:
+            result = np.zeros((len(array), first + n_classes))
+            result[:, :first] = array[:, :first]
+            result[:, first + positions[positions >= 0]] = array[:, first:][:, positions >= 0]
+            return result
+
+        state = self.state.copy()
+        if (run_class := int(state[steps.RUN_CLASS])) in range(len(positions)):
+            state[steps.RUN_CLASS] = positions[run_class]
+        sums, taken = moved(self.sums, ERRORS), moved(self.steps, ERROR)
+        return replace(self, sums=sums, state=state, steps=taken)
 
 
 class Corrections:
     """A key is an id in `vocabulary`, whose groups are the positions of the model's columns."""
 
-    def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
-        self.reader = reader
-        # What `scoring.counted_row` last worked out.
-        self.last_message: tuple[str, Fitted, Floats, list[Keys] | None] | None = None
-        self.vocabulary, self.sums = Vocabulary(), np.zeros((64, ERRORS + n_classes))
-        self.state, self.latest = np.zeros(steps.STATE_SIZE), LatestSteps(n_classes)
-        self.state[[SCALE, RATE, FITTED]] = 1, _first_rate(reader, n_fitted), n_fitted
+    last_message: Any = None
 
-    @property
-    def n_classes(self) -> int:
-        """As many as the model has."""
-        return self.sums.shape[1] - ERRORS
+    def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
+        self.reader, self.n_classes = reader, n_classes
+        self.vocabulary = Vocabulary()
+        self.sums = np.zeros((64, ERRORS + n_classes))
+        self.latest = steps.LatestSteps(n_classes)
+        rate = steps.FIRST_RATE
+        # A well-fitted table starts gently. Its keys are in most rows, so chance errors move all.
+        if n_fitted > _FEW_ROWS and not reader.are_words.any():
+            rate = max(rate * _FEW_ROWS / n_fitted, _GENTLE_RATE)
+        self.state = np.zeros(steps.STATE_SIZE)
+        self.state[[SCALE, RATE, FITTED]] = 1, rate, n_fitted
 
     @property
     def scale(self) -> float:
@@ -77,8 +96,8 @@ class Corrections:
             self.add(self.bags(keys), scores)
 
     def add(self, bags: Bags, scores: Floats) -> None:
-        """Add the evidence of these keys."""
-        steps.add_evidence(*bags, self.sums, self.state.item(RATE), scores)
+        """Add the evidence of these keys to (rows, classes) scores."""
+        steps.add_evidence(bags, self.sums, self.state.item(RATE), scores)
 
     def evidence(self, ids: Ints, amounts: Floats) -> Floats:
         """(keys, classes): what each adds, if it counts by that amount."""
@@ -88,11 +107,8 @@ class Corrections:
 
     def bags(self, keys: Keys, add: bool = False) -> Bags:
         """The keys as ids, each once in a row. With `add`, new ones get ids while there is room."""
-        if add and self.vocabulary.size * self.sums.shape[1] < MOST_CORRECTED_CELLS:
-            ids = self.vocabulary.add(keys.strings, keys.columns)
-            self.sums = grown(self.sums, self.vocabulary.size)
-        else:
-            ids = self.vocabulary.find(keys.strings, keys.columns)
+        has_room = self.vocabulary.size * self.sums.shape[1] < MOST_CORRECTED_CELLS
+        ids = (self._ids if add and has_room else self.vocabulary.find)(keys.strings, keys.columns)
         bags = Bags(keys.bounds, ids, np.empty(len(ids)))
         steps.fill_amounts(keys.bounds, keys.strings.spans, keys.amount, bags.amounts)
         if keys.kind == "text":
@@ -112,163 +128,119 @@ class Corrections:
         """To see through disguises as each text's counts do, but for words that it holds itself."""
         lexicons = []
         for group, fitted in zip(self.reader.groups, every, strict=True):
-            own = group.text and group.text.lexicon(fitted)
-            lexicons.append(own.sparing(partial(self._held, group.columns[:1])) if own else None)
+            lexicon = group.text and group.text.lexicon(fitted)
+            is_held = partial(self._held, group.columns[:1])
+            lexicons.append(lexicon.sparing(is_held) if lexicon else None)
         return lexicons
 
-    def _held(self, column: Ints, texts: Strings) -> Array:
-        keys = self.vocabulary.find(texts, column)
-        return (keys >= 0) & (self.sums[keys, ROWS] != 0)
+    def teach(self, rows: Taught) -> None:
+        """Take a step on each row in turn, or take their steps back as far as those are kept."""
+        self._keep(*self._step(rows))
 
-    def learn(
-        self, rows: Taught, counted: Counted, evidence: Floats,
-        class_weights: Floats, biases: Floats, on_trial: bool = False,
-    ) -> Lesson | None:  # fmt: skip
-        """Step on each row in turn. `on_trial`, return the change and do not make it."""
-        each = [self.bags(keys, add=True) for keys in rows.keys]
-        bags, taken = _side_by_side(each, len(rows.labels)), self._marked(rows)
-        finish = self._trial(bags.keys) if on_trial else None
-        for keys, (_, ids, amounts) in zip(rows.keys, each, strict=True):
-            if (are_words := keys.kind == "text") or (
-                keys.kind == "level" and not self.sums[ids[ids >= 0], ROWS].all()
-            ):
-                steps.begin_keys(ids, amounts, counted(keys), rows.unit, are_words, self.sums)
-        steps.take_steps(
-            *bags, self.vocabulary.groups, self.reader.are_words, evidence, *rows[1:],
-            class_weights.copy(), biases, self.sums, self.state, np.empty((2, len(biases))), taken,
-        )  # fmt: skip
-        if finish:
-            return finish(taken, np.zeros(0, int))
-        self.latest.extend(taken)
-        return None
-
-    def unlearn(self, rows: Taught, on_trial: bool = False) -> Lesson | None:
-        """The reverse of `learn`, as far as the rows' steps are kept."""
-        bags = _side_by_side([*map(self.bags, rows.keys)], len(rows.labels))
-        self.last_message = None
-        finish, kept = self._trial(bags.keys) if on_trial else None, self.latest.steps
-        undone = np.zeros(len(kept), bool)
-        steps.take_back(
-            *bags, self.vocabulary.groups, self.reader.are_words, *rows[1:], self._marked(rows),
-            self.sums, self.state, kept, undone,
-        )  # fmt: skip
-        if finish:
-            return finish(kept[:0], np.flatnonzero(undone))
-        self.latest.remove(undone.nonzero()[0])
-        return None
-
-    def take(self, lesson: Lesson) -> None:
-        """Make a change that was tried on corrections just like these."""
-        ids = self.vocabulary.add(lesson.keys, lesson.columns)
-        self.sums = grown(self.sums, self.vocabulary.size)
-        self.sums[ids], self.state = lesson.sums, lesson.state.copy()
-        self.latest.remove(lesson.undone)
-        self.latest.extend(lesson.steps)
+    def lesson(self, rows: Taught) -> Lesson:
+        """What `teach` would change. The corrections stay as they are."""
+        each = [self.bags(keys, add=bool(rows.counted)).keys for keys in rows.keys]
+        ids = np.setdiff1d(np.concatenate([[-1], *each]), -1)
+        before = self.sums[ids], self.state.copy()
+        lesson = self._lesson(ids, *self._step(rows))
+        self.sums[ids], self.state = before
+        return lesson
 
     def whole(self) -> Lesson:
-        """The lesson that makes these out of none."""
-        return self._lesson(self.live_keys(), self.latest.steps.copy(), np.zeros(0, int))
+        """The lesson that makes these corrections out of none."""
+        return self._lesson(self.live_keys(), self.latest.steps.copy(), _NONE_UNDONE)
 
-    def checked(self, saved: dict[str, Any]) -> Lesson:
-        """The reverse of `Lesson.content`, for a lesson that suits these corrections."""
-        keys, width = Strings.unpacked(saved["text"], saved["lengths"]), self.sums.shape[1]
-        columns = checked(
-            saved["columns"], keys.spans.shape[:1], np.int32, len(self.reader.are_words)
+    def take(self, lesson: Lesson) -> None:
+        """Make a change that was worked out on corrections just like these."""
+        ids = self._ids(lesson.keys, lesson.columns)
+        self.sums[ids], self.state = lesson.sums, lesson.state.copy()
+        self._keep(lesson.steps, lesson.undone)
+
+    def checked(self, saved: Any) -> Lesson:
+        """A saved lesson. Raises ValueError unless these corrections can take it."""
+        lesson = decode(
+            Lesson,
+            saved,
+            columns=len(self.reader.are_words),
+            sums=ERRORS + self.n_classes,
+            step=ERROR + self.n_classes,
+            kept=len(self.latest.steps),
         )
-        undone = checked(saved["undone"], (len(saved["undone"]),), np.int64, len(self.latest.steps))
-        sums, state, taken = (np.array(saved[n], np.float64) for n in ("sums", "state", "steps"))
-        require(sums.shape == (len(columns), width) and state.shape == self.state.shape, "sums")
-        require(taken.shape[1:] == (ERROR + width - ERRORS,), "steps")
-        require(all(np.isfinite(own).all() for own in (sums, state, taken)), "sums")
-        require((sums[:, : SQUARES + 1] >= 0).all() and (state[[SCALE, RATE]] > 0).all(), "sums")
-        require((state[[FITTED, JUDGED]] >= 0).all(), "sums")
-        return Lesson(keys, columns, sums, state, taken, undone)
+        state = lesson.state
+        require(lesson.keys and (lesson.sums[:, :ERRORS] >= 0).all(), "sums")
+        require(min(state[[SCALE, RATE]]) > 0 and min(state[[FITTED, JUDGED]]) >= 0, "state")
+        return lesson
 
-    def move_classes(self, positions: Ints, n_classes: int) -> None:
-        """`positions` gives each class's new one, or -1."""
-        self.sums = _with_classes(self.sums, ERRORS, positions, n_classes)
-        if (run_class := int(self.state[steps.RUN_CLASS])) in range(len(positions)):
-            self.state[steps.RUN_CLASS] = positions[run_class]
-        kept, self.latest = self.latest.steps, LatestSteps(n_classes)
-        self.latest.extend(_with_classes(kept, ERROR, positions, n_classes))
+    def join(self, lessons: Sequence[tuple[Lesson, int]], rows_with: RowsWith) -> None:
+        """Fill empty corrections with the sum of others, each taken so many times.
 
-    def join(
-        self, others: Sequence[tuple[Self, int, Ints, Ints]], counted: Counted, unit: float
-    ) -> None:
-        """Fill these empty corrections with the sum of others, once their counts are merged.
-
-        Each comes with how many times it counts, and our positions for its classes and columns.
+        The counts of their models must be merged already.
         """
-        n_classes = self.n_classes
-        for other, times, classes, columns in others:
-            theirs = other.live_keys()
-            owners = columns[other.vocabulary.groups[theirs]]
-            ids = self.vocabulary.add(other.vocabulary.strings(theirs), owners)
-            self.sums = grown(self.sums, self.vocabulary.size)
-            self.sums[ids] += times * _with_classes(other.sums[theirs], ERRORS, classes, n_classes)
-        first, _, classes, _ = others[0]
-        self.state = np.mean([other.state for other, times, _, _ in others if times > 0], axis=0)
+        for lesson, times in lessons:
+            ids = self._ids(lesson.keys, lesson.columns)
+            self.sums[ids] += times * lesson.sums
+        self.state = np.mean([lesson.state for lesson, times in lessons if times > 0], axis=0)
         self.state[steps.RUN] = 0
-        self.latest.extend(_with_classes(first.latest.steps, ERROR, classes, n_classes))
+        self.latest.extend(lessons[0][0].steps)
         for group in self.reader.groups:  # each model took the rows of the fit into its ROWS
             for column in group.columns[[0] if group.text else group.levels, None]:
                 ids = np.flatnonzero(self.vocabulary.groups[: self.vocabulary.size] == column)
-                kind, texts = "text" if group.text else "level", self.vocabulary.strings(ids)
-                self.sums[ids, ROWS] = counted(Keys(kind, texts, column, ids[:0], 0)) / unit
+                self.sums[ids, ROWS] = rows_with(self.vocabulary.strings(ids), column)
         self.sums[self.sums[:, ROWS] <= steps.NEXT_TO_NO_ROWS] = 0
         self.sums[:, SQUARES] = self.sums[:, SQUARES].clip(0)
 
-    def _marked(self, rows: Taught) -> Floats:
-        """Steps that are blank but for their marks."""
-        blank = np.zeros((len(rows.labels), ERROR + self.n_classes))
-        for _, strings, columns, bounds, _ in rows.keys:
-            steps.add_marks(bounds, strings.spans, strings.fingerprints(), columns, blank)
-        return blank
+    def _ids(self, texts: Strings, columns: Ints) -> Ints:
+        """The ids of these keys, with room made for the new ones."""
+        ids = self.vocabulary.add(texts, columns)
+        self.sums = grown(self.sums, self.vocabulary.size)
+        return ids
 
-    def _trial(self, keys: Ints) -> Callable[[Floats, Ints], Lesson]:
-        """A function that returns what has changed since, and puts it back."""
-        ids = np.unique(keys[keys >= 0])
-        sums, state = self.sums[ids], self.state.copy()
+    def _held(self, column: Ints, texts: Strings) -> Array:
+        ids = self.vocabulary.find(texts, column)
+        return (ids >= 0) & (self.sums[ids, ROWS] != 0)
 
-        def finish(taken: Floats, undone: Ints) -> Lesson:
-            lesson = self._lesson(ids, taken, undone)
-            self.sums[ids], self.state = sums, state
-            return lesson
+    def _step(self, rows: Taught) -> tuple[Floats, Ints]:
+        """Change the sums and the state. Returns the steps taken, and where those undone are."""
+        each = [self.bags(keys, add=bool(rows.counted)) for keys in rows.keys]
+        bags = _side_by_side(each, len(rows.labels))
+        taken = np.zeros((len(rows.labels), ERROR + self.n_classes))
+        taken[:, steps.WEIGHT] = rows.weights
+        for _, texts, columns, bounds, _ in rows.keys:
+            steps.add_checksums(bounds, texts.spans, texts.fingerprints(), columns, taken)
+        memory = steps.Memory(self.sums, self.state, self.vocabulary.groups, self.reader.are_words)
+        if not rows.counted:
+            undone = np.zeros(len(self.latest.steps), bool)
+            steps.take_back(bags, rows.labels, taken, memory, self.latest.steps, undone)
+            return taken[:0], np.flatnonzero(undone)
+        for keys, (_, ids, amounts) in zip(rows.keys, each, strict=True):
+            are_words = keys.kind == "text"
+            if are_words or (keys.kind == "level" and not self.sums[ids[ids >= 0], ROWS].all()):
+                n_rows = rows.rows_with(keys.strings, keys.columns)
+                steps.begin_keys(ids, amounts, n_rows, are_words, self.sums)
+        work = np.empty((2, self.n_classes))
+        steps.take_steps(bags, rows.labels, rows.counted, memory, work, taken)
+        return taken, _NONE_UNDONE
 
-        return finish
+    def _keep(self, taken: Floats, undone: Ints) -> None:
+        self.latest.remove(undone)
+        self.latest.extend(taken)
 
     def _lesson(self, ids: Ints, taken: Floats, undone: Ints) -> Lesson:
-        """The order of first sight would spell out the rows."""
-        groups = self.vocabulary.groups
-        ids = ids[np.lexsort((self.vocabulary.strings(ids).fingerprints(), groups[ids]))]
-        keys = self.vocabulary.strings(ids)
-        return Lesson(keys, groups[ids], self.sums[ids], self.state.copy(), taken, undone)
-
-
-def _first_rate(reader: KeyReader, n_fitted: float) -> float:
-    """A well-fitted table starts gently. Its keys are in most rows, so chance errors move all."""
-    if reader.are_words.any() or n_fitted <= _FEW_ROWS:
-        return steps.FIRST_RATE
-    return max(steps.FIRST_RATE * _FEW_ROWS / n_fitted, _GENTLE_RATE)
-
-
-def _with_classes(array: Floats, first: int, positions: Ints, n_classes: int) -> Array:
-    """With its columns from `first` on, one for each class, moved to these positions."""
-    moved = np.zeros((len(array), first + n_classes))
-    moved[:, :first] = array[:, :first]
-    moved[:, first + positions[positions >= 0]] = array[:, first:][:, positions >= 0]
-    return moved
+        columns = self.vocabulary.groups
+        # The order of first sight would spell out the rows.
+        ids = ids[np.lexsort((self.vocabulary.strings(ids).fingerprints(), columns[ids]))]
+        text, lengths = self.vocabulary.strings(ids).packed()
+        return Lesson(text, lengths, columns[ids], self.sums[ids], self.state.copy(), taken, undone)
 
 
 def _side_by_side(each: list[Bags], n_rows: int) -> Bags:
     """One bag for each row, with its keys from all of these."""
     if len(each) == 1:
         return each[0]
-    bounds = sum((bags.bounds for bags in each), np.zeros(n_rows + 1, np.int64))
-    keys = np.concatenate([np.zeros(0, np.int32), *(bags.keys for bags in each)])
-    amounts = np.concatenate([np.zeros(0), *(bags.amounts for bags in each)])
-    if n_rows == 1 or not each:
-        return Bags(bounds, keys, amounts)
-    rows = np.concatenate([np.arange(n_rows).repeat(np.diff(bags.bounds)) for bags in each])
-    order = np.argsort(rows, kind="stable")
-    return Bags(bounds, keys[order], amounts[order])
+    nothing = Bags(np.zeros(n_rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+    bounds, keys, amounts = zip(nothing, *each, strict=True)
+    order: Any = slice(None)
+    if n_rows > 1:
+        rows = np.concatenate([np.arange(n_rows).repeat(np.diff(ends)) for ends in bounds])
+        order = np.argsort(rows, kind="stable")
+    return Bags(np.add.reduce(bounds), np.concatenate(keys)[order], np.concatenate(amounts)[order])

@@ -7,19 +7,24 @@ evidence, are learned from the same errors.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.base.arrays import Array, Floats, Ints, grown
 from plainbayes.compiling import inline, lean_kernel
+from plainbayes.words.cut import Bags
 
 # A key's sums: the weight of the rows that have it, G, and then S for each class.
 ROWS, SQUARES, ERRORS = range(3)
 # The state. FITTED and JUDGED are the weights of the rows before adapting began, and since.
 # RUN is that of the latest rows in a row that had the class at RUN_CLASS.
 SCALE, RATE, RIGHT_LATELY, FITTED, JUDGED, RUN, RUN_CLASS, STATE_SIZE = range(8)
-# A step, as it is kept to be taken back: the last two are factors, and then comes r.
-MARK, WEIGHT, LOSS, IS_RIGHT, HEED, PUSH, RIGHT_CHANGE, SCALE_CHANGE, RATE_CHANGE, ERROR = range(10)
+# A step, as it is kept to be taken back. The changes of scale and rate are factors. r starts at
+# ERROR, and WEIGHT is in typical rows.
+CHECKSUM, WEIGHT, LOSS, IS_RIGHT, HEED, PUSH = range(6)
+RIGHT_CHANGE, SCALE_CHANGE, RATE_CHANGE, ERROR = range(6, 10)
+KEPT_STEPS = 1000
 
 FIRST_RATE, _LEAST_RATE, _LEAST_SCALE, _MOST = 0.5, 0.1, 1e-9, 8.0
 _LEAST_SQUARES = 0.1
@@ -32,8 +37,75 @@ _MOST_WEIGHT = 4.0  # of one step, in typical rows
 NEXT_TO_NO_ROWS = 1e-6  # what rounding may leave of fractional weights
 _USUAL_RUN = 10  # rows of one class, at least
 _LATELY = 50  # rows
-_MARK_BITS = 20  # enough to find a row among the latest, and too few to work one out from
+_CHECKSUM_BITS = 20  # enough to find a row among the latest, and too few to work one out from
 _WILD_LOSS, _MOST_LOSS = 15.0, -math.log(1e-15)
+
+
+class Memory(NamedTuple):
+    """What the steps read and change."""
+
+    sums: Floats  # (keys, ERRORS + classes)
+    state: Floats
+    columns: Ints  # the column of each key
+    are_words: Array  # for each column
+
+
+class Counted(NamedTuple):
+    """What the counts say of some rows. Each row that is learned is added to `class_weights`."""
+
+    evidence: Floats  # (rows, classes)
+    class_weights: Floats
+    biases: Floats  # that tuning adds to the log prior
+    unit: float  # the weight of a typical row
+
+
+class Record(NamedTuple):
+    """How a model did on its latest rows, each judged just before it was learned."""
+
+    rows: int
+    accuracy: float
+    log_loss: float
+
+    def __str__(self) -> str:
+        which = "row" if self.rows == 1 else f"{self.rows:,} rows"
+        return (
+            f"On the last {which}, judged just before being learned: "
+            f"accuracy {self.accuracy:.1%}, log loss {self.log_loss:.3f}."
+        )
+
+
+class LatestSteps:
+    """The steps on the latest rows: enough to take each back, and to say how the model is doing.
+
+    `steps` has the oldest first. It slides along a buffer, so that a new step moves no other.
+    """
+
+    def __init__(self, n_classes: int) -> None:
+        self.steps = self._buffer = np.zeros((0, ERROR + n_classes))
+
+    def extend(self, steps: Floats) -> None:
+        """Add these, and drop the oldest."""
+        start = len(self.steps)
+        stop = start + len(steps)
+        if stop > len(self._buffer):
+            self._buffer = grown(self.steps, start + stop)
+        self._buffer[start:stop] = steps
+        self.steps = self._buffer[:stop][-KEPT_STEPS:]
+        self._buffer = self._buffer[stop - len(self.steps) :]
+
+    def remove(self, positions: Ints) -> None:
+        """Drop the steps at these places in `steps`."""
+        for position in sorted(set(positions.tolist()), reverse=True):
+            self.steps[position:-1] = self.steps[position + 1 :]
+            self.steps = self.steps[:-1]
+
+    def record(self) -> Record | None:
+        """The running record, or None if no row has been judged."""
+        weights = self.steps[:, WEIGHT]
+        if not weights.any():
+            return None
+        means = weights @ self.steps[:, [IS_RIGHT, LOSS]] / weights.sum()
+        return Record(len(weights), *means.tolist())
 
 
 @lean_kernel
@@ -48,27 +120,32 @@ def fill_amounts(bounds: Ints, spans: Ints, amount: float, amounts: Floats) -> N
 
 
 @lean_kernel
-def add_marks(bounds: Ints, spans: Ints, hashes: Array, columns: Ints, steps: Floats) -> None:
-    """A row's mark is a short checksum of its keys, in any order."""
+def add_checksums(bounds: Ints, spans: Ints, hashes: Array, columns: Ints, steps: Floats) -> None:
+    """Add some of each row's keys to the checksum in its step. Their order does not matter."""
     for row in range(len(steps)):
-        mark = np.uint64(steps[row, MARK])
+        total = np.uint64(steps[row, CHECKSUM])
         for i in range(bounds[row], bounds[row + 1]):
             if spans[i, 1] > spans[i, 0]:
                 bits = hashes[i] + np.uint64(columns[i * (len(columns) > 1)])
                 bits *= np.uint64(0x9E3779B97F4A7C15)
-                mark += (bits ^ bits >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> 40
-        steps[row, MARK] = mark & np.uint64((1 << _MARK_BITS) - 1)
+                total += (bits ^ bits >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> 40
+        steps[row, CHECKSUM] = total & np.uint64((1 << _CHECKSUM_BITS) - 1)
 
 
 @lean_kernel
-def begin_keys(
-    keys: Ints, amounts: Floats, counted: Floats, unit: float, are_words: bool, sums: Floats
-) -> None:
-    """Keys that are new here start from the weight of the rows that they were `counted` in."""
-    for i in range(len(keys)):
-        if keys[i] >= 0 and sums[keys[i], ROWS] == 0:
-            sums[keys[i], ROWS] = counted[i] / unit
-            sums[keys[i], SQUARES] = are_words * _FIRMNESS * counted[i] / unit * amounts[i] ** 2
+def begin_keys(keys: Ints, amounts: Floats, n_rows: Floats, are_words: bool, sums: Floats) -> None:
+    """Start each key that is new here from the number of rows that it was counted in before."""
+    for i, key in enumerate(keys):
+        if key >= 0 and sums[key, ROWS] == 0:
+            sums[key, ROWS] = n_rows[i]
+            sums[key, SQUARES] = are_words * _FIRMNESS * n_rows[i] * amounts[i] ** 2
+
+
+@inline
+def _bag(bags: Bags, row: int) -> tuple[Ints, Floats]:
+    """One row's keys and their amounts."""
+    span = slice(bags.bounds[row], bags.bounds[row + 1])
+    return bags.keys[span], bags.amounts[span]
 
 
 @inline
@@ -77,77 +154,69 @@ def _reach(sums: Floats, key: int, amount: float) -> float:
 
 
 @inline
-def _add_row(
-    first: int, stop: int, keys: Ints, amounts: Floats, sums: Floats, rate: float, scores: Floats
-) -> None:
-    for i in range(first, stop):
-        if keys[i] >= 0:
-            reach = rate * _reach(sums, keys[i], amounts[i])
+def _add_row(bags: Bags, row: int, sums: Floats, rate: float, scores: Floats) -> None:
+    keys, amounts = _bag(bags, row)
+    for i, key in enumerate(keys):
+        if key >= 0:
+            reach = rate * _reach(sums, key, amounts[i])
             for label in range(len(scores)):
-                scores[label] += reach * sums[keys[i], ERRORS + label]
+                scores[label] += reach * sums[key, ERRORS + label]
 
 
 @lean_kernel
-def add_evidence(
-    bounds: Ints, keys: Ints, amounts: Floats, sums: Floats, rate: float, scores: Floats
-) -> None:
+def add_evidence(bags: Bags, sums: Floats, rate: float, scores: Floats) -> None:
     """Add the keys' evidence to (rows, classes) scores."""
     for row in range(len(scores)):
-        _add_row(bounds[row], bounds[row + 1], keys, amounts, sums, rate, scores[row])
+        _add_row(bags, row, sums, rate, scores[row])
 
 
 @inline
-def _rarity(sums: Floats, key: int, are_words: Array, columns: Ints) -> float:
-    return are_words[columns[key]] / (1 + sums[key, ROWS]) ** 2
+def _rarity(memory: Memory, key: int) -> float:
+    """The share of a push that a key takes. Only words take any."""
+    return memory.are_words[memory.columns[key]] / (1 + memory.sums[key, ROWS]) ** 2
 
 
 @lean_kernel
 def _square(step: Floats) -> float:
     """What a step adds to G, over v². As far as a row is only counted, it makes its keys firmer."""
     total = 0.0
-    for own in step[ERROR:]:
-        total += (step[HEED] * own) ** 2
+    for error in step[ERROR:]:
+        total += (step[HEED] * error) ** 2
     return total / 2 + (1 - step[HEED]) * _FIRMNESS * step[WEIGHT]
 
 
 @lean_kernel
 def take_steps(
-    bounds: Ints, keys: Ints, amounts: Floats, columns: Ints, are_words: Array,
-    evidence: Floats, labels: Ints, weights: Floats, unit: float,
-    class_weights: Floats, biases: Floats,
-    sums: Floats, state: Floats, work: Floats, steps: Floats,
-) -> None:  # fmt: skip
-    """Judge each row in turn and learn from its error. `evidence` is that of the counts.
+    bags: Bags, labels: Ints, counted: Counted, memory: Memory, work: Floats, steps: Floats
+) -> None:
+    """Judge each row in turn, learn from its error, and fill in its step.
 
-    `work` is room for two rows of scores. Rows are added to `class_weights`.
+    Each step comes with its WEIGHT. `work` is room for two rows of scores.
     """
-    counted, corrected = work[0], work[1]
-    for row in range(len(labels)):
-        label, step, first, stop = labels[row], steps[row], bounds[row], bounds[row + 1]
-        step[WEIGHT] = weights[row if len(weights) > 1 else 0] / unit
-        for c in range(len(biases)):
-            evidence[row, c], corrected[c] = max(evidence[row, c], -1e100), 0.0
-            prior = math.log(class_weights[c] if class_weights[c] else unit / 2) + biases[c]
-            counted[c] = prior + state[SCALE] * evidence[row, c]
-        _add_row(first, stop, keys, amounts, sums, 1.0, corrected)
-        _judge(counted, corrected, state[RATE], label, step)
+    class_weights, unit, state = counted.class_weights, counted.unit, memory.state
+    scores, corrected = work[0], work[1]
+    for row, label in enumerate(labels):
+        step, evidence = steps[row], counted.evidence[row]
+        for c, bias in enumerate(counted.biases):
+            evidence[c] = max(evidence[c], -1e100)
+            scores[c] = math.log(class_weights[c] or unit / 2) + bias + state[SCALE] * evidence[c]
+            corrected[c] = 0.0
+        _add_row(bags, row, memory.sums, 1.0, corrected)
+        _judge(scores, corrected, state[RATE], label, step)
         step[IS_RIGHT] *= class_weights[label] > 0
         step[HEED] = _heed(label, step[WEIGHT], class_weights, unit, state)
         is_new = class_weights[label] / unit + step[WEIGHT] <= state[RUN] * (1 + 1e-9)
-        _learn_trust(evidence[row], corrected, label, is_new, state, step)
-        own_keys, own_amounts = keys[first:stop], amounts[first:stop]
-        _learn_keys(
-            own_keys, own_amounts, columns, are_words, label, state[RATE], counted, sums, step
-        )
+        _learn_trust(evidence, corrected, label, is_new, state, step)
+        _learn_keys(bags, row, label, scores, memory, step)
         class_weights[label] += step[WEIGHT] * unit
 
 
 @lean_kernel
-def _judge(counted: Floats, corrected: Floats, rate: float, label: int, step: Floats) -> None:
+def _judge(scores: Floats, corrected: Floats, rate: float, label: int, step: Floats) -> None:
     """Fill in the step's loss and its error, which is larger for a heavier row."""
     error, top, best = step[ERROR:], -np.inf, 0
     for c in range(len(error)):
-        error[c] = counted[c] + rate * corrected[c]
+        error[c] = scores[c] + rate * corrected[c]
         if error[c] > top + 1e-11:
             top, best = error[c], c
     margin, total = top - error[label], 0.0
@@ -212,73 +281,75 @@ def _move(state: Floats, which: int, slope: float, least: float) -> float:
 
 @lean_kernel
 def _learn_keys(
-    keys: Ints, amounts: Floats, columns: Ints, are_words: Array, label: int, rate: float,
-    scores: Floats, sums: Floats, step: Floats,
-) -> None:  # fmt: skip
+    bags: Bags, row: int, label: int, scores: Floats, memory: Memory, step: Floats
+) -> None:
     """Add the error to the sums of a row's keys. `scores` are those of the counts alone."""
-    error, room, push = step[ERROR:], 0.0, 0.0
-    square, size = _square(step), min(step[WEIGHT], _MOST_WEIGHT)
-    for i in range(len(keys)):
-        if keys[i] >= 0:
-            sums[keys[i], SQUARES] += square * amounts[i] ** 2
-            reach = rate * _reach(sums, keys[i], amounts[i])
-            room += reach * amounts[i] * _rarity(sums, keys[i], are_words, columns)
-            for c in range(len(error)):
-                scores[c] += reach * (
-                    sums[keys[i], ERRORS + c] + step[HEED] * error[c] * amounts[i]
-                )
+    keys, amounts = _bag(bags, row)
+    sums, errors = memory.sums, step[ERROR:]
+    square, size, room = _square(step), min(step[WEIGHT], _MOST_WEIGHT), 0.0
+    for i, key in enumerate(keys):
+        if key >= 0:
+            sums[key, SQUARES] += square * amounts[i] ** 2
+            reach = memory.state[RATE] * _reach(sums, key, amounts[i])
+            room += reach * amounts[i] * _rarity(memory, key)
+            for c, error in enumerate(errors):
+                scores[c] += reach * (sums[key, ERRORS + c] + step[HEED] * error * amounts[i])
     # A message that the step would leave on the wrong side is pushed over, by its rare words.
-    for c in range(len(error)):
-        if c != label and room > 0 and error[label] > size / 2:
+    for c, error in enumerate(errors):
+        if c != label and room > 0 and errors[label] > size / 2:
             margin = _MARGIN + _MARGIN_BY_LOSS * step[LOSS] * step[HEED]
             short = (scores[c] - scores[label] + margin) * min(size, 1.0)
-            push = max(push, min(short / (room * (error[label] - error[c])), _MOST_PUSH))
-    step[PUSH] = push
-    for i in range(len(keys)):
-        if keys[i] >= 0:
-            amount = amounts[i] * (step[HEED] + push * _rarity(sums, keys[i], are_words, columns))
-            sums[keys[i], ROWS] += step[WEIGHT]
-            for c in range(len(error)):
-                sums[keys[i], ERRORS + c] += error[c] * amount
+            step[PUSH] = max(step[PUSH], min(short / (room * (errors[label] - error)), _MOST_PUSH))
+    for i, key in enumerate(keys):
+        if key >= 0:
+            _add_errors(memory, key, amounts[i], step)
+            sums[key, ROWS] += step[WEIGHT]
+
+
+@inline
+def _add_errors(memory: Memory, key: int, amount: float, step: Floats) -> None:
+    """Add a step to a key's S. A negative amount takes it back."""
+    share = amount * (step[HEED] + step[PUSH] * _rarity(memory, key))
+    for c, error in enumerate(step[ERROR:]):
+        memory.sums[key, ERRORS + c] += error * share
 
 
 @lean_kernel
 def take_back(
-    bounds: Ints, keys: Ints, amounts: Floats, columns: Ints, are_words: Array,
-    labels: Ints, weights: Floats, unit: float, marks: Floats,
-    sums: Floats, state: Floats, steps: Floats, undone: Array,
-) -> None:  # fmt: skip
-    """Erase the keys that only these rows had, and undo those of their steps that are kept."""
+    bags: Bags, labels: Ints, blanks: Floats, memory: Memory, kept: Floats, undone: Array
+) -> None:
+    """Erase the keys that only these rows had, and undo those of their steps that are `kept`.
+
+    `blanks` has a step for each row, that is empty but for its CHECKSUM and WEIGHT.
+    """
+    sums, state = memory.sums, memory.state
     for row in range(len(labels) - 1, -1, -1):
-        weight = weights[row if len(weights) > 1 else 0] / unit
-        at, square = _latest(steps, undone, marks[row, MARK], labels[row], weight), 0.0
+        step, square, weight = blanks[row], 0.0, blanks[row, WEIGHT]
+        at = _latest(kept, undone, step, labels[row])
         if at >= 0:
-            step = steps[at]
-            undone[at], square = True, _square(step)
+            undone[at] = True
+            step, square = kept[at], _square(kept[at])
             state[SCALE] = min(max(state[SCALE] / step[SCALE_CHANGE], _LEAST_SCALE), _MOST)
             state[RATE] = min(max(state[RATE] / step[RATE_CHANGE], _LEAST_RATE), _MOST)
             state[RIGHT_LATELY] -= step[RIGHT_CHANGE]
             state[JUDGED] = max(state[JUDGED] - weight, 0.0)
             state[RUN] = max(state[RUN] - weight * (state[RUN_CLASS] == labels[row]), 0.0)
-        for i in range(bounds[row], bounds[row + 1]):
-            key = keys[i]
+        keys, amounts = _bag(bags, row)
+        for i, key in enumerate(keys):
             if key >= 0 and sums[key, ROWS] - weight <= NEXT_TO_NO_ROWS * max(weight, 1.0):
-                for j in range(sums.shape[1]):
-                    sums[key, j] = 0.0
+                sums[key] = 0.0
             elif key >= 0:
                 sums[key, ROWS] -= weight
                 sums[key, SQUARES] = max(sums[key, SQUARES] - square * amounts[i] ** 2, 0.0)
-                for c in range(sums.shape[1] - ERRORS if at >= 0 else 0):
-                    push = steps[at, PUSH] * _rarity(sums, key, are_words, columns)
-                    amount = amounts[i] * (steps[at, HEED] + push)
-                    sums[key, ERRORS + c] -= steps[at, ERROR + c] * amount
+                _add_errors(memory, key, -amounts[i], step)
 
 
 @lean_kernel
-def _latest(steps: Floats, undone: Array, mark: float, label: int, weight: float) -> int:
-    """The last step on such a row that is not undone, or -1."""
-    for at in range(len(steps) - 1, -1, -1):
-        is_like = steps[at, MARK] == mark and steps[at, ERROR + label] > 0 and not undone[at]
-        if is_like and abs(steps[at, WEIGHT] - weight) <= 1e-9 * weight:
+def _latest(kept: Floats, undone: Array, blank: Floats, label: int) -> int:
+    """The position of the last step on such a row that is not undone, or -1."""
+    for at in range(len(kept) - 1, -1, -1):
+        is_like = kept[at, CHECKSUM] == blank[CHECKSUM] and kept[at, ERROR + label] > 0
+        has_weight = abs(kept[at, WEIGHT] - blank[WEIGHT]) <= 1e-9 * blank[WEIGHT]
+        if is_like and has_weight and not undone[at]:
             return at
     return -1

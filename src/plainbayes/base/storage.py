@@ -4,32 +4,37 @@ An archive is an uncompressed zip: `header.json`, and the raw bytes of each arra
 refers to. Reading one runs no code, and zip's checksums catch damage.
 """
 
+import errno
 import glob
 import hashlib
 import io
 import json
+import logging
 import os
 import secrets
+import struct
 import sys
+import threading
 import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import partial, reduce
+from itertools import count
+from operator import or_
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import numpy as np
 
+from plainbayes.base.arrays import Array
 from plainbayes.base.codec import require as require
-from plainbayes.base.permissions import copy_access, require_writable
 from plainbayes.errors import ModelFileError
 
 PathLike = str | os.PathLike[str]
-Loaded = TypeVar("Loaded")
 _ARRAY = "$array"
-ARRAY_TYPES = {"|u1", "<i4", "<i8", "<f4", "<f8"}
+_ARRAY_TYPES = {"|u1", "<i4", "<i8", "<f4", "<f8"}
 
 
 @contextmanager
@@ -102,20 +107,14 @@ def _draft_prefix(target: Path) -> str:
     return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
 
 
-def write_archive(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
-    """Save JSON-like `content`, which may hold NumPy arrays at any depth."""
-    with replacing(path) as file:
-        pack_archive(file, kind, version, content)
-
-
 def pack_archive(file: BinaryIO, kind: str, version: int, content: dict[str, Any]) -> None:
-    """`write_archive`, to an open file."""
-    arrays: list[np.ndarray[Any, Any]] = []
+    """Write JSON-like `content`, which may hold NumPy arrays at any depth."""
+    arrays: list[Array] = []
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if not isinstance(value, np.ndarray) or value.dtype.str not in ARRAY_TYPES:
+        if not isinstance(value, np.ndarray) or value.dtype.str not in _ARRAY_TYPES:
             raise TypeError(f"{value!r} cannot be saved as data.")
         arrays.append(np.ascontiguousarray(value))
         return {_ARRAY: len(arrays) - 1, "dtype": value.dtype.str, "shape": value.shape}
@@ -128,44 +127,21 @@ def pack_archive(file: BinaryIO, kind: str, version: int, content: dict[str, Any
             archive.writestr(zipfile.ZipInfo(str(number)), array.reshape(-1).view(np.uint8).data)
 
 
-def read_archive(
-    path: PathLike, kind: str, version: int, build: Callable[[dict[str, Any]], Loaded]
-) -> Loaded:
-    """`build(content)`, which must validate it: whatever `build` raises is reported as damage."""
-    with Path(path).open("rb") as file:
-        return unpack_archive(file, os.fspath(path), kind, version, build)
-
-
-def unpack_archive(
-    file: BinaryIO, name: str, kind: str, version: int, build: Callable[[dict[str, Any]], Loaded]
-) -> Loaded:
-    """`read_archive`, from an open file."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            text = _member(archive, "header.json")
-            header = json.loads(text)
-            if header["kind"] != kind:
-                raise ModelFileError(f"{name} holds a {header['kind']}, not a {kind}.")
-            if header["version"] > version:
-                raise ModelFileError(
-                    f"{name} was saved by a newer plainbayes (format {header['version']}; "
-                    f"this one reads up to {version}). Upgrade plainbayes to open it."
-                )
-            content = json.loads(text, object_hook=lambda item: _restore(archive, item))
-        return build(content["content"])
-    except ModelFileError:
-        raise
-    except Exception as error:
-        raise ModelFileError(
-            f"{name} is not a {kind}, or it is truncated or damaged ({error})."
-        ) from error
-
-
 @contextmanager
 def opened_archive(data: bytes, name: str, kind: str, version: int) -> Iterator[dict[str, Any]]:
     """The content, which the block must validate: whatever it raises is reported as damage."""
     try:
-        yield unpack_archive(io.BytesIO(data), name, kind, version, dict)
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        text = _member(archive, "header.json")
+        header = json.loads(text)
+        if header["kind"] != kind:
+            raise ModelFileError(f"{name} holds a {header['kind']}, not a {kind}.")
+        if header["version"] > version:
+            raise ModelFileError(
+                f"{name} was saved by a newer plainbayes (format {header['version']}; "
+                f"this one reads up to {version}). Upgrade plainbayes to open it."
+            )
+        yield json.loads(text, object_hook=partial(_restore, archive))["content"]
     except ModelFileError:
         raise
     except Exception as error:
@@ -174,8 +150,14 @@ def opened_archive(data: bytes, name: str, kind: str, version: int) -> Iterator[
         ) from error
 
 
+def read_array(data: bytes, dtype: str, shape: list[int]) -> Array:
+    """A saved array. Raises ValueError unless the bytes, the type and the shape go together."""
+    require(dtype in _ARRAY_TYPES, "array type")
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
 def checksum(content: dict[str, Any]) -> int:
-    """53 bits that depend on all that `write_archive` would save."""
+    """53 bits that depend on all that `pack_archive` would save."""
 
     def digest(value: Any) -> str:
         data = np.ascontiguousarray(value).data if isinstance(value, np.ndarray) else None
@@ -186,7 +168,7 @@ def checksum(content: dict[str, Any]) -> int:
 
 
 def archive_kind(path: PathLike) -> str | None:
-    """What `write_archive` was told that the file holds, or None if it is no such archive."""
+    """What `pack_archive` was told that the file holds, or None if it is no such archive."""
     try:
         with zipfile.ZipFile(path) as archive:
             return str(json.loads(_member(archive, "header.json"))["kind"])
@@ -203,6 +185,172 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 def _restore(archive: zipfile.ZipFile, item: dict[str, Any]) -> Any:
     if _ARRAY not in item:
         return item
-    require(item["dtype"] in ARRAY_TYPES, "array type")
-    data = _member(archive, str(item[_ARRAY]))
-    return np.frombuffer(data, item["dtype"]).reshape(item["shape"]).copy()
+    return read_array(_member(archive, str(item[_ARRAY])), item["dtype"], item["shape"])
+
+
+_POSIX = os.name == "posix"
+# Linux's access control list, as linux/posix_acl_xattr.h has it: a version, then sorted entries.
+_ACL, _VERSION, _ENTRY = "system.posix_acl_access", struct.pack("<I", 2), struct.Struct("<HHI")
+_NAMED_USER, _NAMED_GROUP = 0x02, 0x08
+_OWNER, _GROUP, _MASK, _OTHERS = ((tag, 0xFFFFFFFF) for tag in (0x01, 0x04, 0x10, 0x20))
+Rights = dict[tuple[int, int], int]  # (kind of entry, user's or group's id): read, write, run bits
+
+
+def is_writable(path: str | os.PathLike[str]) -> bool:
+    """A file that is marked read-only is so for root too."""
+    has_write_bit = bool(Path(path).stat().st_mode & 0o222)
+    return has_write_bit and os.access(path, os.W_OK, effective_ids=_POSIX)
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """A rename would replace even a file that this user may not write."""
+    if not is_writable(path):
+        raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
+
+
+def copy_access(source: Path, descriptor: int) -> None:
+    """Give an open file the owner, group, mode and ACL of `source`, as far as this user may."""
+    if not _POSIX:
+        return
+    old = source.stat()
+    for owner, group in ((old.st_uid, -1), (-1, old.st_gid)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    rights, new = _rights(source, old.st_mode), os.fstat(descriptor)
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        rights = _handed_over(rights, old, new)
+    try:  # which sets the mode too, and drops whatever the folder's default ACL gave
+        entries = (_ENTRY.pack(tag, bits, who) for (tag, who), bits in sorted(rights.items()))
+        os.setxattr(descriptor, _ACL, _VERSION + b"".join(entries))
+    except (OSError, AttributeError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        group = rights[_GROUP] & rights.get(_MASK, 7)
+        with suppress(OSError):  # FAT has no modes
+            os.fchmod(descriptor, rights[_OWNER] << 6 | group << 3 | rights[_OTHERS])
+    with suppress(OSError, AttributeError):
+        for name in set(os.listxattr(source)) - {_ACL}:  # such as an SELinux label or NFS's ACL
+            with suppress(OSError):
+                os.setxattr(descriptor, name, os.getxattr(source, name))
+
+
+def _rights(path: Path, mode: int) -> Rights:
+    try:
+        entries = os.getxattr(path, _ACL).removeprefix(_VERSION)
+    except (OSError, AttributeError):
+        return {_OWNER: mode >> 6 & 7, _GROUP: mode >> 3 & 7, _OTHERS: mode & 7}
+    return {(tag, who): bits for tag, bits, who in _ENTRY.iter_unpack(entries)}
+
+
+def _handed_over(rights: Rights, old: os.stat_result, new: os.stat_result) -> Rights:
+    """Only root can give a file away. So the old owner and group keep their rights by name."""
+    mask, unmasked = rights.get(_MASK, 7), (_OWNER, _OTHERS)
+    shared = {who: bits & mask for who, bits in rights.items() if who not in (*unmasked, _MASK)}
+    if old.st_uid not in (new.st_uid, 0):
+        shared[_NAMED_USER, old.st_uid] = rights[_OWNER]
+    if old.st_gid != new.st_gid:
+        named = _NAMED_GROUP, old.st_gid
+        shared[named] = shared.get(named, 0) | shared[_GROUP]
+        shared[_GROUP] &= rights[_OTHERS]  # the new group's members must gain nothing
+    if len(shared) > 1:
+        shared[_MASK] = reduce(or_, shared.values())
+    return shared | {who: rights[who] for who in unmasked}
+
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_POLL = 0.003  # seconds; short enough to find the gaps between a busy service's updates
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_held: set[tuple[int, int, Path]] = set()  # by process and thread
+
+
+def is_new(path: PathLike) -> bool:
+    """Whether there is no such file yet, in a folder that there is."""
+    return not os.path.lexists(path) and Path(path).parent.is_dir()
+
+
+@contextmanager
+def locked(
+    path: PathLike, patience: float | None = None, may_be_new: bool = False
+) -> Iterator[None]:
+    """Hold the file's lock, or raise TimeoutError after `patience` seconds.
+
+    A thread may take it again. A process that is killed loses it, and a forked child never has it.
+    """
+    if not (may_be_new and is_new(path)):
+        require_writable(path)
+    target, process = Path(path).resolve(), os.getpid()
+    if (holder := (process, threading.get_ident(), target)) in _held:
+        yield
+        return
+    try:
+        lock = _taken(target, 1 if patience is None else patience)
+    except TimeoutError:
+        if patience is not None:
+            raise
+        logging.getLogger("plainbayes").warning(
+            "Waiting for another process to finish changing %s.", os.fspath(path)
+        )
+        lock = _taken(target, -1)
+    _held.add(holder)
+    try:
+        yield
+    finally:
+        _held.remove(holder)
+        if os.getpid() == process:
+            with suppress(OSError):  # Windows cannot remove an open file
+                Path(lock.lock_file).unlink()
+            with suppress(OSError):  # the change is saved, and must not be reported as failed
+                lock.release()
+
+
+def _taken(target: Path, patience: float) -> "BaseFileLock":
+    from filelock import FileLock, SoftFileLock, Timeout
+
+    name, refusals = target.with_name(f".{target.name[:60]}.lock"), count()
+    opened: list[os.stat_result] = []
+    # The file is empty, and every account that shares the model must be able to open it.
+    lock = FileLock(name, mode=0o666, on_acquired=lambda fd: opened.append(os.fstat(fd)))
+    while True:
+        try:
+            lock.acquire(patience, _POLL)
+        except Timeout:
+            raise
+        except OSError as error:
+            if error.errno in _NO_FLOCK:  # then a file that names its holder is the lock
+                name.unlink(missing_ok=True)
+                (marker := SoftFileLock(f"{name}ed", mode=0o644)).acquire(patience, _POLL)
+                return marker
+            if error.errno != errno.EACCES or next(refusals) > 20:
+                raise OSError(error.errno, f"{error.strerror} ({name})", str(target)) from error
+            time.sleep(_POLL)  # another account may have made it, and be about to set its mode
+            continue
+        # The last holder removes the lock's file, and a lock on a removed file keeps nobody out.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(opened[-1], name.stat()):
+                return lock
+        lock.release()
+
+
+Loaded = TypeVar("Loaded")
+
+
+def write_archive(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
+    """Going."""
+    with replacing(path) as file:
+        pack_archive(file, kind, version, content)
+
+
+def read_archive(path: PathLike, kind: str, version: int, build: Callable[[Any], Loaded]) -> Loaded:
+    """Going."""
+    with Path(path).open("rb") as file:
+        return unpack_archive(file, os.fspath(path), kind, version, build)
+
+
+def unpack_archive(
+    file: BinaryIO, name: str, kind: str, version: int, build: Callable[[Any], Loaded]
+) -> Loaded:
+    """Going."""
+    with opened_archive(file.read(), name, kind, version) as content:
+        return build(content)

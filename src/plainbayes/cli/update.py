@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from plainbayes.base.phrases import listed
 from plainbayes.cli.options import (
+    Adapt,
     DataPaths,
     Families,
     Force,
@@ -18,7 +19,6 @@ from plainbayes.cli.options import (
     reading_flags,
     some,
 )
-from plainbayes.cli.recipe import Adapt
 from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
 
@@ -40,7 +40,7 @@ def learn(
 
     If MODEL does not exist, the rows start a new tuned model. --family applies only then.
     """
-    from plainbayes.model.locking import is_new, locked
+    from plainbayes.base.storage import is_new, locked
     from plainbayes.sources.scan import Scan
 
     families = pairs(family or [], "COL=NAME")
@@ -49,7 +49,7 @@ def learn(
         if is_new(model_path):
             _start(model_path, files, target, families, adapt is not False)
         else:
-            _update(model_path, files, target, True, adapt)
+            _update(model_path, files, target, 1, adapt)
 
 
 @reading_flags
@@ -59,7 +59,7 @@ def forget(
     """Make a saved model forget rows that it has learned."""
     from plainbayes.sources.scan import Scan
 
-    _update(model_path, Scan(data, reading), target, adding=False)
+    _update(model_path, Scan(data, reading), target, -1)
 
 
 def merge(
@@ -78,32 +78,33 @@ def merge(
 ) -> None:
     """Combine models into one that has learned all their rows."""
     from plainbayes.files.writing import check_model_path
-    from plainbayes.model import file, merging, store
+    from plainbayes.model import file, history
 
     check_model_path(output, [*models, *filter(None, [base])], force)
     began_as = file.load(base) if base else None
-    merged = merging.merge([*map(file.load, models)], [*map(str, models)], began_as)
-    store.save_new(merged, output, force)
+    merged = history.merge([*map(file.load, models)], [*map(str, models)], began_as)
+    file.save_new(merged, output, force)
     notice(
         f"Merged {len(models)} models of {merged.class_weights.sum():,.0f} rows. Saved {output}."
     )
 
 
 def _update(
-    model_path: Path, files: "Scan", target: str | None, adding: bool, adapt: bool | None = None
+    model_path: Path, files: "Scan", target: str | None, sign: int, adapt: bool | None = None
 ) -> None:
     from plainbayes.base.arrays import thread_count
-    from plainbayes.cli.progress import progress_bar
-    from plainbayes.files.names import matched
-    from plainbayes.model.adapting_model import AdaptingModel
-    from plainbayes.model.store import updating
-    from plainbayes.sources import trainer
+    from plainbayes.base.storage import locked
+    from plainbayes.cli.options import progress_bar
+    from plainbayes.files.cells import matched
+    from plainbayes.model import file
     from plainbayes.sources.cell_typing import UNLABELLED
     from plainbayes.sources.source import Roles
+    from plainbayes.sources.trainer import read_rows
 
-    with updating(model_path) as model:
-        if isinstance(model, AdaptingModel) and adapt is not None:
-            model.adapt(adapt)
+    with locked(model_path):
+        model = file.load(model_path)
+        if model.learner and adapt is not None:
+            model.learner.adapt(model, adapt)
         elif adapt:
             raise SettingError(f"Only a tuned model can adapt, and {model_path} is a plain one.")
         before = set(model.classes)
@@ -112,14 +113,15 @@ def _update(
         if weight and matched([weight], rows.first.columns, rows.first.name):
             rows = files.for_model(model, Roles(target, weight))
         with progress_bar(rows):
-            (trainer.learn if adding else trainer.forget)(model, rows, thread_count(None))
+            model.change(read_rows(model, rows, sign, thread_count(None)), sign)
         if rows.skipped[UNLABELLED] and not rows.count:
             raise rows.no_rows()
+        file.save(model, model_path)
     notice(*rows.remarks())
     if new := [label for label in model.classes if label not in before]:
         notice(f"New classes: {listed(new)}.")
     notice(
-        f"{'Learned' if adding else 'Forgot'} {some(rows.count, 'row')}. "
+        f"{'Learned' if sign > 0 else 'Forgot'} {some(rows.count, 'row')}. "
         f"{model_path} now holds {model.class_weights.sum():,.0f}."
     )
 
@@ -129,7 +131,7 @@ def _start(
 ) -> None:
     """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
     from plainbayes.base.arrays import thread_count
-    from plainbayes.cli.progress import progress_bar
+    from plainbayes.cli.options import progress_bar
     from plainbayes.explaining.description import describe_columns
     from plainbayes.model import file
     from plainbayes.sources.source import Roles

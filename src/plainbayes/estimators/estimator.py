@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,27 +10,31 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from plainbayes.base.arrays import Array, Floats, thread_count
+from plainbayes.base.codec import encode
 from plainbayes.base.storage import PathLike, replacing
-from plainbayes.errors import DataError, DataWarning
+from plainbayes.errors import DataError, DataWarning, MergeError, SettingError
 from plainbayes.explaining import contributions, reasons
 from plainbayes.explaining.description import describe
 from plainbayes.explaining.explanation import Explanation, explain
 from plainbayes.explaining.importance import importances
-from plainbayes.model import file, scoring
+from plainbayes.model import file, history, scoring
 from plainbayes.model.choosing import first_row
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import Visit
-from plainbayes.model.model import Model
+from plainbayes.model.model import Model, Settings
 from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.report import require_libraries
 from plainbayes.sources import trainer
-from plainbayes.sources.choice import as_source
-from plainbayes.sources.source import Question, Roles, Source
+from plainbayes.sources.sampler import as_seed
+from plainbayes.sources.source import Question, Roles, Source, as_source
+from plainbayes.sources.trainer import Recipe, new_model
 from plainbayes.sql import ColumnNames, to_sql
+from plainbayes.tuning.promise import summary
+from plainbayes.tuning.tuner import tune
 from plainbayes.values.labels import Label, as_label
 
 
@@ -48,7 +52,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. `y` is the labels, or the name of a column of `X`."""
-        return self._train(X, Roles(y, sample_weight))
+        self.model_ = self._trained(X, Roles(y, sample_weight))
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn these rows as well. New classes may appear at any time.
@@ -56,16 +61,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
         `classes` is never needed. Those that it lists stay in `classes_` even with no rows.
         """
         declared = [] if classes is None else [as_label(label, "classes") for label in classes]
-        if not self.__sklearn_is_fitted__():
-            return self._train(X, Roles(y, sample_weight), declared)
-        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
-            trainer.learn(self.model_, source, threads, declared)
+        roles = Roles(y, sample_weight)
+        if self.__sklearn_is_fitted__() or not self._begins_with(self._trained(X, roles, declared)):
+            self._change(X, roles, 1, declared)
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Undo the learning of these rows. Raises ForgetError if the model does not hold them."""
-        with self._reading(self._source(X, Roles(y, sample_weight))) as (source, threads):
-            trainer.forget(self.model_, source, threads)
+        self._change(X, Roles(y, sample_weight), -1, [])
         return self
 
     def learn_one(self, row: Any, label: Any) -> Self:
@@ -73,16 +76,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
         A model that began with `learn_one` takes on columns as they appear.
         """
-        if "model_" in self.__dict__:
-            self._model.learn_row(row, label)
-        else:
-            self._train(first_row(row, self.families), Roles([label]), [])
-            self.model_.schema = replace(self.model_.schema, is_open=isinstance(row, Mapping))
+        if "model_" not in self.__dict__:
+            model = self._trained(first_row(row, self.families), Roles([label]), [])
+            model.schema = replace(model.schema, is_open=isinstance(row, Mapping))
+            if self._begins_with(model):
+                return self
+        model = self._model
+        with model.lock:
+            model.commit(model.prepare_row(row, label, 1))
         return self
 
     def forget_one(self, row: Any, label: Any) -> Self:
         """Undo `learn_one`."""
-        self._model.forget_row(row, label)
+        model = self._model
+        with model.lock:
+            model.commit(model.prepare_row(row, label, -1))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -117,7 +125,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on these rows. `y` is the labels, or the name of a column of `X`."""
-        from plainbayes.evaluation.measuring import accuracy
+        from plainbayes.evaluation.evaluator import accuracy
 
         with self._answering(X, Roles(y, sample_weight)) as (source, threads):
             return accuracy(self.model_, source, threads)
@@ -178,8 +186,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         require_libraries()
         from plainbayes.files.writing import refuse_to_overwrite
-        from plainbayes.report.page import page
-        from plainbayes.report.trial import Trial
+        from plainbayes.report.page import Trial, page
 
         model, trial = self._model, None
         if X is None and y is not None:
@@ -289,10 +296,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def _train(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Self:
+    def _trained(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Model:
         with self._reading(as_source(X, roles, None, self.families)) as (source, threads):
-            self.model_ = trainer.train(source, self._recipe(), threads, declared)
-        return self
+            return trainer.train(source, self._recipe(), threads, declared)
+
+    def _begins_with(self, model: Model) -> bool:
+        """Take on a first model, unless another thread has been quicker with its own."""
+        return self.__dict__.setdefault("model_", model) is model
+
+    def _change(self, X: Any, roles: Roles, sign: int, declared: list[Label]) -> None:
+        with self._reading(self._source(X, roles)) as (source, threads):
+            self.model_.change(
+                trainer.read_rows(self.model_, source, sign, threads, declared), sign
+            )
 
     def _source(self, X: Any, roles: Roles | None = None, loss: Loss | None = None) -> Source:
         return as_source(X, roles, self._model, loss=loss)
@@ -334,15 +350,183 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what a file does, so a forgotten word is gone from it too."""
         state = dict(super().__getstate__())
-        if "model_" in state:
-            state["model_"] = file.with_history(self.model_)
-            visits = self.model_.history.files.items()  # so that a stale copy cannot save either
-            state["_visits"] = [(str(path), *visit) for path, visit in visits]
+        if model := state.get("model_"):
+            with model.lock:
+                model.history.seal()
+                state["model_"] = file.content(model) | {"history": encode(model.history)}
+            # With these, a stale copy cannot overwrite a file either.
+            state["_visits"] = [(str(path), *visit) for path, visit in model.history.files.items()]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "model_" in state:
-            state = {**state, "model_": file.restored(state["model_"])}
-            visits = state.pop("_visits", ())
-            state["model_"].history.files = {Path(path): Visit(*rest) for path, *rest in visits}
         super().__setstate__(state)
+        if "model_" in state:
+            self.model_ = file.from_content(state["model_"])
+            history = self.model_.history = file.saved_history(state["model_"])
+            history.files = {Path(p): Visit(*rest) for p, *rest in self.__dict__.pop("_visits", ())}
+
+
+class NaiveBayes(Estimator):
+    """Exact naive Bayes on any mixture of numbers, categories, dates, counts and text.
+
+    `families` is one family for every column, or {column: family}; the rest are guessed.
+    `alpha` is added to every count: 0 is maximum likelihood and 1 Laplace's correction.
+    `prior_alpha` is added to each class's count. `priors` replaces the counted prior: a dict by
+    label, a list in the order of `classes_`, or "uniform". A variance divides by rows - `ddof`.
+    `n_jobs` is the number of threads; None uses every core.
+
+    >>> model = NaiveBayes().fit(["质量很好", "味道很好", "质量很差"], ["good", "good", "bad"])
+    >>> model.predict_one("包装很差")
+    'bad'
+    """
+
+    def __init__(
+        self,
+        families: Any = None,
+        alpha: float = 1.0,
+        prior_alpha: float = 0.0,
+        priors: Any = None,
+        ddof: float = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.families = families
+        self.alpha = alpha
+        self.prior_alpha = prior_alpha
+        self.priors = priors
+        self.ddof = ddof
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def around(cls, model: Model) -> Self:
+        """An estimator for a model that exists already."""
+        settings = model.settings
+        estimator = cls(
+            model.families, settings.alpha, settings.prior_alpha, settings.priors, settings.ddof
+        )
+        estimator.model_ = model
+        return estimator
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn these rows as well. Smoothing changed by `set_params` applies to all the rows."""
+        if not self.__sklearn_is_fitted__() or self._settings() == self.model_.settings:
+            return super().partial_fit(X, y, classes, sample_weight)
+        with self.model_.lock:
+            before = self.model_.settings
+            self.model_.adopt(self._settings())
+            try:
+                return super().partial_fit(X, y, classes, sample_weight)
+            except BaseException:
+                self.model_.adopt(before)
+                raise
+
+    def _settings(self) -> Settings:
+        return Settings.checked(self.alpha, self.prior_alpha, self.priors, self.ddof)
+
+    def _recipe(self) -> Recipe:
+        return Recipe(partial(new_model, settings=self._settings()))
+
+
+class TunedNaiveBayes(Estimator):
+    """Naive Bayes with learned bins, weights and combinations of columns. It needs no settings.
+
+    The first rows that it sees settle the tuning, and `fit` tunes afresh. `partial_fit` and
+    `learn_one` judge each later row, learn from the error and count the row; with `adapt=False`
+    they only count it. `families` says what kind of column each is, where the guess is wrong.
+    `random_state` seeds the sample and the folds.
+
+    `priors` is the classes' shares in the rows to be predicted, if not those in the rows learned:
+    a dict by label, a list in the order of `classes_`, or "uniform". Changing it needs no new fit.
+
+    >>> rows = {"a": [0, 0, 1, 1] * 50, "b": [0, 1, 0, 1] * 50}
+    >>> model = TunedNaiveBayes().fit(rows, ["same", "differ", "differ", "same"] * 50)
+    >>> model.predict({"a": [0, 1], "b": [1, 1]}).tolist()
+    ['differ', 'same']
+    """
+
+    priors, adapt = None, True  # for a pickle that is older than these settings
+
+    def __init__(
+        self,
+        families: Any = None,
+        priors: Any = None,
+        adapt: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.families = families
+        self.priors = priors
+        self.adapt = adapt
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def around(cls, model: Model) -> Self:
+        """An estimator for a tuned model that exists already."""
+        assert model.settings.tuning
+        seed = model.settings.tuning.random_state
+        estimator = cls(model.families, model.settings.priors, model.adapts, seed)
+        estimator.model_ = model
+        return estimator
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Tune on these rows and learn them. Each argument after `X` may be a column's name.
+
+        Rows with the same value in `groups`, such as one customer's, are never used to judge each
+        other. With `time`, later rows are judged from earlier ones.
+        """
+        self.model_ = self._trained(X, Roles(y, sample_weight, groups, time))
+        return self
+
+    def summary(self) -> str:
+        """The quality to expect on new rows, and the columns or words that matter most."""
+        return summary(self._model)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`adapt` takes effect at once, and is saved with the model."""
+        if name == "adapt" and (model := vars(self).get("model_")):
+            model.learner.adapt(model, _checked_adapt(value))
+        super().__setattr__(name, value)
+
+    def _recipe(self) -> Recipe:
+        Settings().with_priors(self.priors)  # a slip is reported before the work
+        seed = as_seed(self.random_state)
+        design = partial(tune, random_state=seed, threads=self._threads)
+        return Recipe(design, seed, _checked_adapt(self.adapt))
+
+    def _trained(self, X: Any, roles: Roles, declared: list[Label] | None = None) -> Model:
+        model = super()._trained(X, roles, declared)
+        model.adopt(model.settings.with_priors(self.priors))
+        model.fitted()  # slight beside tuning, and it spares the first prediction
+        return model
+
+
+def _checked_adapt(adapt: Any) -> bool:
+    if not isinstance(adapt, bool | np.bool_):
+        raise SettingError(f"adapt must be True or False, not {adapt!r}.")
+    return bool(adapt)
+
+
+def merge(models: Iterable[Estimator], base: Estimator | None = None) -> Estimator:
+    """A new model of all the rows that these have learned. They stay as they are.
+
+    Copies of one model need `base`, the model that they all began as, so that its rows count once.
+
+    >>> from plainbayes import NaiveBayes
+    >>> monday = NaiveBayes().fit(["free prize"], ["spam"])
+    >>> tuesday = NaiveBayes().fit(["see you at lunch"], ["ham"])
+    >>> merge([monday, tuesday]).predict_one("lunch?")
+    'ham'
+    """
+    estimators = list(models) if isinstance(models, Iterable) else []
+    if not estimators or not all(isinstance(one, Estimator) for one in estimators):
+        raise MergeError("merge takes a list of one fitted model or more.")
+    if not isinstance(base, Estimator | None):
+        raise MergeError("base must be a fitted model, such as one that pb.load has opened.")
+    names = [f"models[{position}]" for position in range(len(estimators))]
+    merged: Estimator = clone(estimators[0])
+    merged.model_ = history.merge(
+        [one._model for one in estimators], names, None if base is None else base._model
+    )
+    return merged

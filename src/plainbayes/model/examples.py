@@ -8,17 +8,12 @@ import numpy as np
 
 from plainbayes.base.arrays import ONES, Ints, frozen
 from plainbayes.errors import DataError
-from plainbayes.model.choosing import guessed
-from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
-from plainbayes.model.settings import Settings
+from plainbayes.values.adapters import as_column
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import Notation
-from plainbayes.values.labels import SEVERAL_LABELS, Labels, as_labels, sorted_classes
-from plainbayes.values.series import as_column
-from plainbayes.values.single import shown
-from plainbayes.values.tag_strings import tag_separator
+from plainbayes.values.labels import Labels, as_labels, sorted_classes
+from plainbayes.values.notation import Notation
 
 
 class Examples(NamedTuple):
@@ -75,29 +70,6 @@ def examples(
     )
 
 
-def new_model(first: Examples, families: Any, settings: Settings) -> Model:
-    """An empty model whose schema is guessed from its first rows."""
-    if not first.frame.n_rows:
-        raise DataError("There are no rows to learn from: 0 sample(s) were given.")
-    if not first.labels.totals.any():
-        raise DataError("There are no rows to learn from: every weight is zero.")
-    _refuse_tags(first)
-    model = Model(guessed(first.frame, families, first.notation), settings, families)
-    model.target = first.target
-    return model
-
-
-def _refuse_tags(rows: Examples) -> None:
-    """A label such as Action|Comedy would make a class of each mixture."""
-    texts = [label for label in rows.labels.classes if isinstance(label, str)]
-    if mark := tag_separator(texts):
-        example = next(text for text in texts if mark in text)
-        raise DataError(
-            f"The target's value {shown(example)} {SEVERAL_LABELS} If each mixture is meant to be "
-            f"a class, write it with another mark than {mark!r}, such as '+'."
-        )
-
-
 def _take_column(frame: Frame, name: Any, role: str) -> tuple[Frame, Any]:
     if name not in frame.names:
         raise DataError(f"There is no {role} column {name!r}." + hint(name, frame.names))
@@ -123,3 +95,10 @@ def _joined_labels(parts: list[Labels]) -> Labels:
     weights = ONES if (weights == 1).all() else frozen(weights)
     whole = Labels(classes, np.concatenate(renumbered), weights, np.zeros(0), parts[0].are_read)
     return whole.take(slice(None))
+
+
+def new_model(first: Examples, families: Any, settings: Any) -> Any:
+    """Moved to the trainer."""
+    from plainbayes.sources import trainer
+
+    return trainer.new_model(first, families, settings)

@@ -1,14 +1,21 @@
-"""Where a model's rows came from, so that none is counted twice or overwritten unseen.
+"""Where a model's rows came from, so that none is overwritten unseen, or merged twice.
 
 Each state in which a model is saved or copied gets a *mark*: a number that its copies carry on.
 Models that share a mark share that state's rows.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from plainbayes.errors import ForgetError, MergeError
+from plainbayes.model.tallies import Rows, Tallies
+
+if TYPE_CHECKING:
+    from plainbayes.model.model import Model
 
 MOST_MARKS = 1000  # a service makes one for each update, so only the latest are kept
 
@@ -32,8 +39,9 @@ class History:
     roots: frozenset[int] = frozenset()  # the first mark of each training, kept for good
     marks: tuple[int, ...] = ()
     is_updated: bool = False  # whether rows came or went between training and the last mark
-    is_changed: bool = False  # and since then
-    files: dict[Path, Visit] = field(default_factory=dict)  # not saved
+    # These two are not saved. The first says whether rows came or went since the last mark.
+    is_changed: bool = field(default=False, init=False)
+    files: dict[Path, Visit] = field(default_factory=dict, init=False)
 
     def seal(self, root: int | None = None) -> None:
         """Give the present state a mark, if it has none. `root` is the mark to use for a first."""
@@ -58,23 +66,112 @@ class History:
             has_all = marks.issuperset(other.marks)
         return has_all and other.roots <= self.roots
 
-    @classmethod
-    def joined(cls, histories: Sequence["History"]) -> "History":
-        """Of the merger of models whose states are all marked."""
-        marks = tuple(dict.fromkeys(mark for one in histories for mark in one.marks))
-        return cls(
-            frozenset().union(*(one.roots for one in histories)),
-            marks[-MOST_MARKS:],
-            any(one.is_updated for one in histories),
-            files={path: visit for one in histories for path, visit in one.files.items()},
+
+def merge(models: Sequence["Model"], names: Sequence[str], base: "Model | None" = None) -> "Model":
+    """A new model of all their rows. `base` is what they all began as. `names` are for messages."""
+    signed = [(model, 1) for model in models]  # how many times each counts
+    if base:
+        signed.append((base, 1 - len(models)))
+    with ExitStack() as held:
+        for model in sorted((model for model, _ in signed), key=id):
+            held.enter_context(model.lock)
+            model.history.seal()
+        total = models[0].copy()
+        if total.learner:
+            total.learner.settle(total)
+        for name, model in zip(names[1:], models[1:], strict=True):
+            with _blaming(f"Cannot merge {name} with {names[0]}."):
+                _add(total, model)
+        _refuse_common_rows(models, names, base)
+        if base:
+            for name, model in zip(names, models, strict=True):
+                with _blaming(f"The base is not the model that {name} began as."):
+                    _require_descent(model, base)
+            with _blaming("Several of the models have forgotten the same row of the base."):
+                common = _rows_of_base(total, base)
+                for _ in models[1:]:
+                    total.change(common, -1)
+        if total.learner:
+            total.learner.join_corrections(total, signed)
+        total.history = _joined([model.history for model in models])
+    return total
+
+
+def _rows_for(model: "Model", other: "Model") -> Tallies:
+    """A copy of the other's rows. Raises MergeError unless the two have the same settings."""
+    ours, theirs = vars(model.settings), vars(other.settings)
+    if ours["tuning"] != theirs["tuning"]:
+        raise MergeError(
+            "The models were tuned apart, or only one was tuned, so their bins, combinations "
+            "and weights differ and their counts cannot be added. Tune one model and let "
+            "copies of it learn, or merge plain models."
         )
+    for name in ours:
+        if ours[name] != theirs[name]:
+            raise MergeError(f"The models differ in {name}: {ours[name]!r} and {theirs[name]!r}.")
+    return other.all_rows()
 
-    def content(self) -> dict[str, Any]:
-        """What is saved, once the present state is marked."""
-        return {"roots": sorted(self.roots), "marks": [*self.marks], "is_updated": self.is_updated}
 
-    @classmethod
-    def from_content(cls, saved: dict[str, Any]) -> "History":
-        """The reverse of `content`."""
-        roots, marks = map(int, saved["roots"]), map(int, saved["marks"])
-        return cls(frozenset(roots), tuple(marks), bool(saved["is_updated"]))
+def _add(total: "Model", other: "Model") -> None:
+    total.change(Rows(_rows_for(total, other), other.declared))
+    total.peak = max(total.peak, other.peak)
+    families = {part: part.family for part in total.parts}
+    for theirs in other.parts:
+        part = total.part_with(theirs.names[0])
+        families[part] = families[part].united(theirs.family, theirs.tally)
+    total.set_families(list(families.values()))
+
+
+def _rows_of_base(model: "Model", base: "Model") -> Rows:
+    """The base's rows, in the columns that the model has by now."""
+    counts = _rows_for(model, base)
+    counts.make_room(model.schema_with(Tallies(base.schema)), base.classes)
+    return Rows(counts)
+
+
+def _refuse_common_rows(
+    models: Sequence["Model"], names: Sequence[str], base: "Model | None"
+) -> None:
+    allowed = {*base.history.roots, *base.history.marks} if base else set()
+    holders: dict[int, str] = {}
+    for name, model in zip(names, models, strict=True):
+        marks = {*model.history.roots, *model.history.marks} - allowed
+        if model.settings.tuning and not base:  # only copies share a tuning, marked or not
+            marks.add(-1)
+        if shared := marks & holders.keys():
+            how = "have more in common than the base" if base else "are copies of one model"
+            raise MergeError(
+                f"The models would count some rows twice, since {holders[shared.pop()]} and {name} "
+                f"{how}. Give the model that they all began as: base=MODEL in Python, or --base "
+                "MODEL."
+            )
+        holders |= dict.fromkeys(marks, name)
+
+
+def _require_descent(model: "Model", base: "Model") -> None:
+    common = _rows_of_base(model, base)
+    if model.history.roots & base.history.roots:
+        if not model.history.includes(base.history):
+            raise MergeError("It has changed since they parted.")
+    elif not model.settings.tuning:  # trained apart, or saved by 0.1.0: only the counts can tell
+        model.prepare(common, -1)
+
+
+def _joined(histories: Sequence[History]) -> History:
+    """The history of the merger of models whose present states are all marked."""
+    joined = History()
+    for history in histories:
+        joined.roots |= history.roots
+        joined.marks += history.marks
+        joined.is_updated |= history.is_updated
+        joined.files |= history.files
+    joined.marks = tuple(dict.fromkeys(joined.marks))[-MOST_MARKS:]
+    return joined
+
+
+@contextmanager
+def _blaming(cause: str) -> Iterator[None]:
+    try:
+        yield
+    except (MergeError, ForgetError) as error:
+        raise MergeError(f"{cause} {error}") from None

@@ -1,69 +1,213 @@
-"""The model itself, and the three ways it changes: learning, forgetting and merging.
+"""The model: a schema, tallies and settings, and the one way in which it changes.
 
-Every change is checked in full before any of it is made, so a failed call changes nothing.
+`prepare` checks some rows in full and changes nothing. `commit` then cannot fail. So a call that
+is refused leaves the model as it was.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
-from itertools import repeat
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import compress, repeat
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.base.arrays import Floats, Ints, fork_safe_lock
-from plainbayes.errors import DataError, ForgetError, MergeError
-from plainbayes.families.family import Fitted
-from plainbayes.limits import MOST_LEVELS
-from plainbayes.model.choosing import extended, extended_for_row, merged
+from plainbayes.base.arrays import Floats, fork_safe_lock, frozen
+from plainbayes.base.codec import Shape, Within, decode
+from plainbayes.errors import DataError, ForgetError, SettingError
+from plainbayes.families.family import Fitted, Smoothing, checked_number
+from plainbayes.families.terms import fraction
+from plainbayes.model.choosing import extended, extended_for_row
 from plainbayes.model.history import History
-from plainbayes.model.part import Part, add_parts, pairs, planned_subtraction
+from plainbayes.model.partial_rows import PartialRows
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.settings import Settings
+from plainbayes.model.tallies import Rows as Rows
+from plainbayes.model.tallies import Step, Tallies, counted
 from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
-from plainbayes.values.labels import Label, Labels, as_label, sorted_classes
-from plainbayes.values.near_matches import Known, KnownClasses
+from plainbayes.values.labels import (
+    KnownClasses,
+    Label,
+    Labels,
+    as_label,
+    class_fingerprints,
+    sorted_classes,
+)
+from plainbayes.values.readers import Known
+
+if TYPE_CHECKING:
+    from plainbayes.model.learner import Learner
+
+RowValues = list[Sequence[Any]]  # each group's values in one row
+Priors = str | list[float] | dict[Label, float] | None
 
 
-class Rows(NamedTuple):
-    """Rows to learn or to forget, counted apart from the model."""
+class Tuning(NamedTuple):
+    """What a tuned model has beyond its families. Only models with equal tunings merge."""
 
-    counts: "Model"
-    declared: Sequence[Label] = ()
+    signature: int  # of everything that was fitted
+    random_state: int
+    class_fingerprints: Annotated[tuple[int, ...], Shape("classes")]
+    biases: Annotated[tuple[float, ...], Shape("classes"), Within(-500, 500)]
+    partial_rows: PartialRows | None = None
+
+    def factors(self, classes: Sequence[Label]) -> Floats:
+        """What each class's prior is multiplied by; 1 for a class that came later."""
+        return _factors(self.class_fingerprints, self.biases, tuple(classes))
 
 
-class Model:
-    """Hold `lock` to read a model that another thread may be changing; all methods here do."""
+@lru_cache(8)  # the prior is worked out again after each message
+def _factors(
+    fingerprints: tuple[int, ...], biases: tuple[float, ...], classes: tuple[Label, ...]
+) -> Floats:
+    known = dict(zip(fingerprints, biases, strict=True))
+    return frozen(np.exp([known.get(key, 0.0) for key in class_fingerprints(classes)]))
 
-    corrections: Corrections | None = None  # once a tuned model has learned from its errors
+
+@dataclass(frozen=True)
+class Settings:
+    """See `NaiveBayes` for the meaning of each. `checked` makes them from the user's values."""
+
+    alpha: float = 1.0
+    prior_alpha: float = 0.0
+    priors: Priors = None
+    ddof: float = 0.0
+    tuning: Tuning | None = None
+
+    @classmethod
+    def checked(
+        cls, alpha: Any, prior_alpha: Any, priors: Any, ddof: Any, tuning: Any = None
+    ) -> "Settings":
+        """Raises SettingError for a value out of range."""
+        return cls(
+            checked_number("alpha", alpha),
+            checked_number("prior_alpha", prior_alpha),
+            _checked_priors(priors),
+            checked_number("ddof", ddof),
+            tuning and decode(Tuning, tuning),
+        )
+
+    def with_priors(self, priors: Any) -> "Settings":
+        """The same, but for the user's `priors`."""
+        return replace(self, priors=_checked_priors(priors))
+
+    def check_priors(self, classes: Sequence[Label]) -> None:
+        """Raise SettingError if given priors do not cover these classes."""
+        if classes and self.priors is not None:
+            self.shares(classes, np.ones(len(classes)))
+
+    def summary(self) -> str:
+        """In a few words."""
+        if self.tuning:
+            return "tuned. Each number below multiplies a class's odds."
+        return f"alpha={self.alpha:g}, prior_alpha={self.prior_alpha:g}, ddof={self.ddof:g}"
+
+    def prior(self, classes: Sequence[Label], class_weights: Floats) -> Floats:
+        """What a score starts from: P(class), times a tuned model's factor for each."""
+        shares = self.shares(classes, class_weights)
+        if not self.tuning:
+            return shares
+        shares *= self.tuning.factors(classes)
+        return shares / sum(shares.tolist())
+
+    def shares(self, classes: Sequence[Label], class_weights: Floats) -> Floats:
+        """P(class). Raises SettingError if given priors do not cover the classes."""
+        if self.priors is None:
+            shares = class_weights + self.prior_alpha
+        elif isinstance(self.priors, str):
+            shares = np.ones(len(classes))
+        elif isinstance(self.priors, dict):
+            if absent := [label for label in classes if label not in self.priors]:
+                raise SettingError(f"priors gives nothing for the class {absent[0]!r}.")
+            shares = np.array([self.priors[label] for label in classes])
+        elif len(self.priors) == len(classes):
+            shares = np.array(self.priors)
+        else:
+            raise SettingError(
+                f"Number of priors ({len(self.priors)}) must match number of classes "
+                f"({len(classes)}). Give them as {{label: prior}} if classes come and go."
+            )
+        total = sum(shares.tolist())  # quicker than NumPy for a few, and this follows each message
+        return shares / total if total else np.full(len(classes), 1 / len(classes))
+
+    def unbias(self, classes: Sequence[Label], log_prior: Floats) -> Floats:
+        """What to add to a tuned log prior to have the classes' own shares again."""
+        assert self.tuning
+        factors = self.tuning.factors(classes)
+        return -np.log(factors * (np.exp(log_prior) / factors).sum())
+
+    @property
+    def partial_rows(self) -> PartialRows | None:
+        """How rows that leave columns out are scored, if otherwise than whole ones."""
+        return self.tuning and self.tuning.partial_rows
+
+    def prior_working(self, class_weights: Floats) -> tuple[str, ...]:
+        """How each class's share is reached."""
+        if self.priors is not None:
+            return ("given",) * len(class_weights)
+        total, added = class_weights.sum(), len(class_weights) * self.prior_alpha
+        return tuple(fraction(count, total, self.prior_alpha, added) for count in class_weights)
+
+
+def _checked_priors(priors: Any) -> Priors:
+    if priors is None or (isinstance(priors, str) and priors == "uniform"):
+        return priors
+    checked: list[float] | dict[Label, float]
+    if isinstance(priors, Mapping) or hasattr(priors, "to_dict"):
+        pairs = priors.items()
+        checked = {as_label(label, "priors"): checked_number("A prior", p) for label, p in pairs}
+    elif np.ndim(priors) == 1:
+        checked = [checked_number("A prior", prior) for prior in priors]
+    else:
+        raise SettingError(f'priors must be a dict, a list or "uniform", not {priors!r}.')
+    total = sum(checked.values() if isinstance(checked, dict) else checked)
+    if abs(total - 1) > 1e-5:
+        raise SettingError(f"The sum of the priors should be 1, not {total:g}.")
+    return checked
+
+
+@dataclass(slots=True)
+class Change:
+    """A change that has been checked. It holds good until the model's lock is let go."""
+
+    make: Step
+    sign: int  # 1 to learn, and -1 to forget
+    rows: Rows | None = None  # unless it is of a single row
+
+
+class Model(Tallies):
+    """Hold `lock` to read a model that threads share, and from `prepare` until `commit`."""
+
+    learner: "Learner | None" = None  # a tuned model has one, once it is trained
 
     def __init__(self, schema: Schema, settings: Settings, families: Any = None) -> None:
         """`families` is the user's choice, kept for columns that appear later."""
-        self.schema, self.families = schema, families
-        self.classes: list[Label] = []
-        self.class_weights = np.zeros(0)
+        super().__init__(schema)
+        self.families = families
         self.declared: list[Label] = []  # classes that stay even with no rows
-        self.parts = [Part.empty(group, 0) for group in schema.groups]
         self.target: Hashable = None  # the name of the label column, if it had one
         self.notes: dict[str, Any] = {}  # plain data that is saved along, such as how to read files
         self.peak = 0.0  # the largest class weight that was ever subtracted from
-        self.reads_like: Known | None = None  # if it only counts rows for another model
         self.history = History()
         self.lock = fork_safe_lock()
         self._known: Known | None = None
-        self._positions: dict[Label, int] = {}
         self._log_prior: Floats | None = None
+        self.smoothing = Smoothing()
         self.adopt(settings)
 
     def adopt(self, settings: Settings) -> None:
         """Change the settings. Nothing needs counting again."""
         with self.lock:
-            for family, _ in self.schema.groups:
-                family.check(settings.smoothing)
-            self._check_priors(settings, self.classes)
-            self.settings, self._log_prior = settings, None
-            self.smoothing = settings.smoothing._replace(classes=tuple(self.classes))
+            smoothing = Smoothing(settings.alpha, settings.ddof, tuple(self.classes))
+            for part in self.parts:
+                part.family.check(smoothing)
+            settings.check_priors(self.classes)
+            if smoothing != self.smoothing:
+                for part in self.parts:
+                    part.note(None)
+            self.settings, self.smoothing, self._log_prior = settings, smoothing, None
 
     def log_prior(self) -> Floats:
         """log P(class)."""
@@ -76,6 +220,26 @@ class Model:
             else:
                 self._log_prior = np.log(prior)
         return self._log_prior
+
+    def fitted(self) -> list[Fitted]:
+        """Each part with its table up to date."""
+        return [part.current or part.fitted(self.smoothing) for part in self.parts]
+
+    @property
+    def corrections(self) -> Corrections | None:
+        """What it has learned from its errors, if anything."""
+        return self.learner.corrections if self.learner else None
+
+    @property
+    def adapts(self) -> bool:
+        """Whether it judges each new row and learns from the error, before counting it."""
+        return self.learner is not None and self.learner.adapts
+
+    @property
+    def tallied_weight(self) -> float:
+        """The weight of the rows in `parts`. `class_weights` has those of the backlog too."""
+        waiting = self.learner.waiting_weight if self.learner else 0
+        return float(self.class_weights.sum()) - waiting
 
     @property
     def known(self) -> Known:
@@ -90,278 +254,159 @@ class Model:
 
     def known_to_learning(self, declared: Sequence[Label] = ()) -> Known:
         """`known`, for rows that are learned or forgotten."""
-        if self.reads_like is not None:
-            return self.reads_like
         if not (self.schema.in_training or declared):
             return self.known
         is_exact = self.schema.in_training or self.schema.notation.label_case == "keep"
         classes = KnownClasses([*self.classes, *declared] if declared else self.classes, is_exact)
         return Known(self.known.levels, classes, self.schema.in_training)
 
-    def fitted(self) -> list[Fitted]:
-        """Each part with its table up to date."""
-        return [part.fitted(self.smoothing) for part in self.parts]
+    def counted(self, frame: Frame, labels: Labels, threads: int = 1) -> Tallies:
+        """Rows in tallies of their own, read as this model reads them."""
+        schema = extended(self.schema, frame, self.families)
+        return counted(schema, frame, labels, self.known_to_learning(), threads)
 
-    @property
-    def tallied_weight(self) -> float:
-        """That of the rows in `parts`."""
-        return float(self.class_weights.sum())
+    def prepare(self, rows: Rows, sign: int = 1) -> Change:
+        """Check that the rows can be learned or, with a sign of -1, forgotten."""
+        return Change(self._addition(rows) if sign > 0 else self._subtraction(rows), sign, rows)
 
-    def every_part(self) -> list[Part]:
-        """Parts whose tallies add up to all its rows."""
-        return self.parts
-
-    def learn(
-        self, frame: Frame, labels: Labels, threads: int = 1, declared: Iterable[Label] = ()
-    ) -> None:
-        """Count these rows and add them."""
-        with self.lock:
-            schema, known = extended(self.schema, frame, self.families), self.known_to_learning()
-            labels = known.classes.read_all(labels)
-            parts = _counted(schema, frame, labels, known, threads)
-            self._add(schema, parts, labels.classes, labels.totals, declared, owned=True)
-
-    def counted(self, frame: Frame, labels: Labels, threads: int = 1) -> "Model":
-        """These rows in tallies of their own."""
-        counts = self.blank()
-        counts.learn(frame, labels, threads)
-        return counts
-
-    def weights_of(self, counts: "Model") -> Floats:
-        """The other's class weights, in the order of these classes."""
-        weights = dict(zip(counts.classes, counts.class_weights, strict=True))
-        return np.array([weights.get(label, 0.0) for label in self.classes])
-
-    def change(self, rows: Rows) -> None:
-        """Add the rows."""
-        self.add(self.blank(rows.declared))
-        self.add(rows.counts)
-
-    def set_families(self, families: Sequence[Any]) -> None:
-        """Give the groups other families, which keep the same tallies."""
-        for part, family in zip(self.parts, families, strict=True):
-            part.family = family
-        self._take_families_of_parts()
-
-    def learn_row(self, row: Any, label: Any) -> None:
-        """Add one row, at a cost that does not grow with the levels and words held."""
-        with self.lock:
-            schema, each, label = self._read_row(row, label)
-            adders = [*map(Group.row_adder, schema.groups, each, repeat(label))]
-            if schema is not self.schema or label not in self._positions:
-                self._rearrange(schema, self._classes_with([label]))
-            position = self._positions[label]
-            for part, add in zip(self.parts, adders):  # noqa: B905, since `strict` slows it
-                part.note(add(part.tally, position))
-            self.class_weights[position] += 1
-            self.history.is_changed = True
-            self._log_prior = None
-
-    def forget_row(self, row: Any, label: Any) -> None:
-        """Subtract one row. Raises ForgetError unless the model holds all its counts."""
-        with self.lock:
-            known = self.known_to_learning()
-            each = self.schema.row_values(row, known)
-            self._planned_for_row(each, known.classes.read(as_label(label)))()
-
-    def add(self, other: "Model", check_only: bool = False) -> None:
-        """Add another model's rows. Raises MergeError if it is not of the same kind."""
-        if other.settings.tuning != self.settings.tuning:
-            raise MergeError(
-                "The models were tuned apart, or only one was tuned, so their bins, combinations "
-                "and weights differ and their counts cannot be added. Tune one model and let "
-                "copies of it learn, or merge plain models."
-            )
-        if other.settings != self.settings and other.reads_like is None:
-            ours, theirs = vars(self.settings), vars(other.settings)
-            name = next(name for name in ours if ours[name] != theirs[name])
-            raise MergeError(f"The models differ in {name}: {ours[name]!r} and {theirs[name]!r}.")
-        with self.lock, other.lock:
-            schema = merged(self.schema, other.schema)
-            if check_only:
-                self._classes_with(other.classes)
-                self._refuse_too_many_levels(other.parts)
-                return
-            parts = other.every_part()
-            self._add(schema, parts, other.classes, other.class_weights, other.declared)
-            self.peak = max(self.peak, other.peak)
-            for part, their in pairs(self.parts, other.parts):
-                if (family := part.family.united(their.family, their.tally)) is not part.family:
-                    part.family = family
-                    part.note(None)
-            self._take_families_of_parts()
-
-    def subtract(self, other: "Model", check_only: bool = False) -> None:
-        """Forget all the rows of a model that began as `blank()`."""
-        with self.lock, other.lock:
-            if other.schema != self.schema:
-                raise ForgetError(
-                    "These rows were never learned: they have values in a column that has had none."
-                )
-            subtract = self._subtraction(other.parts, other.classes, other.class_weights)
-            if not check_only:
-                subtract()
-
-    def blank(self, declared: Sequence[Label] = ()) -> "Model":
-        """An empty model in which to count rows, that are then added to this one or subtracted.
-
-        It reads them as this one does. Given priors are for all the classes, so they stay behind.
-        """
-        blank = self.empty(replace(self.settings, priors=None))
-        blank.reads_like, blank.declared = self.known_to_learning(declared), list(declared)
-        return blank
-
-    def copy(self) -> "Model":
-        """An independent model with the same rows."""
-        twin = self.empty(self.settings)
-        with self.lock:
-            twin.add(self)
-            twin.history = replace(self.history)
-        return twin
-
-    def empty(self, settings: Settings) -> "Model":
-        """A model with the same columns and no rows."""
-        empty = Model(self.schema, settings, self.families)
-        empty.target, empty.notes = self.target, self.notes
-        return empty
-
-    def fill(self, classes: list[Label], class_weights: Floats, parts: list[Part]) -> None:
-        """Take these as the model's own, unchecked."""
-        self.classes, self.class_weights, self.parts = classes, class_weights, parts
-        self._positions = {label: position for position, label in enumerate(classes)}
-        self.smoothing = self.smoothing._replace(classes=tuple(classes))
-        self._log_prior = self._known = None
-
-    def _add(
-        self, schema: Schema, parts: list[Part], classes: list[Label], weights: Floats,
-        declared: Iterable[Label], owned: bool = False,
-    ) -> None:  # fmt: skip
-        declared = sorted_classes([*self.declared, *declared])
-        present = [label for label, weight in zip(classes, weights, strict=True) if weight > 0]
-        every = self._classes_with([*present, *declared])
-        self._refuse_too_many_levels(parts)
-        self.declared, self.history.is_changed = declared, True
-        if owned and not self.classes and every == classes:
-            self.schema = schema
-            self.fill(every, weights, parts)
-            return
-        if schema is not self.schema or every != self.classes:
-            self._rearrange(schema, every)
-        mapping = self._mapping(classes)
-        add_parts(self.parts, parts, mapping)
-        self.class_weights[mapping[mapping >= 0]] += weights[mapping >= 0]
-        self._log_prior = None
-
-    def _refuse_too_many_levels(self, parts: list[Part]) -> None:
-        if sum(part.tally.n_levels for part in (*self.parts, *parts)) > MOST_LEVELS:
-            names = max((*self.parts, *parts), key=lambda part: part.tally.n_levels).names
-            raise DataError(
-                f"The model would pass the limit of {MOST_LEVELS:,} different categories and "
-                f"words, most of them in {', '.join(map(repr, names[:8]))}. Give a column of "
-                "identifiers the family 'ignore'."
-            )
-
-    def _read_row(self, row: Any, label: Any) -> tuple[Schema, list[Sequence[Any]], Label]:
-        """The schema that has a row's columns, each group's values in it, and its class."""
+    def prepare_row(self, row: Any, label: Any, sign: int) -> Change:
+        """`prepare` for one row. Learning it costs no more as the levels and words held grow."""
         schema, known = self.schema, self.known_to_learning()
-        if type(label) not in (str, int) or label not in self._positions:
+        if type(label) not in (str, int) or label not in self.positions:
             label = known.classes.read(as_label(label))
-        if (schema.is_open or schema.waiting) and type(row) is not str:
+        if sign > 0 and (schema.is_open or schema.waiting) and type(row) is not str:
             row = schema.row_dict(row)
             schema = extended_for_row(schema, row, self.families)
-        return schema, schema.row_values(row, known), label
+        values = schema.row_values(row, known)
+        if sign > 0 and schema is self.schema and label in self.positions:
+            return Change(self._row_addition(values, label), sign)
+        counts = Tallies(schema, [label])
+        _count_row(counts, values, label)()
+        if sign < 0:
+            return Change(self._subtraction(Rows(counts), values), sign)
+        classes = self._classes_with([label])
 
-    def _planned_for_row(self, each: list[Sequence[Any]], label: Label) -> Callable[[], None]:
-        parts = [Part.empty(group, 1) for group in self.schema.groups]
-        for part, values in zip(parts, each, strict=True):
-            part.family.row_adder(part.names, values, label)(part.tally, 0)
-        return self._subtraction(parts, [label], np.ones(1))
+        def add() -> None:
+            self.make_room(schema, classes)
+            self._row_addition(values, label)()
 
-    def _subtraction(
-        self, parts: list[Part], classes: list[Label], weights: Floats
-    ) -> Callable[[], None]:
-        """Raise ForgetError, or return the step that forgets these counts."""
-        mapping, removed = self._mapping(classes), np.zeros(len(self.classes))
-        removed[mapping[mapping >= 0]] = weights[mapping >= 0]
+        return Change(add, sign)
+
+    def commit(self, change: Change) -> None:
+        """Make a change that was prepared for this model as it is now."""
+        change.make()
+        self._log_prior = None
+        # Forgetting no rows is no change, but learning none may have declared classes.
+        if change.sign > 0 or not change.rows or change.rows.counts.class_weights.any():
+            self.history.is_changed = True
+
+    def change(self, rows: Rows, sign: int = 1) -> None:
+        """`prepare` and `commit`, with the lock held."""
+        with self.lock:
+            self.commit(self.prepare(rows, sign))
+
+    def learn(
+        self, frame: Frame, labels: Labels, threads: int = 1, declared: Sequence[Label] = ()
+    ) -> None:
+        """Count rows that are in memory, and add them."""
+        self.change(Rows(self.counted(frame, labels, threads), declared))
+
+    def all_rows(self) -> Tallies:
+        """A copy of its tallies, with the rows of the backlog among them."""
+        every = self.moved(self.schema, self.classes)
+        if self.learner and self.learner.waiting_weight:
+            every.add_parts(self.learner.backlog())
+        return every
+
+    def copy(self) -> Self:
+        """An independent model with the same rows."""
+        with self.lock:
+            twin = copy(self)
+            twin.lock = fork_safe_lock()
+            twin.history, twin.learner = copy(self.history), copy(self.learner)
+            twin.take_over(self.moved(self.schema, self.classes))
+        return twin
+
+    def take_over(self, other: Tallies) -> None:
+        super().take_over(other)
+        self.smoothing = self.smoothing._replace(classes=tuple(self.classes))
+        self._log_prior = self._known = None
+        if self.learner:
+            self.learner.follow(self)
+
+    def _classes_with(self, labels: Sequence[Label]) -> list[Label]:
+        classes = sorted_classes([*self.classes, *labels])
+        self.settings.check_priors(classes)
+        return classes
+
+    def _row_addition(self, values: RowValues, label: Label) -> Step:
+        if self.learner and self.learner.adapts:
+            return self.learner.plan_row(self, values, label)
+        return _count_row(self, values, label)
+
+    def _addition(self, rows: Rows) -> Step:
+        counts = rows.counts
+        schema = self.schema_with(counts)
+        classes = self._classes_with(
+            [*compress(counts.classes, counts.class_weights), *rows.declared]
+        )
+
+        def add() -> None:
+            self.declared = sorted_classes([*self.declared, *rows.declared])
+            if self.learner and (rows.lesson or (rows.batches and self.adapts)):
+                # Other new classes wait for their first rows, as when rows come one by one.
+                self.make_room(schema, sorted_classes([*self.classes, *self.declared]))
+                self.learner.learn(self, rows)
+            else:
+                self.absorb(counts, schema, classes)
+
+        return add
+
+    def _subtraction(self, rows: Rows, values: RowValues | None = None) -> Step:
+        """`values` are those of a single row, which comes with no batches."""
+        counts = rows.counts
+        if counts.schema != self.schema:
+            raise ForgetError(
+                "These rows were never learned: they have values in a column that has had none."
+            )
         peak = max(self.peak, self.class_weights.max(initial=0))
-        left = difference(self.class_weights, removed, peak)
-        for label, position, weight in zip(classes, mapping, weights, strict=True):
-            if weight > 0 and (position < 0 or left[position] < 0):
-                held = self.class_weights[position] if position >= 0 else 0
+        left = difference(self.class_weights, self.weights_of(counts), peak)
+        for label, weight in zip(counts.classes, counts.class_weights, strict=True):
+            position = self.positions.get(label)
+            if weight > 0 and (position is None or left[position] < 0):
+                held = 0 if position is None else self.class_weights[position]
                 raise ForgetError(
                     f"Cannot forget {weight:g} rows of the class {label!r}: "
                     f"the model holds {held:g}."
                 )
-        if not weights.any():
+        if not counts.class_weights.any():
             return lambda: None
-        subtract_counts = self._planned(parts, mapping, left)
-        kept = [
-            c for c, weight in zip(self.classes, left, strict=True) if weight or c in self.declared
-        ]
-        self._check_priors(self.settings, kept)
+        if self.learner:
+            subtract_counts = self.learner.plan_subtraction(self, counts, left, peak)
+        else:
+            subtract_counts = self.plan_subtraction(counts, left)
+        kept = sorted_classes([*compress(self.classes, left), *self.declared])
+        self.settings.check_priors(kept)
 
         def subtract() -> None:
+            if self.learner:
+                self.learner.unlearn(self, rows, values)
             subtract_counts()
-            self._take_families_of_parts()
-            self.class_weights, self.peak, self._log_prior = left, peak, None
-            self.history.is_changed = True
+            self.class_weights, self.peak = left, peak
             if kept != self.classes or any(part.tally.is_mostly_forgotten for part in self.parts):
-                self._rearrange(self.schema, kept)
+                self.take_over(self.moved(self.schema, kept))
 
         return subtract
 
-    def _planned(self, parts: list[Part], positions: Ints, left: Floats) -> Callable[[], None]:
-        """The share of `_subtraction` that is the tallies'."""
-        from_tallies = planned_subtraction(self.parts, parts, positions, left)
 
-        def subtract() -> None:
-            for part, changed in zip(self.parts, from_tallies(), strict=True):
-                part.family = part.family.after_forgetting(part.tally, changed)
+def _count_row(tallies: Tallies, values: RowValues, label: Label) -> Step:
+    """Check one row's values, and return the step that counts them."""
+    adders = [*map(Group.row_adder, tallies.schema.groups, values, repeat(label))]
 
-        return subtract
+    def add() -> None:
+        position = tallies.positions[label]
+        for part, add_to in zip(tallies.parts, adders):  # noqa: B905, since `strict` slows it
+            part.note(add_to(part.tally, position))
+        tallies.class_weights[position] += 1
 
-    def _take_families_of_parts(self) -> None:
-        if any(
-            p.family is not g.family for p, g in zip(self.parts, self.schema.groups, strict=True)
-        ):
-            groups = tuple(Group(part.family, part.names) for part in self.parts)
-            self.schema = replace(self.schema, groups=groups)
-
-    def _classes_with(self, labels: Sequence[Label]) -> list[Label]:
-        if all(label in self._positions for label in labels):
-            return self.classes
-        classes = sorted_classes([*self.classes, *labels])
-        self._check_priors(self.settings, classes)
-        return classes
-
-    def _mapping(self, classes: Sequence[Label]) -> Ints:
-        """Our position for each of these classes, or -1."""
-        return np.array([self._positions.get(label, -1) for label in classes], np.int32)
-
-    def _rearrange(self, schema: Schema, classes: list[Label]) -> None:
-        """Move the counts into fresh tallies with other columns or classes."""
-        old_parts, old_classes, old_weights = self.parts, self.classes, self.class_weights
-        self.schema = schema
-        parts = [Part.empty(group, len(classes)) for group in schema.groups]
-        self.fill(classes, np.zeros(len(classes)), parts)
-        if old_classes:
-            mapping = self._mapping(old_classes)
-            add_parts(parts, old_parts, mapping)
-            self.class_weights[mapping[mapping >= 0]] = old_weights[mapping >= 0]
-
-    @staticmethod
-    def _check_priors(settings: Settings, classes: list[Label]) -> None:
-        if classes and settings.priors is not None:
-            settings.prior(classes, np.ones(len(classes)))
-
-
-def _counted(
-    schema: Schema, frame: Frame, labels: Labels, known: Known, threads: int
-) -> list[Part]:
-    frames = schema.select(frame, known) if frame.n_rows else []
-    if not frames:
-        return [Part.empty(group, len(labels.classes)) for group in schema.groups]
-    return [
-        Part(group, group.family.count(columns, labels, threads))
-        for group, columns in zip(schema.groups, frames, strict=True)
-    ]
+    return add

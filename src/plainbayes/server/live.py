@@ -4,21 +4,27 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from plainbayes.base.storage import remove_drafts, replacing, sync
+from plainbayes.base.storage import is_new, locked, remove_drafts, replacing, sync
 from plainbayes.errors import DataError, ModelFileError
-from plainbayes.model import file, journal
-from plainbayes.model.adapting_model import AdaptingModel
-from plainbayes.model.journal import Change
-from plainbayes.model.locking import is_new, locked
-from plainbayes.model.model import Model
-from plainbayes.server.reading import frame_of, known_labels, named_rows
-from plainbayes.server.starting import first_model
-from plainbayes.values.labels import as_labels
+from plainbayes.model import file
+from plainbayes.model.model import Model, Settings
+from plainbayes.model.schema import Schema
+from plainbayes.model.tallies import Rows
+from plainbayes.server.reading import frame_of, known_labels, named_rows, refuse_past_limit
+from plainbayes.sources.source import Roles, as_source
+from plainbayes.sources.trainer import Recipe, read_rows, train
+from plainbayes.values.adapters import DOCUMENTS
+from plainbayes.values.column import Column
+from plainbayes.values.frame import Frame
+from plainbayes.values.labels import Label
+from plainbayes.values.notation import shown
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
 Stamp = tuple[int, int, int] | None
@@ -88,24 +94,50 @@ class LiveModel:
                 logging.getLogger("plainbayes").warning("Keeping the model in memory: %s", error)
 
     def update(self, rows: list[Any], labels: list[Any], sign: int, patience: float) -> Model:
-        """Learn a request's rows or, with a sign of -1, forget them."""
-        return self.change(lambda model: _change(model, rows, labels, sign < 0), patience)
+        """Learn a request's rows or, with a sign of -1, forget them.
 
-    def change(self, count: Callable[[Model], Change | Model], patience: float) -> Model:
-        """Check a change, put it on the disk, and only then let predictions see it.
-
-        Where a journal cannot hold the change, `count` returns a whole new model.
+        The change is checked, then put on the disk, and only then do predictions see it.
         """
+        if len(labels) != len(rows):
+            raise DataError(f"There are {len(rows):,} rows but {len(labels):,} labels.")
         with self._turn(patience):
-            change = count(self.model)
-            if isinstance(change, Change):
-                change.apply(self.model, check_only=True)
-                with self._appended(change.line()), self._changing() as model:
-                    change.apply(model)
+            model = self.model
+            labels = known_labels(model, labels)
+            if sign > 0 and not model.schema.names:
+                self._replace(_first_model(rows, labels, model.families))
             else:
-                file.save(change, self.path)
-                self._catch_up()
+                self._change(self._read(rows, labels, sign), sign)
             return self.model
+
+    def rehearse(self, rows: list[Any], labels: list[Any]) -> None:
+        """Load the kernels that updates need, by one that takes no effect."""
+        read = self._read(rows, labels, 1)
+        self._line(read, 1)
+        counts = read.counts
+        counts.moved(counts.schema, counts.classes).plan_subtraction(
+            counts, 0 * counts.class_weights
+        )()
+
+    def _read(self, rows: list[Any], labels: list[Label], sign: int) -> Rows:
+        frame = frame_of(self.model, named_rows(self.model, rows, sign > 0))
+        return read_rows(self.model, as_source(frame, Roles(labels), self.model), sign, 1)
+
+    def _line(self, rows: Rows, sign: int) -> bytes | None:
+        with self.model.lock:
+            return file.journal_line(self.model, self.model.prepare(rows, sign))
+
+    def _change(self, rows: Rows, sign: int) -> None:
+        if line := self._line(rows, sign):
+            with self._appended(line):
+                self._replay(line)
+        else:
+            successor = self.model.copy()
+            successor.change(rows, sign)
+            self._replace(successor)
+
+    def _replace(self, successor: Model) -> None:
+        file.save(successor, self.path)
+        self._catch_up()
 
     def fold(self, patience: float) -> float:
         """Rewrite the file without its journal. Returns the seconds that its counts took to write.
@@ -135,7 +167,7 @@ class LiveModel:
                     end = start + draft.write(source.read(self._end - folded))
             with self.path.open("rb") as source:
                 self._start = start
-                self._mark(source, end, os.fstat(source.fileno()))
+                self._equals(source, end, os.fstat(source.fileno()))
         return seconds
 
     @contextmanager
@@ -148,12 +180,13 @@ class LiveModel:
             finally:
                 self._writing = False
 
-    @contextmanager
-    def _changing(self) -> Iterator[Model]:
+    def _replay(self, lines: bytes) -> int:
+        """Make the changes in some lines of the journal. Returns the number of bytes used."""
         with self.model.lock:
             model = self.model.copy() if self.model in self._lent else self.model
-            yield model
+            used = file.replay(lines, model)
             self.model = model
+        return used
 
     def _catch_up(self) -> None:
         self._may_be_new = self._may_be_new and is_new(self.path)
@@ -167,8 +200,9 @@ class LiveModel:
                 data = source.read()
                 model, end = file.parse(data, str(self.path))
                 model.fitted()
-                self.model, self._start, self._loads = model, journal.start(data), self._loads + 1
-            self._mark(source, end, status)
+                self.model, self._start = model, file.journal_start(data)
+                self._loads += 1
+            self._equals(source, end, status)
 
     def _replay_new_lines(self, source: BinaryIO, status: os.stat_result) -> int | None:
         """Returns the journal's new end, or None if this is not the file that we know."""
@@ -181,10 +215,8 @@ class LiveModel:
             return None
         self._tail = b""  # if the replay stops halfway, only a whole load can be trusted
         try:
-            if not (lines := source.read()):
-                return self._end
-            with self._changing() as model:
-                return self._end + journal.replay(lines, model)
+            lines = source.read()
+            return self._end + self._replay(lines) if lines else self._end
         except (ValueError, LookupError, TypeError):
             return None
 
@@ -203,11 +235,11 @@ class LiveModel:
                 yield
             except Exception:
                 target.truncate(self._end)  # what was refused must not take effect later
-                self._mark(target, self._end, os.fstat(target.fileno()))
+                self._equals(target, self._end, os.fstat(target.fileno()))
                 raise
-            self._mark(target, self._end + len(line), os.fstat(target.fileno()))
+            self._equals(target, self._end + len(line), os.fstat(target.fileno()))
 
-    def _mark(self, source: BinaryIO, end: int, status: os.stat_result) -> None:
+    def _equals(self, source: BinaryIO, end: int, status: os.stat_result) -> None:
         """Record that the model equals the file up to `end`."""
         source.seek(max(end - _TAIL, 0))
         self._tail, self._end = source.read(min(end, _TAIL)), end
@@ -220,32 +252,69 @@ class LiveModel:
             return None
 
 
-def _change(model: Model, rows: list[Any], written: list[Any], forgets: bool) -> Change | Model:
-    """The rows, counted apart from the model; or a new model, if a journal cannot hold them."""
-    if len(written) != len(rows):
-        raise DataError(f"There are {len(rows):,} rows but {len(written):,} labels.")
-    given = known_labels(model, written)
-    if not (model.schema.names or forgets):
-        return first_model(rows, given, model.families)
-    frame = frame_of(model, named_rows(model, rows, not forgets))
-    labels, counts = as_labels(given, None, frame.n_rows), model.blank()
-    counts.learn(frame, labels)
-    fits = counts.schema == model.schema  # unless a column has its first values
-    if not (isinstance(model, AdaptingModel) and (model.adapts or forgets) and frame.n_rows):
-        if fits or forgets:
-            return Change(counts, forgets)
-        (grown := model.copy()).add(counts)
-        return grown
-    if forgets:
-        model.subtract(counts, check_only=True)
-        lesson = model.unlearn(frame, labels, on_trial=True)
-        return Change(counts, forgets, lesson and lesson.content())
-    if fits and (lesson := model.try_learning(frame, labels)):
-        return Change(counts, forgets, lesson.content())
-    (taught := model.copy()).prepare_for(counts)
-    taught.learn_in_order(frame, labels)
-    return taught
-
-
 def _stamp_of(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def no_model(families: dict[str, str]) -> Model:
+    """It has no columns, and only remembers the families that some are to get."""
+    return Model(Schema([], ()), Settings(), families or None)
+
+
+def _first_model(rows: list[Any], labels: list[Label], families: Any) -> Model:
+    """Tuned on these rows. Like one that began with `learn_one`, it takes on later columns."""
+    from plainbayes.tuning.tuner import tune
+
+    are_texts = all(isinstance(row, str) for row in rows)
+    if are_texts:
+        name = next(iter(families)) if len(families or ()) == 1 else DOCUMENTS
+        rows, families = [{name: row} for row in rows], {name: "text"} | (families or {})
+    for number, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise DataError(f"Row {number} must be {{column: value}}, not {shown(row)}.")
+    names = [*dict.fromkeys(name for row in (*rows, families or ()) for name in row)]
+    refuse_past_limit(len(rows), "rows", len(names))
+    frame = Frame(names, len(rows), lambda j: Column(names[j], [row.get(names[j]) for row in rows]))
+    source = as_source(frame, Roles(labels), None, families)
+    model = train(source, Recipe(partial(tune, random_state=0), 0), 1, [])
+    model.schema = replace(model.schema, is_open=not are_texts, from_documents=are_texts)
+    return model
+
+
+_LEAST_PAUSE = 2.0  # seconds
+_PAUSE_FOR_EACH_SECOND = 40  # so that a large model is not rewritten all day
+_PATIENCE = 1.0
+
+
+@contextmanager
+def folding(live: LiveModel) -> Iterator[None]:
+    """Fold at the start, every few seconds while there are updates, and at the end."""
+    stop = threading.Event()
+
+    def keep_folding() -> None:
+        while not stop.wait(_fold(live)):
+            pass
+        _fold(live)
+
+    thread = threading.Thread(target=keep_folding, name="folding", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _fold(live: LiveModel) -> float:
+    """Returns the seconds to wait before the next."""
+    try:
+        if live.has_journal:
+            return max(_LEAST_PAUSE, _PAUSE_FOR_EACH_SECOND * live.fold(_PATIENCE))
+    except TimeoutError:
+        pass  # whoever has the lock will write a whole file
+    except (OSError, ModelFileError) as error:
+        logging.getLogger("plainbayes").warning(
+            "The updates are saved, but the model's file could not be compacted: %s", error
+        )
+        return 15 * _LEAST_PAUSE
+    return _LEAST_PAUSE

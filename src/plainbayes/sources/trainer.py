@@ -4,26 +4,29 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from plainbayes.errors import CellError, DataError, ForgetError, SettingError
-from plainbayes.model import file
-from plainbayes.model.adapting_model import AdaptingModel
-from plainbayes.model.choosing import extended, unsettled
-from plainbayes.model.examples import Examples, new_model
+from plainbayes.model.choosing import extended, guessed, unsettled
+from plainbayes.model.examples import Examples
 from plainbayes.model.history import History
-from plainbayes.model.model import Model
+from plainbayes.model.learner import Learner
+from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Schema
-from plainbayes.model.settings import Settings
+from plainbayes.model.tallies import Rows, Tallies, counted
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
-from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import NOTHING_KNOWN
+from plainbayes.values.guess import tag_separator
+from plainbayes.values.labels import SEVERAL_LABELS, Label, sorted_classes
+from plainbayes.values.notation import shown
+from plainbayes.values.readers import NOTHING_KNOWN, Known
 
+_ALL_WEIGHTLESS = "There are no rows to learn from: every weight is zero."
 _FIRST_VALUES = 10_000  # that a column is guessed from, if the first rows leave it empty
 
 
@@ -36,6 +39,24 @@ class Recipe(NamedTuple):
     adapts: bool = True
 
 
+def new_model(first: Examples, families: Any, settings: Settings) -> Model:
+    """An empty model whose schema is guessed from its first rows."""
+    if not first.frame.n_rows:
+        raise DataError("There are no rows to learn from: 0 sample(s) were given.")
+    if not first.labels.totals.any():
+        raise DataError(_ALL_WEIGHTLESS)
+    texts = [label for label in first.labels.classes if isinstance(label, str)]
+    if separator := tag_separator(texts):  # Action|Comedy would make a class of each mixture
+        example = next(text for text in texts if separator in text)
+        raise DataError(
+            f"The target's value {shown(example)} {SEVERAL_LABELS} If each mixture is meant to be "
+            f"a class, write it with another mark than {separator!r}, such as '+'."
+        )
+    model = Model(guessed(first.frame, families, first.notation), settings, families)
+    model.target = first.target
+    return model
+
+
 def train(
     source: Source, recipe: Recipe, threads: int, declared: Sequence[Label] | None = None
 ) -> Model:
@@ -45,66 +66,58 @@ def train(
     these rows have all the classes, even those whose weights are 0.
     """
 
-    def designed_and_counted() -> Model:
+    def designed_and_counted() -> tuple[Model, Tallies]:
         rows = source.first_rows() if recipe.seed is None else _sample(source, recipe.seed)
-        empty = _designed(source, recipe, rows._replace(notation=source.notation()), threads)
-        empty.schema = replace(empty.schema, in_training=declared is not None)
-        counting = _counted(source, empty, "Learning", threads, declared or ())
-        model = counting.counts
-        if not model.class_weights.any():
-            raise _all_weightless()
-        if declared is None and empty.settings.tuning and not model.schema.used:
-            raise _all_ignored(model.schema)
-        model.reads_like, weightless = None, counting.classes.difference(model.classes)
-        if declared is None and weightless:  # scikit-learn's ensembles count on a column for each
-            with suppress(SettingError):  # unless given priors leave them out
-                empty.settings.prior(sorted(counting.classes), np.ones(len(counting.classes)))
-                model.add(model.blank(list(weightless)))
-        model.adopt(empty.settings)
-        return model
+        model = _designed(source, recipe, rows._replace(notation=source.notation()), threads)
+        model.schema = replace(model.schema, in_training=declared is not None)
+        return model, _count(
+            model, model.known_to_learning(declared or ()), source, "Learning", threads
+        )
 
-    model = until_settled(designed_and_counted)
+    model, counts = until_settled(designed_and_counted)
+    if not counts.class_weights.any():
+        raise DataError(_ALL_WEIGHTLESS)
+    if declared is None and model.settings.tuning and not counts.schema.used:
+        raise _all_ignored(counts.schema)
+    if declared is None:
+        with suppress(SettingError):  # given priors may leave out the classes with no weight
+            model.settings.check_priors(counts.classes)
+            # scikit-learn's ensembles count on a column for each.
+            declared = list(compress(counts.classes, counts.class_weights == 0))
     # Late rows may have shown more of how they are written.
-    shown, kinds = source.notation(), model.schema.notation.kinds
-    styles = {name: kind for name, kind in shown.kinds.items() if kind.style}
-    model.schema = replace(model.schema, notation=replace(shown, kinds={**kinds, **styles}))
+    written = source.notation()
+    styles = {name: kind for name, kind in written.kinds.items() if kind.style}
+    notation = replace(written, kinds={**counts.schema.notation.kinds, **styles})
+    model.schema = counts.schema = replace(counts.schema, notation=notation)
+    model.change(Rows(counts, declared or ()))
     roles = {"weight_column": source.roles.weight, "group_column": source.roles.groups}
     named = {role: name for role, name in roles.items() if isinstance(name, str)}
     model.notes = model.notes | source.notes() | named
     model.history = History()
-    return AdaptingModel.of(model, recipe.adapts) if model.settings.tuning else model
+    if model.settings.tuning:
+        model.learner = Learner(model, recipe.adapts)
+    return model
 
 
-def learn(model: Model, source: Source, threads: int, declared: Sequence[Label] = ()) -> None:
-    """Add all the rows or, if any is refused, none."""
-    adapts = isinstance(model, AdaptingModel) and model.adapts
-    stage = "Checking" if adapts else "Learning"
-    counts = until_settled(lambda: _counted(source, model, stage, threads, declared)).counts
-    if not (isinstance(model, AdaptingModel) and adapts):
-        model.add(counts)
-        return
+def read_rows(
+    model: Model, source: Source, sign: int, threads: int, declared: Sequence[Label] = ()
+) -> Rows:
+    """All the source's rows, for the model to learn or, with a sign of -1, to forget."""
     with model.lock:
-        model.prepare_for(counts)
-        for batch in source.batches("Learning"):
-            with batch.located():
-                model.learn_in_order(*batch.examples[:2], threads)
-
-
-def forget(model: Model, source: Source, threads: int, check_only: bool = False) -> None:
-    """Subtract all the rows or, if the model lacks any, none."""
-    counting = until_settled(lambda: _counted(source, model, "Forgetting", threads))
-    with model.lock:
-        if isinstance(model, AdaptingModel) and model.corrections and not check_only:
-            model.subtract(counting.counts, check_only=True)
-            for batch in source.batches("Forgetting"):
-                model.unlearn(*batch.examples[:2])
-        model.subtract(counting.counts, check_only)
+        known = model.known_to_learning(declared).for_batch()
+    stage = first_stage = "Learning" if sign > 0 else "Forgetting"
+    if sign < 0 or model.adapts:  # a learner knows a new level only as it is spelled, at first
+        known = known._replace(new_levels=None)
+    if sign > 0 and model.adapts:
+        first_stage = "Checking"
+    counts = until_settled(partial(_count, model, known, source, first_stage, threads))
+    return Rows(counts, declared, lambda: (b.examples[:2] for b in source.batches(stage)), threads)
 
 
 def holds(model: Model, source: Source, threads: int) -> bool:
-    """Whether the model could forget all these rows."""
+    """Whether the model could forget all these rows. The caller holds its lock."""
     with suppress(DataError, ForgetError):
-        forget(model, source, threads, check_only=True)
+        model.prepare(read_rows(model, source, -1, threads), -1)
         return True
     return False
 
@@ -112,7 +125,7 @@ def holds(model: Model, source: Source, threads: int) -> bool:
 def _sample(source: Source, seed: int) -> Examples:
     rows = source.gather(partial(Sampler, seed), "Sampling").examples()
     if rows is None:
-        raise _all_weightless() if source.count else source.no_rows()
+        raise DataError(_ALL_WEIGHTLESS) if source.count else source.no_rows()
     return rows
 
 
@@ -126,12 +139,8 @@ def _designed(source: Source, recipe: Recipe, rows: Examples, threads: int) -> M
         plain = new_model(rows, source.families, Settings())
     except CellError:
         raise mistake from None
-    _counted(source, plain, "Reading", threads)
+    _count(plain, NOTHING_KNOWN, source, "Reading", threads)
     raise mistake
-
-
-def _all_weightless() -> DataError:
-    return DataError("There are no rows to learn from: every weight is zero.")
 
 
 def _all_ignored(schema: Schema) -> DataError:
@@ -142,84 +151,59 @@ def _all_ignored(schema: Schema) -> DataError:
     )
 
 
-def _counted(
-    source: Source, model: Model, stage: str, threads: int, declared: Sequence[Label] = ()
-) -> "Counting":
+def _count(model: Model, known: Known, source: Source, stage: str, threads: int) -> Tallies:
     """The rows, counted apart from the model."""
-    with model.lock:
-        blank = model.blank(declared)
-    try:
-        return source.gather(partial(Counting, blank, threads, model.lock, True), stage)
-    except _FirstValuesCame:
-        # Guessed batch by batch, a column could get another family in each.
-        found = source.gather(partial(_FirstValues, blank.schema), "Reading").columns
-        # The columns differ in length, which a guess does not mind.
-        first_values = Frame(list(found), 0, list(found.values()).__getitem__)
-        blank.schema = extended(blank.schema, first_values, blank.families)
-        return source.gather(partial(Counting, blank, threads, model.lock, False), stage)
-
-
-class _FirstValuesCame(Exception):
-    """A column that has no family yet turns out to have values."""
+    schema, counting = model.schema, partial(Counting, known, model.lock, threads)
+    found = source.gather(partial(counting, schema), stage)
+    # Guessed batch by batch, a column could get another family in each. So those that had no family
+    # are guessed now, from columns that may differ in length, and the rows are counted again.
+    columns = found.first_values
+    grown = extended(
+        schema, Frame(list(columns), 0, [*columns.values()].__getitem__), model.families
+    )
+    if grown is not schema:
+        found = source.gather(partial(counting, grown), stage)
+    return found.counts
 
 
 class Counting:
-    """Counts batches in a blank model. `lock` guards the model whose levels that one consults."""
+    """Counts batches, here or in other processes. `lock` guards the tallies that `known` shows.
 
-    def __init__(self, blank: Model, threads: int, lock: Any, stops_for_values: bool) -> None:
-        self.counts, self.classes = blank.blank(blank.declared), set[Label]()
-        self._threads, self._lock, self._stops_for_values = threads, lock, stops_for_values
+    It also gathers the first values of each column that has no family yet.
+    """
+
+    def __init__(self, known: Known, lock: Any, threads: int, schema: Schema) -> None:
+        self.counts = Tallies(schema)
+        self.first_values: dict[Hashable, Column] = {}
+        self._known, self._lock, self._threads = known, lock, threads
 
     def add(self, batch: Batch) -> None:
         """Count these rows."""
         frame, labels = batch.examples[:2]
-        if self._stops_for_values:
-            columns = map(frame.column, unsettled(self.counts.schema, frame))
-            if any(column.kind != "empty" for column in columns):
-                raise _FirstValuesCame
         with self._lock:
-            self.counts.learn(frame, labels, self._threads)
-        self.classes.update(labels.classes)
-
-    def merge(self, other: Self) -> None:
-        """Add the counts of other rows."""
-        self.counts.add(other.counts)
-        self.classes |= other.classes
-
-    def __getstate__(self) -> dict[str, Any]:
-        """As a file would hold it. Once it has counted, it has no more rows to read."""
-        with self._lock:
-            known = NOTHING_KNOWN if self.classes else self.counts.reads_like
-            counts = file.content(self.counts), known, self.counts.declared
-            return vars(self) | {"counts": counts, "_lock": nullcontext()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        content, known, declared = state["counts"]
-        vars(self).update(state, counts=file.from_content(content))
-        self.counts.reads_like, self.counts.declared = known, declared
-
-
-class _FirstValues:
-    """Gathers the first values of each column that a model has no family for."""
-
-    def __init__(self, schema: Schema) -> None:
-        self.columns: dict[Hashable, Column] = {}
-        self._schema = schema
-
-    def add(self, batch: Batch) -> None:
-        frame = batch.examples.frame
-        for position in unsettled(self._schema, frame):
+            self._absorb(counted(self.counts.schema, frame, labels, self._known, self._threads))
+        for position in unsettled(self.counts.schema, frame):
             name, column = frame.names[position], frame.column(position)
-            if column.kind != "empty" and len(self.columns.get(name, ())) < _FIRST_VALUES:
-                some = column.take(np.flatnonzero(column.filled())[:_FIRST_VALUES])
-                some.name = name
-                self._extend(some.compact())
+            if column.stored != "empty" and len(self.first_values.get(name, ())) < _FIRST_VALUES:
+                self._gather(name, column.take(np.flatnonzero(column.filled())))
 
     def merge(self, later: Self) -> None:
-        for column in later.columns.values():
-            self._extend(column)
+        """Take in what another has counted."""
+        self._absorb(later.counts)
+        for name, column in later.first_values.items():
+            self._gather(name, column)
 
-    def _extend(self, column: Column) -> None:
-        if column.name in self.columns:
-            column = self.columns[column.name].joined([column])
-        self.columns[column.name] = column.take(slice(0, _FIRST_VALUES))
+    def _absorb(self, counts: Tallies) -> None:
+        classes = sorted_classes([*self.counts.classes, *counts.classes])
+        self.counts.absorb(counts, self.counts.schema_with(counts), classes)
+
+    def _gather(self, name: Hashable, column: Column) -> None:
+        if name in self.first_values:
+            column = self.first_values[name].joined([column])
+        self.first_values[name] = column.take(slice(0, _FIRST_VALUES)).compact()
+        self.first_values[name].name = name
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Once it has counted, it has no more rows to read."""
+        known = NOTHING_KNOWN if self.counts.classes else self._known
+        return vars(self) | {"_known": known, "_lock": nullcontext()}
