@@ -13,8 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import plainbayes as pb
 from plainbayes import limits
 from plainbayes.cli import cross_validation
-from plainbayes.sources.choice import as_source
-from plainbayes.sources.source import Roles
+from plainbayes.sources.source import Roles, as_source
 
 DATA = Path(__file__).resolve().parents[2] / "examples" / "data"
 PENGUINS = pl.read_csv(DATA / "penguins.csv", null_values="NA")

@@ -12,8 +12,7 @@ import pytest
 import plainbayes as pb
 from plainbayes.errors import DataError, SettingError
 from plainbayes.report.page import Trial
-from plainbayes.sources.choice import as_source
-from plainbayes.sources.source import Roles
+from plainbayes.sources.source import Roles, as_source
 
 DAYS = [datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=37 * i) for i in range(240)]
 AWKWARD = {

@@ -167,10 +167,10 @@ def explain(
 
 def _typed_row(values: list[str], model: "Model") -> dict[Hashable, str]:
     """The row that `explain`'s arguments give: by their columns, as a message, or as a text."""
-    from plainbayes.files.mail.boxes import only_message
-    from plainbayes.files.mail.message import COLUMNS, read_mail, row_for
-    from plainbayes.files.names import matched
-    from plainbayes.files.paths import inputs
+    from plainbayes.files.cells import matched
+    from plainbayes.files.folders import only_message
+    from plainbayes.files.messages import COLUMNS, read_mail, row_for
+    from plainbayes.files.opening import inputs
     from plainbayes.model.schema import hint
 
     schema, path = model.schema, Path(values[0])
