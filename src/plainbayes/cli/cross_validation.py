@@ -17,7 +17,7 @@ from plainbayes.sources.source import Batch, Source, until_settled
 from plainbayes.tuning.copies import Trait, row_traits
 from plainbayes.tuning.folds import row_folds
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import Notation
+from plainbayes.values.notation import Notation
 
 MOST_KEPT_BYTES = 128 << 20  # larger files are read again, and searched for exact copies only
 

@@ -128,7 +128,7 @@ def pairs(texts: Iterable[str] | None, form: str = "COL=NAME") -> dict[str, str]
 
 def named_class(text: str, classes: Sequence["Label"], flag: str) -> "Label":
     """The class that an option's text names."""
-    from plainbayes.values.near_matches import KnownClasses
+    from plainbayes.values.labels import KnownClasses
 
     with suppress(CellError, ValueError):
         return classes[classes.index(KnownClasses(classes).read(text))]

@@ -192,7 +192,7 @@ def _trainer(
     """Checks the options now, and returns the function that trains a model by them."""
     from plainbayes.base.arrays import thread_count
     from plainbayes.model.examples import new_model
-    from plainbayes.model.settings import Settings
+    from plainbayes.model.model import Settings
     from plainbayes.sources.trainer import Recipe, train
 
     settings = Settings.checked(1 if alpha is None else alpha, prior_alpha or 0, None, ddof or 0)

@@ -13,13 +13,11 @@ from plainbayes.base.arrays import Array, Floats, Ints, is_instance
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
+from plainbayes.values.adapters import as_column
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import NUMBER
 from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
-from plainbayes.values.series import as_column
-from plainbayes.values.single import level_text, shown
+from plainbayes.values.notation import NUMBER, level_text, shown
+from plainbayes.values.readers import read_column
 
 UNSURE = "unsure"
 _FACTOR = (
@@ -199,7 +197,7 @@ def _read(cost: RowCost, frame: Frame, schema: Schema) -> Floats:
             problem = f"The loss names the column {name!r}, which these rows do not have."
             raise DataError(problem + hint(name, frame.names))
         column = frame.column(frame.names.index(name))
-    read = reader_for(kind, schema.notation).column(column, column.name, NOTHING_KNOWN)
+    read = read_column(column, kind, schema.notation)
     values = np.asarray(read.numbers(), np.float64)
     if not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())

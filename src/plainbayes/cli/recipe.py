@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.cli.options import Adapt as Adapt

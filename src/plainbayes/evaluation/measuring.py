@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.evaluation.evaluator import accuracy as accuracy

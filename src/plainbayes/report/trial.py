@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.report.page import Trial as Trial
