@@ -102,7 +102,7 @@ def train(
     """
     from plainbayes.explaining.description import describe_columns, remarks_on_levels
     from plainbayes.files.writing import check_model_path
-    from plainbayes.model import store
+    from plainbayes.model import file
     from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Roles
 
@@ -111,7 +111,7 @@ def train(
     files = Scan(data, reading)
     check_model_path(output, files.paths, force)
     if not force:
-        store.refuse_to_drop_updates(output)
+        file.refuse_to_drop_updates(output)
     roles = Roles(target, weight, group, time)
     with ExitStack() as stack:
         if cluster is None:
@@ -125,7 +125,7 @@ def train(
         with progress_bar(rows):
             model = trained(rows)
     adopt_priors(model, prior)
-    store.save_new(model, output, force)
+    file.save_new(model, output, force)
     notice(describe_columns(model), stream=sys.stdout)
     notice("", *rows.remarks(), *remarks_on_levels(model))
     classes = some(len(model.classes), "class", "classes")
@@ -191,9 +191,8 @@ def _trainer(
 ) -> Callable[["Source"], "Model"]:
     """Checks the options now, and returns the function that trains a model by them."""
     from plainbayes.base.arrays import thread_count
-    from plainbayes.model.examples import new_model
     from plainbayes.model.model import Settings
-    from plainbayes.sources.trainer import Recipe, train
+    from plainbayes.sources.trainer import Recipe, new_model, train
 
     settings = Settings.checked(1 if alpha is None else alpha, prior_alpha or 0, None, ddof or 0)
     threads = thread_count(None)
