@@ -5,17 +5,18 @@ rows clears most columns, and only the others get a closer look.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from plainbayes.base.phrases import listed
 from plainbayes.model.model import Model
+from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame, MatrixFrame, SparseFrame
-from plainbayes.values.notation import is_token_list, level_text, shown
+from plainbayes.values.notation import level_text, shown
 
 _GLANCE, _LOOK = 11, 100  # rows of a batch
 _FEWEST_WITH_GAPS = 5  # fewer rows may leave columns out on purpose
@@ -32,25 +33,23 @@ class Watch:
         self._suspects: dict[Hashable, _Suspect] = {}
 
     def add(self, frame: Frame) -> None:
-        """Rows as they were given."""
+        """Note some rows, as they were given."""
         self._n_rows += frame.n_rows
         if frame.n_rows and not isinstance(frame, SparseFrame):
             for group in self._model.schema.found(frame):
                 for j in self._worth_a_glance(group):
-                    self._look(group.names[j], group.column(j).values, frame.n_rows)
+                    self._look(group.names[j], group.column(j))
 
     def add_rows(self, rows: Sequence[dict[Hashable, Any]]) -> None:
-        """Rows as dicts, which may leave columns out."""
+        """Note some rows that are dicts, and may leave columns out."""
+        self._n_rows += len(rows)
         model = self._model
         names = model.known.levels if len(rows) < _FEWEST_WITH_GAPS else model.schema.used
         for name in names if rows else ():
-            self._look(name, partial(_values_in, rows, name), len(rows))
-        self._n_rows += len(rows)
+            self._look(name, Column(name, [row.get(name) for row in rows]))
 
     def warnings(self) -> list[str]:
         """A sentence or two for each column at fault."""
-        if not self._suspects:
-            return []
         found = [*filter(None, (one.warning(self._n_rows) for one in self._suspects.values()))]
         if len(found) > _MOST_NAMED:
             found[_MOST_NAMED:] = [f"{len(found) - _MOST_NAMED:,} more columns are like these."]
@@ -60,22 +59,18 @@ class Watch:
         levels = self._model.known.levels
         if self._n_rows < _FEWEST_WITH_GAPS:
             return [j for j, name in enumerate(frame.names) if name in levels] if levels else ()
-        has_levels = levels and len(frame.names) <= _MOST_LEVELLED
-        if has_levels or not isinstance(frame, MatrixFrame):
+        if not isinstance(frame, MatrixFrame) or (levels and len(frame.names) <= _MOST_LEVELLED):
             return range(len(frame.names))
         return np.isnan(frame.matrix[_spread(frame.n_rows, _GLANCE)]).any(axis=0).nonzero()[0]
 
-    def _look(self, name: Hashable, fetch: Callable[[slice], list[Any]], n_rows: int) -> None:
-        values, levels = fetch(_spread(n_rows, _GLANCE)), self._model.known.levels.get(name)
-        if levels is None:
-            odd = sum([type(v) not in (int, float) or v != v for v in values])
+    def _look(self, name: Hashable, column: Column) -> None:
+        values = column.values(_spread(len(column), _GLANCE))
+        if (levels := self._model.known.levels.get(name)) is None:
+            n_odd = sum([type(v) not in (int, float) or v != v for v in values])
         else:
-            texts = [level_text(value, name, 0) for value in values]
-            odd = sum(texts.count(text) for text in set(texts) if not text or text not in levels)
-        if odd > len(values) / 3 or self._model.schema.notation.missing:
-            suspect = self._suspects.setdefault(name, _Suspect(self._model, name))
-            if suspect.may_be_at_fault(values):
-                suspect.add(fetch(_spread(n_rows, _LOOK)), n_rows)
+            n_odd = sum([(level_text(value, name, 0) or "") not in levels for value in values])
+        if n_odd > len(values) / 3 or self._model.schema.notation.missing:
+            self._suspects.setdefault(name, _Suspect(self._model, name)).look(column, values)
 
 
 @dataclass
@@ -89,29 +84,30 @@ class _Suspect:
     example: str = ""
     n_skipped: int = 0  # rows that a look stood for without seeing them, and which prove nothing
 
-    def may_be_at_fault(self, values: Sequence[Any]) -> bool:
-        gaps, unseen = self._sorted_out(values)
-        if len(unseen) > (len(values) - gaps) / 3:
-            return True
-        return gaps > len(values) / 3 and gaps > len(values) * self._usually_missing
-
-    def add(self, values: Sequence[Any], n_rows: int) -> None:
-        gaps, unseen = self._sorted_out(values)
-        self.missing += gaps * n_rows / len(values)
-        self.unseen += len(unseen) * n_rows / len(values)
-        self.example = self.example or next(iter(unseen), "")
-        self.n_skipped += n_rows - len(values)
+    def look(self, column: Column, glance: list[Any]) -> None:
+        """Count a batch's odd values, if enough of those glanced at still are odd once read."""
+        gaps, unseen = self._sorted_out(glance)
+        has_gaps = gaps > len(glance) * max(1 / 3, self._usually_missing)
+        if has_gaps or len(unseen) > (len(glance) - gaps) / 3:
+            values = column.values(_spread(len(column), _LOOK))
+            gaps, unseen = self._sorted_out(values)
+            self.missing += gaps * len(column) / len(values)
+            self.unseen += len(unseen) * len(column) / len(values)
+            self.example = self.example or next(iter(unseen), "")
+            self.n_skipped += len(column) - len(values)
 
     def warning(self, n_rows: int) -> str | None:
+        """What is wrong with the column in so many rows, if anything."""
         filled, seen = n_rows - self.missing, 1 - self.n_skipped / n_rows
         if self.unseen and _is_far_above(self.unseen * seen, filled * seen, self._usually_unseen):
             levels = self.model.known.levels[self.name]
-            some = sorted(levels.texts()) if len(levels) <= _MOST_LISTED else []
-            return (
+            warning = (
                 f"Column {self.name!r} holds mostly values that the model has never seen, such as "
                 f"{shown(self.example)}, and they count for nothing."
-                + (f" It knows {listed(some, 5)}." * bool(some))
             )
+            if len(levels) <= _MOST_LISTED and (known := sorted(levels.texts())):
+                warning += f" It knows {listed(known, 5)}."
+            return warning
         is_blank = self.missing and n_rows >= _FEWEST_WITH_GAPS
         if is_blank and _is_far_above(self.missing * seen, n_rows * seen, self._usually_missing):
             return (
@@ -120,20 +116,16 @@ class _Suspect:
             )
         return None
 
-    def _sorted_out(self, values: Sequence[Any]) -> tuple[int, list[str]]:
+    def _sorted_out(self, values: list[Any]) -> tuple[int, list[str]]:
         """The number of gaps, and the unseen values."""
-        schema, known = self.model.schema, self.model.known
-        if (levels := known.levels.get(self.name)) is None or self._usually_unseen > 0.5:
-            # Parsing a written number or date would cost far more than to know it for a mark.
-            is_text = schema.kind(self.name).name in ("text", "level", "verbatim")
-            marks = {"", *schema.notation.missing} if is_text else schema.notation.no_values()
-            texts = (_text(value) if is_text else _text(value).lower() for value in values)
-            return sum(text in marks for text in texts), []
-        reader = schema.readers[self.name]
-        read = [level_text(reader.value(v, self.name, known), self.name, 0) for v in values]
-        unseen = [text for text in read if text and text not in levels]
+        schema, known, name = self.model.schema, self.model.known, self.name
+        reader = schema.readers[name]
+        if name not in known.levels or self._usually_unseen > 0.5:
+            return sum(map(reader.is_gap, values)), []
+        read = [level_text(reader.value(value, name, known), name, 0) for value in values]
+        unseen = [text for text in read if text and text not in known.levels[name]]
         if corrections := self.model.corrections:  # they know the levels of the latest rows
-            column = schema.names.index(self.name)
+            column = schema.names.index(name)
             unseen = [text for text in unseen if not corrections.holds(column, text)]
         return read.count(None), unseen
 
@@ -165,13 +157,3 @@ def _is_far_above(count: float, total: float, usual: float) -> bool:
 def _spread(n_rows: int, most: int) -> slice:
     """Rows from all along, at an odd step so as not to keep time with alternate ones."""
     return slice(0, n_rows, -(-n_rows // most) | 1)
-
-
-def _values_in(rows: Sequence[dict[Hashable, Any]], name: Hashable, some: slice) -> list[Any]:
-    return [row.get(name) for row in rows[some]]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return value[:100].strip()
-    return "tokens" if is_token_list(value) else level_text(value, "", 0) or ""

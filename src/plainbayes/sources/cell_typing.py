@@ -5,7 +5,7 @@ they are, for the schema to read.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +15,7 @@ import polars as pl
 
 from plainbayes import limits
 from plainbayes.errors import CellError, DataError
-from plainbayes.files.cells import Cells, Columns, Piece, first_matches, place
+from plainbayes.files.cells import Cells, Piece, place
 from plainbayes.sources.source import ReadAgain, located
 from plainbayes.values.adapters import as_column
 from plainbayes.values.guess import likely_kind
@@ -38,7 +38,8 @@ from plainbayes.values.notation import (
     shown,
     tidy,
 )
-from plainbayes.values.written import Dialect, filled, number_kind
+from plainbayes.values.readers import NOTHING_KNOWN
+from plainbayes.values.written import Columns, Dialect, filled, number_kind
 
 Kinds = dict[str, Kind | None]  # None for a column that has had no values
 UNLABELLED = "unlabelled"
@@ -52,7 +53,7 @@ def guess_kinds(
     kinds: Kinds = dict.fromkeys(names)
     for columns in heads:
         fresh = {n: guess_cells(columns[n], notation, declared) for n in kinds if kinds[n] is None}
-        codes = first_codes(columns[name] for name in fresh if fresh[name] == NUMBER)
+        codes = _with_codes(columns[name] for name in fresh if fresh[name] == NUMBER)
         kinds |= fresh | dict.fromkeys(codes, LEVEL)
         if None not in kinds.values():
             break
@@ -88,10 +89,14 @@ def guess_cells(cells: pl.Series, notation: Notation, declared: bool = False) ->
     return LEVEL if kind == BOOLEAN else kind
 
 
-def first_codes(columns: Iterable[pl.Series]) -> dict[str, int]:
-    """For each column of strings that holds a code such as 00501, the first such row."""
+def _with_codes(columns: Iterable[pl.Series]) -> list[str]:
+    """The names of those equally long columns that hold a code such as 00501."""
     strings = [column for column in columns if column.dtype == pl.String]
-    return first_matches(strings, lambda cells: cells.str.contains(CODE_PATTERN))
+    if not strings:
+        return []
+    # End to end, because polars compiles a pattern anew for each column.
+    rows = pl.concat(strings).str.contains(CODE_PATTERN).arg_true()
+    return [strings[j].name for j in (rows // len(strings[0])).unique(maintain_order=True)]
 
 
 def in_large_pieces(tables: Iterable[pl.DataFrame]) -> Iterator[Columns]:
@@ -130,7 +135,7 @@ class LabelTyping:
     name: str
     type: Any
     notation: Notation
-    known: KnownClasses = field(default_factory=lambda: KnownClasses([]))
+    known: KnownClasses = NOTHING_KNOWN.classes
     spellings: dict[str, str] = field(default_factory=dict)  # the first of each, by `case_key`
 
     @classmethod
@@ -254,7 +259,7 @@ class Typing:
     dialect: Dialect
     label: LabelTyping | None = None
     keep: Sequence[str] = ()
-    guessed: frozenset[Hashable] = field(default_factory=frozenset)  # a late cell may change these
+    guessed: frozenset[Hashable] = frozenset()  # a late cell may change these
     weight: str | None = None  # the file's own column of weights
 
     def read(self, piece: Piece) -> TypedCells:
@@ -266,7 +271,7 @@ class Typing:
             if labels.has_nulls():
                 cells, labels = cells.without(labels.is_null(), UNLABELLED), labels.drop_nulls()
         with located(partial(place, cells.places), has_flags=True):
-            columns = self._typed({name: self.column(cells, name) for name in self.kinds})
+            columns = self._typed(cells)
             weights = self._weights(cells)
         table = pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.places.height)
         kept = pl.DataFrame([self.column(cells, name) for name in self.keep])
@@ -276,29 +281,29 @@ class Typing:
         """A column under the model's name; all null if this piece lacks it."""
         column = cells.table.get_column(self.names.get(name, ""), default=None)
         if column is None or column.dtype == pl.Null:
-            return pl.Series(name, dtype=pl.String).extend_constant(None, cells.places.height)
+            return _nulls(name, len(cells.places))
         return column.alias(name)
 
     def _weights(self, cells: Cells) -> pl.Series | None:
-        if not (self.label and (name := self.weight)):
+        if not (self.label and self.weight):
             return None
-        written = {name: cells.table[name]}
-        is_typed = written[name].dtype != pl.String
-        return (written if is_typed else self.dialect.numbers(written, {name: NUMBER}))[name]
+        column = cells.table[self.weight]
+        if column.dtype != pl.String:
+            return column
+        return self.dialect.numbers({self.weight: column}, {self.weight: NUMBER})[self.weight]
 
-    def _typed(self, columns: Columns) -> list[pl.Series]:
-        written: dict[str, Columns] = {"number": {}, "date": {}}
-        kinds: dict[str, Kind] = {}
-        for name, column in columns.items():
-            if (kind := self.kinds[name]) is None:
-                columns[name] = pl.Series(name, dtype=pl.String).extend_constant(None, len(column))
-            elif kind.name in written and column.dtype == pl.String:
-                written[kind.name][name], kinds[name] = column, kind
-        columns |= self._numbers(written["number"], kinds)
-        return [*(columns | self.dialect.dates(written["date"], kinds)).values()]
+    def _typed(self, cells: Cells) -> Columns:
+        columns, kinds = {}, {}
+        strings: dict[str, Columns] = defaultdict(dict)  # by the name of their kind
+        for name, kind in self.kinds.items():
+            columns[name] = self.column(cells, name) if kind else _nulls(name, len(cells.places))
+            if kind and columns[name].dtype == pl.String:
+                strings[kind.name][name], kinds[name] = columns[name], kind
+        columns |= self._numbers(strings["number"], kinds)
+        return columns | self.dialect.dates(strings["date"], kinds)
 
     def _numbers(self, columns: Columns, kinds: dict[str, Kind]) -> Columns:
-        for name in first_codes(columns[name] for name in columns if name in self.guessed):
+        for name in _with_codes(columns[name] for name in columns if name in self.guessed):
             raise self._has_levels(name)
         try:
             return self.dialect.numbers(columns, kinds)
@@ -313,3 +318,7 @@ class Typing:
     def _has_levels(self, name: str) -> ReadAgain:
         self.kinds[name] = LEVEL
         return ReadAgain(f"Column {name!r} has codes among its numbers.")
+
+
+def _nulls(name: str, n_rows: int) -> pl.Series:
+    return pl.Series(name, dtype=pl.String).extend_constant(None, n_rows)

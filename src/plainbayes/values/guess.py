@@ -147,8 +147,7 @@ def with_style(kind: Kind, column: Column, notation: Notation) -> Kind:
 
     texts = column.distinct(slice(0, len(column)))[0].to_list()
     written = Written.of(texts, kind, notation)
-    if not (style := written.shown_style()):
-        written.refuse_doubts()
+    style = written.shown_style()
     written.read(style)
     return kind._replace(style=style)
 
@@ -296,9 +295,8 @@ def _never_repeats(column: Column) -> bool:
 
 def _repeats(column: Column) -> Ints:
     """How often each value occurs."""
-    texts, which = column.levels(slice(0, len(column)))
-    ids = Vocabulary().add(texts)
-    ids = ids if which is None else ids.take(which)
+    texts, which = column.distinct(slice(0, len(column)))
+    ids = Vocabulary().add(texts).take(which)
     return np.bincount(ids[ids >= 0])
 
 

@@ -110,8 +110,9 @@ class Notation:
     def from_saved(cls, saved: dict[str, Any]) -> "Notation":
         """The reverse of `to_saved`. Raises ValueError unless it makes sense."""
         kinds = decode(dict[Hashable, Kind], [(name, kind) for name, *kind in saved["kinds"]])
-        missing = decode(tuple[str, ...], saved["missing"])
-        notation = replace(cls(**saved), kinds=kinds, missing=missing)
+        notation = replace(
+            cls(**saved), kinds=kinds, missing=decode(tuple[str, ...], saved["missing"])
+        )
         notation.check()
         return notation
 

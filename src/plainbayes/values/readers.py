@@ -141,6 +141,15 @@ class Reader:
     kind: Kind
     notation: Notation
 
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The strings that stand for no value."""
+        return {"", *self.notation.missing}
+
+    def is_gap(self, value: Any) -> bool:
+        """Whether a value is missing, which takes less work to tell than what it means."""
+        return value.strip() in self._marks if isinstance(value, str) else is_missing(value)
+
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         """What a value in the column `name` means: None if it is missing."""
         return value
@@ -154,8 +163,11 @@ class _ParsingReader(Reader):
     """Parses what is plainly written in Python, and all the rest together."""
 
     @cached_property
-    def _no_values(self) -> set[str]:
+    def _marks(self) -> set[str]:
         return self.notation.no_values()
+
+    def is_gap(self, value: Any) -> bool:
+        return str(value).strip().lower() in self._marks  # as None, NaN, NA and NaT are
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         try:
@@ -164,19 +176,16 @@ class _ParsingReader(Reader):
             return self._others([value], name)[0]
 
     def _parsed(self, column: Column, name: Hashable) -> Column:
-        values, rows = column.values(), []
+        values, others = column.values(), [None] * len(column)
         plain = cache(self._plain) if set(map(type, values)) == {str} else self._plain
         for row, value in enumerate(values):
             try:
                 values[row] = plain(value)
             except ValueError:
-                rows.append(row)
-        try:
-            others = self._others([values[row] for row in rows], name) if rows else []
-        except UnreadableCell as error:
-            raise type(error)(name, rows[error.row], error.problem, error.flags) from None
-        for row, value in zip(rows, others, strict=True):
-            values[row] = value
+                values[row], others[row] = None, value
+        if any(other is not None for other in others):
+            pairs = zip(values, self._others(others, name), strict=True)
+            values = [value if other is None else other for value, other in pairs]
         return Column(column.name, values)
 
     def _plain(self, value: Any) -> Any:
@@ -189,25 +198,26 @@ class _ParsingReader(Reader):
 
         texts = [level_text(value, name, 0) or "" for value in values]
         written = Written.of(texts, self.kind, self.notation, name)
-        if not (style := self.notation.style(self.kind)):
-            written.refuse_doubts()
-        return written.read(style, is_strict=False).to_list()
+        return written.read(self.notation.style(self.kind), is_strict=False).to_list()
 
 
 class _NumberReader(_ParsingReader):
     @cached_property
-    def _marks(self) -> list[float]:
+    def _numeric_marks(self) -> list[float]:
         return self.notation.numeric_marks(self.kind)
+
+    def is_gap(self, value: Any) -> bool:
+        return super().is_gap(value) or (isinstance(value, Real) and value in self._numeric_marks)
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         if isinstance(value, str):
             value = super().value(value, name, known)
-        return None if self._marks and isinstance(value, Real) and value in self._marks else value
+        return None if self._numeric_marks and self.is_gap(value) else value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
         numbers = self._numbers(column, name)
-        if self._marks:
-            numbers = np.where(np.isin(numbers, self._marks), math.nan, numbers)
+        if self._numeric_marks:
+            numbers = np.where(np.isin(numbers, self._numeric_marks), math.nan, numbers)
         return column if numbers is column.source else NumberColumn(column.name, numbers)
 
     def _numbers(self, column: Column, name: Hashable) -> Array:
@@ -221,7 +231,7 @@ class _NumberReader(_ParsingReader):
     def _plain(self, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if value.strip().lower() in self._no_values:
+        if self.is_gap(value):
             return None
         if self.notation.has_commas(self.kind):
             raise ValueError(value)
@@ -239,8 +249,7 @@ class _DateReader(_ParsingReader):
             value = f"{int(float(value))}"
         if not isinstance(value, str):
             return value
-        text = value.strip()
-        return None if text.lower() in self._no_values else datetime.fromisoformat(text)
+        return None if self.is_gap(value) else datetime.fromisoformat(value.strip())
 
 
 class _ClockReader(_ParsingReader):
@@ -250,26 +259,22 @@ class _ClockReader(_ParsingReader):
         return NumberColumn(column.name, self._parsed(column, name).numbers())
 
     def _plain(self, value: Any) -> Any:
-        text = str(value).strip()
-        if is_missing(value) or text.lower() in self._no_values:
+        if self.is_gap(value):
             return None
         if isinstance(value, Real) and 0 <= float(value) < _MOST_HOURS:
             return float(value)
-        if (found := hours(text)) is None:
+        if (found := hours(str(value).strip())) is None:
             raise ValueError(value)
         return found
 
     def _others(self, values: list[Any], name: Hashable) -> list[Any]:
         flags = "Correct it, or pass it to --missing if it means no value."
-        raise UnreadableCell(name, 0, f"{shown(values[0])} is not a time such as 14:05.", flags)
+        row = next(row for row, value in enumerate(values) if value is not None)
+        raise UnreadableCell(name, row, f"{shown(values[row])} is not a time such as 14:05.", flags)
 
 
 class _TextReader(Reader):
     """Reads documents. A blank one is missing, as an empty cell is."""
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        return {"", *self.notation.missing}
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         return None if isinstance(value, str) and value.strip() in self._marks else value

@@ -18,7 +18,6 @@ from plainbayes.values.notation import (
     DATE_PATTERN,
     LEVEL,
     MONTH_FIRST,
-    NUMBER,
     POINT,
     STYLES,
     Kind,
@@ -122,6 +121,7 @@ class Written:
         """The cells, stripped, and null where they have no value."""
         return filled(self.cells, self.notation)
 
+    @cached_property
     def plain(self) -> pl.Series | None:
         """The values, the quick way, if all are plain numbers with a point or are ISO dates."""
         values = None if self.notation.missing else self._cast(self.cells)
@@ -141,7 +141,7 @@ class Written:
         """The values in one style; null where a cell cannot be read so."""
         if style not in self._read:
             if self.kind.name == "number":
-                values = parsed(self._cleaned, style)
+                values = parsed(self.cleaned, style)
             else:
                 distinct, groups = self._date_groups
                 moments = groups.select(_moment(style)).to_series()
@@ -150,7 +150,8 @@ class Written:
         return self._read[style]
 
     @cached_property
-    def _cleaned(self) -> pl.Series:
+    def cleaned(self) -> pl.Series:
+        """Numbers without their currency or unit."""
         return cleaned(self.texts, self.kind.unit)
 
     @cached_property
@@ -179,7 +180,7 @@ class Written:
         """Raise AmbiguousCell for a cell in doubt. If it `trusts_points`, 1.234 is in none."""
         doubts = self.doubts()
         if self.kind.name == "number" and trusts_points:
-            doubts &= self._cleaned.str.contains(",")
+            doubts &= self.cleaned.str.contains(",")
         if not doubts.any():
             return
         row = doubts.arg_true()[0]
@@ -196,8 +197,13 @@ class Written:
     def read(self, style: str | None, is_strict: bool = True) -> pl.Series:
         """The values. Raises UnreadableCell for a cell that has none.
 
-        Unless `is_strict`, a cell that makes no sense in `style` is read in the other.
+        With no `style`, no cell may be in doubt. Unless `is_strict`, a cell that makes no sense
+        in the style is read in the other.
         """
+        if style != COMMA and self.plain is not None:
+            return self.plain
+        if not style:
+            self.refuse_doubts()
         values = self.in_style(style or STYLES[self.kind.name][0])
         if not is_strict:
             values = values.fill_null(self.in_either_style())
@@ -223,13 +229,13 @@ def number_kind(cells: pl.Series, notation: Notation) -> Kind:
     texts, rows = filled(cells, notation).drop_nulls().alias("text").value_counts()
     units = texts.str.normalize("NFKC").str.extract(_UNIT).drop_nulls()
     unit = str(units.mode().min()) if len(units) > max(12, 0.9 * len(texts)) else ""
-    if cleaned(texts, unit).str.contains(CODE_PATTERN).any():
+    written = Written(texts, Kind("number", unit), notation, "")
+    if written.cleaned.str.contains(CODE_PATTERN).any():
         return LEVEL
-    kind = NUMBER._replace(unit=unit)
-    odd = rows.filter(Written(texts, kind, notation, "").in_either_style().is_null())
+    odd = rows.filter(written.in_either_style().is_null())
     n_odd, n_rows, is_varied = int(odd.sum()), int(rows.sum()), len(texts) - len(odd) > 20
     if are_few(n_odd, n_rows) or (is_varied and (len(odd) <= 2 or n_odd <= n_rows / 10)):
-        return kind
+        return written.kind
     return LEVEL
 
 
@@ -265,44 +271,32 @@ class Dialect:
 
     def numbers(self, columns: Columns, kinds: Mapping[Any, Kind]) -> Columns:
         """Columns of strings as floats. Raises CellError for a cell that is no number."""
-        written, plain = self._first_look(columns, kinds)
+        written = [Written(cells, kinds[n], self.model, n) for n, cells in columns.items()]
         # A model's habits hold only for files that were saved as its own was.
         is_alike = self.model.separator == self.separator
         habit = self.model.decimal if is_alike else None
-        styles = {name: kinds[name].style for name in columns if kinds[name].style and is_alike}
+        styles = {name: kinds[name].style for name in columns if is_alike}
         if self.decimal is None:
-            if len(plain) < len(written) or self.separator == ";" or habit == COMMA or styles:
-                every = written.values()
-                self.decimal = self._usual_style(every) or self._assumed_mark(every, habit)
-            elif any((values != values.floor()).any() for values in plain.values()):
+            plain = [column.plain for column in written if column.plain is not None]
+            may_be_comma = self.separator == ";" or habit == COMMA or any(styles.values())
+            if may_be_comma or len(plain) < len(written):
+                self.decimal = self._usual_style(written) or self._assumed_mark(written, habit)
+            elif any((values != values.floor()).any() for values in plain):
                 self.decimal = POINT
-        for name, column in written.items():
-            mark = self.shown.get(name) or styles.get(name) or self.decimal or POINT
-            if name not in plain or mark == COMMA:
-                plain[name] = column.read(mark)
-        return plain
+        return {
+            c.name: c.read(self.shown.get(c.name) or styles.get(c.name) or self.decimal or POINT)
+            for c in written
+        }
 
     def dates(self, columns: Columns, kinds: Mapping[Any, Kind]) -> Columns:
         """Columns of strings as moments. Raises CellError for a cell that is no date."""
-        written, plain = self._first_look(columns, kinds)
-        others = [column for name, column in written.items() if name not in plain]
-        if not self._given_order:
-            usual = self._usual_style(others)
-            self.order = self.order or usual
-        for column in others:
-            special = self._given_order or self.shown.get(column.name) or column.kind.style
-            if not (order := special or self.order or self.model.dates):
-                column.refuse_doubts()
-            plain[column.name] = column.read(order)
-        return plain
-
-    def _first_look(
-        self, columns: Columns, kinds: Mapping[Any, Kind]
-    ) -> tuple[dict[Any, Written], Columns]:
-        """Every column, and the values of those that are plainly written."""
-        written = {n: Written(cells, kinds[n], self.model, n) for n, cells in columns.items()}
-        plain = {name: column.plain() for name, column in written.items()}
-        return written, {name: values for name, values in plain.items() if values is not None}
+        written = [Written(cells, kinds[n], self.model, n) for n, cells in columns.items()]
+        if self._given_order:
+            return {column.name: column.read(self._given_order) for column in written}
+        usual = self._usual_style(column for column in written if column.plain is None)
+        self.order = self.order or usual
+        order = self.order or self.model.dates
+        return {c.name: c.read(self.shown.get(c.name) or c.kind.style or order) for c in written}
 
     def _usual_style(self, columns: Iterable[Written]) -> str | None:
         """Note the style that each column shows, and return that of most."""

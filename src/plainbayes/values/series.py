@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.adapters import as_column as as_column
