@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, SkipValidation, 
 from pydantic_core import from_json
 
 from plainbayes.errors import CellError, ForgetError
-from plainbayes.files.mail.message import read_mail
+from plainbayes.files.messages import read_mail
 from plainbayes.limits import LONGEST_DOCUMENT, MOST_REASONS
 
 MOST_ROWS, MOST_EXPLAINED_ROWS = 100_000, 100

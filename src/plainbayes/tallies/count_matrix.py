@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, blocks, grown, run_all
+from plainbayes.base.arrays import Array, Floats, Ints, grown, in_order
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.compiling.machine import prefetch
-from plainbayes.values.grouping import rows_by_code
 from plainbayes.words.cut import Bags
 
 START, SIZE, ROOM = range(3)
@@ -118,7 +117,7 @@ class CountMatrix:
 @inline
 def value_for(values: Array, item: int) -> Any:
     """An item's value, from an array that may hold one value for all."""
-    return values[np.uint64(item * (len(values) > 1))]
+    return values[np.uint64(item) * np.uint64(len(values) > 1)]
 
 
 @lean_kernel
@@ -136,13 +135,13 @@ def _add(
         if key < 0 or amount == 0:
             continue
         row = rows[key]
-        cell = _search(row, pool_labels, label)
+        cell = row[START] + label if row[SIZE] == n_classes else _search(row, pool_labels, label)
         if cell < 0:
             if used + n_classes > len(counts):
                 return entry, used
             start, size = row[START], row[SIZE]
             distinct[groups[key]] += size == 0
-            if size == row[ROOM]:  # move the row to the end of the pool
+            if size == row[ROOM]:  # it moves to the end of the pool, and may become full
                 row[START] = used
                 row[ROOM] = n_classes if 4 * (size + 1) >= n_classes else 2 * size + 1
                 used += row[ROOM]
@@ -223,20 +222,23 @@ def sum_bags(
     Taking the rows class by class needs one sum for each key, however many classes there are. A
     class is never split between threads, so their number cannot change any rounding.
     """
-    classes = rows_by_code(codes.astype(np.min_scalar_type(n_classes)))  # which sorts faster
-    keys, amounts = [np.zeros(0, np.int32)] * n_classes, [NOTHING] * n_classes
+    order = codes.astype(np.min_scalar_type(n_classes)).argsort(kind="stable")  # a radix sort
+    sizes = np.bincount(codes, minlength=n_classes)
+    starts = sizes.cumsum() - sizes
+    classes = np.column_stack([np.arange(n_classes), starts, sizes])
 
-    def sum_classes(some: slice) -> None:
-        sums, met = np.zeros(n_keys), np.empty(n_keys + 1, np.int32)
-        for label, rows in classes[some]:
-            keys[label] = np.sort(met[: _sum_rows(bags, rows, weights, sums, met)])
-            amounts[label] = sums.take(keys[label])
-            sums.put(keys[label], 0)
+    def sum_classes(some: Ints) -> Entries:
+        room = min(len(bags.keys), len(some) * n_keys) + 1
+        out = Entries(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+        n_entries = _sum_classes(bags, weights, order, some, np.zeros(n_keys), out)
+        return Entries(*(array[:n_entries] for array in out))
 
-    shares = threads if len(bags.keys) > _TOKENS_FOR_THREADS else 1
-    run_all(sum_classes, blocks(len(classes), len(classes) // shares), shares)
-    labels = np.arange(n_classes, dtype=np.int32).repeat([*map(len, keys)])
-    return Entries(np.concatenate(keys), labels, np.concatenate(amounts))
+    if threads == 1 or len(bags.keys) <= _TOKENS_FOR_THREADS:
+        return sum_classes(classes)
+    # A thread takes neighbouring classes that hold about its share of the rows.
+    edges = np.searchsorted(starts + sizes / 2, np.arange(1, threads) * len(codes) / threads)
+    shares = in_order(sum_classes, np.split(classes, edges), threads)
+    return Entries(*map(np.concatenate, zip(*shares, strict=True)))
 
 
 def sum_codes(codes: Ints, labels: Ints, weights: Floats, n_keys: int, n_classes: int) -> Entries:
@@ -274,21 +276,35 @@ def sum_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
 
 
 @lean_kernel
-def _sum_rows(bags: Bags, rows: Ints, weights: Floats, sums: Floats, met: Ints) -> int:
-    """Add these rows to `sums`, and list the keys in `met`. Returns how many there are."""
+def _sum_classes(
+    bags: Bags, weights: Floats, order: Ints, classes: Ints, sums: Floats, out: Entries
+) -> int:
+    """Fill `out`, and return how far. A class is a label, and its start and size in `order`."""
     bounds, keys, amounts = bags
-    n_met = 0
-    for position, row in enumerate(rows):
-        prefetch(bounds, rows[min(position + 8, len(rows) - 1)])
-        soon = rows[min(position + 3, len(rows) - 1)]  # a class's rows lie far apart in memory
-        for token in range(bounds[soon], min(bounds[soon + 1], bounds[soon] + 160), 8):
-            prefetch(keys, token)
-            prefetch(amounts, token * (len(amounts) > 1))
-        weight = value_for(weights, row)
-        for token in range(bounds[row], bounds[row + 1]):
-            key, amount = keys[np.uint64(token)], weight * value_for(amounts, token)
-            if key >= 0 and amount > 0:
-                met[np.uint64(n_met)] = key
-                n_met += sums[np.uint64(key)] == 0
-                sums[np.uint64(key)] += amount
-    return n_met
+    n_entries = 0
+    for label, start, size in classes:
+        first = n_entries
+        # Note each key when first met, unless one sweep through them all would be cheaper.
+        sweeps = 8 * size * len(keys) > len(order) * len(sums)
+        for position in range(start, start + size):
+            prefetch(bounds, order[min(position + 8, len(order) - 1)])
+            row, soon = order[position], order[min(position + 3, len(order) - 1)]
+            for ahead in range(bounds[soon], min(bounds[soon + 1], bounds[soon] + 160), 8):
+                prefetch(keys, ahead)
+                prefetch(amounts, ahead * (len(amounts) > 1))
+            weight = value_for(weights, row)
+            for token in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+                if keys[token] >= 0:
+                    key, amount = np.uint64(keys[token]), weight * value_for(amounts, token)
+                    if not sweeps and sums[key] == 0 and amount > 0:
+                        out.keys[n_entries] = key
+                        n_entries += 1
+                    sums[key] += amount
+        if sweeps:
+            for swept, total in enumerate(sums):
+                out.keys[n_entries] = swept
+                n_entries += total > 0
+        for entry in range(first, n_entries):
+            out.labels[entry], out.amounts[entry] = label, sums[out.keys[entry]]
+            sums[out.keys[entry]] = 0
+    return n_entries

@@ -331,25 +331,18 @@ class JointMoments(Tally):
             product[label] += gaps.T @ gaps
 
     def add(self, other: Self, classes: Ints, columns: Ints) -> None:
-        before, held = self.summary().mean, classes >= 0
+        before = self.summary().mean
         self.moments.add(other.moments, classes, columns)
-        after, ours = self.summary().mean, classes[held]
-        self.pairs[:, ours] = _moved(self.pairs[:, ours], (after - before)[ours])
-        theirs = other._about(after[np.ix_(ours, columns)], held)
-        self.pairs[np.ix_(np.arange(3), ours, columns, columns)] += theirs
+        self._add_pairs(other, 1, classes, columns, before)
         self.peak = max(self.peak, other.peak)
 
     def subtract(self, other: Self, classes: Ints, class_weights: Floats) -> None:
-        before, held = self.summary().mean, classes >= 0
+        before, weights = self.summary().mean, self.pairs[BOTH].copy()
         self.moments.subtract(other.moments, classes, class_weights)
-        _, after, scatter, _ = self.summary()
-        self.peak = max(self.peak, self.pairs[BOTH].max())
-        removed = np.zeros_like(self.pairs)
-        removed[:, classes[held]] = other._about(before[classes[held]], held)
-        left = self.pairs - removed
-        left[BOTH] = difference(self.pairs[BOTH], removed[BOTH], self.peak)
-        self.pairs = _moved(left, after - before)
+        self._add_pairs(other, -1, classes, np.arange(before.shape[1]), before)
+        self.peak, scatter = max(self.peak, weights.max()), self.summary().scatter
         both, gap, product = self.pairs
+        both[(both != weights) & (np.abs(both) <= rounding(self.peak))] = 0
         spread = np.sqrt(scatter)[:, :, None]
         most = spread * spread.swapaxes(1, 2)
         gap *= (spread > 0) & (both > 0)
@@ -358,9 +351,15 @@ class JointMoments(Tally):
         refuse(np.abs(product.diagonal(0, 1, 2) - scatter) > 1e-7 * scatter, PRECISION_LOST)
         refuse(((both < 0) | (np.abs(product) > most * (1 + 1e-6))).any(axis=2))
 
-    def _about(self, centres: Floats, chosen: Array) -> Floats:
-        """The `pairs` of the chosen classes, about other centres."""
-        return _moved(self.pairs[:, chosen], centres - self.summary().mean[chosen])
+    def _add_pairs(
+        self, other: Self, sign: int, classes: Ints, columns: Ints, old_means: Floats
+    ) -> None:
+        """Centre both tallies' pairs on the means that `moments` now has, and add them."""
+        held = classes >= 0
+        ours, means = classes[held], self.summary().mean[classes[held]]
+        self.pairs[:, ours] = _moved(self.pairs[:, ours], means - old_means[ours])
+        theirs = _moved(other.pairs[:, held], means[:, columns] - other.summary().mean[held])
+        self.pairs[np.ix_(np.arange(3), ours, columns, columns)] += sign * theirs
 
     def load(self, content: dict[str, Any]) -> None:
         super().load(content)
