@@ -22,6 +22,8 @@ from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, Labels
 
+_LEAST_ALPHA = 1e-10
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GaussianNB(Lookalike):
@@ -94,13 +96,6 @@ class GaussianNB(Lookalike):
         model.change(Rows(counts, classes))
         model.parts[0].tally.floors = Floors(floors, last)  # type: ignore[attr-defined]
 
-    def _prior_total(self) -> float:
-        priors = self._model.settings.priors
-        return sum(priors) if isinstance(priors, list) else 1.0
-
-
-_LEAST_ALPHA = 1e-10
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Discrete(Lookalike):
@@ -145,9 +140,6 @@ class Discrete(Lookalike):
             return None if self.fit_prior else "uniform"
         shares = given_priors(self.class_prior, n_classes)
         return (shares / shares.sum()).tolist()
-
-    def _prior_total(self) -> float:
-        return sum(self._model.notes[NOTE]["parameters"]["class_prior"] or [1.0])
 
 
 class _CountColumns(Discrete):

@@ -33,6 +33,7 @@ from plainbayes.values.frame import Frame, Names
 from plainbayes.values.labels import Label, Labels, as_label, as_labels, sorted_classes
 
 NOTE = "lookalike"  # in a model's notes: the class, its parameters and the labels' type
+_LONG = 10_000  # rows, from which copying a table costs more than visiting each column
 _DERIVED: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 
 
@@ -71,6 +72,7 @@ class Lookalike(Estimator):
         return estimator
 
     def _choices(self, n_classes: int) -> tuple[Family, Settings]:
+        """The family and the settings that the parameters ask for."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -128,7 +130,7 @@ class Lookalike(Estimator):
     def n_jobs(self) -> int | None:  # type: ignore[override]
         """Every core, unless OMP_NUM_THREADS says otherwise, as joblib makes it in its workers."""
         limit = os.environ.get("OMP_NUM_THREADS", "")
-        return int(limit) or None if limit.isdecimal() else None
+        return int(limit) if limit.isdecimal() and int(limit) else None
 
     @property
     def _model(self) -> Model:
@@ -139,11 +141,11 @@ class Lookalike(Estimator):
         return self.model_
 
     def _first_model(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Model:
-        frame, names = numeric_frame(X, self, self._accepts_sparse), feature_names(X)
+        frame, names = self._numbers(X), _feature_names(X)
         if names and len(set(names)) < len(names):
             [(twice, _)] = Counter(names).most_common(1)
             raise DataError(f"Expected unique column names, but two are named {twice!r}.")
-        frame = renamed(frame, names or range(len(frame.names)))
+        frame = frame.select(range(len(frame.names)), names or range(len(frame.names)))
         labels = as_labels(y, sample_weight, frame.n_rows)
         if not labels.totals.any():
             raise DataError("Sample weights must contain at least one non-zero number.")
@@ -199,22 +201,38 @@ class Lookalike(Estimator):
 
     def _prior_total(self) -> float:
         """What the prior that scikit-learn uses sums to. The model's own sums to 1."""
-        return 1.0
+        parameters = self._model.notes[NOTE]["parameters"]
+        return sum(parameters.get("class_prior") or parameters.get("priors") or [1.0])
 
     def _frame(self, X: Any) -> Frame:
         if isinstance(X, Frame):
             return X
         names = self._model.schema.names
-        if feature_names(X) != (None if isinstance(names, range) else names):
+        if _feature_names(X) != (None if isinstance(names, range) else names):
             # For scikit-learn's own warning or error.
             validate_data(self, X, reset=False, skip_check_array=True)
-        frame = numeric_frame(X, self, self._accepts_sparse)
+        frame = self._numbers(X)
         if len(frame.names) != len(names):
             raise DataError(
                 f"X has {len(frame.names)} features, but {type(self).__name__} is expecting "
                 f"{len(names)} features as input."
             )
-        return renamed(frame, names)
+        return frame.select(range(len(names)), names)
+
+    def _numbers(self, X: Any) -> Frame:
+        """X by position. Usual containers are read in place; scikit-learn converts any other."""
+        numbers = _in_place(X, self._accepts_sparse)
+        if numbers is None or 0 in numbers.shape:
+            numbers = check_array(
+                X,
+                accept_sparse=self._accepts_sparse and "csr",
+                ensure_all_finite=False,
+                estimator=self,
+                input_name="X",
+            )
+            if numbers.dtype == object:  # a list that holds None
+                numbers = numbers.astype(np.float64)
+        return as_frame(numbers)
 
     def _source(self, X: Any, roles: Roles | None = None, loss: Loss | None = None) -> Source:
         return super()._source(self._frame(X), roles, loss)
@@ -275,10 +293,7 @@ def _refuse_undeclared(labels: list[Label], declared: list[Label]) -> None:
         )
 
 
-_LONG = 10_000  # rows, from which copying a table costs more than visiting each column
-
-
-def feature_names(X: Any) -> list[str] | None:
+def _feature_names(X: Any) -> list[str] | None:
     """The columns' names, if they are all strings."""
     arrow = is_instance(X, "pyarrow", "Table", "RecordBatch")
     columns = X.column_names if arrow else getattr(X, "columns", None)
@@ -288,28 +303,8 @@ def feature_names(X: Any) -> list[str] | None:
     return names if set(map(type, names)) == {str} else None
 
 
-def numeric_frame(X: Any, estimator: Any, accept_sparse: bool) -> Frame:
-    """Usual containers are read in place; scikit-learn converts or refuses any other."""
-    numbers = _in_place(X, accept_sparse)
-    if numbers is None or 0 in numbers.shape:
-        numbers = check_array(
-            X,
-            accept_sparse=accept_sparse and "csr",
-            ensure_all_finite=False,
-            estimator=estimator,
-            input_name="X",
-        )
-        if numbers.dtype == object:  # a list that holds None
-            numbers = numbers.astype(np.float64)
-    return as_frame(numbers)
-
-
-def renamed(frame: Frame, names: Names) -> Frame:
-    """The same columns under other names."""
-    return frame.select(range(len(names)), names)
-
-
 def _in_place(X: Any, accept_sparse: bool) -> Any:
+    """X as `as_frame` takes it, or None unless it is a usual container of numbers."""
     if is_instance(X, "pandas", "DataFrame"):
         if not all(isinstance(t, np.dtype) and t.kind in "biuf" for t in set(X.dtypes.tolist())):
             return None
