@@ -17,14 +17,13 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from plainbayes.base.permissions import is_writable
+from plainbayes.base.storage import is_writable
 from plainbayes.errors import ModelFileError, PlainBayesError, SettingError
 from plainbayes.families import as_family
 from plainbayes.model.model import Model
 from plainbayes.server import answers, messages
 from plainbayes.server.connections import Connection, Guard, listening
-from plainbayes.server.folding import folding
-from plainbayes.server.live import LiveModel
+from plainbayes.server.live import LiveModel, folding, no_model
 from plainbayes.server.messages import (
     QUICK_BYTES,
     TOKEN_VARIABLE,
@@ -36,7 +35,6 @@ from plainbayes.server.messages import (
     refusal,
     require_token,
 )
-from plainbayes.server.starting import no_model
 from plainbayes.version import __version__
 
 MOST_BYTES, MOST_EXPLAINED_BYTES = 32 << 20, 256 << 10

@@ -9,8 +9,8 @@ from sklearn import naive_bayes
 
 from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.families.family import Family, Fitted
-from plainbayes.model.model import Model, Rows
-from plainbayes.model.settings import Priors, Settings
+from plainbayes.model.model import Model, Priors, Settings
+from plainbayes.model.tallies import Rows
 from plainbayes.sklearn.code_family import SklearnCategorical, category_counts, log_likelihoods
 from plainbayes.sklearn.count_families import (
     SklearnBernoulli,

@@ -22,9 +22,8 @@ from plainbayes.estimators.estimator import Estimator
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import History
-from plainbayes.model.model import Model
+from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.settings import Settings
 from plainbayes.sources.source import Roles, Source
 from plainbayes.sources.trainer import Recipe
 from plainbayes.tables.table import Table

@@ -231,7 +231,7 @@ def sum_bags(
         room = min(len(bags.keys), len(some) * n_keys) + 1
         out = Entries(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
         n_entries = _sum_classes(bags, weights, order, some, np.zeros(n_keys), out)
-        return Entries(*(array[:n_entries] for array in out))
+        return Entries._make(array[:n_entries] for array in out)
 
     if threads == 1 or len(bags.keys) <= _TOKENS_FOR_THREADS:
         return sum_classes(classes)

@@ -21,8 +21,7 @@ from plainbayes.tallies.tally import (
     in_our_classes,
     refuse_excess,
 )
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary
 
 
 @dataclass

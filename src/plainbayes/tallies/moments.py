@@ -32,8 +32,7 @@ from plainbayes.tallies.tally import (
     refuse_excess,
     rounding,
 )
-from plainbayes.values.grouping import rows_by_code
-from plainbayes.values.labels import Labels
+from plainbayes.values.labels import Labels, rows_by_code
 from plainbayes.values.numbers import LARGEST
 
 Pair = tuple[float, float]

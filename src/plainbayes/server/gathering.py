@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.server.answers import Gatherer as Gatherer
