@@ -21,6 +21,7 @@ from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.posterior import most_probable, to_posterior
 from plainbayes.model.unfamiliar import Watch
+from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import MOST_ROWS, ExplainRequest, PredictRequest, writable
 from plainbayes.server.reading import (
     MOST_CELLS,
@@ -131,8 +132,9 @@ def columns(model: Model) -> bytes:
     return json.dumps({"columns": listed}, ensure_ascii=False).encode(errors="replace")
 
 
-def warm_up(model: Model) -> None:
+def warm_up(live: LiveModel) -> None:
     """Load or compile the kernels now, so that no request waits for them."""
+    model = live.model
     families = model.schema.family_names
     row = {str(n): "warm up" if families[n] == "text" else None for n in model.schema.used}
     if not (model.classes and row) or 2 * len(row) > MOST_CELLS:
@@ -140,6 +142,7 @@ def warm_up(model: Model) -> None:
     predictions(model, [PredictRequest(rows=[row], reasons=1)], 1)
     scoring.posteriors(model, frame_of(model, named_rows(model, [row, row])))
     explanations(model, ExplainRequest(rows=[row]))
+    live.rehearse([row], model.classes[:1])
 
 
 def _posteriors(model: Model, rows: list[Values]) -> Floats:

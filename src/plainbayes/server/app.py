@@ -195,7 +195,7 @@ def run(
             f"Unset {TOKEN_VARIABLE} to serve it as it is."
         )
     with listening(host, port) as listener:
-        answers.warm_up(live.model)
+        answers.warm_up(live)
         config = uvicorn.Config(
             Guard(create_app(live, token, f"/{root_path.strip('/')}".rstrip("/")), [host, *names]),
             http=Connection,
