@@ -18,7 +18,7 @@ from disguising import KNOWN, OTHERS, disguised
 import plainbayes as pb
 from plainbayes.tuned import text_choice
 from plainbayes.tuned.text_family import TunedText
-from plainbayes.words.characters import data_lines
+from plainbayes.words.tokenizer import data_lines
 
 ENGLISH = ["abusive_tweets", "sentence_polarity", "sms_spam", "20newsgroups"]
 CHINESE = ["waimai_10k", "thucnews_titles"]

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
     from plainbayes.model.decision import Loss
     from plainbayes.model.model import Model
-    from plainbayes.sources.files_for_model import FilesForModel
+    from plainbayes.sources.file_source import FilesForModel
 
 
 @reading_flags
