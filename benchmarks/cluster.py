@@ -33,27 +33,25 @@ def text(rng, n_rows=50_000):
 
 def merged(tallies):
     """As a worker merges them: opened, added up and packed again."""
-    total, *others = map(pickle.loads, tallies)
-    for other in others:
-        total.model_.add(other.model_)
-    return pickle.dumps(total)
+    return pickle.dumps(pb.merge([*map(pickle.loads, tallies)]))
 
 
 def measure(name, make, folder):
     rng = np.random.default_rng(0)
+    tallies = []
     for number in range(N_PARTITIONS):
         (partition := make(rng)).to_parquet(f"{folder}/{number}.parquet")
+        tallies.append(pickle.dumps(pb.NaiveBayes().fit(partition, "y")))
     one, alone, together = pb.NaiveBayes(n_jobs=1), pb.NaiveBayes(), pb.NaiveBayes()
     count = seconds(lambda: pickle.dumps(one.fit(pd.read_parquet(f"{folder}/0.parquet"), "y")))
-    tally = pickle.dumps(one)
     here = seconds(lambda: alone.fit(pd.read_parquet(folder), "y"), 2)
     there = seconds(lambda: together.fit(dd.read_parquet(folder), "y"), 2)
     gap = np.abs(alone.predict_proba(partition) - together.predict_proba(partition)).max()
     row(
         f"{name}, {N_PARTITIONS} × {len(partition):,} rows",
         duration(count),
-        f"{len(tally) / 1e6:.2f} MB",
-        duration(seconds(partial(merged, [tally] * 8))),
+        f"{len(tallies[0]) / 1e6:.2f} MB",
+        duration(seconds(partial(merged, tallies))),
         duration(here),
         duration(there),
         f"{gap:.0e} (target 1e-9{' MISSED' * bool(gap > 1e-9)})",

@@ -182,7 +182,7 @@ def shapes():
 
 def faults(kills=12):
     """Two `learn`s at a time, of which one is killed, ever later in its run."""
-    from plainbayes.model import file
+    import plainbayes as pb
 
     ours("train", PENGUINS, "--target", "species", "--classic")
     learn = [sys.executable, "-m", "plainbayes", "learn", "model.pbayes", PENGUINS]
@@ -192,7 +192,7 @@ def faults(kills=12):
         time.sleep(share * whole)
         doomed.kill()
         done = (doomed.wait() == 0) + (other.wait() == 0)
-        now = file.load("model.pbayes").class_weights.sum() / 344
+        now = pb.load("model.pbayes").class_count_.sum() / 344
         wrong += not (other.returncode == 0 and now - held in (done, 2))
         held, landed = now, landed + (doomed.returncode != 0)
     heading("pairs of learn", "killed while running", "lost or partial updates, target 0")

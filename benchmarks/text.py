@@ -16,8 +16,8 @@ from common import arguments, heading, read, row
 from disguising import KNOWN, OTHERS, disguised
 
 import plainbayes as pb
-from plainbayes.tuned import text_choice
 from plainbayes.tuned.text_family import TunedText
+from plainbayes.tuning import tuner
 from plainbayes.words.tokenizer import data_lines
 
 ENGLISH = ["abusive_tweets", "sentence_polarity", "sms_spam", "20newsgroups"]
@@ -44,7 +44,7 @@ def mean_error(table, fit=tuned):
 
 
 def without_foldings(train):
-    with patch.object(text_choice, "_draft", lambda *_: TunedText()):
+    with patch.object(tuner, "_draft", lambda *_: TunedText()):
         return tuned(train)
 
 
