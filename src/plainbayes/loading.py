@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from plainbayes import sklearn as lookalikes
 from plainbayes.base.storage import PathLike, locked
-from plainbayes.estimators.estimator import Estimator, NaiveBayes, TunedNaiveBayes
+from plainbayes.estimators import Estimator, NaiveBayes, TunedNaiveBayes
 from plainbayes.model import file
 from plainbayes.sklearn.lookalike import NOTE
 

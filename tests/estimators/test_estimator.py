@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from textbook import ABUSIVE, POSTS
 
 import plainbayes as pb
+from plainbayes import sklearn as lookalikes
 
 
 @parametrize_with_checks([pb.NaiveBayes()])
@@ -51,6 +53,27 @@ def test_threads_never_see_half_an_update():
         seen = list(pool.map(lambda _: model.predict_proba(["a"])[0, 0], range(600)))
         writer.result()
     assert np.isclose(np.array(seen)[:, None], allowed).any(axis=1).all()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pb.NaiveBayes, pb.TunedNaiveBayes, *(getattr(lookalikes, n) for n in lookalikes.__all__)],
+)
+@pytest.mark.parametrize("ways", ["rrrr", "bbbb", "rbrb"], ids=["rows", "batches", "both"])
+def test_threads_that_start_a_model_together_lose_no_row(kind, ways):
+    model, together = kind(), threading.Barrier(len(ways))
+
+    def teach(way):
+        together.wait()
+        for number in range(25):
+            if way == "r":
+                model.learn_one([number % 3, 1], 1)
+            else:
+                model.partial_fit([[number % 3, 1]], [1], classes=[1])
+
+    with ThreadPoolExecutor(len(ways)) as pool:
+        list(pool.map(teach, ways))
+    assert model.class_count_.tolist() == [100]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

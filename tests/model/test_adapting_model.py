@@ -17,9 +17,9 @@ from scipy import sparse
 from streams import TOPICS, customers, error, log_loss, mixed, one_by_one, posts, taught
 
 import plainbayes as pb
-from plainbayes.explaining.contributions import constants
-from plainbayes.explaining.reasons import reasons
 from plainbayes.model import file
+from plainbayes.sources.source import Roles, as_source
+from plainbayes.sources.trainer import read_rows
 
 STARTS = [(posts, 1), (posts, 200), (customers, 1), (mixed, 200)]
 every_start = pytest.mark.parametrize(("make", "n_first"), STARTS)
@@ -104,8 +104,8 @@ def test_the_counts_are_exactly_those_of_the_rows_held(make, n_first, changes):
         else:
             rows, forgets = make(n_rows, seed + 1), False
             held = pl.concat([held, rows])
-        for own in (model, counting):
-            (own.forget if forgets else own.partial_fit)(rows, "label")
+        for one in (model, counting):
+            (one.forget if forgets else one.partial_fit)(rows, "label")
     assert_same(counts_alone(model), counting, make(20, 200), 1e-7)
     assert not model.forget(held, "label").model_.classes
     assert not model.model_.corrections or not len(model.model_.corrections.live_keys())
@@ -131,6 +131,19 @@ def test_what_is_refused_changes_nothing(make, n_first):
         model.partial_fit(rows.drop("label"), [*rows["label"][:-1], None])
     with pytest.raises(pb.DataError):
         model.learn_one({"text": 1j, "spent": "a lot"}, "a new class")
+    assert saved_bytes(model) == before
+
+
+@every_start
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_change_that_is_prepared_and_written_down_changes_nothing(make, n_first, sign):
+    rows = make(21, 1)
+    model, (row, label) = taught(fitted(make, n_first), rows), next(one_by_one(rows[-1:]))
+    before, inner = saved_bytes(model), model.model_
+    source = as_source(rows[-1:], Roles("label"), inner)
+    assert file.journal_line(inner, inner.prepare(read_rows(inner, source, sign, 1), sign))
+    inner.prepare_row(row, label, sign)
+    inner.prepare_row(row, "a new class", 1)
     assert saved_bytes(model) == before
 
 
@@ -242,7 +255,7 @@ def test_contributions_and_explanations_add_up_to_the_prediction(make, n_first):
     rows = [*asked[-3:].to_dicts(), {asked.columns[-1]: asked[-1, -1]}]
     asked = pl.DataFrame(rows, asked.schema)
     joints, each = model.predict_joint_log_proba(asked), model.contributions(asked)
-    assert_allclose(each.sum(axis=1) + constants(model.model_), joints, atol=1e-9)
+    assert_allclose(each.sum(axis=1) + model.expected_score_, joints, atol=1e-9)
     for row, joint in zip(rows, joints, strict=True):
         assert_allclose(np.diff(model.explain(row).log_joint), np.diff(joint), atol=1e-9)
 
@@ -251,7 +264,7 @@ def test_a_word_just_learned_is_named_as_a_reason():
     model = fitted(posts, 200).learn_one("pills", "kitchen")
     terms = {str(term.value): term for term in model.explain("pills word1 quince").terms}
     assert np.diff(terms["pills"].log_evidence) > 0.3 and terms["['quince']"].note == "never seen"
-    assert reasons(model.model_, ["word1 pills"], n=1).tolist() == [["pills"]]
+    assert model.reasons(["word1 pills"], n=1).tolist() == [["pills"]]
     assert "pills" in model.describe().partition("the largest corrections")[2]
 
 
@@ -269,7 +282,7 @@ def test_a_wide_sparse_matrix_adapts_too(database):
     assert model.score(matrix[20:], labels[20:]) > 0.9
     frame = pl.DataFrame(matrix[:9].toarray(), [str(j) for j in range(210)])
     database.check(model, frame, asked=matrix[:9])
-    whole = model.contributions(matrix[-2:]).sum(axis=1) + constants(model.model_)
+    whole = model.contributions(matrix[-2:]).sum(axis=1) + model.expected_score_
     assert_allclose(whole, model.predict_joint_log_proba(matrix[-2:]))
 
 

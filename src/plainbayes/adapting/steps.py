@@ -235,9 +235,8 @@ def _heed(label: int, weight: float, class_weights: Floats, unit: float, state: 
     Rows that are sorted by class would teach that everything is of the last. They are only counted.
     """
     run = state[RUN] if state[RUN_CLASS] == label else 0.0
-    state[RUN], state[RUN_CLASS], others = run + weight, label, 0.0
-    for c in range(len(class_weights)):
-        others += class_weights[c] * (c != label)
+    state[RUN], state[RUN_CLASS] = run + weight, label
+    others = class_weights[:label].sum() + class_weights[label + 1 :].sum()
     if others == 0:
         return 0.0
     usual = max(4 * (1 + (class_weights[label] - run * unit) / others), _USUAL_RUN)

@@ -1,7 +1,7 @@
-"""Files that appear whole or not at all, and the archive that holds a saved model or speller.
+"""Files that appear whole or not at all, with turns for their writers; and saved archives.
 
-An archive is an uncompressed zip: `header.json`, and the raw bytes of each array that the header
-refers to. Reading one runs no code, and zip's checksums catch damage.
+An archive holds a model or a speller. It is an uncompressed zip: `header.json`, and the raw bytes
+of each array that the header refers to. Reading one runs no code, and zip's checksums catch damage.
 """
 
 import errno
@@ -36,6 +36,17 @@ PathLike = str | os.PathLike[str]
 _ARRAY = "$array"
 _ARRAY_TYPES = {"|u1", "<i4", "<i8", "<f4", "<f8"}
 
+_POLL = 0.003  # seconds; short enough to find the gaps between a busy service's updates
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_held: set[tuple[int, int, Path]] = set()  # by process and thread
+
+_POSIX = os.name == "posix"
+# Linux's access control list, as linux/posix_acl_xattr.h has it: a version, then sorted entries.
+_ACL, _ACL_VERSION, _ENTRY = "system.posix_acl_access", struct.pack("<I", 2), struct.Struct("<HHI")
+_NAMED_USER, _NAMED_GROUP = 0x02, 0x08
+_OWNER, _GROUP, _MASK, _OTHERS = ((tag, 0xFFFFFFFF) for tag in (0x01, 0x04, 0x10, 0x20))
+Rights = dict[tuple[int, int], int]  # (kind of entry, user's or group's id): read, write, run bits
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
@@ -47,7 +58,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.part")
     # Until it has the old file's permissions, nobody else may open the draft.
-    opener = partial(os.open, mode=0o600 if (exists := target.exists()) else 0o666)
+    exists = target.exists()
+    opener = partial(os.open, mode=0o600 if exists else 0o666)
     try:
         if exists:
             require_writable(path)
@@ -86,7 +98,7 @@ def sync(descriptor: int) -> None:
 
 
 def _rename(draft: Path, target: Path) -> None:
-    """Windows refuses for as long as a reader, or a virus scanner, has the target open."""
+    """Rename, with patience: Windows refuses while a reader or a virus scanner has the target."""
     for _ in range(100 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
             draft.replace(target)
@@ -188,22 +200,14 @@ def _restore(archive: zipfile.ZipFile, item: dict[str, Any]) -> Any:
     return read_array(_member(archive, str(item[_ARRAY])), item["dtype"], item["shape"])
 
 
-_POSIX = os.name == "posix"
-# Linux's access control list, as linux/posix_acl_xattr.h has it: a version, then sorted entries.
-_ACL, _VERSION, _ENTRY = "system.posix_acl_access", struct.pack("<I", 2), struct.Struct("<HHI")
-_NAMED_USER, _NAMED_GROUP = 0x02, 0x08
-_OWNER, _GROUP, _MASK, _OTHERS = ((tag, 0xFFFFFFFF) for tag in (0x01, 0x04, 0x10, 0x20))
-Rights = dict[tuple[int, int], int]  # (kind of entry, user's or group's id): read, write, run bits
-
-
 def is_writable(path: str | os.PathLike[str]) -> bool:
-    """A file that is marked read-only is so for root too."""
+    """Whether this user may write the file. One that is marked read-only is so for root too."""
     has_write_bit = bool(Path(path).stat().st_mode & 0o222)
     return has_write_bit and os.access(path, os.W_OK, effective_ids=_POSIX)
 
 
 def require_writable(path: str | os.PathLike[str]) -> None:
-    """A rename would replace even a file that this user may not write."""
+    """Raise PermissionError for a read-only file, which a rename would replace all the same."""
     if not is_writable(path):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
 
@@ -221,7 +225,7 @@ def copy_access(source: Path, descriptor: int) -> None:
         rights = _handed_over(rights, old, new)
     try:  # which sets the mode too, and drops whatever the folder's default ACL gave
         entries = (_ENTRY.pack(tag, bits, who) for (tag, who), bits in sorted(rights.items()))
-        os.setxattr(descriptor, _ACL, _VERSION + b"".join(entries))
+        os.setxattr(descriptor, _ACL, _ACL_VERSION + b"".join(entries))
     except (OSError, AttributeError) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -236,7 +240,7 @@ def copy_access(source: Path, descriptor: int) -> None:
 
 def _rights(path: Path, mode: int) -> Rights:
     try:
-        entries = os.getxattr(path, _ACL).removeprefix(_VERSION)
+        entries = os.getxattr(path, _ACL).removeprefix(_ACL_VERSION)
     except (OSError, AttributeError):
         return {_OWNER: mode >> 6 & 7, _GROUP: mode >> 3 & 7, _OTHERS: mode & 7}
     return {(tag, who): bits for tag, bits, who in _ENTRY.iter_unpack(entries)}
@@ -259,10 +263,6 @@ def _handed_over(rights: Rights, old: os.stat_result, new: os.stat_result) -> Ri
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
-
-_POLL = 0.003  # seconds; short enough to find the gaps between a busy service's updates
-_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
-_held: set[tuple[int, int, Path]] = set()  # by process and thread
 
 
 def is_new(path: PathLike) -> bool:
@@ -320,8 +320,7 @@ def _taken(target: Path, patience: float) -> "BaseFileLock":
         except OSError as error:
             if error.errno in _NO_FLOCK:  # then a file that names its holder is the lock
                 name.unlink(missing_ok=True)
-                (marker := SoftFileLock(f"{name}ed", mode=0o644)).acquire(patience, _POLL)
-                return marker
+                return SoftFileLock(f"{name}ed", mode=0o644).acquire(patience, _POLL).lock
             if error.errno != errno.EACCES or next(refusals) > 20:
                 raise OSError(error.errno, f"{error.strerror} ({name})", str(target)) from error
             time.sleep(_POLL)  # another account may have made it, and be about to set its mode

@@ -1,4 +1,4 @@
-"""plainbayes learn, forget and merge"""
+"""The commands that change a saved model: learn, forget and merge."""
 
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from plainbayes.cli.options import (
     Target,
     notice,
     pairs,
+    progress_bar,
     reading_flags,
     some,
 )
@@ -43,7 +44,7 @@ def learn(
     from plainbayes.base.storage import is_new, locked
     from plainbayes.sources.scan import Scan
 
-    families = pairs(family or [], "COL=NAME")
+    families = pairs(family)
     files = Scan(data, reading)  # before the lock, since standard input may be slow to end
     with locked(model_path, may_be_new=True):
         if is_new(model_path):
@@ -94,7 +95,6 @@ def _update(
 ) -> None:
     from plainbayes.base.arrays import thread_count
     from plainbayes.base.storage import locked
-    from plainbayes.cli.options import progress_bar
     from plainbayes.files.cells import matched
     from plainbayes.model import file
     from plainbayes.sources.cell_typing import UNLABELLED
@@ -129,9 +129,8 @@ def _update(
 def _start(
     model_path: Path, files: "Scan", target: str | None, families: dict[str, str], adapt: bool
 ) -> None:
-    """As `partial_fit` begins: tuned on these rows, and ready for other levels and classes."""
+    """Save a model that is tuned on these rows, and is ready for other levels and classes."""
     from plainbayes.base.arrays import thread_count
-    from plainbayes.cli.options import progress_bar
     from plainbayes.explaining.description import describe_columns
     from plainbayes.model import file
     from plainbayes.sources.source import Roles

@@ -1,3 +1,3 @@
 """Moved."""
 
-from plainbayes.estimators.estimator import merge as merge
+from plainbayes.estimators import merge as merge

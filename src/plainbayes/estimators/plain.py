@@ -1,3 +1,3 @@
 """Moved."""
 
-from plainbayes.estimators.estimator import NaiveBayes as NaiveBayes
+from plainbayes.estimators import NaiveBayes as NaiveBayes

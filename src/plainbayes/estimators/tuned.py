@@ -1,4 +1,4 @@
 """Moved."""
 
-from plainbayes.estimators.estimator import TunedNaiveBayes as TunedNaiveBayes
-from plainbayes.estimators.estimator import _checked_adapt as _checked_adapt
+from plainbayes.estimators import TunedNaiveBayes as TunedNaiveBayes
+from plainbayes.estimators import _checked_adapt as _checked_adapt

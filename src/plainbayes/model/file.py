@@ -218,8 +218,10 @@ def content(model: Model) -> Content:
                 learner.adapts, None, model.corrections and model.corrections.whole()
             )
             if learner.backlog().class_weights.any():
-                adapting.backlog = _saved_counts(learner.backlog())
-                adapting.backlog["has_joined"] = learner.has_joined
+                adapting.backlog = _saved_counts(learner.backlog()) | {
+                    "has_joined": learner.has_joined
+                }
+                del adapting.backlog["classes"]  # they are the model's
         saved = _SavedModel(
             _saved_names(schema.names),
             schema.reasons,

@@ -23,8 +23,8 @@ from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.errors import ForgetError
 from plainbayes.families.text import Text
 from plainbayes.model import scoring
-from plainbayes.model.model import Model, RowValues
-from plainbayes.model.tallies import Rows, Step, Tallies
+from plainbayes.model.model import Model
+from plainbayes.model.tallies import Rows, RowValues, Step, Tallies
 from plainbayes.tallies.tally import difference
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
@@ -35,7 +35,6 @@ from plainbayes.values.strings import Strings
 # A backlog is full at this share of the rows tallied, or of those of one class, or at so many rows.
 _SHARE, _SHARE_OF_A_CLASS, _LONGEST_BACKLOG = 1 / 16, 1 / 2, 4096
 _MOST_UNCOUNTED = 256
-_FIRST_CLASS = np.zeros(1, np.int32)
 Batch = tuple[Frame, Labels]
 
 
@@ -67,9 +66,8 @@ class Learner:
         backlog = self._backlog
         if self._uncounted:
             rows, codes = zip(*self._uncounted, strict=True)
-            labels = Labels(backlog.classes, np.array(codes, np.int32), ONES, ONES).take(
-                slice(None)
-            )
+            totals = np.bincount(codes, minlength=len(backlog.classes)).astype(float)
+            labels = Labels(backlog.classes, np.array(codes, np.int32), ONES, totals)
             classes = backlog.positions_of(backlog.classes)
             for part, values in zip(backlog.parts, zip(*rows, strict=True), strict=True):
                 if part.family.counts_in_batches:
@@ -125,25 +123,21 @@ class Learner:
         corrections, position = self._corrections(model), model.positions[label]
         evidence, keys = scoring.counted_row(model, corrections, values, self._biases)
         keys = keys or corrections.reader.of_row(values)
-        taught = self._taught(model, keys, _one(label), evidence)
-        adders = {
-            at: group.row_adder(values[at], label)
-            for at, group in enumerate(model.schema.groups)
-            if not group.family.counts_in_batches
-        }
+        taught = self._taught(model, keys, np.array([position], np.int32), ONES, evidence)
+        adders = [
+            None if group.family.counts_in_batches else group.row_adder(some, label)
+            for group, some in zip(model.schema.groups, values, strict=True)
+        ]
         # The caller may go on to change a list of tokens.
         kept: RowValues = [[copy(v) if is_token_list(v) else v for v in some] for some in values]
 
         def learn() -> None:
             self.corrections = corrections
             corrections.teach(taught)
-            backlog = self._open_backlog(model)
-            for at, add_to in adders.items():
-                add_to(backlog.parts[at].tally, position)
+            self._open_backlog(model).add_row(adders, position)
             self._uncounted.append((kept, position))
             if len(self._uncounted) >= _MOST_UNCOUNTED:
                 self.backlog()
-            backlog.class_weights[position] += 1
             model.class_weights[position] += 1
             self._join_if_full(model)
 
@@ -174,7 +168,9 @@ class Learner:
         if corrections := self.corrections:
             if values is not None:
                 keys = corrections.reader.of_row(values)
-                corrections.teach(self._taught(model, keys, _one(*rows.counts.classes)))
+                corrections.teach(
+                    self._taught(model, keys, model.positions_of(rows.counts.classes), ONES, None)
+                )
             for batch in _batches(model, rows):
                 corrections.teach(self._taught_batch(model, batch, -1))
 
@@ -245,15 +241,13 @@ class Learner:
         return subtract
 
     def _taught(
-        self, model: Model, keys: list[Keys], labels: Labels, evidence: Floats | None = None
+        self, model: Model, keys: list[Keys], labels: Ints, weights: Floats, evidence: Floats | None
     ) -> Taught:
         """Rows to learn, given the evidence of their counts, or else to take back."""
         counted = None
         if evidence is not None:
             counted = Counted(evidence, model.class_weights.copy(), self._biases, self._unit)
-        positions = model.positions_of(labels.classes)[labels.codes]
-        rows_with = partial(self._rows_with, model)
-        return Taught(keys, positions, labels.weights / self._unit, counted, rows_with)
+        return Taught(keys, labels, weights / self._unit, counted, partial(self._rows_with, model))
 
     def _taught_batch(self, model: Model, batch: Batch, sign: int, threads: int = 1) -> Taught:
         frame, labels = batch
@@ -261,7 +255,8 @@ class Learner:
         if sign > 0:
             evidence = scoring.counted_evidence(model, frames, frame.n_rows, threads)
         keys = self._corrections(model).reader.of_rows(frames, slice(0, frame.n_rows))
-        return self._taught(model, keys, labels, evidence)
+        positions = model.positions_of(labels.classes)[labels.codes]
+        return self._taught(model, keys, positions, labels.weights, evidence)
 
     def _rows_with(self, model: Model, texts: Strings, columns: Ints) -> Floats:
         """How many typical rows in the tallies have each of these words, or levels."""
@@ -326,7 +321,3 @@ def _batches(model: Model, rows: Rows) -> Iterator[Batch]:
         read = model.known_to_learning().classes.for_batch().read_all(labels)
         kept = np.flatnonzero(np.broadcast_to(read.weights, frame.n_rows))
         yield (frame, read) if len(kept) == frame.n_rows else (frame.take(kept), read.take(kept))
-
-
-def _one(label: Label) -> Labels:
-    return Labels([label], _FIRST_CLASS, ONES, ONES)

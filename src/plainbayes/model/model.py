@@ -7,8 +7,8 @@ is refused leaves the model as it was.
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import compress, repeat
+from functools import lru_cache, partial
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -19,12 +19,11 @@ from plainbayes.base.codec import Shape, Within, decode
 from plainbayes.errors import DataError, ForgetError, SettingError
 from plainbayes.families.family import Fitted, Smoothing, checked_number
 from plainbayes.families.terms import fraction
-from plainbayes.model.choosing import extended, extended_for_row
 from plainbayes.model.history import History
 from plainbayes.model.partial_rows import PartialRows
-from plainbayes.model.schema import Group, Schema
+from plainbayes.model.schema import Schema, extended, extended_for_row
 from plainbayes.model.tallies import Rows as Rows
-from plainbayes.model.tallies import Step, Tallies, counted
+from plainbayes.model.tallies import RowValues, Step, Tallies, counted
 from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import (
@@ -40,7 +39,6 @@ from plainbayes.values.readers import Known
 if TYPE_CHECKING:
     from plainbayes.model.learner import Learner
 
-RowValues = list[Sequence[Any]]  # each group's values in one row
 Priors = str | list[float] | dict[Label, float] | None
 
 
@@ -281,16 +279,12 @@ class Model(Tallies):
         if sign > 0 and schema is self.schema and label in self.positions:
             return Change(self._row_addition(values, label), sign)
         counts = Tallies(schema, [label])
-        _count_row(counts, values, label)()
+        counts.plan_row(values, label)()
         if sign < 0:
             return Change(self._subtraction(Rows(counts), values), sign)
-        classes = self._classes_with([label])
-
-        def add() -> None:
-            self.make_room(schema, classes)
-            self._row_addition(values, label)()
-
-        return Change(add, sign)
+        return Change(
+            partial(self._grow_by_row, schema, self._classes_with([label]), values, label), sign
+        )
 
     def commit(self, change: Change) -> None:
         """Make a change that was prepared for this model as it is now."""
@@ -342,7 +336,14 @@ class Model(Tallies):
     def _row_addition(self, values: RowValues, label: Label) -> Step:
         if self.learner and self.learner.adapts:
             return self.learner.plan_row(self, values, label)
-        return _count_row(self, values, label)
+        return self.plan_row(values, label)
+
+    def _grow_by_row(
+        self, schema: Schema, classes: list[Label], values: RowValues, label: Label
+    ) -> None:
+        """Learn a row that brings a new column or class, and has been checked."""
+        self.make_room(schema, classes)
+        self._row_addition(values, label)()
 
     def _addition(self, rows: Rows) -> Step:
         counts = rows.counts
@@ -397,16 +398,3 @@ class Model(Tallies):
                 self.take_over(self.moved(self.schema, kept))
 
         return subtract
-
-
-def _count_row(tallies: Tallies, values: RowValues, label: Label) -> Step:
-    """Check one row's values, and return the step that counts them."""
-    adders = [*map(Group.row_adder, tallies.schema.groups, values, repeat(label))]
-
-    def add() -> None:
-        position = tallies.positions[label]
-        for part, add_to in zip(tallies.parts, adders):  # noqa: B905, since `strict` slows it
-            part.note(add_to(part.tally, position))
-        tallies.class_weights[position] += 1
-
-    return add

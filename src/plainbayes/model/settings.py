@@ -1,5 +1,4 @@
 """Moved."""
 
-from plainbayes.model.model import Priors as Priors
 from plainbayes.model.model import Settings as Settings
 from plainbayes.model.model import Tuning as Tuning

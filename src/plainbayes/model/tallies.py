@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
@@ -10,16 +12,16 @@ import numpy as np
 from plainbayes.adapting.corrections import Lesson
 from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import DataError, ForgetError
-from plainbayes.families.family import Earlier, Family, Fitted, Smoothing
+from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.limits import MOST_LEVELS
-from plainbayes.model.choosing import merged
-from plainbayes.model.schema import Group, Schema
+from plainbayes.model.schema import Group, Schema, merged
 from plainbayes.tallies.tally import Changed, NotHeld, Tally
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, Labels
 from plainbayes.values.readers import Known
 
 Step = Callable[[], Any]  # makes a change that has been checked, and so cannot fail
+RowValues = list[Sequence[Any]]  # each group's values in one row
 _MOST_PENDING_CHANGES = 256
 
 
@@ -141,6 +143,18 @@ class Tallies:
         self.schema, self.parts = other.schema, other.parts
         self.classes, self.positions = other.classes, other.positions
         self.class_weights = other.class_weights
+
+    def plan_row(self, values: RowValues, label: Label) -> Step:
+        """Check one row of a class that we have, and return the step that counts it."""
+        adders = [*map(Group.row_adder, self.schema.groups, values, repeat(label))]
+        return partial(self.add_row, adders, self.positions[label])
+
+    def add_row(self, adders: Sequence[RowAdder | None], position: int) -> None:
+        """Count one row of the class at this position, in each part that has an adder."""
+        for part, add_to in zip(self.parts, adders):  # noqa: B905, since `strict` slows it
+            if add_to:
+                part.note(add_to(part.tally, position))
+        self.class_weights[position] += 1
 
     def plan_subtraction(self, other: "Tallies", left: Floats) -> Step:
         """Raise ForgetError, or return the step that subtracts the other's tallies.

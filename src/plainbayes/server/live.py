@@ -1,4 +1,8 @@
-"""A model in memory that stays equal to its file, whoever changes either."""
+"""The service's model, which stays equal to its file, whoever changes either.
+
+An update appends a line to the file's journal. From time to time the journal is *folded*: the file
+is written anew, which erases the words that were forgotten.
+"""
 
 import logging
 import os
@@ -10,6 +14,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from plainbayes.base.storage import is_new, locked, remove_drafts, replacing, sync
 from plainbayes.errors import DataError, ModelFileError
@@ -27,7 +33,10 @@ from plainbayes.values.labels import Label
 from plainbayes.values.notation import shown
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
-Stamp = tuple[int, int, int] | None
+_LEAST_PAUSE = 2.0  # seconds between folds
+_PAUSE_FOR_EACH_SECOND = 40  # so that a large model is not rewritten all day
+_PATIENCE = 1.0  # seconds that a fold waits for the file's lock
+Stamp = tuple[int, int, int] | None  # a file's inode, size and time of change
 
 
 class _Replaced(Exception):
@@ -101,10 +110,9 @@ class LiveModel:
         if len(labels) != len(rows):
             raise DataError(f"There are {len(rows):,} rows but {len(labels):,} labels.")
         with self._turn(patience):
-            model = self.model
-            labels = known_labels(model, labels)
-            if sign > 0 and not model.schema.names:
-                self._replace(_first_model(rows, labels, model.families))
+            labels = known_labels(self.model, labels)
+            if sign > 0 and not self.model.schema.names:
+                self._replace(_first_model(rows, labels, self.model.families))
             else:
                 self._change(self._read(rows, labels, sign), sign)
             return self.model
@@ -113,10 +121,8 @@ class LiveModel:
         """Load the kernels that updates need, by one that takes no effect."""
         read = self._read(rows, labels, 1)
         self._line(read, 1)
-        counts = read.counts
-        counts.moved(counts.schema, counts.classes).plan_subtraction(
-            counts, 0 * counts.class_weights
-        )()
+        twin = read.counts.moved(read.counts.schema, read.counts.classes)
+        twin.plan_subtraction(read.counts, np.zeros(len(twin.classes)))()
 
     def _read(self, rows: list[Any], labels: list[Label], sign: int) -> Rows:
         frame = frame_of(self.model, named_rows(self.model, rows, sign > 0))
@@ -127,6 +133,7 @@ class LiveModel:
             return file.journal_line(self.model, self.model.prepare(rows, sign))
 
     def _change(self, rows: Rows, sign: int) -> None:
+        """The model changes by the very line that it wrote, or else a whole file is written."""
         if line := self._line(rows, sign):
             with self._appended(line):
                 self._replay(line)
@@ -167,7 +174,7 @@ class LiveModel:
                     end = start + draft.write(source.read(self._end - folded))
             with self.path.open("rb") as source:
                 self._start = start
-                self._equals(source, end, os.fstat(source.fileno()))
+                self._stands_at(source, end, os.fstat(source.fileno()))
         return seconds
 
     @contextmanager
@@ -202,7 +209,7 @@ class LiveModel:
                 model.fitted()
                 self.model, self._start = model, file.journal_start(data)
                 self._loads += 1
-            self._equals(source, end, status)
+            self._stands_at(source, end, status)
 
     def _replay_new_lines(self, source: BinaryIO, status: os.stat_result) -> int | None:
         """Returns the journal's new end, or None if this is not the file that we know."""
@@ -235,11 +242,11 @@ class LiveModel:
                 yield
             except Exception:
                 target.truncate(self._end)  # what was refused must not take effect later
-                self._equals(target, self._end, os.fstat(target.fileno()))
+                self._stands_at(target, self._end, os.fstat(target.fileno()))
                 raise
-            self._equals(target, self._end + len(line), os.fstat(target.fileno()))
+            self._stands_at(target, self._end + len(line), os.fstat(target.fileno()))
 
-    def _equals(self, source: BinaryIO, end: int, status: os.stat_result) -> None:
+    def _stands_at(self, source: BinaryIO, end: int, status: os.stat_result) -> None:
         """Record that the model equals the file up to `end`."""
         source.seek(max(end - _TAIL, 0))
         self._tail, self._end = source.read(min(end, _TAIL)), end
@@ -257,12 +264,12 @@ def _stamp_of(status: os.stat_result) -> Stamp:
 
 
 def no_model(families: dict[str, str]) -> Model:
-    """It has no columns, and only remembers the families that some are to get."""
+    """A model with no columns, that only remembers the families which some are to get."""
     return Model(Schema([], ()), Settings(), families or None)
 
 
 def _first_model(rows: list[Any], labels: list[Label], families: Any) -> Model:
-    """Tuned on these rows. Like one that began with `learn_one`, it takes on later columns."""
+    """A model tuned on these rows. Like one that began with `learn_one`, it takes on columns."""
     from plainbayes.tuning.tuner import tune
 
     are_texts = all(isinstance(row, str) for row in rows)
@@ -279,11 +286,6 @@ def _first_model(rows: list[Any], labels: list[Label], families: Any) -> Model:
     model = train(source, Recipe(partial(tune, random_state=0), 0), 1, [])
     model.schema = replace(model.schema, is_open=not are_texts, from_documents=are_texts)
     return model
-
-
-_LEAST_PAUSE = 2.0  # seconds
-_PAUSE_FOR_EACH_SECOND = 40  # so that a large model is not rewritten all day
-_PATIENCE = 1.0
 
 
 @contextmanager
@@ -306,7 +308,7 @@ def folding(live: LiveModel) -> Iterator[None]:
 
 
 def _fold(live: LiveModel) -> float:
-    """Returns the seconds to wait before the next."""
+    """Fold the journal, if there is one. Returns the seconds to wait before the next fold."""
     try:
         if live.has_journal:
             return max(_LEAST_PAUSE, _PAUSE_FOR_EACH_SECOND * live.fold(_PATIENCE))

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from plainbayes.errors import CellError, DataError, ForgetError, SettingError
-from plainbayes.model.choosing import extended, guessed, unsettled
 from plainbayes.model.examples import Examples
 from plainbayes.model.history import History
 from plainbayes.model.learner import Learner
 from plainbayes.model.model import Model, Settings
-from plainbayes.model.schema import Schema
+from plainbayes.model.schema import Schema, extended, guessed, unsettled
 from plainbayes.model.tallies import Rows, Tallies, counted
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled

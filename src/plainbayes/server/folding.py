@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.server.live import folding as folding

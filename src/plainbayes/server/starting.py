@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.server.live import no_model as no_model
