@@ -3,10 +3,9 @@
 import polars as pl
 
 from plainbayes.sources.source import until_settled
-from plainbayes.values.kinds import LEVEL, as_needed
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
-from plainbayes.values.typed_columns import guess_kind
+from plainbayes.values.guess import guess_kind
+from plainbayes.values.notation import LEVEL, as_needed
+from plainbayes.values.readers import NOTHING_KNOWN, reader_for
 
 
 def whole(source):

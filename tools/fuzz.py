@@ -35,8 +35,7 @@ from plainbayes.files.flags import ReadOptions
 from plainbayes.files.opening import inputs, open_file
 from plainbayes.model import file
 from plainbayes.sources.loss_file import chosen_loss
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Cut
 from plainbayes.words.disguises import Lexicon
 from plainbayes.words.tokenizer import tokenize

@@ -12,7 +12,7 @@ import polars as pl
 from plainbayes.files.cells import UNNAMED, Cells, Wanted, name_key
 from plainbayes.files.flags import ReadOptions
 from plainbayes.values import written_numbers as numbers
-from plainbayes.values.kinds import MARKS
+from plainbayes.values.notation import MARKS
 
 Row = Sequence[str]
 HEAD_ROWS = 100  # the header is looked for among this many

@@ -46,7 +46,7 @@ from plainbayes.files.lines import (
 )
 from plainbayes.files.messages import COLUMNS
 from plainbayes.files.streams import Input
-from plainbayes.values.arrow_types import ordinary
+from plainbayes.values.adapters import ordinary
 
 _PART = r"part-([mr]-)?\d{5}[-.\w]*|\d{6}_\d+(_copy_\d+)?(\.\w+)?|\d+\.part"  # Spark, Hive, Dask
 _BOOKKEEPING = re.compile(

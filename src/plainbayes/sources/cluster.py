@@ -30,7 +30,6 @@ from plainbayes.errors import DataError, DataWarning, PlainBayesError, SettingEr
 from plainbayes.files.cells import OpenFile, Piece
 from plainbayes.model import file
 from plainbayes.model.examples import Examples, examples
-from plainbayes.model.guess import ROWS_TO_GUESS_FROM
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.unfamiliar import Watch
@@ -41,7 +40,8 @@ from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, joined, located
 from plainbayes.sources.trainer import Counting
 from plainbayes.values.adapters import DOCUMENTS, as_frame
-from plainbayes.values.dialect import Dialect
+from plainbayes.values.guess import ROWS_TO_GUESS_FROM
+from plainbayes.values.written import Dialect
 
 _FAN_IN = 8
 _MOST_PIECES_OUT = 32  # each is held here and by the scheduler, and one reader feeds no more

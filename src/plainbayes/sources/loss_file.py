@@ -13,10 +13,9 @@ from plainbayes.files.flags import ReadOptions
 from plainbayes.files.opening import inputs, open_file
 from plainbayes.model.decision import Loss
 from plainbayes.sources.source import located
-from plainbayes.values.dialect import Dialect
-from plainbayes.values.kinds import NUMBER, Notation
-from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import KnownClasses
+from plainbayes.values.labels import KnownClasses, Label
+from plainbayes.values.notation import NUMBER, Notation
+from plainbayes.values.written import Dialect
 
 # A cell that begins with a letter or has a factor names a column of the data.
 _FORMULA = r"(?s)^(\s*-?[\p{L}_]|.*[*×]).*"

@@ -14,12 +14,12 @@ from plainbayes.errors import CellError, DataError, UnreadableCell
 from plainbayes.model.choosing import first_rows
 from plainbayes.model.decision import Loss
 from plainbayes.model.examples import Examples, examples
-from plainbayes.model.guess import rows_to_guess_from
 from plainbayes.model.model import Model
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame
-from plainbayes.values.kinds import Notation
+from plainbayes.values.guess import rows_to_guess_from
+from plainbayes.values.notation import Notation
 
 Result = TypeVar("Result")
 SomeGatherer = TypeVar("SomeGatherer", bound="Gatherer")
