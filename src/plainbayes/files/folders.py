@@ -17,7 +17,7 @@ from plainbayes import limits
 from plainbayes.errors import DataError
 from plainbayes.files.cells import FILE, MOST_KEPT_PIECES, Cells, OpenFile, Piece, Wanted
 from plainbayes.files.flags import SUFFIXES, ReadOptions
-from plainbayes.files.messages import COLUMNS, FIELD_NAME, HEADERS, TEXT, cells_of
+from plainbayes.files.messages import COLUMNS, FIELD_NAME, HEADERS, TEXT, cells_of, unix_lines
 from plainbayes.files.streams import Input, encodable, too_long
 from plainbayes.values.adapters import DOCUMENTS
 
@@ -99,7 +99,7 @@ class _Rows(NamedTuple):
 
 def files_in(folder: Path) -> Iterator[Path]:
     """The files at any depth, in order, without those that systems and tools leave."""
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir(), key=os.fspath):
         if re.fullmatch(_LITTER, path.name):
             continue
         if not path.is_dir():
@@ -162,14 +162,20 @@ class _Box(NamedTuple):
     is_loose: bool  # whether it was named by itself, and so may lie in any folder
 
     def messages(self) -> Iterator[tuple[bytes | None, float]]:
-        """Each with the share of the file that has been read. One that was deleted is None."""
+        """Each, up to the limit, with the share of the file so far. A deleted one is None."""
+        file = self.file
         try:
-            if self.is_one and not self.is_loose and re.search(_TRASHED, self.file.name):
+            start = file.read(_READ_BYTES)
+            is_all = len(start) < _READ_BYTES  # as with most, which so need no second opening
+            if self.is_one and not self.is_loose and re.search(_TRASHED, file.name):
                 yield None, 1.0
-            elif self.is_one:
-                yield self.file.read(limits.LONGEST_DOCUMENT), 1.0
-            else:
-                yield from _messages_in(self.file)
+            elif not self.is_one and (
+                _without_lead(start).startswith(b"From ") or file.suffix in _BOX_SUFFIXES
+            ):
+                chunks = [(unix_lines(start), 1.0)] if is_all else file.chunks(_READ_BYTES)
+                yield from _split_box(chunks)
+            elif self.is_one or start.strip():
+                yield start if is_all else file.read(limits.LONGEST_DOCUMENT), 1.0
         except FileNotFoundError:  # a mail program has moved it since its folder was listed
             yield None, 1.0
         except DataError:  # it is packed, and damaged
@@ -181,8 +187,8 @@ class _Box(NamedTuple):
         if self.is_one or self.file.suffix in _BOX_SUFFIXES:
             return True
         try:
-            start = _without_lead(next(self.file.chunks(_READ_BYTES))[0])
-        except (DataError, StopIteration):
+            start = unix_lines(_without_lead(self.file.read(_READ_BYTES)))
+        except DataError:
             return False
         names = re.findall(rb"(?m)^([\w-]+):", start.partition(b"\n\n")[0].lower())
         signs = sum(_SIGNS.get(name, 0) for name in set(names))
@@ -291,25 +297,17 @@ def _messages(mail: Mail, wanted: Wanted) -> Iterator[_Stored]:
             yield _Stored(place, label, None if is_gone else data, (at + done) / len(mail.boxes))
 
 
-def _messages_in(file: Input) -> Iterator[tuple[bytes, float]]:
-    """An mbox's messages, or else all of the file as one. Each is cut off at the limit."""
-    chunks = file.chunks(_READ_BYTES)
-    opening, opened = next(chunks, (b"", 1.0))
-    held = bytearray(_without_lead(opening))
-    if not (held.startswith(b"From ") or file.suffix in _BOX_SUFFIXES):
-        if held:
-            yield file.read(limits.LONGEST_DOCUMENT) if next(chunks, None) else opening, 1.0
-        return
-    searched = 0
-    for chunk, done in chain([(b"", opened)], chunks):
-        held += chunk
-        start = 0
+def _split_box(chunks: Iterable[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
+    """An mbox's messages, each with the share of it that has been read."""
+    held = bytearray()
+    for chunk, done in chunks:
+        start, searched = 0, len(held) - _LONGEST_ENVELOPE
+        held += chunk if held else _without_lead(chunk)
         for envelope in _NEXT_MESSAGE.finditer(held, searched):
             yield bytes(held[start : envelope.start()]), done
             start = envelope.start() + 1
         del held[:start]
         del held[limits.LONGEST_DOCUMENT : -_LONGEST_ENVELOPE]
-        searched = len(held) - _LONGEST_ENVELOPE
     if held:
         yield bytes(held), 1.0
 

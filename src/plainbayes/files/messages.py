@@ -132,7 +132,7 @@ def row_for(row: dict[str, str], columns: Sequence[Hashable]) -> dict[Hashable, 
 
 def cells_of(data: bytes) -> dict[str, str]:
     """A message's `COLUMNS`, message_id and subject, which are the same however it was stored."""
-    data = _ENVELOPE.sub(b"", _unix_lines(data[:LONGEST_DOCUMENT]))
+    data = _ENVELOPE.sub(b"", unix_lines(data[:LONGEST_DOCUMENT]))
     # An mbox puts ">" before "From ", and does not always say whether one stood there already.
     message = _Part(re.sub(rb"\n>++From ", b"\nFrom ", data).rstrip(b"\n"))
     texts, attachments = [], []
@@ -235,7 +235,7 @@ def _leaves(message: _Part) -> Iterator[_Part]:
         if not inner:
             yield part
         if kind in ("message/rfc822", "message/global") and has_room:
-            inner = [_unix_lines(part.decoded(len(part.body)))]
+            inner = [unix_lines(part.decoded(len(part.body)))]
         default = "message/rfc822" if kind == "multipart/digest" else "text/plain"
         for data in inner:
             if n_parts < MOST_MAIL_PARTS and work <= _MOST_WORK:
@@ -273,7 +273,8 @@ def _content(declared: str, disposition: str) -> _Content:
     )
 
 
-def _unix_lines(data: bytes) -> bytes:
+def unix_lines(data: bytes) -> bytes:
+    """With every kind of line end made \\n."""
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
@@ -283,12 +284,17 @@ def _text_in(data: bytes, charset: str) -> str:
     >>> _text_in("发票".encode("gbk"), "GB2312"), _text_in(b"caf\\xe9", "default")
     ('发票', 'café')
     """
-    name = normalize_encoding(charset.lower())
     with suppress(LookupError):  # also for a codec such as "hex", which is not for text
-        return encodable(data.decode(_CHARSETS[aliases.get(name, name)], "replace"))
+        return encodable(data.decode(_codec(charset), "replace"))
     with suppress(UnicodeError):
         return data.decode()
     return data.decode("cp1252", "replace")
+
+
+@lru_cache(256)
+def _codec(charset: str) -> str:
+    name = normalize_encoding(charset.lower())
+    return _CHARSETS[aliases.get(name, name)]
 
 
 def _field_text(value: str, charset: str) -> str:
@@ -297,11 +303,12 @@ def _field_text(value: str, charset: str) -> str:
     >>> _field_text(" =?utf-8?q?Gr=C3=BC?=\\n =?utf-8?b?w59l?= aus Wien", "")
     'Grüße aus Wien'
     """
-    data = value[:LONGEST_MAIL_FIELD].encode("latin-1")
-    try:
-        text = data.decode()
-    except UnicodeError:
-        text = _text_in(data, charset)
+    text = value[:LONGEST_MAIL_FIELD]
+    if not text.isascii():
+        try:
+            text = text.encode("latin-1").decode()
+        except UnicodeError:
+            text = _text_in(text.encode("latin-1"), charset)
     if "=?" in text:
         text = re.sub(rf"{_ENCODED_WORD}(?:\s*+{_ENCODED_WORD})*", _decoded_words, text)
     return " ".join(text.split())

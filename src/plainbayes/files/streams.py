@@ -8,7 +8,7 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,11 +21,8 @@ import numpy as np
 from plainbayes import limits
 from plainbayes.errors import DataError, SettingError
 
-_UNPACKERS: dict[bytes, Any] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
+_PACKED = re.compile(rb"(\x1f\x8b)|(BZh[1-9]1AY)|(\xfd7zXZ)")
+_UNPACKERS: dict[int | None, Any] = {1: gzip.open, 2: bz2.open, 3: lzma.open}  # by its groups
 # Left to choose among all encodings, a detector misreads many short files.
 _LEGACY_ENCODINGS = {
     "cp1252": "Windows-1252",
@@ -111,11 +108,12 @@ class Input:
         Every kind of line end is made \\n. A chunk ends with a line, unless that is past the limit.
         Text in a given `encoding` is made UTF-8; other bytes pass through Latin-1 unchanged.
         """
-        with self._opened() as (stream, done):
+        with self._opened() as (stream, file):
             text = io.TextIOWrapper(stream, encoding or "latin-1")
             while chunk := text.read(size):
                 chunk += text.readline(limits.LONGEST_DOCUMENT + 1)
-                yield chunk.encode("utf-8" if encoding else "latin-1"), done()
+                done = file.tell() / max(os.fstat(file.fileno()).st_size, 1)
+                yield chunk.encode("utf-8" if encoding else "latin-1"), done
 
     def blocks(self, size: int = 0, skip: int = 0) -> Iterator[Block]:
         """The text after `skip` lines, without NUL characters or a byte order mark."""
@@ -154,15 +152,12 @@ class Input:
         return text
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Callable[[], float]]]:
-        """The unpacked bytes, and a function for the share that has been read."""
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        """The stream of unpacked bytes, and the file under it."""
         with self.path.open("rb") as file:
-            stream, size = file, self.path.stat().st_size
-            for magic, unpack in _UNPACKERS.items():
-                if re.match(magic, file.peek(8)):
-                    stream = unpack(file)
+            packed = _PACKED.match(file.peek(8))
             try:
-                yield stream, lambda: file.tell() / max(size, 1)
+                yield _UNPACKERS[packed.lastindex](file) if packed else file, file
             except UnicodeError as error:
                 raise undecodable(self.name, self.encoding, error) from None
             except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:

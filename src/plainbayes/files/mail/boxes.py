@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.files.folders import only_message as only_message

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.files.cells import matched as matched

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.files.opening import inputs as inputs
