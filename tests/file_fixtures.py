@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 from gathered import as_read
 
+import plainbayes as pb
 from plainbayes import limits
-from plainbayes.files.flags import ReadOptions
-from plainbayes.sources.scan import Scan
 from plainbayes.sources.source import Roles
 
 
@@ -40,7 +39,7 @@ def read(save):
 
     def read_file(content, name="data.csv", target="y", families=None, **flags):
         paths = [name if content is None else save(content, name)]
-        return as_read(Scan(paths, ReadOptions(**flags)).for_training(Roles(target), families))
+        return as_read(pb.scan(paths, **flags).for_training(Roles(target), families))
 
     return read_file
 

@@ -5,7 +5,7 @@ import polars as pl
 from plainbayes.sources.source import until_settled
 from plainbayes.values.guess import guess_kind
 from plainbayes.values.notation import LEVEL, as_needed
-from plainbayes.values.readers import NOTHING_KNOWN, reader_for
+from plainbayes.values.readers import read_column
 
 
 def whole(source):
@@ -24,8 +24,8 @@ def as_read(source):
         kind = notation.kinds.get(name) or guess_kind(column, notation)
         if isinstance(source.families, dict) and source.families.get(name) == "text":
             kind = as_needed(LEVEL, "text")
-        if column.kind == "string":
-            column = reader_for(kind, notation).column(column, name, NOTHING_KNOWN)
-        values = pl.Series(column.values(slice(0, len(column))), nan_to_null=True, strict=False)
+        if column.stored == "string":
+            column = read_column(column, kind, notation)
+        values = pl.Series(column.values(), nan_to_null=True, strict=False)
         columns[name] = (values.fill_nan(None) if values.dtype.is_float() else values).to_list()
     return columns | {target: [labels.classes[code] for code in labels.codes]}

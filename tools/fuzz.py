@@ -29,12 +29,12 @@ from scipy import sparse
 
 import plainbayes as pb
 from plainbayes.base.arrays import frozen
-from plainbayes.base.storage import pack_archive, read_archive
+from plainbayes.base.storage import opened_archive, pack_archive
 from plainbayes.files.cells import Wanted
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.opening import inputs, open_file
 from plainbayes.model import file
-from plainbayes.sources.loss_file import chosen_loss
+from plainbayes.sources.scan import chosen_loss
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Cut
 from plainbayes.words.disguises import Lexicon
@@ -99,7 +99,8 @@ def damage(rng, content):
 
 def damaged_archive(rng, path, kind):
     """Its checksums are right, so only our own validation stands before the kernels."""
-    content, stream = read_archive(path, kind, 1, copy.deepcopy), io.BytesIO()
+    with opened_archive(path.read_bytes(), path.name, kind, 1) as saved:
+        content, stream = copy.deepcopy(saved), io.BytesIO()
     damage(rng, content)
     pack_archive(stream, kind, 1, content)
     (SCRATCH / "damaged").write_bytes(stream.getvalue())

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
+import plainbayes as pb
 from plainbayes import DataError
-from plainbayes.files.cells import Wanted
-from plainbayes.files.flags import ReadOptions
-from plainbayes.files.opening import inputs, open_file
+from plainbayes.sources.source import Roles
 
 
 @pytest.fixture
@@ -17,11 +16,11 @@ def mail(save):
         save("see you at lunch", f"mail/ham/{number}.txt")
 
 
-def test_a_folders_pieces_need_no_files(mail):
-    opened = open_file(inputs(["mail"], ReadOptions())[0], Wanted(), ReadOptions())
+def test_a_folders_pieces_need_no_files(mail, small_pieces):
+    opened = pb.scan("mail").for_training(Roles()).first
     sent = pickle.dumps(list(opened.pieces()))
     shutil.rmtree("mail")
-    assert pickle.loads(sent)[0].read().table["text"][-1] == "free prize\n"
+    assert pickle.loads(sent)[-1].read().table["text"][-1] == "free prize\n"
 
 
 def test_odd_documents_are_read_or_left_out_with_a_notice(mail, save, train):

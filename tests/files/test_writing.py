@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import plainbayes as pb
-from plainbayes.model import store
+from plainbayes.model import file
 
 TRAIN = ["train", "days.csv", "--target", "go", "--classic"]
 COMMANDS = {
@@ -69,14 +69,14 @@ def test_updates_are_noticed_from_python_and_in_a_journal_of_format_1(run):
 
 
 def test_an_update_that_comes_during_training_is_kept(run, monkeypatch):
-    check = store.refuse_to_drop_updates
+    check = file.refuse_to_drop_updates
 
     def check_then_update(path):
-        monkeypatch.setattr(store, "refuse_to_drop_updates", check)
+        monkeypatch.setattr(file, "refuse_to_drop_updates", check)
         check(path)
         pb.load(path).learn_one({"sky": "snow"}, "ski").save(path)
 
-    monkeypatch.setattr(store, "refuse_to_drop_updates", check_then_update)
+    monkeypatch.setattr(file, "refuse_to_drop_updates", check_then_update)
     assert run(*TRAIN, "-o", "m").status == 2 and "ski" in pb.load("m").classes_
 
 
@@ -91,3 +91,11 @@ def test_merging_copies_needs_their_base_and_may_be_repeated(run):
         run("learn", "a", "days.csv")
     run("learn", "both", "days.csv")
     assert [run(*merge, *flag).status for flag in ([], ["--force"])] == [2, 0]
+
+
+@pytest.mark.parametrize(("length", "status"), [(32_767, 0), (32_768, 2)])
+def test_a_cell_too_long_for_a_workbook_is_refused(run, length, status):
+    Path("new.csv").write_text(f"sky,note\nsun,{'a' * length}\n")
+    result = run("predict", "m", "new.csv", "--keep", "note", "-o", "out.xlsx")
+    assert result.status == status
+    assert ("32,767 characters" in result.err) == (not Path("out.xlsx").exists()) == bool(status)

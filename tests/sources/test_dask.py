@@ -18,12 +18,13 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import plainbayes as pb
 from plainbayes import limits
-from plainbayes.model import file, guess, scoring
+from plainbayes.model import file, scoring
 from plainbayes.sklearn import GaussianNB
 from plainbayes.sources import cluster as cluster_files
 from plainbayes.sources import sampler
 from plainbayes.sources.source import Roles
 from plainbayes.sources.trainer import Recipe
+from plainbayes.values import guess
 
 LOOPBACK = {
     "host": "127.0.0.1",

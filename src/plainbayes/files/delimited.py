@@ -18,17 +18,22 @@ from plainbayes import limits
 from plainbayes.base.arrays import Bytes
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import DataError
-from plainbayes.files.cells import UNNAMED, Cells, OpenFile, Wanted, distinct, pieces_of
-from plainbayes.files.flags import ReadOptions
-from plainbayes.files.grid import (
+from plainbayes.files.cells import (
     HEAD_ROWS,
+    UNNAMED,
+    Cells,
     Header,
+    OpenFile,
     Row,
+    Wanted,
     data_rows,
+    distinct,
     filled,
     find_header,
+    pieces_of,
     usual_width,
 )
+from plainbayes.files.flags import ReadOptions
 from plainbayes.files.streams import Block, Input, count_lines
 
 # Of those that fit equally well, the first wins: a comma may be a decimal mark or punctuation.
@@ -80,12 +85,11 @@ def find_layout(file: Input, wanted: Wanted, options: ReadOptions) -> Layout:
     given = options.separator
     if hint := re.match(r'"?sep=(.)"?(?=\n)', head):  # Excel's
         given, head = given or hint[1], head[hint.end() :]
-    layouts = [
-        layout
-        for separator in given or [*filter(head.__contains__, _SEPARATORS), _STAND_IN]
-        if (layout := _layout(head, separator, None, wanted, options))
-        and (given or separator == _STAND_IN or _is_table(layout, wanted))
-    ]
+    layouts = []
+    for separator in given or [*(one for one in _SEPARATORS if one in head), _STAND_IN]:
+        layout = _layout(head, separator, None, wanted, options)
+        if layout and (given or separator == _STAND_IN or _is_table(layout, wanted)):
+            layouts.append(layout)
     if not layouts:
         raise DataError(f"{file.name} has nothing in its first {HEAD_ROWS} rows.")
     best = max(layouts, key=lambda layout: (layout.merit, round(layout.evenness, 1)))
@@ -103,18 +107,17 @@ def _aligned(head: str, plain: Layout, wanted: Wanted, options: ReadOptions) -> 
     is_tsv = plain.separator == "\t" and not (has_empty_name or is_spaced)
     if is_tsv and (plain.evenness == 1 or options.short_rows):
         return plain
-    layouts = [
-        layout
-        for gap in (_GAPS[1:] if is_spaced else _GAPS)
-        if (layout := _layout(_squeezed(head, gap), _FOR_GAP, gap, wanted, options))
-        and _is_table(layout, wanted)
-    ]
+    layouts = []
+    for gap in _GAPS[1:] if is_spaced else _GAPS:
+        layout = _layout(_squeezed(head, gap), _FOR_GAP, gap, wanted, options)
+        if layout and _is_table(layout, wanted):
+            layouts.append(layout)
     rivals = [plain, *layouts] if is_tsv else [*layouts, plain]
     return max(rivals, key=lambda layout: (layout.merit, layout.evenness))
 
 
 def _squeezed(text: str, gap: str) -> str:
-    """With a separator for each gap that is not within a quoted cell.
+    """The text with a separator for each gap that is not within a quoted cell.
 
     >>> _squeezed(' a  "b c"\\t1 \\n', _GAPS[1]).split(_FOR_GAP)
     ['a', '"b c"', '1\\n']
@@ -149,12 +152,14 @@ def _layout(
     if not any(map(filled, rows)):
         return None
     header = find_header(rows, wanted, options)
-    width, above, roles = len(header.names), min(header.rows, len(rows)), None
+    width, above = len(header.names), min(header.rows, len(rows))
+    roles = None
     if header.cells and above == 1 and len(rows) > 2:
         roles = _orange_roles(rows[1][:width], rows[2][:width])
     if roles:
-        above = 3
-    body, lines, has_row_names = [*filter(filled, rows[above:])], ends[above], False
+        above += 2
+    body, lines = [*filter(filled, rows[above:])], ends[above]
+    has_row_names = False
     if body and header.cells and usual_width(body) == width + 1:
         is_quoted = head.split("\n", lines + 1)[lines].startswith('"')
         if has_row_names := _has_row_names(body, separator, is_quoted):
@@ -178,7 +183,7 @@ def _has_row_names(body: Sequence[Row], separator: str, is_quoted: bool) -> bool
         is_quoted or is_numbered or separator in ("\t", _FOR_GAP) or (counts and len(names) > 2)
     )
     last_cells = filled([row[-1] for row in body])
-    return has_sign and len(set(names)) == len(names) < 2 * len(last_cells)
+    return has_sign and len(set(names)) == len(names) and len(last_cells) > len(body) / 2
 
 
 def _is_table(layout: Layout, wanted: Wanted) -> bool:

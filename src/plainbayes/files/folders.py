@@ -99,10 +99,11 @@ class _Rows(NamedTuple):
 
 def files_in(folder: Path) -> Iterator[Path]:
     """The files at any depth, in order, without those that systems and tools leave."""
-    for path in sorted(folder.iterdir(), key=os.fspath):
-        if re.fullmatch(_LITTER, path.name):
+    for entry in sorted(os.scandir(folder), key=os.fspath):
+        if re.fullmatch(_LITTER, entry.name):
             continue
-        if not path.is_dir():
+        path = folder / entry.name
+        if not entry.is_dir():
             yield path
         elif not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
             yield from files_in(path)
@@ -264,7 +265,7 @@ def open_mail(mail: Mail, wanted: Wanted, has_label: bool) -> OpenFile:
         documents=texts,
         label=label,
     )
-    opened.keep_first_piece(MOST_KEPT_PIECES)
+    opened.keep_pieces(MOST_KEPT_PIECES)
     if wanted.document and HEADERS not in wanted.names:
         mail.remarks.append(f"Read each message's subject and body as {wanted.document!r}.")
     return opened

@@ -216,7 +216,7 @@ def open_json(file: Input) -> OpenFile:
         items = enumerate(_loaded(file.text(), file.name, 1), 1)
         cells = Cells.numbered(_table_of(items, file.name, "item"), f"{file.name}, item ", 1)
         opened.pieces = lambda: [Piece.of(cells)]
-    opened.keep_first_piece(MOST_KEPT_PIECES)
+    opened.keep_pieces(MOST_KEPT_PIECES)
     keys = dict.fromkeys(key for piece in opened.pieces() for key in piece.read().table.columns)
     if not keys:
         raise DataError(f"{file.name} is empty.")

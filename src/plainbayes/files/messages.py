@@ -274,12 +274,12 @@ def _content(declared: str, disposition: str) -> _Content:
 
 
 def unix_lines(data: bytes) -> bytes:
-    """With every kind of line end made \\n."""
+    """The bytes with every kind of line end made \\n."""
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _text_in(data: bytes, charset: str) -> str:
-    """Decode it. With no charset, or an unknown one, it is UTF-8 if it can be, else Windows-1252.
+    """Decode some text. With no known charset, it is UTF-8 if it can be, and else Windows-1252.
 
     >>> _text_in("发票".encode("gbk"), "GB2312"), _text_in(b"caf\\xe9", "default")
     ('发票', 'café')

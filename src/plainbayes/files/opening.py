@@ -103,6 +103,7 @@ def _matches(path: Path) -> list[Path]:
 
 
 def _expanded(file: Input) -> list[Input]:
+    """The tables in a folder of them; otherwise the input itself, on disk if it was a pipe."""
     if file.path == STANDARD:
         file.name = "standard input"
         _spool(file, sys.stdin.buffer)
@@ -159,7 +160,8 @@ def _together(named: list[Input]) -> list[Input]:
     if any(part.path.is_dir() for part in parts):
         return found
     tables = _as_tables(parts, root)
-    return found if parts != found and not tables[0].parts else tables
+    # Folders that are each partitioned, but not together, stay a table each.
+    return tables if parts == found or tables[0].parts else found
 
 
 def _as_tables(files: list[Input], root: Path) -> list[Input]:
@@ -234,11 +236,8 @@ def _labelled(piece: Piece, target: str, label: str) -> Cells:
 def _open(file: Input, wanted: Wanted, options: ReadOptions) -> OpenFile:
     if file.parts or _is_delta(file.path):
         return _open_columnar(file)
-    if (
-        mail := file
-        if isinstance(file, Mail)
-        else as_mail([file], options, _must_be_mail(file, wanted))
-    ):
+    mail = file if isinstance(file, Mail) else as_mail([file], options, _must_be_mail(file, wanted))
+    if mail:
         return open_mail(mail, wanted, options.label is not None)
     if file.path.is_dir():
         return open_documents(file, wanted)

@@ -34,7 +34,7 @@ def write_tables(tables: Tables, output: Path) -> None:
 
 
 def _inert(texts: pl.Series) -> pl.Series:
-    """With an apostrophe before whatever a spreadsheet would run as a formula.
+    """The texts with an apostrophe before whatever a spreadsheet would run as a formula.
 
     >>> _inert(pl.Series(["=1+1", "-1", "@SUM(A1)", "a=b"])).to_list()
     ["'=1+1", '-1', "'@SUM(A1)", 'a=b']

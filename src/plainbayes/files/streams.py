@@ -204,7 +204,7 @@ def _telling(sample: bytes) -> bytes:
 
 
 def encodable(text: str) -> str:
-    """With ? for what UTF-8 cannot hold, such as half an emoji or a stray byte of a file's name."""
+    """The text with ? for what UTF-8 cannot hold: half an emoji, or a stray byte of a name."""
     return text.encode(errors="replace").decode()
 
 

@@ -7,7 +7,6 @@ and a sheet's extent, since it lays out all cells up to the last and a stray one
 import io
 import re
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from typing import Any, NamedTuple
@@ -19,9 +18,19 @@ from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load
 
 from plainbayes.base.phrases import listed
 from plainbayes.errors import DataError
-from plainbayes.files.cells import Cells, OpenFile, Piece, Wanted, distinct
+from plainbayes.files.cells import (
+    HEAD_ROWS,
+    Cells,
+    Header,
+    OpenFile,
+    Piece,
+    Wanted,
+    data_rows,
+    distinct,
+    filled,
+    find_header,
+)
 from plainbayes.files.flags import ReadOptions
-from plainbayes.files.grid import HEAD_ROWS, Header, data_rows, filled, find_header
 from plainbayes.files.streams import Input
 from plainbayes.limits import MOST_SHEET_CELLS
 
@@ -29,6 +38,7 @@ _CELL = rb'<(?:\w+:)?c(?=\s)[^>]*?\sr="([A-Z]{1,3})(\d{1,9})"[^>]*+(?<!/)>'  # o
 _FORMULA_AND_VALUE = (
     _CELL + rb"\s*+<(?:\w+:)?f\b(?:[^>]*+(?<=/)>|[^<]*+<[^>]*+>)\s*+(?:<(?:\w+:)?v>([^<]*+))?"
 )
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _ODS_TAG = rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^>]*+)?)>"
 _ODS_COUNT = re.compile(rb'number-(\w+-\w+)="(\d{1,9})"')
 # What zipfile and ElementTree raise for a damaged or encrypted file.
@@ -88,14 +98,13 @@ class _Workbook:
     def __init__(self, file: Input) -> None:
         self._name, self._data = file.name, file.read()
         self._paths: dict[str, str] = {}  # of each sheet's XML
-        self._ods_merged: dict[int, list[Any]] = defaultdict(list)  # by the sheet's position
-        self._is_stale = self._is_ods = False
+        self._ods_merged: list[list[Any]] = []  # for each sheet, since calamine finds none
+        self._is_stale = False  # whether its writer asks for the formulas to be calculated
         if not self._data.startswith(b"PK"):
             return
         self._archive = archive = ZipFile(io.BytesIO(self._data))
         files = set(archive.namelist())
         if "content.xml" in files:
-            self._is_ods = True
             self._walk_ods()
         if {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= files:
             book = fromstring(archive.read("xl/workbook.xml"))
@@ -132,11 +141,13 @@ class _Workbook:
             except DataError as error:
                 refusal = refusal or error
                 continue
-            content = book.get_sheet_by_index(at, load_merged_cells=not self._is_ods)
-            top = content.to_python(False, HEAD_ROWS + (options.header_row or 0))
+            content = book.get_sheet_by_index(at, load_merged_cells=not self._ods_merged)
+            top = content.to_python(
+                skip_empty_area=False, nrows=HEAD_ROWS + (options.header_row or 0)
+            )
             head = [[*map(_text, row[content.start[1] :])] for row in top if content.start]
             if any(map(filled, head)):
-                merged = self._ods_merged[at] if self._is_ods else content.merged_cell_ranges
+                merged = self._ods_merged[at] if self._ods_merged else content.merged_cell_ranges
                 sheets.append(
                     _Sheet(about.name, content, merged, find_header(head, wanted, options))
                 )
@@ -162,27 +173,27 @@ class _Workbook:
         return first if self._is_stale and are_all_zero else None
 
     def _check_extent(self, sheet: str) -> None:
+        """Raise DataError if a sheet of an .xlsx is large and nearly all empty."""
         letters, rows, n_filled = {b"A"}, 0, 0
         for chunk in self._chunks(self._paths.get(sheet)):
             # Counting a long sheet's cells takes long, so there its own word is taken.
-            stated = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', chunk[:4096])
-            is_taken = stated and not n_filled and len(chunk) > _CHUNK / 2
-            if stated and is_taken and _number(stated[1]) * int(stated[2]) <= MOST_SHEET_CELLS:
+            stated = not n_filled and len(chunk) > _CHUNK / 2 and _DIMENSION.search(chunk, 0, 4096)
+            if stated and _number(stated[1]) * int(stated[2]) <= MOST_SHEET_CELLS:
                 return
-            for column, row in re.findall(_CELL, chunk):
-                letters.add(column)
-                rows, n_filled = max(rows, int(row)), n_filled + 1
+            if cells := re.findall(_CELL, chunk):
+                letters.update(column for column, _ in cells)
+                rows = max(rows, int(cells[-1][1]))
+                n_filled += len(cells)
         _check(f"{self._name}, sheet {sheet!r},", rows, max(map(_number, letters)), n_filled)
 
     def _walk_ods(self) -> None:
         """Check the extent and find the merged cells of every sheet, as calamine reads them all."""
-        sheet = -1
         row = next_row = column = columns = n_filled = 0  # the cells have no addresses
         for chunk in self._chunks("content.xml"):
             for tag, attributes in re.findall(_ODS_TAG, chunk):
                 counts = {name: int(count) for name, count in _ODS_COUNT.findall(attributes)}
                 if tag == b"table":
-                    sheet += 1
+                    self._ods_merged.append([])
                     next_row = columns = n_filled = 0
                 elif tag == b"table-row":
                     row, column = next_row, 0
@@ -191,7 +202,7 @@ class _Workbook:
                     down, across = counts.get(b"rows-spanned", 1), counts.get(b"columns-spanned", 1)
                     if down * across > 1:
                         last = row + down - 1, column + across - 1
-                        self._ods_merged[sheet].append(((row, column), last))
+                        self._ods_merged[-1].append(((row, column), last))
                     column += counts.get(b"columns-repeated", 1)
                     if b"value" in attributes:
                         columns, n_filled = max(columns, column), n_filled + 1
@@ -231,7 +242,7 @@ def _unmerged(sheet: _Sheet) -> tuple[Header, list[tuple[Any, ...]]]:
 
     A header may so gain more rows.
     """
-    rows, header = sheet.content.to_python(False, empty_as_none=True), sheet.header
+    rows, header = sheet.content.to_python(skip_empty_area=False, empty_as_none=True), sheet.header
     first, stop = header.rows - bool(header.cells), header.rows
     for (top, left), (bottom, right) in sheet.merged:
         if not first <= top < len(rows) or left >= len(rows[top]):

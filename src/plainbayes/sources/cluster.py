@@ -34,8 +34,7 @@ from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.cell_typing import TypedCells, Typing
-from plainbayes.sources.file_source import as_batch, settled
-from plainbayes.sources.files_for_training import FilesForTraining
+from plainbayes.sources.file_source import FilesForTraining, as_batch, settled
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, joined, located
 from plainbayes.sources.trainer import Counting
@@ -106,7 +105,7 @@ class DaskSource(Source):
         return pickle.loads(gathered)
 
     def answers(self, question: Question, model: Model, threads: int) -> Any:
-        """Lazily, under the rows' index, from the model as it is now."""
+        """Lazy answers under the rows' index, from the model as it is now."""
         X = self._given
         frame = model.schema.frame(X._meta)
         model.schema.select(frame)  # so that a missing column is reported now
@@ -317,7 +316,7 @@ class FilesOnCluster(FilesForTraining):
             yield as_batch(report_on().result, self.roles, done=done)
 
     def _jobs(self, counting: bytes | None) -> Iterator[_Job]:
-        """In order, with more and more of the later ones already under way."""
+        """A job for each piece, in order, with more and more of the later ones under way."""
         most = min(2 * sum(self._client.nthreads().values()) + 1, _MOST_PIECES_OUT)
         self.skipped = Counter()
         out, taken = deque[_Job](), 0

@@ -35,7 +35,7 @@ def as_seed(random_state: Any) -> int:
 
 
 class Sampler:
-    """Rows of weight 0 are left out, and have no number. `position` is the next row's."""
+    """Draws the sample. Rows of weight 0 have no number; `position` is the next row's."""
 
     def __init__(self, seed: int) -> None:
         self.seed, self.position = seed, 0

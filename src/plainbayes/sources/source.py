@@ -11,10 +11,10 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Ints, is_instance, one_ahead
 from plainbayes.errors import CellError, DataError, UnreadableCell
-from plainbayes.model.choosing import first_rows
 from plainbayes.model.decision import Loss
 from plainbayes.model.examples import Examples, examples
 from plainbayes.model.model import Model
+from plainbayes.model.schema import first_rows
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.values.adapters import as_frame
 from plainbayes.values.frame import Frame
@@ -37,15 +37,18 @@ class Roles(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`ask(model, X, threads)` gives each row a value for each of `choices`, or a table of them.
-    If the answer has a `name`, it gives the position of one choice instead."""
+    """What is asked of a model about each row.
+
+    `ask(model, X, threads)` gives each row a value for each of `choices`, or a table of them. If
+    the answer has a `name`, it gives the position of one choice instead.
+    """
 
     ask: Callable[[Model, Any, int], Array]
     choices: Array
     name: str | None = None
 
     def answer(self, model: Model, X: Any, threads: int) -> Array:
-        """For rows in memory."""
+        """The answer for rows in memory."""
         found = self.ask(model, X, threads)
         return self.choices[found] if self.name else found
 
@@ -112,7 +115,7 @@ class Gatherer(Protocol):
 
 
 class Source:
-    """A subclass reads batches. One whose rows lie elsewhere says how to work on them there."""
+    """Rows in batches. A subclass reads them or, if they lie elsewhere, has the work done there."""
 
     has_threads = False  # whether it works on several batches at once
 
@@ -129,12 +132,14 @@ class Source:
         raise NotImplementedError
 
     def batches(self, stage: str = "Reading", n_scores: int = 1) -> Iterator[Batch]:
-        """In order, and none empty. They are short enough to keep `n_scores` numbers a row."""
-        pending, self._begun, self.count = self._begun or self._read(), None, 0
+        """The batches that have rows, in order, short enough to keep `n_scores` numbers a row."""
+        pending = self._begun or self._read()
+        self._begun, self.count = None, 0
         most = max(_MOST_SCORES // n_scores, 1)
         self.progress(stage, 0.0)
         for batch in pending:
-            self.count += (n_rows := batch.frame.n_rows)
+            n_rows = batch.frame.n_rows
+            self.count += n_rows
             if n_scores > 1 and n_rows > most:
                 yield from map(batch.take, np.array_split(np.arange(n_rows), -(-n_rows // most)))
             elif n_rows:
@@ -144,7 +149,7 @@ class Source:
             self.progress(stage, batch.done)
 
     def first_rows(self) -> Examples:
-        """At least as many as a schema is guessed from. The next pass goes on from them."""
+        """Enough rows to guess a schema from. The next pass goes on from them."""
         rest = self._read()
         first = self._enough(rest)
         self._begun = chain(first, rest)
@@ -152,7 +157,8 @@ class Source:
 
     def _enough(self, batches: Iterable[Batch]) -> list[Batch]:
         """The first batches that have rows, until a schema can be guessed from them."""
-        first, parts, n_rows, wanted = [], [], 0, 0
+        first, parts = [], []
+        n_rows = wanted = 0
         for batch in batches:
             if batch.frame.n_rows:
                 first.append(batch)

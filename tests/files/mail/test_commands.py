@@ -92,3 +92,8 @@ def test_a_filter_may_begin_with_one_message(run, predict):
         ["spam"] * 4 + ["ham"] * 4
     )
     assert "now holds 8" in run("forget", "new", "Downloads", "--label", "spam").err
+
+
+def test_a_table_among_odd_messages_is_left_out_with_a_notice(run, save):
+    save("no header", "odd/1"), save("x,y\n", "odd/2.csv")
+    assert "Left out 1 of the files" in run("predict", "m", "odd").err
