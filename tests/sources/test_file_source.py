@@ -170,7 +170,7 @@ def test_limits_hold_for_python_and_files_alike(save, monkeypatch):
         pb.NaiveBayes().fit(["short", long], ["a", "b"])
     with pytest.raises(pb.DataError, match=r"line 2.*limit of 64 MB"):
         pb.NaiveBayes().fit(pb.scan(save(f"y,text\na,{long}{long[: 10 << 20]}\n")), "y")
-    monkeypatch.setattr("plainbayes.model.model.MOST_LEVELS", 3)
+    monkeypatch.setattr("plainbayes.model.tallies.MOST_LEVELS", 3)
     model = pb.NaiveBayes().fit(["one two"], ["a"])
     with pytest.raises(pb.DataError, match="limit of 3 different categories"):
         model.partial_fit(["three four"], ["b"])
