@@ -87,10 +87,9 @@ class Speller:
         listed = _checked_words(words, "words")
         doubtful = [*filter(reader.is_doubtful, set(listed))]
         tasks = [doubtful[block] for block in blocks(len(doubtful), BLOCK)]
+        threads = thread_count(self.n_jobs) if len(tasks) > 1 else 1
         fixes: dict[str, str] = {}
-        for found in in_order(
-            reader.corrections, tasks, thread_count(self.n_jobs if tasks[1:] else 1)
-        ):
+        for found in in_order(reader.corrections, tasks, threads):
             fixes |= found
         return [fixes.get(word, word) for word in listed]
 

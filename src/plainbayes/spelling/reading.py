@@ -136,12 +136,13 @@ class Reader:
     def is_doubtful(self, typed: str) -> bool:
         """Whether the dictionary lacks a word, as typed, that it could be expected to have."""
         word = self.language.fold(typed)
+        letters = "a" if word.isascii() else filter(str.isalpha, word)
         return (
             not self.language.known_form(word)
             and is_plain(typed)
             and len(split_ending(typed)[0]) >= SHORTEST_WORD
             and len(word) <= LONGEST_WORD  # folding lengthens a few letters
-            and self._scripts.issuperset(map(_script, filter(str.isalpha, word)))
+            and self._scripts.issuperset(map(_script, letters))
         )
 
     def corrections(self, typed: Sequence[str]) -> dict[str, str]:

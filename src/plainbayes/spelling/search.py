@@ -64,21 +64,38 @@ def build_index(words: Sequence[str], priors: Ints) -> Index:
     """Index one or more words. Given the commonest first, every bucket has them first too."""
     letters = spell_out(words)
     edges = np.flatnonzero(letters == _EDGE)
-    keys = np.full((len(words), MOST_KEYS), -1, np.int32)
-    _list_keys(letters, edges, keys)
-    is_key = keys >= 0
-    n_buckets = 1 << int(is_key.sum() // 2).bit_length()
-    homes = (keys & n_buckets - 1).astype(np.int64)
-    buckets = np.bincount(homes[is_key] + 1, minlength=n_buckets + 1).cumsum(dtype=np.int32)
-    # Sorting a bucket and a word as one number is far quicker than a stable argsort.
-    entries = np.sort((homes << 32 | np.arange(len(words))[:, None])[is_key]).astype(np.int32)
-    return Index(letters, edges, priors, keys[:, 0].copy(), buckets, entries)
+    keys = np.empty(len(words) * MOST_KEYS, np.int32)
+    sizes = _list_keys(letters, edges, keys)
+    sounds = keys[sizes.cumsum() - sizes]
+    numbers = np.arange(len(words), dtype=np.int32).repeat(sizes)
+    buckets = np.zeros((1 << (len(numbers) // 2).bit_length()) + 1, np.int32)
+    places = keys[: len(numbers)] & len(buckets) - 2
+    _sort_by_counting(places, buckets)
+    entries = np.empty_like(numbers)
+    entries[places] = numbers
+    return Index(letters, edges, priors, sounds, buckets, entries)
+
+
+@kernel
+def _list_keys(letters: Ints, edges: Ints, keys: Ints) -> Ints:
+    """Write all the words' keys end to end, and say how many each has."""
+    sizes = np.empty_like(edges[1:])
+    for n in range(len(sizes)):
+        sizes[n] = _write_keys(letters[edges[n] : edges[n + 1] + 1], keys)
+        keys = keys[sizes[n] :]
+    return sizes
 
 
 @lean_kernel
-def _list_keys(letters: Ints, edges: Ints, keys: Ints) -> None:
-    for word in range(len(keys)):
-        _write_keys(letters[edges[word] : edges[word + 1] + 1], keys[word])
+def _sort_by_counting(places: Ints, buckets: Ints) -> None:
+    """Turn each entry's bucket into its place. Going backwards leaves each counter at its start."""
+    for bucket in places:
+        buckets[bucket] += 1
+    for bucket in range(1, len(buckets)):
+        buckets[bucket] += buckets[bucket - 1]
+    for entry in range(len(places) - 1, -1, -1):
+        bucket = places[entry]
+        places[entry] = buckets[bucket] = buckets[bucket] - 1
 
 
 @inline
@@ -147,7 +164,7 @@ def _write_keys(word: Ints, keys: Ints) -> int:
     return count
 
 
-@lean_kernel
+@inline
 def _distance(places: Ints, length: int, word: Ints) -> tuple[int, int]:
     """The edit distance, and how many of the typed letters are nowhere in the word.
 
@@ -241,8 +258,7 @@ def close_words(
     letters, edges, priors, sounds, buckets, entries = index
     cheapest = table.cheapest
     keys = np.empty(MOST_KEYS, np.int32)
-    n_keys = _write_keys(query, keys)
-    sought = keys[:n_keys] & len(buckets) - 2
+    sought = keys[: _write_keys(query, keys)] & len(buckets) - 2
     for bucket in sought:  # each is a cache miss or two, and this lets them overlap
         prefetch(entries, buckets[bucket])
     length = len(query) - 2
@@ -271,17 +287,18 @@ def close_words(
             if visited[number >> 6] >> (number & 63) & 1:
                 continue
             visited[number >> 6] |= 1 << (number & 63)
-            word = letters[edges[number] : edges[number + 1] + 1]
-            if abs(len(word) - len(query)) * cheapest > budget:
+            start = edges[number]
+            stop = edges[number + 1] + 1
+            if abs(stop - start - len(query)) * cheapest > budget:
                 continue
             change = sounds[number] ^ keys[0]
-            distance, strays = _distance(places, length, word)
+            distance, strays = _distance(places, length, letters[start:stop])
             cost = (NEW_SOUND if change else 0) + (NEW_OPENING if change & FIRST_SOUND else 0)
             cost += STRAY_LETTER * strays
             spare = budget - cost - (ANY_SLIP if distance else 0)
             if (change and distance > FARTHEST) or distance * cheapest > spare:
                 continue
-            edits = _edit_cost(word, typed, table, grid, spare)
+            edits = _edit_cost(letters[start:stop], typed, table, grid, spare)
             cost += edits + (ANY_SLIP if edits else 0)
             if cost <= budget:
                 found.append((cost - priors[number], number, cost))
