@@ -9,6 +9,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from io import StringIO
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -108,7 +109,7 @@ _AFTER = regex.compile(rf"(?:{_WORD_AFTER}(?:{_WORD_AFTER})?)?( ?[.,;!?](?!\w))?
 _LOOK_BACK = 80
 _APOSTROPHES = ("'", "‘", "’")
 _HIDE = "\0"
-_HIDDEN = re.compile(f"{_HIDE}{_HIDE}*")
+_HIDDEN = re.compile(f"{_HIDE}{_HIDE}*")  # quicker to find than with +
 _IDENTIFIER = re.compile(r"[._/=@(A-Z\d](?:(?<=\w[._/=@])\w|(?<=\w\()|(?<=[a-z][A-Z\d]))")
 _LETTERS = re.compile(r"[^\W\d_][^\W\d_A-Z]*")
 _QUOTES = frozenset("\"'“”‘’")
@@ -287,7 +288,8 @@ class Proofreader:
 
     def _caution_around(self, doubt: _Doubt) -> float:
         """The log odds that quotes, a hyphen and technical words nearby give to what was typed."""
-        start, stop = doubt.start, doubt.stop
+        start = doubt.start
+        stop = doubt.stop
         around = self._text[start - 1 : start] + self._text[stop : stop + 1]
         line = f"{_just_before(self._prose, start)} {self._prose[stop : stop + _LOOK_BACK]}"
         near = _LETTERS.findall(line.lower())
@@ -400,13 +402,11 @@ def _without_code(text: str) -> str:
     if "]:" in text or "][" in text:
         labels = {_label(label) for label in _DEFINITION.findall(text) + _USE.findall(text)}
         found += (use for use in _LABEL.finditer(text) if _label(use[1]) in labels)
-    pieces: list[str] = []
-    done = 0
-    for start, stop in sorted(match.span() for match in found):
-        if stop > done:
-            pieces += text[done:start], _HIDE * (stop - max(start, done))
-            done = stop
-    return "".join([*pieces, text[done:]])[1:]
+    prose = StringIO(text, newline="")
+    for code in found:
+        prose.seek(code.start())
+        prose.write(_HIDE * len(code[0]))
+    return prose.getvalue()[1:]
 
 
 def _label(written: str) -> str:
@@ -416,7 +416,8 @@ def _label(written: str) -> str:
 def _words_of(prose: str) -> Iterator[tuple[str, int]]:
     """Each word that only punctuation surrounds, with its offset."""
     for found in _CHUNK.finditer(prose):
-        chunk, offset = found[0], found.start()
+        chunk = found[0]
+        offset = found.start()
         if chunk.isascii() and chunk.isalpha():
             yield chunk, offset
         elif len(chunk) <= LONGEST_RUN and not _ADDRESS.search(chunk):

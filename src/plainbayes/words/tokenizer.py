@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Bytes, Ints, frozen
+from plainbayes.base.arrays import Bytes, Ints, frozen
 from plainbayes.compiling import inline, lean_kernel
 from plainbayes.compiling.machine import (
     bytes_within,
@@ -190,17 +190,17 @@ def units_of(
     text = np.empty(2 * size + 24, np.uint8)  # at worst each byte is a unit, with its space
     edges = np.empty(2 * size + 2, np.int64)
     bounds = np.empty(len(documents.spans) + 1, np.int64)
-    unfolded = np.empty(len(documents.spans), np.bool_)
-    written, any_touch, any_unfolded = _scan(
+    unfolded = np.empty_like(bounds)
+    written, any_touch, n_unfolded = _scan(
         *documents, alphabet.table, punctuation, (text, edges, bounds, unfolded)
     )
     text.setflags(write=False)
     # With room after the last unit, which lets a vocabulary read it in two loads.
     strings = Strings(text[: written + 16], edges[: 2 * bounds[-1]].reshape(-1, 2))
     units = Units(strings, bounds[:-1], bounds[1:], None if any_touch else bounds)
-    if are_folded or not any_unfolded:
+    if are_folded or not n_unfolded:
         return units
-    chosen = np.flatnonzero(unfolded)
+    chosen = unfolded[:n_unfolded]
     texts = documents.take(chosen).to_list()
     folded = [*map(alphabet.fold, texts)]
     alphabet.enter("".join(texts + folded))
@@ -249,19 +249,19 @@ def _lower_case(word: np.int64) -> np.int64:
 
 @lean_kernel
 def _scan(
-    data: Bytes, spans: Ints, table: Ints, punctuation: bool, out: tuple[Bytes, Ints, Ints, Array]
-) -> tuple[int, bool, bool]:
+    data: Bytes, spans: Ints, table: Ints, punctuation: bool, out: tuple[Bytes, Ints, Ints, Ints]
+) -> tuple[int, bool, int]:
     """Write each unit with a space after it. What continues a unit takes that space back.
 
-    `edges` gets the units' starts and stops, by turns.
-    A document is `unfolded` if it has a new character, or one that cannot be folded alone, as in
-    e + ´ or ß. Returns the bytes written, whether any units touch, and whether any is unfolded.
+    `edges` gets the units' starts and stops, by turns. `unfolded` gets the documents that have a
+    new character, or one that cannot be folded alone, as in e + ´ or ß. Returns the bytes written,
+    whether any units touch, and how many documents are unfolded.
     """
     text, edges, bounds, unfolded = out
     last_kept = PUNCTUATION if punctuation else EMOJI
-    written = count = bounds[0] = 0
-    any_touch = any_unfolded = False
-    for document in range(len(unfolded)):
+    written = count = n_unfolded = bounds[0] = 0
+    any_touch = False
+    for document in range(len(spans)):
         at = spans[document, 0]
         end = spans[document, 1]
         previous = SPACE  # the kind of the last character, passing over marks and invisible ones
@@ -335,9 +335,9 @@ def _scan(
             written += (size + 1) * (kind <= last_kept)
             previous = kind
         bounds[document + 1] = count // 2
-        unfolded[document] = not folds
-        any_unfolded |= not folds
-    return written, any_touch, any_unfolded
+        unfolded[n_unfolded] = document
+        n_unfolded += not folds
+    return written, any_touch, n_unfolded
 
 
 @lean_kernel
