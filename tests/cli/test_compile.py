@@ -4,6 +4,11 @@ import os
 import subprocess
 import sys
 
+import numba
+
+from plainbayes.cli.compile import parsed
+from plainbayes.values.strings import Strings
+
 ONLY_LABELS = """
 import sys
 from plainbayes import cli
@@ -27,6 +32,12 @@ with install_recorder("numba:compile") as compiled:
     as_labels(np.arange(100_000) % 3, np.ones(100_000) / 2, 100_000)
 print(len(compiled.buffer))
 """
+
+
+def test_the_list_of_kernels_can_name_a_tuple():
+    fields = "Array(uint8, 1, 'C', True), Array(int64, 2, 'C', False)"
+    written = f"(named('{Strings.__module__}:Strings', ({fields})),)"
+    assert parsed(written) == (numba.typeof(Strings.of(["a"])),)
 
 
 def test_what_was_compiled_ahead_is_not_compiled_again(tmp_path):

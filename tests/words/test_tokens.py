@@ -23,9 +23,9 @@ def plain_tokens(text, ngrams, punctuation):
     units, open_kind = [], None  # each unit is [its text, whether it touches the one before]
     for character in kinds.fold(text):
         kind = kinds.kind_of(character)
-        if kind == kinds.INVISIBLE or (kind == kinds.MARK and open_kind is None):
+        if kind == kinds.INVISIBLE or (kind == kinds.COMBINING and open_kind is None):
             continue
-        if kind == kinds.MARK or kind == open_kind == kinds.LETTER:
+        if kind == kinds.COMBINING or kind == open_kind == kinds.LETTER:
             units[-1][0] += character
         elif kind == kinds.SPACE or (kind == kinds.PUNCTUATION and not punctuation):
             open_kind = None

@@ -23,8 +23,9 @@ from plainbayes.compiling.machine import (
 )
 from plainbayes.values.strings import Strings
 
-# The kinds of character. A MARK, such as an accent, belongs to the character before it.
-INVISIBLE, MARK, LETTER, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
+# The kinds of character. A COMBINING one, such as an accent, belongs to the one before it.
+INVISIBLE, COMBINING, LETTER, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
+MARK = COMBINING
 # An entry of an alphabet's table holds, from its lowest bit: the kind; whether the character can
 # be folded without its neighbours; the size of its folded form in bytes; and those, with a space.
 KIND_BITS, _FOLDS_ALONE, _SIZE_SHIFT, _BYTES_SHIFT = 7, 8, 4, 8
@@ -69,7 +70,7 @@ def kind_of(character: str) -> int:
     if (category == "Cf" and name != "ZERO WIDTH SPACE") or name.startswith("VARIATION SELECTOR"):
         return INVISIBLE
     if category[0] == "M":
-        return MARK
+        return COMBINING
     if category[0] in "LN" or character == "_":
         return UNSPACED if name.startswith(_UNSPACED_SCRIPTS) and category != "Nd" else LETTER
     if "\u2600" <= character <= "\u27bf" or "\U0001f000" <= character <= "\U0001faff":
@@ -109,7 +110,9 @@ class Alphabet:
                 folded, flags = character, kind_of(character)
             else:
                 flags = kind_of(folded)
-                if flags != MARK and not "\u1100" <= folded <= "\u11ff":  # Hangul forms syllables
+                if (
+                    flags != COMBINING and not "\u1100" <= folded <= "\u11ff"
+                ):  # Hangul forms syllables
                     flags |= _FOLDS_ALONE
             utf8 = folded.encode(errors="surrogatepass")
             self.table[ord(character)] = _entry(
@@ -264,17 +267,17 @@ def _scan(
     for document in range(len(spans)):
         at = spans[document, 0]
         end = spans[document, 1]
-        previous = SPACE  # the kind of the last character, passing over marks and invisible ones
+        previous = SPACE  # the kind of the last character, unless combining or invisible
         folds = _FOLDS_ALONE
         while at < end:
             if data[np.uint64(at)] < 128 and at + 72 <= len(data):
                 # Up to 63 bytes of ASCII at once, with a bit for each.
                 size = min(lowest_bit(bytes_within(data, at, 128, 255) | -1 << 63), end - at)
                 letters = word_bytes(data, at) & ~(-1 << size)
-                signs = bytes_within(data, at, 33, 126) if punctuation else 0
-                signs &= ~(letters | -1 << size)
-                firsts = letters & ~(letters << 1) | signs
-                lasts = letters & ~(letters >> 1) | signs
+                symbols = bytes_within(data, at, 33, 126) if punctuation else 0
+                symbols &= ~(letters | -1 << size)
+                firsts = letters & ~(letters << 1) | symbols
+                lasts = letters & ~(letters >> 1) | symbols
                 start = written
                 if previous == LETTER and letters & 1:
                     count -= 2
@@ -296,7 +299,7 @@ def _scan(
                     text[np.uint64(written)] = 32
                     count += 2
                     start = written = written + 1
-                previous = PUNCTUATION if signs >> size - 1 else SPACE
+                previous = PUNCTUATION if symbols >> size - 1 else SPACE
                 previous = LETTER if letters >> size - 1 else previous
                 at += size
                 continue
@@ -309,14 +312,15 @@ def _scan(
                 code, width = code_at(data, at)
                 at += width
                 if at > end or code >= len(table) or data[at - width] >> 6 == 2:
+                    previous = LETTER if previous == LETTER else SPACE
                     continue  # not UTF-8
             entry = table[np.uint64(code)]
             folds &= entry
             kind = entry & KIND_BITS
             if kind <= LETTER:
-                if kind <= INVISIBLE or (kind == MARK and previous > last_kept):
+                if kind <= INVISIBLE or (kind == COMBINING and previous > last_kept):
                     continue
-                if kind == MARK or previous == LETTER:
+                if kind == COMBINING or previous == LETTER:
                     count -= 2
                     written -= 1
                     kind = previous

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.words.tokenizer import data_lines as data_lines
