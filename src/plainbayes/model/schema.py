@@ -58,7 +58,10 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """`names` is a range if the columns came without names. A column in no group is ignored."""
+    """A model's columns, with the family and the reader of each.
+
+    `names` is a range if the columns came without names. A column in no group is ignored.
+    """
 
     names: Names
     groups: tuple[Group, ...]
@@ -276,7 +279,7 @@ def first_rows(X: Any, families: Any) -> Frame:
 
 
 def guessed(frame: Frame, families: Any, notation: Notation) -> Schema:
-    """`families` is None, one family for every column, or {column: family}."""
+    """A new schema. `families` is None, one family for every column, or {column: family}."""
     if not len(frame.names):
         raise DataError(
             f"X has no columns: 0 feature(s) (shape=({frame.n_rows}, 0)) "
@@ -303,7 +306,7 @@ def guessed(frame: Frame, families: Any, notation: Notation) -> Schema:
 
 def unsettled(schema: Schema, frame: Frame) -> list[int]:
     """The positions of the frame's columns that are still open to getting a family."""
-    if not (schema.waiting or schema.is_open):
+    if not (schema.waiting or schema.is_open):  # the frame may be very wide
         return []
     return [
         position
@@ -323,7 +326,7 @@ def extended(schema: Schema, frame: Frame, families: Any) -> Schema:
 
 
 def extended_for_row(schema: Schema, row: Mapping[Hashable, Any], families: Any) -> Schema:
-    """`extended`, for one row."""
+    """With families for the columns that get their first value in this row."""
     if not schema.waiting and row.keys() <= schema.families.keys():
         return schema
     return extended(schema, Frame.of_row(list(row), list(row.values())), families)
@@ -357,7 +360,7 @@ def _wants_text(families: Any) -> bool:
 
 
 def _by_container(frame: Frame) -> Guess:
-    """For a frame whose container settles every column's family."""
+    """The family of a frame whose container settles it for every column."""
     if frame.is_documents:
         return TAGS if holds_tags(frame.column(0), in_table=False) else Guess("text", "documents")
     return Guess("multinomial", "sparse") if isinstance(frame, SparseFrame) else NUMBERS
@@ -390,7 +393,7 @@ def _choose(frame: Frame, positions: Iterable[int], families: Any, notation: Not
 
 
 def _kind_in(column: Column, kind: Kind | None, family: Family, notation: Notation) -> Kind:
-    """Numbers that come as strings keep the decimal mark that these first ones show."""
+    """A column's kind for a family. Numbers in strings keep the decimal mark that these show."""
     kind = as_needed(kind or guess_kind(column, notation), family.kind)
     if kind == NUMBER and column.stored in ("string", "category"):
         with suppress(CellError):  # counting will report it
@@ -410,10 +413,16 @@ def _with(schema: Schema, fresh: Chosen) -> Schema:
     new = [name for name in fresh if name not in schema.families]
     names = [*schema.names, *new] if new else schema.names
     groups, joining = list(schema.groups), dict[Family, set[Hashable]]()
-    for name, (family, _, _) in fresh.items():
-        if family and family.one_column_each:
+    kinds = dict(schema.notation.kinds)
+    for name, (family, _, kind) in fresh.items():
+        if not family:
+            continue
+        kinds.pop(name, None)
+        if kind:
+            kinds[name] = kind
+        if family.one_column_each:
             groups.append(Group(family, [name]))
-        elif family:
+        else:
             if family not in joining and all(group.family != family for group in groups):
                 groups.append(Group(family, []))
             joining.setdefault(family, set()).add(name)
@@ -421,17 +430,9 @@ def _with(schema: Schema, fresh: Chosen) -> Schema:
         if family in joining:
             members = joining.pop(family).union(held)
             groups[at] = Group(family, [name for name in names if name in members])
-    kinds = {name: choice.kind for name, choice in fresh.items() if choice.kind}
-    others = {
-        n: kind for n, kind in schema.notation.kinds.items() if n not in fresh or not fresh[n][0]
-    }
-    return replace(
-        schema,
-        names=names,
-        groups=tuple(groups),
-        reasons=schema.reasons | {name: choice.reason for name, choice in fresh.items()},
-        notation=replace(schema.notation, kinds=others | kinds),
-    )
+    reasons = schema.reasons | {name: choice.reason for name, choice in fresh.items()}
+    notation = replace(schema.notation, kinds=kinds)
+    return replace(schema, names=names, groups=tuple(groups), reasons=reasons, notation=notation)
 
 
 def _chosen(schema: Schema) -> Chosen:

@@ -166,7 +166,7 @@ class FilesForTraining(FileSource):
         self._kinds: Kinds = dict.fromkeys(names)
         self._label: LabelTyping | None = None
         self._first_dialect = self._dialect(first, self._notation)
-        first.keep_first_piece()
+        first.keep_pieces()
         heads = self._heads([*names, target])
         if (head := next(heads, None)) is None:
             raise DataError(f"{first.name} has no rows of data.")

@@ -10,7 +10,7 @@ from plainbayes.base.arrays import Array, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.values.column import Column, DateColumn, NumberColumn
 from plainbayes.values.numbers import Numbers
-from plainbayes.values.strings import UNKNOWN, Strings, Vocabulary
+from plainbayes.values.strings import UNKNOWN, Strings, Vocabulary, renumber
 
 Names = Sequence[Hashable]
 _LONGEST_CELL = 40  # of a number or a date, as people write them
@@ -178,7 +178,9 @@ def level_codes(frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) ->
     for position, column in enumerate(frame.columns):
         texts, which = column.levels(rows)
         ids = ids_of(texts, np.array([position], np.int32))
-        codes[position] = ids if which is None else ids.take(which)
+        codes[position] = ids if which is None else which
+        if which is not None:
+            renumber(codes[position], ids)
     return codes
 
 
@@ -196,7 +198,8 @@ def small_integer_codes(
     ids_of = vocabulary.add if add else vocabulary.find
     ids = np.full((width, integers.max(initial=0) + 2), UNKNOWN, np.int32)  # the last is a gap's
     ids[columns, integers] = ids_of(Strings.from_integers(integers), columns.astype(np.int32))
-    _renumber(codes, ids)
+    for position in range(width):
+        renumber(codes[position], ids[position])
     return codes
 
 
@@ -214,10 +217,3 @@ def _copy_small(tile: Array, seen: Array, codes: Ints, first_row: int) -> bool:
                     return False
                 codes[column, np.uint64(first_row + row)] = code
     return True
-
-
-@lean_kernel
-def _renumber(codes: Ints, ids: Ints) -> None:
-    for column in range(len(codes)):
-        for row in range(codes.shape[1]):
-            codes[column, row] = ids[column, codes[column, row]]

@@ -37,7 +37,13 @@ from plainbayes.values.notation import (
     tidy,
 )
 from plainbayes.values.numbers import LARGEST
-from plainbayes.values.strings import Strings, Vocabulary, first_sightings, level_fingerprints
+from plainbayes.values.strings import (
+    Strings,
+    Vocabulary,
+    first_sightings,
+    level_fingerprints,
+    renumber,
+)
 
 Label = str | int | float | bool
 SEVERAL_LABELS = (
@@ -80,11 +86,11 @@ def _add_weights(codes: Ints, weights: Floats, totals: Floats) -> None:
 
 
 def _ranked(labels: list[Label], codes: Ints, weights: Floats) -> Labels:
-    """From positions in `labels`, which may be in any order and may repeat."""
+    """From positions in `labels`, which may be in any order and may repeat. Rewrites `codes`."""
     classes = sorted_classes(labels)
     position = {label: code for code, label in enumerate(classes)}
-    ranks = np.array([position[label] for label in labels], np.int32)
-    return _summed(classes, ranks.take(codes), weights)
+    renumber(codes, np.array([position[label] for label in labels], np.int32))
+    return _summed(classes, codes, weights)
 
 
 def as_labels(y: Any, sample_weight: Any, n_rows: int) -> Labels:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -110,19 +110,13 @@ class Notation:
     def from_saved(cls, saved: dict[str, Any]) -> "Notation":
         """The reverse of `to_saved`. Raises ValueError unless it makes sense."""
         kinds = decode(dict[Hashable, Kind], [(name, kind) for name, *kind in saved["kinds"]])
-        notation = replace(
-            cls(**saved), kinds=kinds, missing=decode(tuple[str, ...], saved["missing"])
-        )
-        notation.check()
-        return notation
-
-    def check(self) -> None:
-        """Raise ValueError unless a notation from a file makes sense."""
-        for name, unit, style in self.kinds.values():
-            require(name in get_args(KindName) and type(unit) is str, "kind of column")
+        missing = decode(tuple[str, ...], saved["missing"])
+        for name, _, style in kinds.values():
             require(style in ("", *STYLES.get(name, ())), "kind of column")
-        require(all(type(mark) is str for mark in self.missing), "missing values")
-        require(self.decimal in (None, *MARKS) and self.dates in (None, *ORDERS), "notation")
+        notation = replace(cls(**saved), kinds=kinds, missing=missing)
+        require(notation.decimal in (None, *MARKS), "notation")
+        require(notation.dates in (None, *ORDERS), "notation")
+        return notation
 
 
 def kind_for(read: str) -> Kind:

@@ -23,16 +23,23 @@ class Numbers:
 
     def tiles(self, rows: slice, keep: type = np.float64) -> Iterator[tuple[slice, Floats]]:
         """(which rows, their values in float64). A matrix of the type `keep` is left in it."""
-        source, width = self._source, len(self.names)
-        fewest = 256 if isinstance(source, list) else 16 if width <= _TILE_CELLS else 1
+        width = len(self.names)
+        fewest = 16 if width <= _TILE_CELLS else 1
         size = max(_TILE_CELLS // width // 4 * 4, fewest)  # kernels take four rows at a time
-        for part in blocks(rows.stop, size, rows.start):
-            if isinstance(source, list):
-                tile = np.array([column[part] for column in source], np.float64).T
-            else:
-                tile = source[part] if isinstance(source, np.ndarray) else source[part].toarray()
-            dtype = keep if tile.dtype == keep else np.float64
-            yield part, frozen(np.ascontiguousarray(tile, dtype))
+        # Separate columns are stacked for several tiles, since each slice has its cost.
+        stacked = max(size, min(16 * size, 1024)) if isinstance(self._source, list) else size
+        for block in blocks(rows.stop, stacked, rows.start):
+            matrix = self._matrix(block)
+            dtype = keep if matrix.dtype == keep else np.float64
+            for part in blocks(block.stop, size, block.start):
+                tile = matrix[part.start - block.start :][:size]
+                yield part, frozen(np.ascontiguousarray(tile, dtype))
+
+    def _matrix(self, rows: slice) -> Array:
+        if isinstance(self._source, list):
+            return np.array([column[rows] for column in self._source], np.float64).T
+        some = self._source[rows]
+        return some if isinstance(some, np.ndarray) else some.toarray()
 
 
 def refuse_cells(

@@ -395,3 +395,10 @@ def _code_bits(bits: Array, slots: Ints, held: Array, codes: Ints, first: Ints, 
             slots[slot] = size
         codes[row] = slots[slot] - 1
     return size
+
+
+@lean_kernel
+def renumber(codes: Ints, ids: Ints) -> None:
+    """`codes[:] = ids[codes]`, for which NumPy would first copy and widen the codes."""
+    for row in range(len(codes)):
+        codes[row] = ids[codes[row]]

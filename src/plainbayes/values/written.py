@@ -18,6 +18,7 @@ from plainbayes.values.notation import (
     DATE_PATTERN,
     LEVEL,
     MONTH_FIRST,
+    NUMBER,
     POINT,
     STYLES,
     Kind,
@@ -226,7 +227,10 @@ class Written:
 
 def number_kind(cells: pl.Series, notation: Notation) -> Kind:
     """Numbers, if a file's strings are that but for odd ones that will be reported. Else LEVEL."""
-    texts, rows = filled(cells, notation).drop_nulls().alias("text").value_counts()
+    whole = Written(cells, NUMBER, notation, "")
+    if whole.plain is not None:
+        return NUMBER
+    texts, rows = whole.texts.drop_nulls().alias("text").value_counts()
     units = texts.str.normalize("NFKC").str.extract(_UNIT).drop_nulls()
     unit = str(units.mode().min()) if len(units) > max(12, 0.9 * len(texts)) else ""
     written = Written(texts, Kind("number", unit), notation, "")

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.sources.file_source import FilesForTraining as FilesForTraining

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.adapters import ordinary as ordinary

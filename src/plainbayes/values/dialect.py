@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.written import Dialect as Dialect
