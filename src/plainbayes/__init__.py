@@ -15,38 +15,38 @@ if TYPE_CHECKING:
     from plainbayes.errors import ModelFileError as ModelFileError
     from plainbayes.errors import PlainBayesError as PlainBayesError
     from plainbayes.errors import SettingError as SettingError
-    from plainbayes.estimators.combining import merge as merge
-    from plainbayes.estimators.plain import NaiveBayes as NaiveBayes
-    from plainbayes.estimators.tuned import TunedNaiveBayes as TunedNaiveBayes
-    from plainbayes.explaining.explanation import Explanation as Explanation
+    from plainbayes.estimators import NaiveBayes as NaiveBayes
+    from plainbayes.estimators import TunedNaiveBayes as TunedNaiveBayes
+    from plainbayes.estimators import merge as merge
+    from plainbayes.explaining.calculation import Explanation as Explanation
     from plainbayes.families.categorical import Categorical as Categorical
     from plainbayes.families.joint_gaussian import JointGaussian as JointGaussian
     from plainbayes.families.joint_gaussian import PooledGaussian as PooledGaussian
     from plainbayes.families.kernel import Kernel as Kernel
-    from plainbayes.families.tags import Tags as Tags
+    from plainbayes.families.text import Tags as Tags
     from plainbayes.families.text import Text as Text
-    from plainbayes.files.mail.message import read_mail as read_mail
+    from plainbayes.files.messages import read_mail as read_mail
     from plainbayes.loading import load as load
     from plainbayes.loading import updating as updating
     from plainbayes.sources.scan import scan as scan
-    from plainbayes.spelling.speller import Speller as Speller
+    from plainbayes.spelling import Speller as Speller
 
 # Names load on first use, so that `import plainbayes` pays for no large library.
 _HOMES = {
-    "TunedNaiveBayes": "estimators.tuned",
-    "NaiveBayes": "estimators.plain",
+    "TunedNaiveBayes": "estimators",
+    "NaiveBayes": "estimators",
     "load": "loading",
     "updating": "loading",
-    "merge": "estimators.combining",
+    "merge": "estimators",
     "scan": "sources.scan",
-    "read_mail": "files.mail.message",
+    "read_mail": "files.messages",
     "Categorical": "families.categorical",
     "JointGaussian": "families.joint_gaussian",
     "PooledGaussian": "families.joint_gaussian",
     "Kernel": "families.kernel",
     "Text": "families.text",
-    "Tags": "families.tags",
-    "Explanation": "explaining.explanation",
+    "Tags": "families.text",
+    "Explanation": "explaining.calculation",
     "CellError": "errors",
     "DataError": "errors",
     "DataWarning": "errors",
@@ -56,7 +56,7 @@ _HOMES = {
     "ModelFileError": "errors",
     "SettingError": "errors",
     "PlainBayesError": "errors",
-    "Speller": "spelling.speller",
+    "Speller": "spelling",
 }
 __all__ = list(_HOMES)
 

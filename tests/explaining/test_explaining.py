@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.explaining.odds_steps import percent
+from plainbayes.explaining.calculation import percent
 
 
 def test_a_long_document_shows_the_words_that_mattered():

@@ -17,8 +17,8 @@ from plainbayes.families import named_families
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.transform import Transform
-from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import Classes
+from plainbayes.report.profiles import ranked
 
 every_family = pytest.mark.parametrize("name", sorted(named_families()))
 

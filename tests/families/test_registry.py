@@ -38,6 +38,7 @@ def test_a_family_that_is_not_defined_is_named():
 def test_a_pickle_carries_its_format(monkeypatch):
     monkeypatch.setattr(file, "VERSION", 3)
     newer = pickle.dumps(pb.NaiveBayes().fit([[1.0], [2.0]], [0, 1]))
+    monkeypatch.undo()
     with pytest.raises(pb.ModelFileError, match="format 3"):
         pickle.loads(newer)
 
@@ -48,7 +49,7 @@ import pathlib, sys
 from plainbayes.model import file
 for path in pathlib.Path({str(SAVED)!r}).glob("*.pbayes"):
     file.load(path)
-print(sorted({{"sklearn", "pandas", "plainbayes.tuned.tuner"}} & set(sys.modules)))
+print(sorted({{"sklearn", "pandas", "plainbayes.tuning"}} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr

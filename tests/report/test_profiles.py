@@ -10,8 +10,8 @@ from scipy import sparse
 
 import plainbayes as pb
 from plainbayes.report import drawing
-from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import Classes
+from plainbayes.report.profiles import ranked
 
 
 def ranking(model):

@@ -21,7 +21,7 @@ def test_gaps_copies_and_constants(database, family):
 
 
 def test_a_wide_model_allows_for_gaps_only_in_some_columns(database, monkeypatch):
-    monkeypatch.setattr("plainbayes.sql.joint._MOST_VALUES", 20)
+    monkeypatch.setattr("plainbayes.tables.correlated._MOST_VALUES", 20)
     frame, y = measurements(6, gappy=2)
     model = pb.NaiveBayes("joint_gaussian").fit(frame, y)
     database.check(model, frame)

@@ -6,26 +6,27 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from plainbayes.base.arrays import frozen
-from plainbayes.tables import products
-from plainbayes.tallies.summing import sum_bags
+from plainbayes.tables.linear import Amounts, Linear
+from plainbayes.tables.lookup import Gains
+from plainbayes.tables.table import NUMBERS
+from plainbayes.tallies.count_matrix import sum_bags
 from plainbayes.values.adapters import as_frame
-from plainbayes.values.levels import level_codes
-from plainbayes.values.vocabulary import Vocabulary
-from plainbayes.words.bags import Bags
+from plainbayes.values.frame import level_codes
+from plainbayes.values.strings import Vocabulary
+from plainbayes.words.cut import Bags
 
 
 @pytest.mark.parametrize("n_classes", [1, 4, 5, 8, 9, 13, 17, 24, 25, 50])
 @pytest.mark.parametrize(("n_rows", "n_keys"), [(1, 1), (7, 3), (9, 600)])
 def test_products_are_matrix_products(n_rows, n_keys, n_classes):
     rng = np.random.default_rng(0)
-    table, tile = products.zeros(n_keys, n_classes), rng.poisson(1, (n_rows, n_keys)) * 0.5
-    table[:n_keys] = rng.normal(size=(n_keys, n_classes))
-    rows, scratch = sparse.csr_array(tile), np.empty(products.SCRATCH)
-    from_tile, from_bags = np.ones((2, n_rows, n_classes))
-    products.add_tile(frozen(tile), table, scratch, from_tile)
-    bags = rows.indptr.astype(np.int64), rows.indices, frozen(rows.data)
-    products.add_bags(*bags, table, scratch, from_bags)
-    assert_allclose([from_tile, from_bags], [1 + tile @ table[:n_keys]] * 2, atol=1e-12)
+    table, tile = rng.normal(size=(n_keys, n_classes)), rng.poisson(1, (n_rows, n_keys)) * 0.5
+    rows, linear = sparse.csr_array(tile), Linear(Gains.full(table), np.zeros(n_classes), n_keys)
+    bags = Bags(rows.indptr.astype(np.int64), rows.indices, frozen(rows.data))
+    for block in (Amounts(frozen(tile)), Amounts(bags), Amounts(bags, batch_tokens=10**9)):
+        linear.add(block, scores := np.ones((n_rows, n_classes)))
+        assert_allclose(scores, 1 + tile @ table, atol=1e-12)
+        assert_allclose(linear.formula(NUMBERS, block).T, tile @ table, atol=1e-12)
 
 
 @pytest.mark.parametrize("late", [5, 256, 30_000, 10**9, -1, 0.5])

@@ -1,14 +1,12 @@
 """A model's columns and tables, for people to read."""
 
-import numpy as np
-
-from plainbayes.adapting import shares
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.explaining.importance import ranking
+from plainbayes.explaining.contributions import ranking
 from plainbayes.explaining.printing import as_text, joined
-from plainbayes.families.terms import Sheet, number
+from plainbayes.families.terms import number
 from plainbayes.model.model import Model
-from plainbayes.values.near_matches import case_key
+from plainbayes.model.scoring import Score
+from plainbayes.values.notation import case_key
 
 _CLASSES_ACROSS = 5
 _MOST_COLUMNS, _MOST_RANKED = 60, 8
@@ -37,18 +35,6 @@ def describe_ranking(model: Model) -> list[str]:
     return [table] if rows and len(model.schema.used) > 1 else []
 
 
-def sheets(model: Model, limit: int) -> list[Sheet]:
-    """Each column's table, in the order of the columns."""
-    with model.lock:
-        every = [
-            sheet
-            for part, fitted in zip(model.parts, model.fitted(), strict=True)
-            for sheet in part.family.sheets(fitted, limit)
-        ]
-    order = {name: position for position, name in enumerate(model.schema.names)}
-    return sorted(every, key=lambda sheet: (len(sheet.columns) > 1, order[sheet.columns[0]]))
-
-
 def describe(model: Model, limit: int = 20) -> str:
     """The settings, the prior and every table, with at most `limit` levels or words in each."""
     settings, classes = model.settings, [str(label) for label in model.classes]
@@ -67,12 +53,18 @@ def describe(model: Model, limit: int = 20) -> str:
     if settings.tuning and any(settings.tuning.biases):
         factors = [number(factor, 3) for factor in settings.tuning.factors(model.classes)]
         tables[0][1].append(("factor for every row", factors))
-    for columns, caption, rows in sheets(model, limit):
+    with model.lock:
+        score, order = Score(model), {name: j for j, name in enumerate(model.schema.names)}
+        sheets = [
+            sheet for term in score.counted for sheet in term.family.sheets(term.fitted, limit)
+        ]
+        sheets.sort(key=lambda sheet: (len(sheet.columns) > 1, order[sheet.columns[0]]))
+        sheets += [sheet for term in score.corrected for sheet in term.sheets(limit)]
+    for columns, caption, rows in sheets:
         name = " & ".join(map(str, columns)) if len(columns) <= 4 else f"{len(columns):,} columns"
         tables.append((f"{name} ({caption})", rows))
-    if corrections := model.corrections:
-        blocks.append(describe_trust(corrections))
-        tables += _corrected_tables(corrections, limit)
+    if model.corrections:
+        blocks.append(describe_trust(model.corrections))
     for title, rows in tables:
         for first in range(0, len(classes), _CLASSES_ACROSS):
             across = slice(first, first + _CLASSES_ACROSS)
@@ -88,19 +80,6 @@ def describe_trust(corrections: Corrections) -> str:
         f"its counts are raised to the power {corrections.scale:.2g}, and corrections "
         "add their own."
     )
-
-
-def _corrected_tables(
-    corrections: Corrections, limit: int
-) -> list[tuple[str, list[tuple[str, list[str]]]]]:
-    tables, per_document = [], f", in a document of {shares.USUAL_TOKENS} tokens"
-    for group in corrections.reader.groups:
-        for j in [0] if group.text and len(group.names) == 1 else group.levels[:_MOST_COLUMNS]:
-            texts, logs = shares.strongest(corrections, group.columns[j], limit)
-            factors = [[number(factor, 3) for factor in row] for row in np.exp(logs)]
-            title = f"{group.names[j]} (the largest corrections{per_document * bool(group.text)})"
-            tables += [(title, [*zip(texts, factors, strict=True)])] * bool(texts)
-    return tables
 
 
 def remarks_on_levels(model: Model) -> list[str]:

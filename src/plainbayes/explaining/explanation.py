@@ -1,97 +1,137 @@
-"""One row's calculation: the very terms that its prediction adds up."""
+"""One row's explanation: the very terms that its prediction adds up, value by value."""
 
-import json
-import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from plainbayes.explaining import printing
-from plainbayes.explaining.calculation import Calculation, working
-from plainbayes.explaining.chart import chart
-from plainbayes.explaining.odds_steps import account
-from plainbayes.explaining.tuned_terms import tuned_terms
-from plainbayes.families.terms import Term
+from plainbayes.base.arrays import Floats
+from plainbayes.explaining.calculation import Explanation as Explanation
+from plainbayes.explaining.telling_words import by_whole_words
+from plainbayes.families.family import Term, first_value
+from plainbayes.families.terms import MISSING, Factor, value_text
+from plainbayes.families.text import Text
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import first_best, to_posterior
-from plainbayes.model.scoring import row_scores
+from plainbayes.model.scoring import Rows, Score, first_best, row_scores, to_posterior
 from plainbayes.values.frame import Frame, MatrixFrame, Names
-from plainbayes.values.kinds import CLOCK
+from plainbayes.values.notation import CLOCK, level_text
 
-
-@dataclass(frozen=True, repr=False)
-class Explanation(Calculation):
-    """Prints as a worked calculation, and draws in a notebook. Numbers follow `classes`.
-
-    It has `log_prior`, `terms`, `log_joint` (their sum), `posterior` and `prediction`.
-    """
-
-    is_tuned: bool = False
-
-    def to_dict(self) -> dict[str, Any]:
-        """As plain Python values. A factor of zero has a log of minus infinity."""
-        return {
-            "classes": list(self.classes),
-            "log_prior": self.log_prior.tolist(),
-            "terms": [_term_dict(term) for term in self.terms],
-            "log_joint": self.log_joint.tolist(),
-            "posterior": self.posterior.tolist(),
-            "prediction": self.prediction,
-        }
-
-    def to_json(self) -> str:
-        """As JSON, which has no infinity: the log of zero is written -1e308."""
-        text = json.dumps(self.to_dict(), ensure_ascii=False, default=str)
-        token = r'"(?:[^"\\]|\\.)*"|-Infinity'
-        return re.sub(token, lambda found: found[0] if found[0][0] == '"' else "-1e308", text)
-
-    def __repr__(self) -> str:
-        return str(printing.as_text(*self._table()))
-
-    def _repr_html_(self) -> str:
-        table = printing.as_html(*self._table())
-        return f"{chart(self)}<details><summary>The calculation</summary>{table}</details>"
-
-    def _table(self) -> tuple[list[list[str]], list[str]]:
-        return account(self) if self.is_tuned and len(self.classes) > 1 else working(self)
+_MOST_PARTNERS = 3
 
 
 def explain(model: Model, row: Any) -> Explanation:
-    """A plain model's terms come in the order of the columns, and a tuned one's strongest first."""
+    """A plain model's factors follow the columns, and a tuned one's come strongest first."""
     with model.lock:
         schema, settings, row = model.schema, model.settings, model.schema.row_dict(row)
-        scores, is_tuned = row_scores(model, row), settings.tuning is not None
-        each = zip(model.parts, schema.row_values(row, model.known), strict=True)
-        frames = [_row_frame(part.names, values) for part, values in each]
-        log_prior = model.log_prior()
-        if is_tuned:
+        scores, score, log_prior = row_scores(model, row), Score(model), model.log_prior()
+        each = zip(score.counted, schema.row_values(row, model.known), strict=True)
+        frames = [_row_frame(term.names, values) for term, values in each]
+        if settings.tuning:
             log_prior = log_prior + settings.unbias(model.classes, log_prior)
-            terms = tuned_terms(model, frames, log_prior, scores[0])
+            factors = _tuned_factors(score, Rows(frames), log_prior, scores[0])
         else:
-            parts = zip(model.parts, frames, model.fitted(), strict=True)
-            terms = [t for part, own, fitted in parts for t in part.family.terms(own, fitted)]
-        if clocks := {(n,) for n, kind in schema.notation.kinds.items() if kind == CLOCK}:
-            terms = [_as_given(term, row) if term.columns in clocks else term for term in terms]
-        if len(model.parts) > 1 and not is_tuned:
+            factors = [one for term in score.counted for one in term.factors(frames[term.part])]
             order = {name: position for position, name in enumerate(schema.names)}
-            terms.sort(key=lambda t: (len(t.columns) > 1, order[t.columns[0]] if t.columns else 0))
-        prediction = model.classes[first_best(scores)[0]]
+            if len(frames) > 1:
+                factors.sort(
+                    key=lambda f: (len(f.columns) > 1, order[f.columns[0]] if f.columns else 0)
+                )
+        clocks = {(name,) for name, kind in schema.notation.kinds.items() if kind == CLOCK}
+        factors = [_as_given(one, row) if one.columns in clocks else one for one in factors]
+        prediction, is_tuned = model.classes[first_best(scores)[0]], bool(settings.tuning)
         to_posterior(scores)
         counted = settings.prior_working(model.class_weights)
-        found = Explanation(
-            model.classes, log_prior, counted, terms, scores[0], prediction, is_tuned
-        )
+    found = Explanation(model.classes, log_prior, counted, factors, scores[0], prediction, is_tuned)
     if is_tuned:
         first, second = found.contenders()
-        terms.sort(key=lambda term: -abs(term.log_evidence[first] - term.log_evidence[second]))
+        factors.sort(key=lambda one: -abs(one.log_evidence[first] - one.log_evidence[second]))
     return found
 
 
-def _as_given(term: Term, row: Mapping[Hashable, Any]) -> Term:
-    """With 14:05, and not its 14.083 hours."""
-    return term if term.value is None else replace(term, value=str(row[term.columns[0]]).strip())
+def _tuned_factors(score: Score, row: Rows, log_prior: Floats, scores: Floats) -> list[Factor]:
+    """A contribution for each column, and each word, which lead from `log_prior` to `scores`.
+
+    Contributions are measured from the average row, so one factor leads from the prior to that.
+    """
+    factors, (evidence, offsets) = [], score.by_column(row)
+    for term, places in zip(score.counted, score.places, strict=True):
+        if isinstance(term.family, Text):
+            factors += _word_factors(score, term, row)
+            continue
+        notes = _partners(term, row)
+        for j, (name, place) in enumerate(zip(term.names, places, strict=True)):
+            value = first_value(row.parts[term.part], j)
+            value = value if value_text(value) else None
+            if evidence[place].any():
+                logs, shown = (
+                    (evidence[place] + offsets[place])[:, 0],
+                    MISSING if value is None else value,
+                )
+                factors.append(Factor((name,), shown, logs, note=notes.get(j, "")))
+            else:
+                note = _silence(score.model, name, value)
+                factors.append(Factor((name,), value, np.zeros(len(scores)), note=note))
+    rest = np.subtract(scores, log_prior, np.zeros(len(scores)), where=np.isfinite(log_prior))
+    rest -= sum(factor.log_evidence for factor in factors)
+    if np.abs(rest).max() > 1e-12:
+        factors.append(Factor((), "an average row", rest))
+    return factors
+
+
+def _word_factors(score: Score, term: Term, row: Rows) -> list[Factor]:
+    """A text's words, each with its weighted counts and its correction."""
+    frame, weight = row.parts[term.part], score.weight(row, term)
+    corrected = score.corrected[term.part].factors(frame) if score.corrected else []
+    added = {(factor.columns, factor.value): factor for factor in corrected}
+    factors = []
+    for factor in term.factors(frame):
+        more = factor.count is not None and added.pop((factor.columns, factor.value), None)
+        logs = weight * factor.log_evidence + (more.log_evidence if more else 0)
+        factors.append(replace(factor, log_evidence=logs))
+    factors = by_whole_words([*factors, *added.values()], term, row)
+    # A word that was never counted may yet have a correction, or pieces that were.
+    known = {factor.value for factor in factors if factor.count is not None}
+    factors = [
+        replace(one, value=[word for word in one.value if word not in known])
+        if isinstance(one.value, list)
+        else one
+        for one in factors
+    ]
+    return [factor for factor in factors if factor.value != []]
+
+
+def _partners(term: Term, row: Rows) -> dict[int, str]:
+    """Such as "with age", for each column whose evidence is mostly that of one combination."""
+    shares = term.by_column(row.on, row.block(term))
+    sizes = [(owners, np.ptp(logs)) for owners, logs in shares if logs.ndim == 2]
+    whole = np.zeros(len(term.names))
+    for owners, size in sizes:
+        whole[owners] += size
+    return {
+        j: "with " + ", ".join(str(term.names[k]) for k in owners if k != j)
+        for owners, size in sizes
+        if 1 < len(owners) <= _MOST_PARTNERS + 1
+        for j in owners
+        if 2 * size > whole[j]
+    }
+
+
+def _silence(model: Model, name: Hashable, value: Any) -> str:
+    """Why a column gave no evidence."""
+    if value is None:
+        return "missing"
+    levels = model.known.levels.get(name)
+    return "never seen" if levels and str(level_text(value, name, 0)) not in levels else "no weight"
+
+
+def _as_given(factor: Factor, row: Mapping[Hashable, Any]) -> Factor:
+    """A time of day as it was given: 14:05, and not its 14.083 hours."""
+    return (
+        factor
+        if factor.value is None
+        else replace(factor, value=str(row[factor.columns[0]]).strip())
+    )
 
 
 def _row_frame(names: Names, values: Sequence[Any]) -> Frame:
@@ -101,18 +141,3 @@ def _row_frame(names: Names, values: Sequence[Any]) -> Frame:
         if matrix.dtype != object:
             return MatrixFrame(names, matrix)
     return Frame.of_row(names, values)
-
-
-def _term_dict(term: Term) -> dict[str, Any]:
-    details = {
-        "working": list(term.working),
-        "overall": term.overall,
-        "note": term.note,
-        "count": term.count,
-    }
-    return {
-        "columns": list(term.columns),
-        "value": term.value.item() if isinstance(term.value, np.generic) else term.value,
-        "log_evidence": term.log_evidence.tolist(),
-        **{name: detail for name, detail in details.items() if detail},
-    }

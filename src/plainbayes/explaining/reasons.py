@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.threads import run_all
 from plainbayes.errors import SettingError
-from plainbayes.explaining.contributions import Splitter, constants
+from plainbayes.explaining.contributions import constants, for_runs
 from plainbayes.explaining.telling_words import ENDLESS, NOTHING, telling_words
 from plainbayes.families.terms import quoted, value_text
 from plainbayes.limits import MOST_REASONS
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import most_probable, to_posterior
-from plainbayes.model.scoring import posteriors
+from plainbayes.model.scoring import Rows, Score, most_probable, posteriors, to_posterior
 from plainbayes.values.frame import Frame
 
 _WORDS_A_TEXT = 3
@@ -24,9 +22,14 @@ _SLIGHT = 0.1  # in logs, and beside the strongest: a column below both would on
 
 
 def reasons(
-    model: Model, X: Any, threads: int = 1,
-    *, n: int, loss: Loss | None = None, chances: Floats | None = None,
-) -> Array:  # fmt: skip
+    model: Model,
+    X: Any,
+    threads: int = 1,
+    *,
+    n: int,
+    loss: Loss | None = None,
+    chances: Floats | None = None,
+) -> Array:
     """(rows, n) strings, strongest first, and None where a row has fewer.
 
     A reason is a column whose contribution speaks for the answer. In a model of one text, a word.
@@ -38,39 +41,33 @@ def reasons(
         if not frame.n_rows:
             return out
         answers = posteriors(model, frame, threads) if chances is None else chances
-        splitter, given = Splitter.of(model, frame), model.schema.found(frame)
+        score, given = Score(model), model.schema.found(frame)
         owners = {
-            place: (number, j)
-            for number, part in enumerate(splitter.parts)
-            for j, place in enumerate(part.places.tolist())
+            place: (term, j)
+            for term, places in zip(score.counted, score.places, strict=True)
+            for j, place in enumerate(places.tolist())
         }
         to_posterior(usual := constants(model)[None])
         costs = loss and loss.for_rows(frame, model.schema)
 
-        def fill(rows: slice) -> None:
-            sides = _sides(answers[rows], usual, costs and costs.take(rows))
-            each = np.zeros((len(sides), *splitter.centres.shape))
-            runs = splitter.fill(rows, each, speaks := np.empty(each.shape[:2], bool))
-
-            def words_of(number: int, most: int) -> Array:
-                part, [(_, block)] = splitter.parts[number], runs[number]
-                return telling_words(model, number, part, rows, block, sides, most)
-
+        def fill(rows: Rows) -> None:
+            sides = _sides(answers[rows.run], usual, costs and costs.take(rows.run))
             if model.schema.is_one_text:
-                out[rows] = words_of(0, n)
+                out[rows.run] = telling_words(score, score.counted[0], rows, sides, n)
                 return
-            strengths = np.einsum("rjc,rc->rj", np.maximum(each, -ENDLESS, out=each), sides)
-            best = _strongest(strengths * speaks, n)
+            evidence, offsets = score.by_column(rows)
+            strengths = (np.maximum(evidence + offsets, -ENDLESS) * sides.T).sum(axis=1)
+            best = _strongest((strengths * evidence.any(axis=1)).T.copy(), n)
             for place in np.unique(best[best >= 0]).tolist():
-                (number, j), (at, rank) = owners[place], np.nonzero(best == place)
-                if (part := splitter.parts[number]).family.kind == "text":
-                    found = words_of(number, _WORDS_A_TEXT)[at].tolist()
-                    texts: Any = [_text_reason(part.frame.names[0], words) for words in found]
+                (term, j), (at, rank) = owners[place], np.nonzero(best == place)
+                if term.family.kind == "text":
+                    found = telling_words(score, term, rows, sides, _WORDS_A_TEXT)[at].tolist()
+                    texts: Any = [_text_reason(term.names[0], words) for words in found]
                 else:
-                    texts = _value_reasons(given[number], j, rows.start + at)
-                out[rows.start + at, rank] = texts
+                    texts = _value_reasons(given[term.part], j, rows.run.start + at)
+                out[rows.run.start + at, rank] = texts
 
-        run_all(fill, splitter.row_blocks(frame.n_rows), threads)
+        for_runs(fill, score, frame, threads)
     return out
 
 
@@ -117,10 +114,8 @@ def _strongest(strengths: Floats, n: int) -> Ints:
 
 def _value_reasons(frame: Frame, position: int, rows: Ints) -> list[str]:
     """Such as `age = 39`, with the value as it was given."""
-    name, values = (
-        frame.names[position],
-        frame.column(position).take(rows).values(slice(0, len(rows))),
-    )
+    name = frame.names[position]
+    values = frame.column(position).take(rows).values(slice(0, len(rows)))
     written = {value: value_text(value) for value in set(values)}
     texts = {v: f"{name} = {text}" if text else f"{name} is missing" for v, text in written.items()}
     return [*map(texts.__getitem__, values)]

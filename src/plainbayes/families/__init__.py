@@ -10,12 +10,10 @@ from plainbayes.families import (  # noqa: F401
     gaussian,
     joint_gaussian,
     kernel,
-    lognormal,
     multinomial,
     poisson,
-    tags,
     text,
-)  # fmt: skip
+)
 from plainbayes.families.family import REGISTRY as REGISTRY
 from plainbayes.families.family import Family
 

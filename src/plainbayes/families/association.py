@@ -70,11 +70,11 @@ def _agreement(entries: Entries, totals: Floats, groups: Ints) -> Array:
     """
     which, labels, counts = entries
     peers = np.bincount(which, counts, len(groups))[which] - 1
-    own, whole = totals[groups[which], labels], totals.sum(axis=1)[groups[which]]
+    in_class, whole = totals[groups[which], labels], totals.sum(axis=1)[groups[which]]
     with np.errstate(divide="ignore", invalid="ignore"):
-        lift = np.maximum(counts - 1, 0) / peers - (own - 1) / (whole - 1)
+        lift = np.maximum(counts - 1, 0) / peers - (in_class - 1) / (whole - 1)
         return np.bincount(
-            which, np.where(peers > 0.5, counts * lift * whole / own, 0), len(groups)
+            which, np.where(peers > 0.5, counts * lift * whole / in_class, 0), len(groups)
         )
 
 

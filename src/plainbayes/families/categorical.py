@@ -1,28 +1,99 @@
-"""Columns with a few, or a great many, distinct values."""
+"""Columns in which a row holds one level, of a few or of a great many."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from plainbayes.base.arrays import Ints
+from plainbayes.base.arrays import Floats, Ints, blocks, in_order
+from plainbayes.base.codec import require
 from plainbayes.errors import CellError, SettingError
-from plainbayes.families import estimates
-from plainbayes.families.family import Earlier, Fitted, RowAdder, Smoothing, first_value
+from plainbayes.families import association, estimates
+from plainbayes.families.family import (
+    Earlier,
+    Family,
+    Fitted,
+    Kind,
+    RowAdder,
+    Smoothing,
+    first_value,
+)
 from plainbayes.families.inputs import Input, Level
-from plainbayes.families.level_family import LevelFamily, keys_by_group
-from plainbayes.families.terms import Sheet, Term, and_more, exact_logs, fraction, fractions
+from plainbayes.families.terms import Factor, Sheet, and_more, fraction, fractions
 from plainbayes.tables.lookup import Lookup
-from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tables.table import vanishes
+from plainbayes.tallies.count_matrix import CountMatrix, Entries, sum_codes
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.tally import Changed
-from plainbayes.values.frame import Frame, Names
-from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import KnownLevels
-from plainbayes.values.single import is_missing, level_text, shown
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.frame import Frame, Names, level_codes
+from plainbayes.values.labels import Label, Labels
+from plainbayes.values.notation import is_missing, level_text, shown
+from plainbayes.values.readers import KnownLevels
+from plainbayes.values.strings import Strings, Vocabulary
+
+_BLOCK_ROWS, _BLOCK_CELLS = 62_500, 1 << 23
+
+
+@dataclass(frozen=True)
+class LevelFamily(Family):
+    """A subclass says how values become levels, and makes the table."""
+
+    kind: ClassVar[Kind] = "level"
+    groups_per_column: ClassVar[int] = 1
+
+    def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
+        """(groups, rows) ids of levels."""
+        return level_codes(frame, rows, vocabulary, add)
+
+    def tally(self, n_columns: int, n_classes: int) -> LevelCounts:
+        return LevelCounts(n_columns, n_classes, self.groups_per_column)
+
+    def weight_with_values(self, tally: LevelCounts, column: int) -> float:
+        return float(tally.cells.totals[column * self.groups_per_column].sum())
+
+    def count(self, frame: Frame, labels: Labels, threads: int) -> LevelCounts:
+        width, n_classes = len(frame.names), len(labels.classes)
+        self.row_cost(frame)
+
+        def sum_block(rows: slice) -> tuple[Vocabulary, Entries]:
+            met = self.tally(width, n_classes).vocabulary
+            codes = self.codes(frame, rows, met, add=True)
+            return met, sum_codes(codes, *labels.at(rows), met.size, n_classes)
+
+        # Sums go straight into one tally, which is much quicker than adding up one for each block.
+        tally = self.tally(width, n_classes)
+        size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // width, 2000))
+        summed = in_order(sum_block, blocks(frame.n_rows, size), threads)
+        tally.vocabulary, entries = next(summed)
+        tally.count(entries)
+        for met, entries in summed:
+            tally.count(entries._replace(keys=tally.vocabulary.absorb(met).take(entries.keys)))
+        return tally
+
+    def row_cost(self, frame: Frame) -> float:
+        # Each column costs some calls for each block, so blocks must stay long however wide.
+        return 4 * len(frame.numbers.names) if frame.is_numeric else min(8 * len(frame.names), 40)
+
+    def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
+        for run in blocks(rows.stop, max(_BLOCK_CELLS // len(frame.names), 2000), rows.start):
+            yield run, self.codes(frame, run, fitted.tally.vocabulary, add=False)
+
+    def counts(self, fitted: Fitted) -> CountMatrix:
+        """The counts behind the table's keys, which the report shows beside their evidence."""
+        return fitted.tally.cells
+
+    def association(self, fitted: Fitted, n_rows: float) -> Floats:
+        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
+        by_group = association.of_levels(tally.cells, keys, tally.groups[keys], n_rows)
+        return by_group.reshape(len(fitted.names), -1).sum(axis=1)
+
+    def evidence_learned(self, fitted: Fitted) -> Floats:
+        cells = fitted.tally.cells
+        keys = cells.live_keys()
+        return fitted.table.summed(
+            keys, fitted.tally.groups[keys], cells.key_totals(keys), len(fitted.names)
+        )
 
 
 @dataclass(frozen=True)
@@ -36,7 +107,7 @@ class Categorical(LevelFamily):
     Categorical(levels=('1', '2', '3'))
     """
 
-    name: ClassVar[str] = "categorical"
+    name = "categorical"
     levels: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
@@ -66,8 +137,17 @@ class Categorical(LevelFamily):
     def table(
         self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Lookup:
-        n_levels, all_known = self.n_levels(tally), self.levels is not None
-        return estimates.categorical(tally.cells, n_levels, smoothing.alpha, all_known, earlier)
+        cells, alpha = tally.cells, smoothing.alpha
+        table = Lookup(
+            estimates.gains(cells, alpha, earlier),
+            estimates.unseen(cells.totals, np.maximum(self.n_levels(tally), 1)[:, None], alpha),
+            all_known=self.levels is not None,
+            owners=lambda group: [group // self.groups_per_column],
+        )
+        if alpha == 0:
+            base = 1 - vanishes(cells.totals, 1)
+            table.zeros = replace(table, gains=estimates.seen(cells), base=base)
+        return table
 
     def known_levels(self, names: Names, tally: LevelCounts) -> dict[Hashable, KnownLevels]:
         cells = tally.cells if self.levels is None else None
@@ -104,27 +184,26 @@ class Categorical(LevelFamily):
 
         return add
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
+    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
         tally, alpha = fitted.tally, fitted.smoothing.alpha
-        codes = next(self.blocks(frame, slice(0, 1), fitted))[1]
-        logs = exact_logs(fitted.table, lambda table: table.terms(codes))
-        known, n_levels = fitted.table.knows(codes[:, 0]), self.n_levels(tally)
-        counts = tally.cells.dense(np.maximum(codes[:, 0], 0))
-        terms = []
+        keys = next(self.blocks(frame, slice(0, 1), fitted))[1][:, 0]
+        logs = fitted.table.exactly(lambda table: table.evidence(keys, np.arange(len(keys))))
+        known, n_levels = fitted.table.knows(keys), self.n_levels(tally)
+        factors, counts = [], tally.cells.dense(np.maximum(keys, 0))
         for group, totals in enumerate(tally.cells.totals):
             columns, value = self.asked(frame, group)
             if known[group]:
                 working = fractions(counts[group], totals, alpha, n_levels[group] * alpha)
                 overall = fraction(counts[group].sum(), totals.sum())
-                terms.append(Term(columns, value, logs[group], working, overall=overall))
+                factors.append(Factor(columns, value, logs[group], working, overall=overall))
             elif is_missing(value) or value == "":
-                terms.append(Term(columns, None, logs[group], note="missing"))
+                factors.append(Factor(columns, None, logs[group], note="missing"))
             else:
-                terms.append(Term(columns, value, logs[group], note="never seen"))
-        return terms
+                factors.append(Factor(columns, value, logs[group], note="never seen"))
+        return factors
 
     def asked(self, frame: Frame, group: int) -> tuple[tuple[Hashable, ...], Any]:
-        """The columns and the value of a group's term."""
+        """The columns and the value of a group's factor."""
         return (frame.names[group],), first_value(frame, group)
 
     def headings(self, group: int, levels: list[str]) -> list[str]:
@@ -155,3 +234,20 @@ def _row_levels(names: Names, values: Sequence[Any]) -> tuple[Strings, Ints]:
 def _natural_order(text: str) -> tuple[int, str]:
     """Puts 2 before 10."""
     return (len(text) if text.isdecimal() else 1 << 30, text)
+
+
+def keys_by_group(tally: LevelCounts, keys: Ints) -> list[Ints]:
+    """These keys, split into a list for each group."""
+    groups = tally.groups[keys]
+    sizes = np.bincount(groups, minlength=len(tally.cells.totals))
+    return np.split(keys[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
+
+
+def require_integers(tally: LevelCounts, least: int, stop: Ints | int) -> None:
+    """For `check_saved`: each level is an integer from `least` up to its group's `stop`."""
+    keys = tally.cells.live_keys()
+    levels = tally.vocabulary.strings(keys)
+    integers, stops = levels.to_integers(), np.broadcast_to(stop, len(tally.cells.totals))
+    require(((least <= integers) & (integers < stops[tally.groups[keys]])).all(), "level")
+    rewritten = Strings.from_integers(integers)
+    require(np.array_equal(rewritten.packed()[0], levels.packed()[0]), "level")

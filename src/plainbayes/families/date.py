@@ -3,29 +3,20 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.families.categorical import Categorical
+from plainbayes.families.categorical import Categorical, require_integers
 from plainbayes.families.family import Fitted
-from plainbayes.families.inputs import Coded
-from plainbayes.families.level_family import require_integers
-from plainbayes.families.terms import Sheet, Term
+from plainbayes.families.inputs import DATE_PARTS, Coded
+from plainbayes.families.terms import Factor, Sheet
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.values.frame import Frame, MatrixFrame, Names
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary
 
-PARTS = ("month", "weekday", "hour")
-_MONTHS = "January February March April May June July August September October November December"
-_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-PART_NAMES = (
-    _MONTHS.split(),
-    _WEEKDAYS.split(),
-    [f"{hour:02}:00–{hour:02}:59" for hour in range(24)],
-)
+PARTS, _NAMES = tuple(DATE_PARTS), tuple(DATE_PARTS.values())
 
 
 def date_parts(dates: Array) -> Floats:
@@ -40,19 +31,16 @@ def date_parts(dates: Array) -> Floats:
 class Date(Categorical):
     """The month, the weekday and the hour, each a category. Dates without times have one hour."""
 
-    name: ClassVar[str] = "date"
+    name = "date"
     kind = "date"
-    groups_per_column: ClassVar[int] = len(PARTS)
+    groups_per_column = len(PARTS)
     levels: None = field(default=None, init=False, repr=False)
-
-    def options(self) -> dict[str, Any]:
-        return {}
 
     def known_levels(self, names: Names, tally: LevelCounts) -> dict[Hashable, Any]:
         return {}
 
     def check_saved(self, tally: LevelCounts) -> None:
-        require_integers(tally, 0, np.resize([*map(len, PART_NAMES)], len(tally.cells.totals)))
+        require_integers(tally, 0, np.resize([*map(len, _NAMES)], len(tally.cells.totals)))
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
         parts = np.hstack(
@@ -63,22 +51,22 @@ class Date(Categorical):
 
     def inputs(self, fitted: Fitted) -> list[Coded]:
         inputs = []
-        for group, (column, part) in enumerate(product(fitted.names, range(len(PARTS)))):
-            codes = Strings.from_integers(np.arange(len(PART_NAMES[part])))
+        for group, (column, part) in enumerate(product(fitted.names, PARTS)):
+            codes = Strings.from_integers(np.arange(len(DATE_PARTS[part])))
             keys = fitted.tally.vocabulary.find(codes, np.array([group], np.int32))
-            inputs.append(Coded(column, keys, PARTS[part], PART_NAMES[part]))
+            inputs.append(Coded(column, keys, part, DATE_PARTS[part]))
         return inputs
 
     def asked(self, frame: Frame, group: int) -> tuple[tuple[Hashable, ...], Any]:
         column, part = divmod(group, len(PARTS))
         value = date_parts(frame.column(column).dates(slice(0, 1)))[0, part]
-        return (frame.names[column],), None if np.isnan(value) else PART_NAMES[part][int(value)]
+        return (frame.names[column],), None if np.isnan(value) else _NAMES[part][int(value)]
 
     def headings(self, group: int, levels: list[str]) -> list[str]:
-        return [PART_NAMES[group % len(PARTS)][int(level)] for level in levels]
+        return [_NAMES[group % len(PARTS)][int(level)] for level in levels]
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        return _where_it_varies(super().terms(frame, fitted), fitted)
+    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
+        return _where_it_varies(super().factors(frame, fitted), fitted)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         return _where_it_varies(super().sheets(fitted, limit), fitted)

@@ -1,4 +1,4 @@
-"""Tables from counts: the categorical, multinomial, complement and Bernoulli estimates.
+"""Tables from counts, and the three event models that words and columns of counts share.
 
 A likelihood (count + alpha) / (total + added) splits into log(1 + count / alpha), which is zero
 wherever nothing was counted, and a remainder for each class. So tables are as sparse as tallies,
@@ -6,87 +6,148 @@ and an earlier table needs new logs only for the keys that changed.
 """
 
 import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from plainbayes.base.arrays import NOTHING, Floats, Ints, grown
 from plainbayes.compiling import lean_kernel
+from plainbayes.errors import SettingError
 from plainbayes.families.family import Earlier
-from plainbayes.tables.linear import Linear
-from plainbayes.tables.lookup import Lookup
-from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes, with_zeros
+from plainbayes.families.terms import Factor, Formulas, SheetRows, and_more, fraction, fractions
+from plainbayes.tables.linear import Amounts, Linear
+from plainbayes.tables.lookup import Gains
+from plainbayes.tables.table import SmoothedLog, smoothed_log, vanishes
 from plainbayes.tallies.count_matrix import SIZE, START, CountMatrix, Entries
+from plainbayes.tallies.key_counts import Counts
 
-_SMALL_COUNTS = 256
-
-
-def categorical(
-    cells: CountMatrix, n_levels: Ints, alpha: float, all_known: bool,
-    earlier: Earlier | None = None,
-) -> Lookup:  # fmt: skip
-    """P(level | class) = (count + alpha) / (the column's total + levels × alpha)."""
-    base = _unseen(cells.totals, np.maximum(n_levels, 1)[:, None], alpha)
-    table = Lookup(_gains(cells, alpha, NOTHING, earlier), base, all_known)
-    if alpha == 0:
-        table.zeros = Lookup(_seen(cells), 1 - vanishes(cells.totals, 1), all_known)
-    return table
+EVENTS = ("multinomial", "bernoulli", "complement")
+Heading = tuple[tuple[Hashable, ...], Any]  # a factor's columns and its value
 
 
-def multinomial(
-    cells: CountMatrix, n_keys: int | None, alpha: float, total_alpha: float | None = None,
-    earlier: Earlier | None = None,
-) -> Linear:  # fmt: skip
-    """P(word | class) = (count + alpha) / (the class's total + words × alpha)."""
-    totals = cells.totals[0]
-    if total_alpha is None:
-        per_token = _unseen(totals, n_keys or int(cells.distinct[0]) or 1, alpha)
-    else:
-        totals = totals + total_alpha
-        per_token = math.log(alpha or 1) - np.log(totals)
-    table = Linear(_gains(cells, alpha, NOTHING, earlier), per_token, n_keys)
-    if alpha == 0:
-        table.zeros = Linear(_seen(cells), 1 - vanishes(totals, 1), n_keys)
-    return table
+def check_alpha(event: str, alpha: float) -> None:
+    """With alpha=0 a word seen in one class alone would be infinite evidence for it."""
+    if event == "complement" and alpha == 0:
+        raise SettingError("The complement model needs alpha above zero.")
 
 
-def complement(
-    cells: CountMatrix, n_keys: int | None, alpha: float,
-    earlier: Earlier | None = None,
-) -> Linear:  # fmt: skip
-    """The evidence is 1 / P(word | every other class) (Rennie and others, 2003)."""
-    per_key = grown(NOTHING if earlier is None else earlier.table.per_key, len(cells.rows))
-    if earlier is None:
-        per_key[:] = -math.log(alpha)
-    others = np.maximum(cells.totals[0].sum() - cells.totals[0], 0)
-    per_token = np.log(others + (n_keys or int(cells.distinct[0]) or 1) * alpha)
-    return Linear(_gains(cells, alpha, per_key, earlier), per_token, n_keys, per_key)
+@dataclass(frozen=True)
+class Events:
+    """An event model over a tally. `n_keys` is None for a vocabulary, which is what was seen.
 
-
-def bernoulli(cells: CountMatrix, documents: Floats, n_keys: int | None, alpha: float) -> Linear:
-    """P(present | class) = (count + alpha) / (rows + 2 × alpha), and absence is evidence too.
-
-    The bias is that of a row with every key absent; a key that is present swaps its factor.
+    `alpha` is one number or, for all but `table`, one for each key.
     """
-    layout = cells if not cells.distinct[1:].any() else _with_gaps(cells, n_keys or 0)
-    keys = layout.live_keys()
-    which, where = layout.positions(keys)
-    where = where.astype(np.intp)  # or NumPy would convert it at each use
-    labels = layout.labels.take(where).astype(np.intp)
-    present, rows = layout.counts.take(where), documents.take(labels)
-    if layout is not cells:
-        present = cells.counts_at(keys[which], labels)
-        rows = rows - cells.counts_at(keys[which] + (n_keys or 0), labels)
-    absent = absences(present, rows)
 
-    def linear(in_cells: Floats, per_token: Floats) -> Linear:
-        values = np.zeros(len(layout.counts))
-        values[where] = in_cells
-        return Linear(Gains(layout.rows, layout.labels, values), per_token, n_keys)
+    event: str
+    tally: Counts
+    n_keys: int | None
+    alpha: Any
+    total_alpha: float | None = None
 
-    def build(log: SmoothedLog) -> Linear:
+    def table(self, earlier: Earlier | None) -> Linear:
+        """The estimate."""
+        if self.event == "bernoulli":
+            table = self._bernoulli(smoothed_log(self.alpha))
+            table.zeros = None if self.alpha else self._bernoulli(vanishes)
+            return table
+        return (
+            self._complement(earlier) if self.event == "complement" else self._multinomial(earlier)
+        )
+
+    def factors(
+        self,
+        table: Linear,
+        block: Amounts,
+        keys: Ints,
+        amounts: Floats,
+        headings: Iterable[Heading],
+    ) -> list[Factor]:
+        """The factors of a row's keys. Under Bernoulli, the last heading is for all the absent."""
+
+        def read(twin: Linear) -> Floats:
+            present = self._log_likelihoods(twin, keys, twin is table) * amounts[:, None]
+            whole = np.zeros((1, present.shape[1]))
+            twin.add(block, whole)
+            return np.vstack([present, whole - present.sum(axis=0)])
+
+        *logs, rest = table.exactly(read)
+        *headings, absent = headings
+        counts, totals, _, _ = self._fractions(keys)
+        overall = map(fraction, counts.sum(axis=1), totals.sum(axis=1))
+        each = zip(headings, logs, self._formulas(keys), overall, amounts.tolist(), strict=True)
+        factors = [Factor(*heading, log, how, "", seen, n) for heading, log, how, seen, n in each]
+        if self.event == "bernoulli":
+            factors.append(Factor(*absent, rest, note="each gives 1 − P(present)"))
+        return factors
+
+    def log_likelihoods(self, table: Linear) -> Floats:
+        """(keys, classes): the evidence of each count column's being present once."""
+        keys = np.arange(self.n_keys or 0)
+        return table.exactly(lambda twin: self._log_likelihoods(twin, keys, twin is table))
+
+    def telling_rows(
+        self, keys: Ints, limit: int, headings: Callable[[Ints], list[str]]
+    ) -> SheetRows:
+        """A sheet's rows for the keys whose counts depart furthest from chance (by G-test)."""
+        cells, total = self.tally.cells, len(keys)
+        if total > limit:
+            which, labels, counts = cells.entries(keys)
+            shares = cells.totals[0] / max(cells.totals[0].sum(), 1e-300)
+            expected = cells.key_totals(keys)[which] * shares[labels]
+            departure = np.bincount(which, counts * np.log(counts / expected), total)
+            keys = keys[np.argsort(-departure, kind="stable")[:limit]]
+        return and_more([*zip(headings(keys), map(list, self._formulas(keys)), strict=True)], total)
+
+    @property
+    def _size(self) -> int:
+        return self.n_keys or int(self.tally.cells.distinct[0]) or 1
+
+    def _multinomial(self, earlier: Earlier | None) -> Linear:
+        """P(word | class) = (count + alpha) / (the class's total + words × alpha)."""
+        cells, alpha = self.tally.cells, self.alpha
+        totals = cells.totals[0] + (self.total_alpha or 0)
+        per_token = unseen(totals, 0 if self.total_alpha else self._size, alpha)
+        table = Linear(gains(cells, alpha, earlier), per_token, self.n_keys)
+        if alpha == 0:
+            table.zeros = Linear(seen(cells), 1 - vanishes(totals, 1), self.n_keys)
+        return table
+
+    def _complement(self, earlier: Earlier | None) -> Linear:
+        """The evidence is 1 / P(word | every other class) (Rennie and others, 2003)."""
+        cells, alpha = self.tally.cells, self.alpha
+        if earlier:
+            per_key = grown(earlier.table.per_key, len(cells.rows))
+        else:
+            per_key = np.full(len(cells.rows), -math.log(alpha))
+        others = np.maximum(cells.totals[0].sum() - cells.totals[0], 0)
+        per_token = np.log(others + self._size * alpha)
+        return Linear(gains(cells, alpha, earlier, per_key), per_token, self.n_keys, per_key)
+
+    def _bernoulli(self, log: SmoothedLog) -> Linear:
+        """P(present | class) = (count + alpha) / (rows + 2 × alpha), and absence is evidence too.
+
+        The bias is that of a row with every key absent; a key that is present swaps its factor.
+        """
+        cells, documents, n_keys = self.tally.cells, self.tally.documents, self.n_keys or 0
+        layout = _with_gaps(cells, n_keys) if cells.distinct[1:].any() else cells
+        keys = layout.live_keys()
+        which, where = layout.positions(keys)
+        labels = layout.labels.take(where).astype(np.intp)  # or NumPy would convert it at each use
+        present, rows = layout.counts.take(where), documents.take(labels)
+        if layout is not cells:
+            present = cells.counts_at(keys[which], labels)
+            rows = rows - cells.counts_at(keys[which] + n_keys, labels)
+
+        def linear(in_cells: Floats, per_token: Floats) -> Linear:
+            values = np.zeros(len(layout.counts))
+            values[where] = in_cells
+            return Linear(Gains(layout.rows, layout.labels, values), per_token, self.n_keys)
+
         # Each cell holds how far it departs from a key that its class never had.
         log_never, log_all = log(documents, 1), log(documents, 2)
-        if_absent = log(absent, 1) - log_never.take(labels)
+        if_absent = log(absences(present, rows), 1) - log_never.take(labels)
         table = linear(log(present, 1) - log(0.0, 1) - if_absent, log(0.0, 1) - log_never)
         if layout is not cells:
             if_absent -= log(rows, 2) - log_all.take(labels)
@@ -95,7 +156,57 @@ def bernoulli(cells: CountMatrix, documents: Floats, n_keys: int | None, alpha: 
         table.if_missing = linear(-if_absent, log_all - log_never) if n_keys else None
         return table
 
-    return with_zeros(build, alpha)
+    def _log_likelihoods(self, twin: Linear, keys: Ints, is_finite_part: bool) -> Floats:
+        if self.event != "bernoulli":
+            return twin.evidence(keys)
+        counts, totals, alphas, added = self._fractions(keys)
+        log = smoothed_log(0) if is_finite_part else vanishes
+        return log(counts + alphas[:, None], 1) - log(totals + added[:, None], 2)
+
+    def _formulas(self, keys: Ints) -> list[Formulas]:
+        """Each key's likelihood in each class, as a fraction."""
+        each = zip(*self._fractions(keys), strict=True)
+        if self.event != "complement":
+            return [fractions(*parts) for parts in each]
+        return [
+            Formulas("1/({})".format, fractions(c.sum() - c, t.sum() - t, alpha, added))
+            for c, t, alpha, added in each
+        ]
+
+    def _fractions(self, keys: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """(keys, classes) counts and totals, and what smoothing adds to each key's."""
+        cells, alpha = self.tally.cells, self.alpha
+        counts = cells.dense(keys)
+        if isinstance(alpha, np.ndarray):
+            alphas, added = alpha[keys], alpha.sum()
+        else:
+            alphas, added = np.full(len(keys), alpha), (self.n_keys or cells.distinct[0]) * alpha
+        if self.event == "bernoulli":
+            gaps = cells.dense(keys + self.n_keys) if self.n_keys else 0 * counts
+            return counts, self.tally.documents - gaps, alphas, 2 * alphas
+        totals = np.broadcast_to(cells.totals[0], counts.shape)
+        return counts, totals, alphas, np.full(len(keys), self.total_alpha or added)
+
+
+def unseen(totals: Floats, n_keys: Ints | int, alpha: float) -> Floats:
+    """The log likelihood of a key that a class never had."""
+    return math.log(alpha or 1) - smoothed_log(alpha)(totals, n_keys)
+
+
+def seen(cells: CountMatrix) -> Gains:
+    """At alpha=0: one factor of zero less, in each class that had the key."""
+    return Gains(cells.rows, cells.labels, vanishes(cells.counts, 1) - 1)
+
+
+def gains(
+    cells: CountMatrix, alpha: float, earlier: Earlier | None, per_key: Floats = NOTHING
+) -> Gains:
+    """log(1 + count / alpha) in each cell; or the complement's, if there is a `per_key` to fill."""
+    values = grown(earlier.table.gains.values if earlier else NOTHING, len(cells.counts))
+    found = Gains(cells.rows, cells.labels, values)
+    keys = earlier.changed if earlier else cells.live_keys()
+    _fill_gains(keys, cells.counts, alpha, found, per_key)
+    return found
 
 
 def absences(present: Floats, rows: Floats) -> Floats:
@@ -114,46 +225,22 @@ def _with_gaps(cells: CountMatrix, n_keys: int) -> CountMatrix:
     return union
 
 
-def _unseen(totals: Floats, n_keys: Ints | int, alpha: float) -> Floats:
-    """The log likelihood of a key that a class never had."""
-    return math.log(alpha or 1) - smoothed_log(alpha)(totals, n_keys)
-
-
-def _seen(cells: CountMatrix) -> Gains:
-    return Gains(cells.rows, cells.labels, vanishes(cells.counts, 1) - 1)
-
-
-def _gains(cells: CountMatrix, alpha: float, per_key: Floats, earlier: Earlier | None) -> Gains:
-    values = grown(NOTHING if earlier is None else earlier.table.gains.values, len(cells.counts))
-    keys = cells.live_keys() if earlier is None else earlier.changed
-    _log_counts(keys, cells.rows, cells.counts, alpha, np.empty(_SMALL_COUNTS), values, per_key)
-    return Gains(cells.rows, cells.labels, values)
-
-
 @lean_kernel
-def _log_counts(
-    keys: Ints, rows: Ints, counts: Floats, alpha: float,
-    known: Floats, values: Floats, per_key: Floats,
-) -> None:  # fmt: skip
-    """Fill these keys' gains; those of the complement if there is a `per_key` to fill too."""
+def _fill_gains(keys: Ints, counts: Floats, alpha: float, gains: Gains, per_key: Floats) -> None:
     log_alpha = math.log(alpha) if alpha else 0.0
-    n_known = min(len(known), len(keys) // 8 + 1)  # most counts are small, and logs are slow
-    for count in range(n_known):
-        known[count] = math.log(count + alpha) - log_alpha if count else 0.0
     for key in keys:
         if key < 0:
             continue
-        cells = range(rows[key, START], rows[key, START] + rows[key, SIZE])
+        cells = range(gains.rows[key, START], gains.rows[key, START] + gains.rows[key, SIZE])
         total = 0.0
         if len(per_key):
             for cell in cells:
                 total += counts[cell]
             per_key[key] = -math.log(total + alpha)
         for cell in cells:
-            amount = counts[cell]
-            if len(per_key):
-                values[cell] = -per_key[key] - math.log(total - amount + alpha) if amount else 0.0
-            elif amount < n_known and amount == np.int64(amount):
-                values[cell] = known[np.uint64(np.int64(amount))]
+            if not counts[cell]:
+                gains.values[cell] = 0.0
+            elif len(per_key):
+                gains.values[cell] = -per_key[key] - math.log(total - counts[cell] + alpha)
             else:
-                values[cell] = math.log(amount + alpha) - log_alpha
+                gains.values[cell] = math.log(counts[cell] + alpha) - log_alpha

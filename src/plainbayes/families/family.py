@@ -9,17 +9,16 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from plainbayes.base.arrays import ONES, Floats, Ints
-from plainbayes.base.threads import blocks, in_order
+from plainbayes.base.arrays import ONES, Floats, Ints, blocks, in_order
 from plainbayes.errors import ExportError, SettingError
 from plainbayes.families.inputs import Input
-from plainbayes.families.terms import Sheet, Term
-from plainbayes.tables.table import Table
+from plainbayes.families.terms import Factor, Sheet, value_text
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
 from plainbayes.tallies.tally import Changed, Tally
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame, Names
 from plainbayes.values.labels import Label, Labels
-from plainbayes.values.near_matches import KnownLevels
+from plainbayes.values.readers import KnownLevels
 
 REGISTRY: dict[str, type["Family"]] = {}  # by identifier
 SomeTally = TypeVar("SomeTally", bound=Tally)
@@ -104,7 +103,7 @@ class Family(ABC):
 
     def options(self) -> dict[str, Any]:
         """What the constructor needs, as plain data."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
@@ -154,6 +153,12 @@ class Family(ABC):
         """(rows, columns): any part of the log likelihood that is the same in every class."""
         return None
 
+    def by_column(self, on: Arithmetic, block: Any, fitted: Fitted) -> Iterator[Share]:
+        """A block's evidence, shared out among the columns. SQL leaves out the `shared_log`."""
+        yield from fitted.table.exactly_by_column(on, block)
+        if on is NUMBERS and (shared := self.shared_log(block, fitted)) is not None:
+            yield slice(None), shared.T[:, None]
+
     def evidence_learned(self, fitted: Fitted) -> Floats:
         """(columns, classes): each column's evidence, summed over the rows in the tally."""
         raise NotImplementedError(f"{type(self).__name__} needs its own evidence_learned.")
@@ -174,23 +179,76 @@ class Family(ABC):
         return next(self.blocks(Frame.of_row(fitted.names, values), slice(0, 1), fitted))[1]
 
     def row_adder(self, names: Names, values: Sequence[Any], label: Label) -> RowAdder:
-        """`count` for one row, checked now and added later. Likewise."""
+        """`count` for one row, checked now and added later. A family may opt into a shortcut."""
         labels = Labels([label], np.zeros(1, np.int32), ONES, np.ones(1))
         counted = self.count(Frame.of_row(names, values), labels, 1)
         columns = np.arange(len(names), dtype=np.int32)
         return lambda tally, at: tally.add(counted, np.array([at], np.int32), columns)
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        """The evidence in a frame of one row. A family that has working to show adds it."""
-        logs = np.zeros((1, len(fitted.names), len(fitted.smoothing.classes)))
-        fitted.table.add_by_column(next(self.blocks(frame, slice(0, 1), fitted))[1], logs)
-        return [
-            Term((name,), first_value(frame, j), logs[0, j]) for j, name in enumerate(fitted.names)
-        ]
+    def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
+        """For each column of numbers, each class's distribution; nothing if it is no evidence."""
+        return [()] * len(fitted.names)
 
-    @abstractmethod
+    def factors(
+        self, frame: Frame, fitted: Fitted, formulas: Sequence[Sequence[str]] = ()
+    ) -> list[Factor]:
+        """The evidence in a frame of one row, with its working: these formulas, or the family's."""
+        logs = np.zeros((len(fitted.names), len(fitted.smoothing.classes), 1))
+        _, block = next(self.blocks(frame, slice(0, 1), fitted))
+        for columns, evidence in self.by_column(NUMBERS, block, fitted):
+            logs[columns] += evidence
+        factors = []
+        for j, working in enumerate(formulas or self.formulas(fitted)):
+            name, value = fitted.names[j], first_value(frame, j)
+            if value_text(value):
+                note = "" if working or np.ptp(logs[j]) else "the same in every row"
+                factors.append(Factor((name,), value, logs[j, :, 0], working, note))
+            else:
+                factors.append(Factor((name,), None, logs[j, :, 0], note="missing"))
+        return factors
+
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         """What was learned, for people to read: at most `limit` levels or words in each sheet."""
+        return []
+
+
+class Term:
+    """One summand of a model's score: some columns, and a table of their evidence.
+
+    Predictions, contributions, explanations, the report and SQL all read a model as a list of
+    terms. This one is a family's; adapting/terms.py has those of the corrections.
+    """
+
+    def __init__(self, part: int, family: Any, fitted: Fitted) -> None:
+        """`part` is the position of the model's part whose columns it reads."""
+        self.part, self.family, self.fitted = part, family, fitted
+        self.names, self.table = fitted.names, fitted.table
+
+    def blocks(self, frame: Frame, rows: slice) -> Iterator[tuple[slice, Any]]:
+        """Runs of these rows, each in the form that the table reads."""
+        return self.family.blocks(frame, rows, self.fitted)
+
+    def row_block(self, values: Sequence[Any]) -> Any:
+        """The block of one row of Python values."""
+        return self.family.row_block(values, self.fitted)
+
+    def inputs(self) -> Sequence[Input]:
+        """What `blocks` reads, as data."""
+        return self.family.inputs(self.fitted)
+
+    def by_column(self, on: Arithmetic, block: Any) -> Iterator[Share]:
+        """A block's evidence, shared out among the columns."""
+        return self.family.by_column(on, block, self.fitted)
+
+    def mean(self, n_rows: float) -> Floats:
+        """(columns, classes): each column's mean evidence in the rows learned, which weigh this."""
+        if self.table.learned is None:
+            self.table.learned = self.family.evidence_learned(self.fitted)
+        return self.table.learned / (n_rows or 1)
+
+    def factors(self, frame: Frame) -> list[Factor]:
+        """The evidence in a frame of one row, value by value or word by word."""
+        return self.family.factors(frame, self.fitted)
 
 
 def counted_in_blocks(
@@ -199,9 +257,8 @@ def counted_in_blocks(
     """Count runs of `size` rows on the pool, and add their tallies in order."""
     counted = in_order(count_block, blocks(frame.n_rows, size), threads)
     total = next(counted)
-    classes, columns = (
-        np.arange(len(own), dtype=np.int32) for own in (labels.classes, frame.names)
-    )
+    classes = np.arange(len(labels.classes), dtype=np.int32)
+    columns = np.arange(len(frame.names), dtype=np.int32)
     for tally in counted:
         total.add(tally, classes, columns)
     return total
@@ -220,15 +277,3 @@ def first_value(frame: Frame, position: int) -> Hashable:
     """A one-row frame's value, as plain Python."""
     value = frame.column(position).values(slice(0, 1))[0]
     return value.item() if isinstance(value, np.generic) else value
-
-
-def number_terms(frame: Frame, logs: Floats, formulas: Sequence[Sequence[str]]) -> list[Term]:
-    """A term for each number in a frame of one row. A column with no formulas is no evidence."""
-    gaps, terms = np.isnan(next(frame.numbers.tiles(slice(0, 1)))[1][0]), []
-    for j, (name, working) in enumerate(zip(frame.names, formulas, strict=True)):
-        if gaps[j]:
-            terms.append(Term((name,), None, logs[j], note="missing"))
-        else:
-            note = "" if working else "the same in every row"
-            terms.append(Term((name,), first_value(frame, j), logs[j], working, note))
-    return terms

@@ -1,10 +1,9 @@
-"""Numbers with a bell curve in each class."""
+"""Numbers with a bell curve in each class, or whose logarithms have one."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from plainbayes.base.arrays import Array, Floats
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
 from plainbayes.families.terms import Formulas, Sheet, number
+from plainbayes.families.transform import Allowed, Transform
 from plainbayes.tables.quadratic import Quadratic
-from plainbayes.tallies.moments import Moments, Summary, pooled
+from plainbayes.tallies.moments import Summary, pooled
 
 _LEAST_VARIANCE = 1e-300
+_NO_LOGARITHM = "has no logarithm. Use the 'gaussian' or 'kernel' family for such values."
 
 
 class Normals(NamedTuple):
@@ -34,37 +35,35 @@ def normals(summary: Summary, ddof: float) -> Normals:
     as if one more of its rows had been typical. One without values takes the whole column's curve.
     """
     weight, mean, scatter, _ = summary
-    own = (scatter > 0) & (weight > ddof)
-    variance = scatter / np.where(own, weight - ddof, 1)
-    if own.all():
-        return Normals(mean, np.maximum(variance, _LEAST_VARIANCE), ~own, own[0])
+    has_spread = (scatter > 0) & (weight > ddof)
+    variance = scatter / np.where(has_spread, weight - ddof, 1)
+    if has_spread.all():
+        return Normals(mean, np.maximum(variance, _LEAST_VARIANCE), ~has_spread, has_spread[0])
     middle, overall = pooled(summary)
     lenders = (weight * (scatter > 0)).sum(axis=0)
     typical = np.where(
         lenders > 0, scatter.sum(axis=0) / np.where(lenders > 0, lenders, 1), overall
     )
-    variance = np.where(own, variance, np.where(weight > 0, typical / (weight + 1), overall))
+    variance = np.where(has_spread, variance, np.where(weight > 0, typical / (weight + 1), overall))
     mean = np.where(weight > 0, mean, middle)
-    return Normals(mean, np.maximum(variance, _LEAST_VARIANCE), ~own, overall > 0)
+    return Normals(mean, np.maximum(variance, _LEAST_VARIANCE), ~has_spread, overall > 0)
 
 
 @dataclass(frozen=True)
 class Gaussian(MomentFamily):
     """The normal density with each class's mean and variance."""
 
-    name: ClassVar[str] = "gaussian"
+    name = "gaussian"
     distribution = "normal"
 
-    def normals(self, tally: Moments, smoothing: Smoothing) -> Normals:
+    def normals(self, tally: Any, smoothing: Smoothing) -> Normals:
         """The curve of each class in each column."""
         return normals(tally.summary(), smoothing.ddof)
 
     def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:
         return self.normals(fitted.tally, fitted.smoothing)[:2]
 
-    def table(
-        self, tally: Moments, smoothing: Smoothing, earlier: Earlier | None = None
-    ) -> Quadratic:
+    def table(self, tally: Any, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
         mean, variance, _, varies = self.normals(tally, smoothing)
         half = np.where(varies, -0.5, 0)
         return Quadratic(mean, half * np.log(2 * math.pi * variance), 0 * mean, half / variance)
@@ -72,32 +71,51 @@ class Gaussian(MomentFamily):
     def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
         name = "normal" if self.transform.formula == "x" else self.name
         curve = f"{name}(μ={{}}, σ={{}})".format
-        columns = zip(*self._written(fitted), strict=True)
-        return [Formulas(curve, *written) if used else () for *written, used in columns]
+        return [
+            Formulas(curve, *numbers) if used else () for *numbers, used in self._written(fitted)
+        ]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        weights = fitted.tally.summary().weight.T
-        sheets = []
-        for name, weight, means, deviations, used in zip(
-            fitted.names, weights, *self._written(fitted), strict=True
-        ):
-            rows = [
-                ("rows", [*map(number, weight)]),
-                ("mean μ", [*means]),
-                ("deviation σ", [*deviations]),
-            ]
-            caption = self.name if used else f"{self.name}; the same in every row, so no evidence"
-            sheets.append(Sheet((name,), caption, rows if used else rows[:2]))
+        sheets, weights = [], fitted.tally.summary().weight.T
+        for j, (means, deviations, varies) in enumerate(self._written(fitted)):
+            caption, rows = self.name, [("rows", [*map(number, weights[j])]), ("mean μ", [*means])]
+            if varies:
+                rows.append(("deviation σ", [*deviations]))
+            else:
+                caption += "; the same in every row, so no evidence"
+            sheets.append(Sheet((fitted.names[j],), caption, rows))
         return sheets
 
-    def _written(self, fitted: Fitted) -> tuple[list[Formulas], list[Formulas], Array]:
-        """Each column's means and deviations, a mean with enough digits to show its deviation."""
+    def _written(self, fitted: Fitted) -> list[tuple[Formulas, Formulas, bool]]:
+        """Each column's means and deviations, and whether it varies.
+
+        A mean has enough digits to show its deviation.
+        """
         mean, variance, borrowed, varies = self.normals(fitted.tally, fitted.smoothing)
         deviation = np.sqrt(variance)
-        extra = np.log10(np.maximum(np.abs(mean) / deviation, 1)).clip(1, 12).astype(int)
-        means = [*map(partial(Formulas, number), mean.T.copy(), 3 + extra.T)]
-        return means, [*map(partial(Formulas, _deviation), deviation.T, borrowed.T)], varies
+        digits = 3 + np.log10(np.maximum(np.abs(mean) / deviation, 1)).clip(1, 12).astype(int)
+        return [
+            (
+                Formulas(number, mean[:, j].copy(), digits[:, j]),
+                Formulas(_deviation, deviation[:, j], borrowed[:, j]),
+                is_varying,
+            )
+            for j, is_varying in enumerate(varies)
+        ]
 
 
-def _deviation(deviation: float, borrowed: bool) -> str:
-    return number(deviation) + " borrowed" * bool(borrowed)
+@dataclass(frozen=True)
+class LogNormal(Gaussian):
+    """A Gaussian on log x, with the density's factor of 1/x. It suits prices and durations."""
+
+    name = "lognormal"
+    allowed = Allowed(math.ulp(0.0), math.inf, _NO_LOGARITHM)
+    transform = Transform("ln(x)", inverse="exp(x)")
+
+    def shared_log(self, block: Floats, fitted: Fitted) -> Floats:
+        varies = fitted.table.coefficients[:, 0, -1] != 0
+        return -np.nan_to_num(block) * varies
+
+
+def _deviation(deviation: float, is_borrowed: bool) -> str:
+    return f"{number(deviation)} borrowed" if is_borrowed else number(deviation)

@@ -1,26 +1,36 @@
 """What a family declares that it reads, as data. SQL and the report interpret it.
 
-A family's inputs come in the order of its table's columns. `keys` are rows of that table, and the
-key UNKNOWN is no evidence.
+A family's inputs come in the order in which its table reads them. `keys` are rows of that table,
+and the key UNKNOWN is no evidence.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform
-from plainbayes.tables.bells import Bells
-from plainbayes.values.vocabulary import UNKNOWN
+from plainbayes.values.strings import UNKNOWN
 from plainbayes.words.cut import Cut
-from plainbayes.words.lexicon import Lexicon
+from plainbayes.words.disguises import Lexicon
 
-NUMBER = "number"  # as a `part`; the others are a date's "month", "weekday", "hour" and "time"
+# What an input may take from a column: the number, a date's seconds since 1970, or a date's part.
+NUMBER, TIME = "number", "time"
+_MONTHS = "January February March April May June July August September October November December"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+DATE_PARTS = {  # each with the names of its codes
+    "month": _MONTHS.split(),
+    "weekday": _WEEKDAYS.split(),
+    "hour": [f"{hour:02}:00–{hour:02}:59" for hour in range(24)],
+}
 Texts = Callable[[Ints], list[str]]  # of some keys; a column may have millions
 
 
 class Measure(NamedTuple):
-    """A number, transformed, for a quadratic table. Each class has a mean and a deviation."""
+    """A number, transformed, for a table of tiles. Each class has a mean and a deviation."""
 
     column: Hashable
     allowed: Allowed
@@ -28,13 +38,8 @@ class Measure(NamedTuple):
     means: Floats
     deviations: Floats
     distribution: Literal["normal", "poisson", "other"]
-
-
-class Joint(NamedTuple):
-    """Numbers that vary together, for a correlated table. `measures` has each as it is alone."""
-
-    measures: Sequence[Measure]
-    has_gaps: Array  # whether each was missing from a row that had another
+    is_required: bool = False  # whether the table's formula needs it, so that SQL refuses a gap
+    gap_limit: int | None = None  # if it is required and yet had gaps: how many columns may
 
 
 class Level(NamedTuple):
@@ -57,7 +62,7 @@ class Coded(NamedTuple):
 
 
 class Binned(NamedTuple):
-    """The same, where the position is how many of the `cuts` lie below it."""
+    """A number or a part of a date, for a lookup. Its key's position is how many cuts lie below."""
 
     column: Hashable
     keys: Ints
@@ -65,16 +70,38 @@ class Binned(NamedTuple):
     part: str = NUMBER
     missing: int = UNKNOWN
     is_density: bool = False  # else the tally counts the rows in each bin
+    is_whole: bool = False  # whether its bins are named by whole numbers
+
+    def name(self, first: int, stop: int) -> str:
+        """The values in a run of bins, such as `2.5 < x ≤ 7`, or `3 to 7` of whole numbers."""
+        low = self.cuts[first - 1] if first > 0 else None
+        high = self.cuts[stop - 1] if stop <= len(self.cuts) else None
+        least, most = (None if cut is None else math.floor(cut) for cut in (low, high))
+        if self.part in DATE_PARTS:
+            names = DATE_PARTS[self.part][None if least is None else least + 1 :]
+            last = DATE_PARTS[self.part][-1 if most is None else most]
+            return last if last == names[0] else f"{names[0]} to {last}"
+        if least is None:
+            return "any" if most is None else f"≤ {most if self.is_whole else self._written(high)}"
+        if most is None:
+            return f"≥ {least + 1}" if self.is_whole else f"> {self._written(low)}"
+        if self.is_whole:
+            return str(most) if most <= least + 1 else f"{least + 1} to {most}"
+        return f"{self._written(low)} < x ≤ {self._written(high)}"
+
+    def _written(self, cut: Any) -> Any:
+        return np.datetime64(int(cut), "s") if self.part == TIME else f"{cut:.10g}"
 
 
 @dataclass(frozen=True, eq=False)
 class Slots:
-    """An earlier input made coarse: its key k has the slot `slots[k - first_key]`; -1 is none."""
+    """The earlier input at `position`, made coarse."""
 
     position: int
-    first_key: int
-    slots: Ints
+    column: Hashable
+    of_keys: Callable[[Ints], Ints]  # the slot of each of that input's keys, or -1
     size: int
+    names: Callable[[], list[str]]  # what each slot holds
 
 
 class Crossed(NamedTuple):
@@ -82,6 +109,11 @@ class Crossed(NamedTuple):
 
     keys: Ints
     members: Sequence[Slots]
+
+    def names(self, cells: Ints) -> list[Array]:
+        """For each member, what it holds in each of these mixtures."""
+        slots = np.unravel_index(cells, [member.size for member in self.members])
+        return [np.array(m.names(), object)[at] for m, at in zip(self.members, slots, strict=True)]
 
 
 class Tree(NamedTuple):
@@ -97,15 +129,6 @@ class Tree(NamedTuple):
     root: int
 
 
-class Scored(NamedTuple):
-    """Earlier inputs of bins, read together. It comes last, since it has no keys of its own."""
-
-    positions: Ints
-    scores: Sequence[Floats]  # what each one's bins stand for
-    fills: Floats  # for each, the others' weights in a score that is missing
-    bells: Sequence[tuple[float, Bells]]  # with their weights
-
-
 class Counted(NamedTuple):
     """Columns of counts, one for each key, for a linear table.
 
@@ -117,6 +140,7 @@ class Counted(NamedTuple):
     allowed: Allowed = ANY_NUMBER
     above: float | None = None
     transform: Transform = Transform()
+    is_normed: bool = False  # whether a row's amounts are divided by the root of their sum
 
 
 class Document(NamedTuple):
@@ -128,6 +152,8 @@ class Document(NamedTuple):
     cut: Cut
     once: bool  # whether a word that repeats counts once
     lexicon: Lexicon | None = None
+    is_normed: bool = False  # whether a word counts as 1 over the root of the document's tokens
+    undisguised: Sequence[str] = ()  # other words that the lexicon leaves as they are
 
 
-Input = Measure | Joint | Level | Coded | Binned | Crossed | Tree | Scored | Counted | Document
+Input = Measure | Level | Coded | Binned | Crossed | Tree | Counted | Document

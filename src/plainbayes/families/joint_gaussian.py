@@ -1,45 +1,33 @@
-"""Numbers that vary together: one multivariate normal over several columns in each class."""
+"""Numbers that vary together: one multivariate normal over several columns in each class.
 
-from collections.abc import Iterator
+Its correlations can always be inverted, whatever gaps, copies or few rows went into them.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from plainbayes.base.arrays import Floats
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.errors import SettingError
-from plainbayes.families import association
-from plainbayes.families.correlations import (
-    FLAT,
-    class_correlations,
-    n_directions,
-    normalised,
-    pooled_correlations,
-)
-from plainbayes.families.family import (
-    Earlier,
-    Family,
-    Fitted,
-    Smoothing,
-    counted_in_blocks,
-    first_value,
-)
-from plainbayes.families.gaussian import normals
-from plainbayes.families.inputs import Joint, Measure
-from plainbayes.families.terms import Formulas, Sheet, Term, and_more, number
-from plainbayes.families.transform import ANY_NUMBER, Transform
+from plainbayes.families.family import Earlier, Fitted, Smoothing, counted_in_blocks
+from plainbayes.families.gaussian import Gaussian, Normals
+from plainbayes.families.inputs import Measure
+from plainbayes.families.moment_family import BLOCK_CELLS
+from plainbayes.families.terms import Factor, Formulas, Sheet, and_more, number
 from plainbayes.tables.correlated import LOG_ROOT_TAU, Correlated
-from plainbayes.tallies.joint_moments import JointMoments
+from plainbayes.tables.table import NUMBERS
+from plainbayes.tallies.moments import JointMoments
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Labels
-from plainbayes.values.numbers import LARGEST, all_within, refuse_huge
 
 MOST_PRODUCTS = 20_000_000  # classes × columns²
-_BLOCK_CELLS = 1 << 22
+_FLAT = 1e-8  # a direction with less variance than this, of standardised columns, has none
 
 
 @dataclass(frozen=True)
-class JointGaussian(Family):
+class JointGaussian(Gaussian):
     """Each class has its own covariances, as in quadratic discriminant analysis.
 
     Columns with the same `group` are modelled together, and apart from those of other groups.
@@ -52,7 +40,7 @@ class JointGaussian(Family):
     ['a', 'b']
     """
 
-    name: ClassVar[str] = "joint_gaussian"
+    name = "joint_gaussian"
     is_pooled: ClassVar[bool] = False
     group: str = ""
 
@@ -69,140 +57,185 @@ class JointGaussian(Family):
             )
         return JointMoments(n_columns, n_classes)
 
-    def weight_with_values(self, tally: JointMoments, column: int) -> float:
-        return float(tally.moments.summary().weight[:, column].sum())
-
     def count(self, frame: Frame, labels: Labels, threads: int) -> JointMoments:
-        width, n_classes, numbers = len(frame.names), len(labels.classes), frame.numbers
+        width, n_classes = len(frame.numbers.names), len(labels.classes)
 
         def count_block(rows: slice) -> JointMoments:
             tally = self.tally(width, n_classes)
-            if not tally.moments.count(numbers.tiles(rows), labels, rows.stop - rows.start):
-                for part, tile in numbers.tiles(rows):
-                    refuse_huge(tile, frame.names, part.start)
-            for part, tile in numbers.tiles(rows):
-                tally.count_pairs(tile, *labels.at(part))
+            tally.moments.count(self._tiles(frame, rows), labels, rows.stop - rows.start)
+            for run, tile in self._tiles(frame, rows):
+                tally.count_pairs(tile, *labels.at(run))
             return tally
 
-        size = max(_BLOCK_CELLS // width, 16 * width * n_classes)
+        size = max(BLOCK_CELLS // width, 16 * width * n_classes)
         return counted_in_blocks(count_block, frame, labels, size, threads)
+
+    def normals(self, tally: JointMoments, smoothing: Smoothing) -> Normals:
+        means, variances, borrowed, varies = super().normals(tally, smoothing)
+        if self.is_pooled:
+            weight, _, scatter, _ = tally.summary()
+            scatter, rows = scatter.sum(axis=0), np.maximum(weight - smoothing.ddof, 0).sum(axis=0)
+            pooled = np.divide(
+                scatter, rows, variances.min(axis=0), where=(scatter > 0) & (rows > 0)
+            )
+            variances = np.broadcast_to(np.maximum(pooled, 1e-300), means.shape)
+        return Normals(means, variances, np.zeros_like(borrowed), varies)
 
     def table(
         self, tally: JointMoments, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Correlated:
-        means, variances, varies = self._normals(tally, smoothing)
-        used = np.flatnonzero(varies)
+        means, variances, _, varies = self.normals(tally, smoothing)
+        # Those with gaps come last, since the formula lets only the last few be missing.
+        used = np.flatnonzero(varies)[np.argsort(_has_gaps(tally)[varies], kind="stable")]
         means, variances = means[:, used], variances[: 1 if self.is_pooled else None, used]
         if not len(used):
             return Correlated(used, means, variances, np.zeros((len(variances), 0, 0)))
-        pooled = pooled_correlations(tally, used)
-        correlations = pooled[None] if self.is_pooled else class_correlations(tally, used, pooled)
-        if n_directions(pooled) < len(used):
+        pooled = _pooled_correlations(tally, used)
+        correlations = pooled[None] if self.is_pooled else _class_correlations(tally, used, pooled)
+        if _n_directions(pooled) < len(used):
             # A column that follows from others gets the same slight noise in every class, so that
             # it is no evidence.
-            noise = np.clip(FLAT * np.exp(np.log(variances).mean(axis=0)) / variances, 1e-12, 1e4)
-            correlations = normalised(correlations + noise[:, None] * np.eye(len(used)))
+            noise = np.clip(_FLAT * np.exp(np.log(variances).mean(axis=0)) / variances, 1e-12, 1e4)
+            correlations = _normalised(correlations + noise[:, None] * np.eye(len(used)))
             variances = variances * (1 + noise)
         return Correlated(used, means, np.sqrt(variances), correlations)
 
     def row_cost(self, frame: Frame) -> float:
         return 32 * len(frame.numbers.names)
 
-    def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Floats]]:
-        for part, tile in frame.numbers.tiles(rows):
-            if not all_within(tile.ravel(), -LARGEST, LARGEST):
-                refuse_huge(tile, frame.names, part.start)
-            yield part, tile
-
-    def association(self, fitted: Fitted, n_rows: float) -> Floats:
-        return association.of_moments(fitted.tally.summary(), n_rows)
-
     def evidence_learned(self, fitted: Fitted) -> Floats:
         """Exact unless rows had gaps, whose patterns the tally does not keep."""
         table, used = fitted.table, fitted.table.used
         weight = fitted.tally.summary().weight[:, used]
-        both, _, products = fitted.tally.pairs.sum(axis=1)[:, used][:, :, used]
+        both, _, products = fitted.tally.pairs.sum(axis=1)[:, used[:, None], used]
         within = products / np.maximum(both, 1e-300)
         shares = weight.sum(axis=1) / max(weight.sum(), 1e-300)
+        roots = table.roots / table.deviations[..., None]
+        squares = shares @ ((table.means - table.means[:, None]) @ roots) ** 2
+        squares += np.maximum((within @ roots * roots).sum(axis=1), 0)
+        scales = np.log(table.deviations) + table.log_shares + LOG_ROOT_TAU
         logs = np.zeros((len(fitted.names), len(weight)))
-        for label, centre in enumerate(table.means):
-            own = label % len(table.roots)
-            root = table.roots[own] / table.deviations[own][:, None]
-            squares = shares @ ((table.means - centre) @ root) ** 2
-            squares += np.maximum((within @ root * root).sum(axis=0), 0)
-            scales = np.log(table.deviations[own]) + table.log_shares[own] + LOG_ROOT_TAU
-            logs[used, label] = -weight.sum(axis=0) * (squares / 2 + scales)
+        logs[used] = (-weight.sum(axis=0) * (squares / 2 + scales)).T
         return logs
 
-    def inputs(self, fitted: Fitted) -> list[Joint]:
-        means, variances, _ = self._normals(fitted.tally, fitted.smoothing)
-        columns = zip(fitted.names, means.T, np.sqrt(variances).T, strict=True)
-        measures = [Measure(n, ANY_NUMBER, Transform(), m, s, "normal") for n, m, s in columns]
-        rows = fitted.tally.summary().weight.sum(axis=0)
-        return [Joint(measures, rows < rows.max() * (1 - 1e-9))]
+    def inputs(self, fitted: Fitted) -> list[Measure]:
+        measures, has_gaps = Gaussian.inputs(self, fitted), _has_gaps(fitted.tally)
+        required, others = np.split(fitted.table.used, [fitted.table.n_required])
+        for j in required:
+            limit = len(others) if has_gaps[j] else None
+            measures[j] = measures[j]._replace(is_required=True, gap_limit=limit)
+        return measures
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        table, tile = fitted.table, next(self.blocks(frame, slice(0, 1), fitted))[1]
-        present, logs = (
-            ~np.isnan(tile[0, table.used]),
-            np.zeros((1, *tile.shape[1:], len(table.means))),
-        )
-        table.add_by_column(tile, logs)
-        gaps, log_scales = table.decorrelated(tile, present)
-        own = zip(table.used[present].tolist(), gaps[:, 0].T, np.exp(log_scales).T, strict=True)
-        workings = {j: Formulas(_density, z, scale) for j, z, scale in own}
-        terms = []
-        for j, name in enumerate(fitted.names):
-            value = None if np.isnan(tile[0, j]) else first_value(frame, j)
-            note = "" if j in workings else "missing" if value is None else "the same in every row"
-            terms.append(Term((name,), value, logs[0, j], workings.get(j, ()), note))
-        return terms
+    def factors(
+        self, frame: Frame, fitted: Fitted, formulas: Sequence[Sequence[str]] = ()
+    ) -> list[Factor]:
+        table, (_, tile) = fitted.table, next(self._tiles(frame, slice(0, 1)))
+        present = ~np.isnan(tile[0, table.used])
+        working: list[Sequence[str]] = [()] * len(fitted.names)
+        gaps, log_scales = table.decorrelated(NUMBERS, tile, present)
+        scores, deviations = np.broadcast_arrays(gaps[..., 0].T, np.exp(log_scales).T)
+        for j, *numbers in zip(table.used[present], scores, deviations, strict=True):
+            working[j] = Formulas(_density, *numbers)
+        return super().factors(frame, fitted, working)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        table, weights = fitted.table, fitted.tally.summary().weight.T
-        places = {j: place for place, j in enumerate(table.used.tolist())}
-        sheets = []
-        for j, measure in enumerate(self.inputs(fitted)[0].measures):
-            digits = np.log10(np.maximum(np.abs(measure.means) / measure.deviations, 1))
+        sheets, table = super().sheets(fitted, limit), fitted.table
+        for place, j in enumerate(table.used if limit else ()):
+            with_others = np.broadcast_to(table.correlations[:, place], table.means.shape).T
+            closest = [k for k in np.argsort(-np.abs(with_others).mean(axis=1)) if k != place]
             rows = [
-                ("rows", [*map(number, weights[j])]),
-                ("mean μ", [*map(number, measure.means, 3 + digits.clip(1, 12).astype(int))]),
-            ]
-            if j not in places:
-                caption = f"{self.name}; the same in every row, so no evidence"
-                sheets.append(Sheet((measure.column,), caption, rows))
-                continue
-            own = np.broadcast_to(table.correlations[:, places[j]], table.means.shape).T
-            closest = [k for k in np.argsort(-np.abs(own).mean(axis=1)) if k != places[j]]
-            others = [
-                (f"correlation with {fitted.names[table.used[k]]}", [f"{r:.3f}" for r in own[k]])
+                (
+                    f"correlation with {fitted.names[table.used[k]]}",
+                    [f"{r:.3f}" for r in with_others[k]],
+                )
                 for k in closest[:limit]
             ]
-            rows.append(("deviation σ", [*map(number, measure.deviations)]))
-            rows += and_more(others, len(closest) if limit else 0)
-            sheets.append(Sheet((measure.column,), self.name, rows))
+            sheets[j].rows.extend(and_more(rows, len(closest)))
         return sheets
-
-    def _normals(self, tally: JointMoments, smoothing: Smoothing) -> tuple[Floats, Floats, Floats]:
-        """(classes, columns) means and variances, and whether each column varies at all."""
-        summary = tally.summary()
-        means, variances, _, varies = normals(summary, smoothing.ddof)
-        if self.is_pooled:
-            scatter = summary.scatter.sum(axis=0)
-            rows = np.maximum(summary.weight - smoothing.ddof, 0).sum(axis=0)
-            has_own = (scatter > 0) & (rows > 0)
-            pooled = np.where(has_own, scatter / np.where(has_own, rows, 1), variances.min(axis=0))
-            variances = np.broadcast_to(np.maximum(pooled, 1e-300), means.shape)
-        return means, variances, varies
 
 
 @dataclass(frozen=True)
 class PooledGaussian(JointGaussian):
     """All the classes share their covariances, as in linear discriminant analysis."""
 
-    name: ClassVar[str] = "pooled_gaussian"
-    is_pooled: ClassVar[bool] = True
+    name = "pooled_gaussian"
+    is_pooled = True
 
 
 def _density(z: float, deviation: float) -> str:
     return f"φ({z:.4g})/{number(deviation)}"
+
+
+def _has_gaps(tally: JointMoments) -> Array:
+    """Whether each column was missing from a row that had another."""
+    rows = tally.summary().weight.sum(axis=0)
+    return rows < rows.max() * (1 - 1e-9)
+
+
+def _pooled_correlations(tally: JointMoments, used: Ints) -> Floats:
+    """(used, used), within all the classes together.
+
+    If the classes differ in a direction in which none varies, as with more columns than rows, the
+    correlations are shrunk towards zero by as many rows as there are columns.
+    """
+    both, products = _sums(tally, used)
+    weight, mean, _, _ = (moment[:, used] for moment in tally.summary())
+    both, products, identity = both.sum(axis=0), products.sum(axis=0), np.eye(len(used))
+    correlations = _measured(both, products)
+    np.fill_diagonal(correlations, 1)
+    values, vectors = np.linalg.eigh(correlations)
+    deviations = np.sqrt(products.diagonal() / both.diagonal())
+    apart = np.where(weight > 0, mean - mean[weight.argmax(axis=0), np.arange(len(used))], 0)
+    apart = np.divide(apart, deviations, np.zeros_like(apart), where=deviations > 0)
+    if (np.abs(apart @ vectors[:, values < _FLAT]) > 1e-3).any():
+        return _blended(correlations, identity, both.max())
+    return correlations
+
+
+def _class_correlations(tally: JointMoments, used: Ints, pooled: Floats) -> Floats:
+    """(classes, used, used). A class that varies in fewer directions than all of them do borrows
+    as many rows from `pooled` as there are columns."""
+    every, rank = [], _n_directions(pooled)
+    for both, products in zip(*_sums(tally, used), strict=True):
+        measured = _measured(both, products)
+        is_thin = _n_directions(measured) < rank or not measured.diagonal().all()
+        every.append(_blended(measured, pooled, both.max()) if is_thin else measured)
+    return np.array(every)
+
+
+def _n_directions(correlations: Floats) -> int:
+    """In how many directions the columns vary: the rank of their correlations."""
+    return int(np.count_nonzero(np.linalg.eigvalsh(correlations) >= _FLAT))
+
+
+def _normalised(covariances: Floats) -> Floats:
+    """Correlations, which are zero for a column that does not vary."""
+    variances = covariances.diagonal(0, -2, -1)
+    scales = np.where(variances > 0, np.maximum(variances, 1e-300) ** -0.5, 0)
+    return covariances * scales[..., None] * scales[..., None, :]
+
+
+def _sums(tally: JointMoments, used: Ints) -> tuple[Floats, Floats]:
+    both, _, products = tally.pairs[..., used[:, None], used]
+    spread = tally.summary().scatter[:, used] > 0
+    return both, products * (spread[:, :, None] & spread[:, None])
+
+
+def _measured(both: Floats, products: Floats) -> Floats:
+    """Each pair from the rows that have both. Since those differ from pair to pair, no direction
+    is given less variance than the error that this brings."""
+    rows, sizes = np.where(both > 0, both, np.inf), np.sqrt(both.diagonal())
+    correlations = _normalised(products / rows)
+    lacking = 1 - both / np.maximum(np.outer(sizes, sizes), 1e-300)
+    error = np.sqrt(np.mean(np.where(lacking > 1e-9, lacking, 0) / rows))
+    values, vectors = np.linalg.eigh(correlations)
+    least = max(min(error, 1), -values[0])
+    if least < _FLAT or least <= values[0]:
+        return correlations
+    spread = correlations.diagonal() > 0
+    return _normalised((vectors * np.maximum(values, least)) @ vectors.T * np.outer(spread, spread))
+
+
+def _blended(measured: Floats, borrowed: Floats, weight: float) -> Floats:
+    share = max(len(measured) / (weight + len(measured)), 1e-4)
+    return _normalised((1 - share) * measured + share * borrowed)

@@ -1,33 +1,41 @@
 """Numbers with any shape of distribution: a smoothed histogram for each class."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import association
-from plainbayes.families.densities import Observations, estimate
-from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number, number_terms
+from plainbayes.families.categorical import LevelFamily, keys_by_group, require_integers
+from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.gaussian import normals
 from plainbayes.families.inputs import Binned
-from plainbayes.families.level_family import LevelFamily, keys_by_group, require_integers
-from plainbayes.families.terms import Sheet, Term, number
-from plainbayes.tables.lookup import Lookup
-from plainbayes.tables.table import Gains
+from plainbayes.families.terms import Sheet, number
+from plainbayes.tables.lookup import Gains, Lookup
 from plainbayes.tallies.key_counts import LevelCounts
-from plainbayes.values.bins import Bins
+from plainbayes.tallies.moments import Summary
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
-from plainbayes.values.numbers import LARGEST, refuse_huge
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.labels import rows_by_code
+from plainbayes.values.numbers import LARGEST, Bins, refuse_huge
+from plainbayes.values.strings import Strings, Vocabulary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.
 _DROPPED_BITS = 40
+_EVEN_POINTS, _RANKED_POINTS = 512, 256  # at which a density is worked out
+_REACH = 50  # only so many pooled values each way count at a point; they span 8 bandwidths
+
+
+class _Sample(NamedTuple):
+    """Rising values, with their weights."""
+
+    values: Floats
+    weights: Floats
 
 
 class Densities(Lookup):
@@ -45,7 +53,7 @@ class Kernel(LevelFamily):
     rows lie far from 0 beside their spread, as timestamps do.
     """
 
-    name: ClassVar[str] = "kernel"
+    name = "kernel"
     kind = "number"
     bandwidth: float | None = None
     origin: float | None = None
@@ -75,25 +83,23 @@ class Kernel(LevelFamily):
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
         width = len(frame.names)
         codes = np.empty((width, rows.stop - rows.start), np.int32)
-        for part, tile in frame.numbers.tiles(rows):
-            refuse_huge(tile, frame.names, part.start)
+        for run, tile in frame.numbers.tiles(rows):
+            refuse_huge(tile, frame.names, run.start)
             offsets = np.ascontiguousarray(tile.T).ravel() - (self.origin or 0.0) + 0.0  # no -0
             cells = (offsets.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
             groups = np.arange(width, dtype=np.int32).repeat(len(tile))
             ids = vocabulary.add(Strings.from_integers(cells, np.isnan(offsets)), groups)
-            codes[:, part.start - rows.start : part.stop - rows.start] = ids.reshape(width, -1)
+            codes[:, run.start - rows.start : run.stop - rows.start] = ids.reshape(width, -1)
         return codes
 
     def table(
         self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Densities:
         cuts, logs, bandwidths = [], [], []
-        for keys in keys_by_group(tally, tally.cells.live_keys()):
-            values = _values(tally, keys)
-            order = np.argsort(values)
-            which, labels, weights = tally.cells.entries(keys[order])
-            seen = Observations(values[order][which], labels, weights, tally.cells.totals.shape[1])
-            points, log_density, bandwidth = estimate(seen, self.bandwidth, smoothing.ddof)
+        for keys, values in _in_order(tally):
+            which, labels, weights = tally.cells.entries(keys)
+            seen = _Sample(values[which], weights)
+            points, log_density, bandwidth = self._estimate(seen, labels, smoothing)
             cuts.append((points[1:] + points[:-1]) / 2 + (self.origin or 0.0))
             logs.append(log_density)
             bandwidths.append(bandwidth)
@@ -108,20 +114,16 @@ class Kernel(LevelFamily):
         yield rows, fitted.table.bins.codes(frame.numbers, rows)
 
     def association(self, fitted: Fitted, n_rows: float) -> Floats:
-        tally = fitted.tally
-        by_column = keys_by_group(tally, tally.cells.live_keys())
-        counts = (tally.cells.dense(keys[np.argsort(_values(tally, keys))]) for keys in by_column)
-        return np.array([association.of_ordered(own, n_rows) for own in counts])
+        each = (fitted.tally.cells.dense(keys) for keys, _ in _in_order(fitted.tally))
+        return np.array([association.of_ordered(counts, n_rows) for counts in each])
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
-        tally, bins = fitted.tally, fitted.table.bins
-        by_column = keys_by_group(tally, tally.cells.live_keys())
-        codes = [
-            first + np.searchsorted(cuts, _values(tally, keys) + (self.origin or 0.0))
-            for keys, cuts, first in zip(by_column, bins.cuts, bins.first_bins, strict=False)
-        ]
+        tally, bins, codes = fitted.tally, fitted.table.bins, []
+        by_column, offsets = zip(*_in_order(tally), strict=True)
+        for values, cuts, first in zip(offsets, bins.cuts, bins.first_bins, strict=False):
+            codes.append(first + np.searchsorted(cuts, values + (self.origin or 0.0)))
         keys = np.concatenate(by_column)
-        return fitted.table.summed_by_column(
+        return fitted.table.summed(
             np.concatenate(codes), tally.groups[keys], tally.cells.key_totals(keys), len(codes)
         )
 
@@ -132,20 +134,87 @@ class Kernel(LevelFamily):
             for j, name in enumerate(fitted.names)
         ]
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        logs = fitted.table.terms(fitted.table.bins.codes(frame.numbers, slice(0, 1)))
-        formulas = [[f"kernel(h={number(h)})" for h in own if h] for own in fitted.table.bandwidths]
-        return number_terms(frame, logs, [*map(tuple, formulas)])
+    def formulas(self, fitted: Fitted) -> list[Sequence[str]]:
+        return [[f"kernel(h={number(h)})" for h in row if h] for row in fitted.table.bandwidths]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         columns = zip(fitted.names, fitted.tally.cells.totals, fitted.table.bandwidths, strict=True)
-        tables = (
-            (name, [("rows", [*map(number, n)]), ("bandwidth h", [*map(number, h)])])
+        return [
+            Sheet(
+                (name,),
+                self.name,
+                [("rows", [*map(number, n)]), ("bandwidth h", [*map(number, h)])],
+            )
             for name, n, h in columns
+        ]
+
+    def _estimate(
+        self, seen: _Sample, labels: Ints, smoothing: Smoothing
+    ) -> tuple[Floats, Floats, Floats]:
+        """Points along a column, (points, classes) log densities there, and the bandwidths.
+
+        `seen` has a value once for each class that had it, and `labels` has those classes.
+        """
+        starts, n_classes = (
+            np.flatnonzero(np.diff(seen.values, prepend=-np.inf)),
+            len(smoothing.classes),
         )
-        return [Sheet((name,), self.name, rows) for name, rows in tables]
+        if len(starts) < 2:
+            return np.zeros(1), np.zeros((1, n_classes)), np.zeros(n_classes)
+        whole = _Sample(seen.values[starts], np.add.reduceat(seen.weights, starts))
+        samples = [whole] * n_classes
+        for label, rows in rows_by_code(labels):
+            samples[label] = _Sample(seen.values[rows], seen.weights[rows])
+        given = self.bandwidth
+        bandwidths = np.full(n_classes, given) if given else _silverman(samples, smoothing.ddof)
+        margin = 4 * bandwidths.max()
+        even = np.linspace(whole.values[0] - margin, whole.values[-1] + margin, _EVEN_POINTS)
+        points = np.union1d(even, whole.values[:: 1 + len(starts) // _RANKED_POINTS])
+        logs = [_log_density(*pair, points) for pair in zip(samples, bandwidths, strict=True)]
+        return points, np.column_stack(logs), bandwidths
 
 
-def _values(tally: LevelCounts, keys: Ints) -> Floats:
-    """The distance from the origin that each key stands for."""
-    return (tally.vocabulary.strings(keys).to_integers() << _DROPPED_BITS).view(np.float64)
+def _in_order(tally: LevelCounts) -> Iterator[tuple[Ints, Floats]]:
+    """Each column's keys, by the rising distances from the origin that they stand for."""
+    for keys in keys_by_group(tally, tally.cells.live_keys()):
+        values = (tally.vocabulary.strings(keys).to_integers() << _DROPPED_BITS).view(np.float64)
+        order = np.argsort(values)
+        yield keys[order], values[order]
+
+
+def _silverman(samples: list[_Sample], ddof: float) -> Floats:
+    """0.9 × min(deviation, interquartile range / 1.34) × n^(-1/5)."""
+    total, mean, scatter, quartile_range = np.array([*map(_statistics, samples)]).T
+    summary = Summary(total[:, None], mean[:, None], scatter[:, None], np.zeros((len(total), 1)))
+    deviation = np.sqrt(normals(summary, ddof).variance[:, 0])
+    spread = np.where(quartile_range > 0, np.minimum(deviation, quartile_range / 1.34), deviation)
+    return 0.9 * spread * total**-0.2
+
+
+def _statistics(sample: _Sample) -> tuple[float, float, float, float]:
+    """The weight, mean, scatter and interquartile range."""
+    values, weights = sample
+    total = weights.sum()
+    mean = (values * weights).sum() / total
+    scatter = (weights * (values - mean) ** 2).sum() if len(values) > 1 else 0.0
+    shares = np.cumsum(weights) / total + 1e-9  # so that rounding cannot move a quartile
+    lower, upper = values[np.searchsorted(shares, [0.25, 0.75])]
+    return total, mean, scatter, upper - lower
+
+
+def _log_density(sample: _Sample, bandwidth: float, points: Floats) -> Floats:
+    values, weights = sample
+    if len(values) > 2 * _REACH:  # pool neighbours far closer than the bandwidth
+        starts = np.flatnonzero(np.diff(np.floor(values / (bandwidth / 6)), prepend=-np.inf))
+        pooled = np.add.reduceat(weights, starts)
+        values, weights = np.add.reduceat(weights * values, starts) / pooled, pooled
+    near = np.arange(min(2 * _REACH, len(values)))[:, None]
+    if len(values) > 2 * _REACH:
+        near = near + np.clip(np.searchsorted(values, points) - _REACH, 0, len(values) - len(near))
+    logs = np.square((points - values.take(near)) * (math.sqrt(0.5) / bandwidth))
+    np.subtract(np.log(weights).take(near), logs, out=logs)
+    top = logs.max(axis=0)
+    logs -= top
+    shares = np.exp(np.maximum(logs, -60, out=logs), dtype=np.float32)  # which NumPy vectorises
+    log_sum = top + np.log(shares.sum(axis=0, dtype=np.float64))
+    return log_sum - math.log(weights.sum() * bandwidth * math.sqrt(2 * math.pi))

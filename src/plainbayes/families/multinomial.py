@@ -3,28 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, frozen
-from plainbayes.base.threads import blocks, in_order
+from plainbayes.base.arrays import Array, Floats, blocks, frozen, in_order
 from plainbayes.families import association
-from plainbayes.families.events import Events, check_alpha, event_table
+from plainbayes.families.estimates import Events, Heading, check_alpha
 from plainbayes.families.family import Earlier, Family, Fitted, RowAdder, Smoothing
 from plainbayes.families.inputs import Counted
-from plainbayes.families.terms import Sheet, Term
+from plainbayes.families.terms import Factor, Sheet
 from plainbayes.families.transform import Allowed
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tables.table import NUMBERS
+from plainbayes.tallies.count_matrix import Entries, entries_of, sum_bags, sum_tile
 from plainbayes.tallies.key_counts import ColumnCounts
-from plainbayes.tallies.summing import entries_of, sum_bags, sum_tile
 from plainbayes.tallies.tally import Changed
 from plainbayes.values.frame import Frame, Names, SparseFrame
 from plainbayes.values.labels import Label, Labels
+from plainbayes.values.notation import number_row
 from plainbayes.values.numbers import LARGEST, all_within
-from plainbayes.values.single import number_row
-from plainbayes.words.bags import Bags
+from plainbayes.words.cut import Bags
 
 _BLOCK_CELLS = 1 << 22
 _READ_AS_THEY_ARE = (np.float64, np.float32, np.int64)  # each costs a compilation, but no copy
@@ -35,7 +34,7 @@ _COUNTS = Allowed(0.0, LARGEST, "is no count: Negative values in data need the '
 class Multinomial(Family):
     """The columns together are one bag: each count is that many draws. A missing count is 0."""
 
-    name: ClassVar[str] = "multinomial"
+    name = "multinomial"
 
     def check(self, smoothing: Smoothing) -> None:
         check_alpha(self.name, smoothing.alpha)
@@ -62,11 +61,11 @@ class Multinomial(Family):
 
         def sum_block(rows: slice) -> Floats:
             sums = np.zeros((2, n_classes, width))
-            for part, tile in numbers.tiles(rows):
-                block = self._dense(tile, frame.names, part.start, allowed)
+            for run, tile in numbers.tiles(rows):
+                block = self._dense(tile, frame.names, run.start, allowed)
                 for plane, amounts in zip(sums, block, strict=False):
                     if isinstance(amounts, np.ndarray):
-                        sum_tile(frozen(amounts), *labels.at(part), plane)
+                        sum_tile(frozen(amounts), *labels.at(run), plane)
             return sums
 
         size = max(_BLOCK_CELLS // width, 16 * n_classes)
@@ -77,7 +76,7 @@ class Multinomial(Family):
     def table(
         self, tally: ColumnCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
-        return event_table(self.name, tally, tally.n_columns, smoothing.alpha, None, earlier)
+        return Events(self.name, tally, tally.n_columns, smoothing.alpha).table(earlier)
 
     def row_cost(self, frame: Frame) -> float:
         if isinstance(frame, SparseFrame):
@@ -90,8 +89,8 @@ class Multinomial(Family):
             block = self._sparse(frame, rows, allowed, 1)
             yield rows, block._replace(batch_tokens=int(frame.matrix.indptr[-1]))
         else:
-            for part, tile in frame.numbers.tiles(rows):
-                yield part, self._dense(tile, frame.names, part.start, allowed)
+            for run, tile in frame.numbers.tiles(rows):
+                yield run, self._dense(tile, frame.names, run.start, allowed)
 
     def association(self, fitted: Fitted, n_rows: float) -> Floats:
         cells, keys = fitted.tally.cells, np.arange(len(fitted.names))
@@ -102,10 +101,10 @@ class Multinomial(Family):
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
         tally, width = fitted.tally, len(fitted.names)
-        rows, out = tally.documents.sum(), np.zeros((1, width, len(tally.documents)))
+        rows = tally.documents.sum()
         usual = tally.cells.key_totals(np.arange(2 * width)).reshape(2, 1, width) / (rows or 1)
-        fitted.table.add_by_column(Amounts(*usual), out)
-        return rows * out[0]
+        shares = fitted.table.by_column(NUMBERS, Amounts(*usual))
+        return rows * sum(evidence[..., 0] for _, evidence in shares)
 
     def inputs(self, fitted: Fitted) -> list[Counted]:
         keys, allowed = np.arange(len(fitted.names)), self.allowed(learning=False)
@@ -126,23 +125,15 @@ class Multinomial(Family):
 
         return add
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        block = next(self.blocks(frame, slice(0, 1), fitted))[1]
+    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
+        _, block = next(self.blocks(frame, slice(0, 1), fitted))
         values = np.nan_to_num(next(frame.numbers.tiles(slice(0, 1)))[1][0])
-        amounts = self.amounts(values)
-        keys, events = np.flatnonzero(amounts), self.events(fitted)
-        logs = events.logs(fitted.table, block, keys, amounts[keys])
-        details = zip(
-            keys.tolist(), logs, events.formulas(keys), events.overall(keys), strict=False
-        )
-        terms = [
-            Term((fitted.names[j],), float(values[j]), log, working, "", overall, float(amounts[j]))
-            for j, log, working, overall in details
-        ]
-        if len(logs) > len(keys):
-            absent = tuple(fitted.names[j] for j in np.flatnonzero(amounts == 0).tolist())
-            terms.append(Term(absent, "absent", logs[-1], note="each gives 1 − P(present)"))
-        return terms
+        amounts, names = self.amounts(values), fitted.names
+        keys, absent = np.flatnonzero(amounts), np.flatnonzero(amounts == 0).tolist()
+        headings: list[Heading] = [((names[j],), float(values[j])) for j in keys.tolist()]
+        headings.append((tuple(names[j] for j in absent), "absent"))
+        events = self.events(fitted)
+        return events.factors(fitted.table, block, keys, amounts[keys], headings)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         rows = self.events(fitted).telling_rows(
@@ -164,7 +155,7 @@ class Multinomial(Family):
         return values if above is None else (values > np.float64(above)).astype(np.float64)
 
     def events(self, fitted: Fitted) -> Events:
-        """The counts behind the table."""
+        """The event model, over the counts."""
         return Events(self.name, fitted.tally, len(fitted.names), fitted.smoothing.alpha)
 
     def _row(self, names: Names, values: Sequence[Any], learning: bool) -> Amounts:
@@ -186,7 +177,7 @@ class Multinomial(Family):
         bounds = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64) - first
         keys, values = matrix.indices[first:last], matrix.data[first:last]
         values = frozen(values if values.dtype in _READ_AS_THEY_ARE else values.astype(np.float64))
-        pieces = [values[part] for part in blocks(len(values), _BLOCK_CELLS)]
+        pieces = [values[run] for run in blocks(len(values), _BLOCK_CELLS)]
 
         def all_from(least: float) -> bool:
             return all(
@@ -212,14 +203,14 @@ class Multinomial(Family):
 class Complement(Multinomial):
     """Like `multinomial`, but each class is judged by all the others. It suits skewed classes."""
 
-    name: ClassVar[str] = "complement"
+    name = "complement"
 
 
 @dataclass(frozen=True)
 class Bernoulli(Multinomial):
     """Each column is present (above zero) or absent, and both are evidence."""
 
-    name: ClassVar[str] = "bernoulli"
+    name = "bernoulli"
 
     def tally(self, n_columns: int, n_classes: int) -> ColumnCounts:
         return ColumnCounts(n_columns, n_classes, once_a_row=True)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -23,8 +22,8 @@ _PROBLEM = "is negative, so no Poisson count. Use the 'gaussian' family for such
 class Poisson(MomentFamily):
     """λˣ·exp(-λ)/x!, where λ is the class's mean. A class with no events is granted alpha."""
 
-    name: ClassVar[str] = "poisson"
-    allowed: ClassVar[Allowed] = Allowed(0.0, math.inf, _PROBLEM)
+    name = "poisson"
+    allowed = Allowed(0.0, math.inf, _PROBLEM)
     distribution = "poisson"
 
     def spreads(self, fitted: Fitted) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""A family's arithmetic, written out for people."""
+"""A score's terms written out for people: one row's factors, and sheets of what was learned."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats
-from plainbayes.tables.table import Table
-from plainbayes.values.single import is_missing
+from plainbayes.values.notation import is_missing
 
-MISSING = "(missing)"  # a term's value, where a gap is evidence
+MISSING = "(missing)"  # a factor's value, where a gap is evidence
+SheetRows = list[tuple[str, list[str]]]  # each has a heading, and one cell for each class
 
 
 class Formulas(Sequence[str]):
@@ -37,8 +37,8 @@ class Formulas(Sequence[str]):
 
 
 @dataclass(frozen=True)
-class Term:
-    """One factor of the joint. Each sequence follows the classes."""
+class Factor:
+    """What one value multiplies a row's joint by. Each sequence follows the classes."""
 
     columns: tuple[Hashable, ...]
     value: Any
@@ -46,15 +46,18 @@ class Term:
     working: Sequence[str] = ()  # how each factor is reached, such as "3/8"
     note: str = ""  # why there is no working, such as "missing"
     overall: str = ""  # the value's frequency among all the rows
-    count: float | None = None  # how often a word occurs; None if the term is not a word's
+    count: float | None = None  # how often a word occurs; None if the factor is not a word's
+
+
+Term = Factor  # until calculation.py has followed
 
 
 class Sheet(NamedTuple):
-    """A small table: each row has a heading and one cell for each class."""
+    """A small table of what was learned from some columns."""
 
     columns: tuple[Hashable, ...]
     caption: str
-    rows: list[tuple[str, list[str]]]
+    rows: SheetRows
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -103,12 +106,11 @@ def fractions(counts: Floats, totals: Floats, alpha: float = 0, added: float = 0
     return Formulas(partial(fraction, alpha=alpha, added=added), np.array(counts), np.array(totals))
 
 
-def exact_logs(table: Table, read: Callable[[Any], Floats]) -> Floats:
-    """`read(table)`, with minus infinity wherever alpha=0 makes a factor zero."""
-    logs = read(table)
-    return logs if table.zeros is None else np.where(read(table.zeros) > 1e-9, -np.inf, logs)
+def factor_cells(logs: Floats) -> list[str]:
+    """Each class's factor, from its log, as a sheet shows it."""
+    return [number(factor, 3) for factor in np.exp(logs)]
 
 
-def and_more(rows: list[tuple[str, list[str]]], total: int) -> list[tuple[str, list[str]]]:
+def and_more(rows: SheetRows, total: int) -> SheetRows:
     """With a last row that says how many were left out."""
     return rows if total <= len(rows) else [*rows, (f"… {total - len(rows):,} more", [])]

@@ -1,19 +1,19 @@
-"""Documents, in any script."""
+"""Documents in any script, and sets of tags."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints, frozen
-from plainbayes.base.threads import blocks, in_order
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, frozen, in_order
 from plainbayes.errors import SettingError
 from plainbayes.families import association
-from plainbayes.families.events import EVENTS, Events, check_alpha, event_table
+from plainbayes.families.estimates import EVENTS, Events, Heading, check_alpha
 from plainbayes.families.family import (
     Earlier,
     Family,
@@ -24,20 +24,27 @@ from plainbayes.families.family import (
     checked_number,
 )
 from plainbayes.families.inputs import Document, Input
-from plainbayes.families.terms import Sheet, Term
+from plainbayes.families.terms import Factor, Sheet
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tallies.count_matrix import Entries
+from plainbayes.tallies.count_matrix import Entries, sum_bags
 from plainbayes.tallies.key_counts import WordCounts
-from plainbayes.tallies.summing import sum_bags
 from plainbayes.tallies.tally import Changed
+from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame, Names
+from plainbayes.values.guess import SEPARATORS, tag_separator
 from plainbayes.values.labels import Label, Labels
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
-from plainbayes.words.bags import Bags, drop_repeats, joined
-from plainbayes.words.cut import GAP, Cut
-from plainbayes.words.documents import document_sizes, tokens_of, tokens_of_values
-from plainbayes.words.lexicon import Lexicon
+from plainbayes.values.strings import Strings, Vocabulary
+from plainbayes.words.cut import (
+    GAP,
+    Bags,
+    Cut,
+    document_sizes,
+    drop_repeats,
+    joined,
+    tokens_of,
+    tokens_of_values,
+)
+from plainbayes.words.disguises import Lexicon
 from plainbayes.words.tokenizer import Tokens
 
 _CHUNK_BYTES = 1 << 18  # tokenized at a time, so that the tokens stay in cache
@@ -60,9 +67,9 @@ class Text(Family):
     ['ivanov', 'iv‥', '‥iva‥', '‥van‥', '‥ano‥', '‥nov‥', '‥ov']
     """
 
-    name: ClassVar[str] = "text"
+    name = "text"
     kind: ClassVar[Kind] = "text"
-    one_column_each: ClassVar[bool] = True
+    one_column_each = True
     ngrams: int = 1
     event: str = "multinomial"
     total_alpha: float | None = None
@@ -170,7 +177,7 @@ class Text(Family):
     def table(
         self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
-        return event_table(self.event, tally, None, smoothing.alpha, self.total_alpha, earlier)
+        return self._events(tally, smoothing).table(earlier)
 
     def row_cost(self, frame: Frame) -> float:
         return 8 * self.ngrams * self.row_bytes(frame)
@@ -209,49 +216,57 @@ class Text(Family):
 
         return add
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
+    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
         tally, columns = fitted.tally, tuple(fitted.names)
         nothing = np.zeros(len(tally.documents))
         tokens, missing = self.tokens_in(frame, slice(0, 1), self.lexicon(fitted))
         if missing is not None:
-            return [Term(columns, None, nothing, note="missing")]
+            return [Factor(columns, None, nothing, note="missing")]
         ids = tally.vocabulary.find(tokens.strings)
-        known = ids >= 0
-        known[known] = tally.cells.rows[ids[known], 1] > 0
-        keys, first, counts = np.unique(ids[known], return_index=True, return_counts=True)
-        order = np.argsort(first)
-        amounts = np.ones(len(keys)) if self.once_a_document else counts[order] * 1.0
-        terms = self.word_terms(fitted, self.block_of(tokens, None, tally), keys[order], amounts)
-        unknown = [*dict.fromkeys(filter(None, tokens.strings.take(~known).to_list()))]
-        words = [t for t in unknown if (self.ngrams == 1 or " " not in t) and GAP not in t]
-        if words:
-            terms.append(Term(columns, words, nothing, note="never seen"))
-        return terms
+        known = fitted.table.gains.knows(ids)
+        times = Counter(ids[known].tolist())
+        amounts = np.fromiter(times.values(), float).clip(0, 1 if self.once_a_document else np.inf)
+        block = self.block_of(tokens, None, tally)
+        factors = self.word_factors(fitted, block, np.fromiter(times, np.int32), amounts)
+        unknown = dict.fromkeys(filter(None, tokens.strings.take(~known).to_list()))
+        if words := [t for t in unknown if (self.ngrams == 1 or " " not in t) and GAP not in t]:
+            factors.append(Factor(columns, words, nothing, note="never seen"))
+        return factors
 
-    def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
-        """The terms of a document's known words, given with how often each counts."""
-        events, columns = self._events(fitted), tuple(fitted.names)
-        logs = events.logs(fitted.table, block, keys, counts)
-        words = fitted.tally.vocabulary.texts(keys)
-        details = zip(
-            words, logs, events.formulas(keys), events.overall(keys), counts, strict=False
-        )
-        terms = [
-            Term(columns, word, log, working, "", overall, float(count))
-            for word, log, working, overall, count in details
-        ]
-        if len(logs) > len(keys):
-            terms.append(Term(columns, "absent words", logs[-1], note="each gives 1 − P(present)"))
-        return terms
+    def word_factors(
+        self, fitted: Fitted, block: Amounts, keys: Ints, amounts: Floats
+    ) -> list[Factor]:
+        """The factors of a document's known words, given with how often each counts."""
+        headings = self.headings(fitted.tally.vocabulary.texts(keys), fitted.names)
+        events = self._events(fitted.tally, fitted.smoothing)
+        return events.factors(fitted.table, block, keys, amounts, headings)
+
+    def headings(self, words: list[str], names: Names) -> list[Heading]:
+        """The heading of each word's factor, and then that of all the absent words."""
+        return [(tuple(names), word) for word in [*words, "absent words"]]
+
+    def columns_of(self, keys: Ints, vocabulary: Vocabulary) -> Ints:
+        """The position of the column that each of a vocabulary's words comes from."""
+        return np.zeros(len(keys), np.int64)
+
+    def dampings(self, block: Amounts, fitted: Fitted) -> Floats:
+        """What the words' evidence is multiplied by in each row of a block."""
+        return np.ones(len(block.present.bounds) - 1)
+
+    def usual_damping(self, tally: WordCounts) -> float:
+        """What a word's evidence is multiplied by in a document of usual length."""
+        return 1.0
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         keys = fitted.tally.saved_keys()
-        rows = self._events(fitted).telling_rows(keys, limit, fitted.tally.vocabulary.texts)
+        rows = self._events(fitted.tally, fitted.smoothing).telling_rows(
+            keys, limit, fitted.tally.vocabulary.texts
+        )
         caption = f"{self.name}, {self.event}; a vocabulary of {len(keys):,}"
         return [Sheet(tuple(fitted.names), caption, rows)]
 
-    def _events(self, fitted: Fitted) -> Events:
-        return Events(self.event, fitted.tally, None, fitted.smoothing.alpha, self.total_alpha)
+    def _events(self, tally: WordCounts, smoothing: Smoothing) -> Events:
+        return Events(self.event, tally, None, smoothing.alpha, self.total_alpha)
 
     def row_tokens(
         self, names: Names, values: Sequence[Any], lexicon: Lexicon | None = None
@@ -270,6 +285,47 @@ class Text(Family):
         if self.once_a_document:
             drop_repeats(bags)
         return bags
+
+
+@dataclass(frozen=True)
+class Tags(Text):
+    """A set of tags, in which order and repeats mean nothing. Each tag is present or absent.
+
+    A cell is a set, a list, or a string with `separator` between its tags. Unless given, that is
+    whichever of | ; and , the first rows use.
+
+    >>> Tags("|").tokens("Action | Film Noir")
+    ['Action', 'Film Noir']
+    """
+
+    name = "tags"
+    separator: str | None = None
+    ngrams: int = field(default=1, init=False, repr=False)
+    event: str = field(default="bernoulli", init=False, repr=False)
+    total_alpha: float | None = field(default=None, init=False, repr=False)
+    punctuation: bool = field(default=False, init=False, repr=False)
+    chars: Any = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            check_separator(self.separator)
+
+    @cached_property
+    def cut(self) -> Cut:
+        return Cut(separator=self.separator or SEPARATORS[0])
+
+    def adapted(self, column: Callable[[], Column]) -> Self:
+        if self.separator:
+            return self
+        texts = [value for value in column().sample if isinstance(value, str)]
+        used = [sign for sign in SEPARATORS if any(sign in text for text in texts)]
+        return replace(self, separator=tag_separator(texts) or [*used, SEPARATORS[0]][0])
+
+
+def check_separator(separator: Any) -> None:
+    """Raise SettingError unless it is some text."""
+    if not (isinstance(separator, str) and separator):
+        raise SettingError(f'separator must be a string such as "|", not {separator!r}.')
 
 
 def _checked_lengths(chars: Any) -> tuple[int, int] | None:
@@ -293,6 +349,6 @@ def _equal_shares(rows: slice, sizes: Array, n_rows: int, n_shares: int) -> list
         return [rows]
     places, before = np.linspace(0, n_rows, len(sizes) + 1), np.append(0, np.cumsum(sizes))
     first, last = np.interp([rows.start, rows.stop], places, before)
-    marks = np.linspace(first, last, n_shares + 1)
-    cuts = np.interp(marks, before, places).round().astype(int).tolist()
+    sizes_before = np.linspace(first, last, n_shares + 1)
+    cuts = np.interp(sizes_before, before, places).round().astype(int).tolist()
     return [slice(start, stop) for start, stop in pairwise(cuts) if start < stop]

@@ -8,15 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats, frozen
+from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
 from plainbayes.values.frame import Names
-from plainbayes.values.numbers import LARGEST, all_within, refuse_cells, refuse_huge
+from plainbayes.values.numbers import LARGEST, refuse_cells, refuse_huge
 
 _OPERATIONS: dict[Any, np.ufunc] = {
-    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
-    ast.Pow: np.power, ast.USub: np.negative,
-    "ln": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.absolute,
-}  # fmt: skip
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    "ln": np.log,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.absolute,
+}
 
 
 class Allowed(NamedTuple):
@@ -28,10 +36,18 @@ class Allowed(NamedTuple):
 
     def refuse_others(self, tile: Floats, names: Names, first_row: int) -> None:
         """Raise CellError for a value out of range. A missing one passes."""
-        if all_within(frozen(tile.ravel()), self.least, min(self.most, LARGEST)):
-            return
-        refuse_huge(tile, names, first_row)
-        refuse_cells((tile < self.least) | (tile > self.most), tile, names, first_row, self.problem)
+        if _any_outside(frozen(tile.ravel()), self.least, min(self.most, LARGEST)):
+            refuse_huge(tile, names, first_row)
+            outside = (tile < self.least) | (tile > self.most)
+            refuse_cells(outside, tile, names, first_row, self.problem)
+
+
+@lean_kernel
+def _any_outside(values: Floats, least: float, most: float) -> bool:
+    n_outside = 0
+    for i in range(len(values)):
+        n_outside += (values[i] < least) | (values[i] > most)
+    return n_outside > 0
 
 
 ANY_NUMBER = Allowed(-LARGEST, LARGEST)

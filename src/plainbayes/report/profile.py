@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats, Ints
-from plainbayes.base.threads import blocks
 from plainbayes.families.terms import Sheet
 from plainbayes.model.model import Model
 
@@ -19,7 +18,6 @@ MOST_SHOWN, MOST_LEVELS, MOST_WORDS = 40, 12, 10  # classes, a column's levels, 
 _FEW_CLASSES = 6  # so many each have a colour; more are drawn as a row each
 POINTS = 96  # along a curve
 _IMPOSSIBLE = -1e300  # a log of zero that can be subtracted
-_CELLS_A_PIECE = 250_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +78,9 @@ class Classes:
 
     def __init__(self, model: Model) -> None:
         self.log_prior, self.weights = model.log_prior(), model.class_weights
+        if model.settings.partial_rows and len(model.schema.used) > 1:
+            # A row of one value starts from the classes' own shares, as its explanation does.
+            self.log_prior = self.log_prior + model.settings.unbias(model.classes, self.log_prior)
         self.shown: Ints = np.sort(np.argsort(-self.weights, kind="stable")[:MOST_SHOWN])
         self.are_few = len(self.shown) <= _FEW_CLASSES
         self._prior_log_odds = self._log_odds(self.log_prior[None])
@@ -90,32 +91,18 @@ class Classes:
             factors = self._log_odds(self.log_prior + logs) - self._prior_log_odds
         return np.where(np.isnan(factors), 0, factors)
 
-    def levels(
-        self, names: list[str], counts: Floats, totals: Floats, logs: Floats, left_out: int = 0
-    ) -> Levels:
-        """From (levels, every class) counts and log evidence, and each class's total."""
-        overall = counts.sum(axis=1) / max(totals.sum(), 1e-300)
-        shares = (counts / np.maximum(totals, 1e-300))[:, self.shown]
-        return Levels(names, overall, shares, self.log_factors(logs), left_out)
-
     def _log_odds(self, log_joint: Floats) -> Floats:
         """The best class is kept out of the sum, since taking it away would lose a small rest."""
         is_best = np.arange(log_joint.shape[1]) == log_joint.argmax(axis=1, keepdims=True)
-        others, own = np.where(is_best, -np.inf, log_joint), log_joint[:, self.shown]
+        others, shown = np.where(is_best, -np.inf, log_joint), log_joint[:, self.shown]
         second = others.max(axis=1, keepdims=True).clip(_IMPOSSIBLE)
         with np.errstate(divide="ignore", invalid="ignore"):
             rest = second + np.log(np.exp(others - second).sum(axis=1, keepdims=True))
             whole = np.logaddexp(log_joint[is_best][:, None], rest)
-            but_own = whole + np.log1p(-np.exp(own - whole))
-            return own - np.where(is_best[:, self.shown], rest, but_own)
+            but_shown = whole + np.log1p(-np.exp(shown - whole))
+            return shown - np.where(is_best[:, self.shown], rest, but_shown)
 
 
 def commonest(counts: Floats, limit: int) -> Ints:
     """The positions of the largest counts above zero, largest first."""
     return np.argsort(-counts, kind="stable")[: min(limit, np.count_nonzero(counts))]
-
-
-def in_pieces(keys: Ints, n_classes: int) -> list[Ints]:
-    """Runs of keys that are short enough to have a number for each class."""
-    size = max(_CELLS_A_PIECE // n_classes, 1)
-    return [keys[run] for run in blocks(len(keys), size)] or [keys]

@@ -2,27 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
-from plainbayes.families import estimates
-from plainbayes.families.categorical import Categorical
+from plainbayes.families.categorical import Categorical, require_integers
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.inputs import Coded
-from plainbayes.families.level_family import require_integers
-from plainbayes.families.terms import exact_logs
 from plainbayes.families.transform import Allowed
 from plainbayes.tables.lookup import Lookup
 from plainbayes.tallies.key_counts import LevelCounts
-from plainbayes.values.frame import Frame, MatrixFrame
-from plainbayes.values.levels import level_codes, small_integer_codes
+from plainbayes.values.frame import Frame, MatrixFrame, level_codes, small_integer_codes
 from plainbayes.values.numbers import refuse_cells
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import FIRST_GROUP, UNKNOWN, Vocabulary
+from plainbayes.values.strings import FIRST_GROUP, UNKNOWN, Strings, Vocabulary
 
 MOST_CATEGORIES = 100_000_000
 _NO_ROWS = 0  # the key that stands for any category that no row has had
@@ -95,13 +90,13 @@ class SklearnCategorical(Categorical):
         self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> CodeLookup:
         keys, codes, sizes = _held(tally)
-        n_categories = np.maximum(sizes, self.min_categories)
-        plain = estimates.categorical(tally.cells, n_categories, smoothing.alpha, True, earlier)
+        plain = super().table(tally, smoothing, earlier)
         table = CodeLookup(plain.gains, plain.base, all_known=True)
-        table.n_categories, table.starts = n_categories, np.concatenate([[0], np.cumsum(sizes)])
+        table.n_categories = np.maximum(sizes, self.min_categories)
+        table.starts = np.append(0, np.cumsum(sizes))
         table.keys = np.zeros(table.starts[-1], np.int32)  # all _NO_ROWS, and no page is touched
         table.keys[table.starts[tally.groups[keys]] + codes] = keys
-        table.zeros = plain.zeros  # type: ignore[assignment]
+        table.zeros = plain.zeros and replace(plain.zeros, all_known=True)  # type: ignore[assignment]
         return table
 
     def row_cost(self, frame: Frame) -> float:
@@ -128,7 +123,7 @@ def category_counts(fitted: Fitted, column: int) -> Floats:
 def log_likelihoods(fitted: Fitted, column: int) -> Floats:
     """(categories, classes) log P(category | class)."""
     keys = fitted.table.keys_in(column)
-    return exact_logs(fitted.table, lambda table: table.evidence(keys, np.full(len(keys), column)))
+    return fitted.table.exactly(lambda table: table.evidence(keys, column))
 
 
 def _held(tally: LevelCounts) -> tuple[Ints, Ints, Ints]:

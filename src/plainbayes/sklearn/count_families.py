@@ -8,20 +8,20 @@ import reprlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from plainbayes.base.arrays import Floats
 from plainbayes.errors import SettingError
-from plainbayes.families.estimates import absences
-from plainbayes.families.events import Events
+from plainbayes.families.estimates import Events, absences
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.multinomial import Bernoulli, Complement, Multinomial
-from plainbayes.families.terms import Term
+from plainbayes.families.terms import Factor
 from plainbayes.families.transform import ANY_NUMBER, Allowed
 from plainbayes.tables.linear import Linear
-from plainbayes.tables.table import Gains, SmoothedLog, smoothed_log, vanishes
+from plainbayes.tables.lookup import Gains
+from plainbayes.tables.table import SmoothedLog, smoothed_log, vanishes
 from plainbayes.tallies.key_counts import ColumnCounts
 from plainbayes.values.frame import Frame
 from plainbayes.values.numbers import LARGEST, all_within
@@ -92,8 +92,8 @@ class _AlphaForEach(Multinomial):
 class SklearnMultinomial(_AlphaForEach):
     """(count + the column's alpha) / (the class's total + every alpha)."""
 
-    identifier: ClassVar[str] = "sklearn.multinomial"
-    _estimator: ClassVar[str] = "MultinomialNB"
+    identifier = "sklearn.multinomial"
+    _estimator = "MultinomialNB"
 
     def _full_table(
         self, tally: ColumnCounts, counts: Floats, alphas: Floats, log: SmoothedLog
@@ -105,16 +105,18 @@ class SklearnMultinomial(_AlphaForEach):
 class SklearnComplement(_AlphaForEach, Complement):
     """`norm` scales each class's weights to sum to 1 (Rennie and others, 2003)."""
 
-    identifier: ClassVar[str] = "sklearn.complement"
-    _estimator: ClassVar[str] = "ComplementNB"
+    identifier = "sklearn.complement"
+    _estimator = "ComplementNB"
     norm: bool = False
 
     def check(self, smoothing: Smoothing) -> None:
         """Whether alpha=0 will do depends on the counts, so the table decides."""
 
-    def terms(self, frame: Frame, fitted: Fitted) -> list[Term]:
-        terms = super().terms(frame, fitted)
-        return [replace(t, working=(), note="normalised") for t in terms] if self.norm else terms
+    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
+        found = super().factors(frame, fitted)
+        return (
+            [replace(one, working=(), note="normalised") for one in found] if self.norm else found
+        )
 
     def _needs_every_cell(self, smoothing: Smoothing) -> bool:
         return self.norm or self.alphas is not None or smoothing.alpha == 0
@@ -139,8 +141,8 @@ class SklearnComplement(_AlphaForEach, Complement):
 class SklearnBernoulli(_AlphaForEach, Bernoulli):
     """A value above `threshold` is present. With None, a value is how far it is present."""
 
-    identifier: ClassVar[str] = "sklearn.bernoulli"
-    _estimator: ClassVar[str] = "BernoulliNB"
+    identifier = "sklearn.bernoulli"
+    _estimator = "BernoulliNB"
     threshold: float | None = 0.0
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """A model as one SELECT.
 
-`evidence` reads the inputs that families declare, `shapes` has what each shape of table adds to the
-scores, and `statement` Bayes' rule. What differs between databases is in `engines`.
+`score` runs the model's own formulas on expressions, and `statement` adds Bayes' rule. What differs
+between databases is in `engines`.
 """
 
 from collections.abc import Mapping, Sequence

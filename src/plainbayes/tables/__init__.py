@@ -1,1 +1,1 @@
-"""What scores. There are three shapes of table, and every family builds one of them."""
+"""The shapes of evidence. Each has one formula, for arrays and for SQL, and may have a kernel."""

@@ -1,20 +1,19 @@
 """The log density of a multivariate normal in each class, with missing values integrated out."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.blas import one_blas_thread
-from plainbayes.base.threads import blocks
-from plainbayes.tables.quadratic import Quadratic
-from plainbayes.tables.table import Table
-from plainbayes.values.grouping import rows_by_code
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, one_blas_thread
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
+from plainbayes.values.labels import rows_by_code
 
 LOG_ROOT_TAU = math.log(2 * math.pi) / 2
-FARTHEST = 1e60  # deviations, so that sums of squares stay finite
+_FARTHEST = 1e60  # deviations, so that sums of squares stay finite
 _NEAR = 100  # deviations
 _BLOCK_CELLS = 1 << 20
+_MOST_VALUES, _MOST_AT_ONCE = 2500, 700  # that the formula's elimination may name
 
 
 def decorrelating(correlations: Floats) -> tuple[Floats, Floats]:
@@ -34,6 +33,9 @@ class Correlated(Table):
 
     `means` is (classes, used). `deviations` and `correlations` have one entry for each class, or
     one for all.
+
+    The formula integrates a missing value out by elimination, whose length grows with the cube of
+    the columns that may be missing. So there the first `n_required` of those used may not be.
     """
 
     def __init__(self, used: Ints, means: Floats, deviations: Floats, correlations: Floats) -> None:
@@ -42,84 +44,101 @@ class Correlated(Table):
         self.roots, self.log_shares = decorrelating(correlations)
         self._log_scales = np.log(deviations) + LOG_ROOT_TAU
         self._heights = -(self._log_scales + self.log_shares).sum(axis=1)
-        self._whitening, self._origin = self.roots / deviations[..., None], means[0]
-        self._centres = ((means - self._origin)[:, None] @ self._whitening)[:, 0]
+        n_matrices = len(correlations)
+        most_missing = min(
+            (6 * _MOST_VALUES / n_matrices) ** (1 / 3), (2 * _MOST_AT_ONCE / n_matrices) ** 0.5
+        )
+        self.n_required = max(len(used) - int(most_missing), 0)
+
+    def evidence(self, values: Floats, column: int) -> Floats:
+        """(values, classes), for values of one column in rows that have no other."""
+        place = self.used == column
+        gaps = (values[:, None, None] - self.means[:, place]) / self.deviations[:, place]
+        return -(gaps**2 / 2 + self._log_scales[:, place]).sum(axis=2)
+
+    def formula(self, on: Arithmetic, block: Array) -> Array:
+        on.afford(len(self.means) * len(self.used) ** 2 // 2)
+        values, scores = block.T[self.used], self._standardised(on, block)
+        lower, scales = np.linalg.cholesky(self.correlations), self._log_scales[..., None]
+        head, tail = slice(self.n_required), slice(self.n_required, None)
+        whitening = np.tril(np.linalg.inv(lower[:, head, head]))
+        height = scales[:, head] + np.log(lower.diagonal(0, 1, 2))[:, head, None]
+        logs = [*(-(on.dot(whitening, scores[:, head]) ** 2) / 2 - height).swapaxes(0, 1)]
+        # Each of the other columns in turn, given those before it that are not missing.
+        residuals = scores[:, tail] - on.dot(lower[:, tail, head] @ whitening, scores[:, head])
+        residuals = on.let(residuals)
+        covariances = (lower[:, tail, tail] @ lower[:, tail, tail].swapaxes(1, 2))[..., None]
+        covariances = np.where(np.abs(covariances) > 1e-30, covariances, 0)
+        for value, scale in zip(values[tail], scales[:, tail].swapaxes(0, 1), strict=True):
+            residual, variance = residuals[:, 0], covariances[:, 0, 0]
+            log = -(residual**2 / variance + on.log(variance)) / 2 - scale
+            logs.append(on.let(on.if_missing(value, 0.0, log)))
+            shared = covariances[:, 1:, 0]
+            moves = shared * (residual / variance)[:, None]
+            residuals = on.let(residuals[:, 1:] - on.if_missing(value, 0.0, moves))
+            is_lower = np.tri(shared.shape[1])[..., None]  # the rest would only mirror it
+            explained = shared[:, :, None] * shared[:, None] / variance[:, None, None] * is_lower
+            covariances = on.let(covariances[:, 1:, 1:] - on.if_missing(value, 0.0, explained))
+        return on.total(logs) if logs else np.zeros((len(self.means), len(block)))
+
+    def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
+        logs = np.zeros((len(self.used), len(self.means), len(block)), block.dtype)
+        for present, rows in on.by_gaps(block[:, self.used]):
+            gaps, log_scales = self.decorrelated(on, block[rows], present)
+            each = -(gaps**2) / 2 - (log_scales + LOG_ROOT_TAU)[..., None]
+            logs[np.ix_(present, np.arange(len(self.means)), rows)] = each.swapaxes(0, 1)
+        yield self.used, logs
+
+    @one_blas_thread
+    def decorrelated(self, on: Arithmetic, block: Array, present: Array) -> tuple[Array, Floats]:
+        """For the used columns that are `present`: (classes, columns, rows) standard scores, freed
+        of each other, and the (classes or 1, columns) logs of the deviations that go with them."""
+        roots, log_shares = self.roots, self.log_shares
+        if not present.all():
+            roots, log_shares = decorrelating(self.correlations[:, present][:, :, present])
+        gaps = on.dot(roots, self._standardised(on, block)[:, present])
+        return gaps, np.log(self.deviations[:, present]) + log_shares
 
     @one_blas_thread
     def add(self, block: Floats, scores: Floats) -> None:
-        values = block if block.shape[1] == len(self.used) else block.take(self.used, axis=1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if (np.abs(self._centres) < _NEAR).all():
-                distances = self._distances(values - self._origin)
-                if distances.max(initial=0) < FARTHEST:  # and no NaN
-                    scores += self._heights - distances / 2
-                    return
+        is_whole = np.array_equal(self.used, np.arange(block.shape[1]))
+        values = block if is_whole else block.take(self.used, axis=1)
+        if (distances := self._distances(values)) is not None:
+            scores += self._heights - distances / 2
+            return
         missing = np.isnan(values)
         for n_gaps, alike in rows_by_code(np.count_nonzero(missing, axis=1)):
             if n_gaps < len(self.used):
                 size = _BLOCK_CELLS // (len(self.used) * (n_gaps + len(self.means)))
                 for rows in (alike[run] for run in blocks(len(alike), size)):
-                    scores[rows] += self._log_densities(values[rows], missing[rows], n_gaps).T
+                    scores[rows] += self._log_densities(block[rows], missing[rows], n_gaps).T
 
-    @one_blas_thread
-    def add_by_column(self, block: Floats, out: Floats) -> None:
-        patterns, which = np.unique(np.isnan(block[:, self.used]), axis=0, return_inverse=True)
-        for pattern, rows in rows_by_code(which):
-            columns = self.used[~patterns[pattern]]
-            gaps, log_scales = self.decorrelated(block[rows], ~patterns[pattern])
-            logs = -(gaps**2) / 2 - log_scales[:, None] - LOG_ROOT_TAU
-            out[np.ix_(rows, columns)] += logs.transpose(1, 2, 0)
+    @np.errstate(over="ignore", invalid="ignore")
+    def _distances(self, values: Floats) -> Floats | None:
+        """(rows, classes), quickly from one origin. None if that costs digits, or for any gap."""
+        whitening, values = self.roots / self.deviations[..., None], values - self.means[0]
+        centres = ((self.means - self.means[0])[:, None] @ whitening)[:, 0]
+        distances = np.empty((len(values), len(centres)))
+        for label, matrix in enumerate(whitening):
+            gaps, alike = values @ matrix, slice(label, None, len(whitening))
+            squares = np.einsum("rj,rj->r", gaps, gaps)[:, None] + (centres[alike] ** 2).sum(axis=1)
+            distances[:, alike] = squares - 2 * (gaps @ centres[alike].T)
+        is_exact = (np.abs(centres) < _NEAR).all() and distances.max(initial=0) < _FARTHEST
+        return distances if is_exact else None
 
-    def decorrelated(self, block: Floats, present: Array) -> tuple[Floats, Floats]:
-        """For the used columns that are `present`: (classes, rows, columns) standard scores, freed
-        of each other, and the (classes, columns) logs of the deviations that go with them."""
-        roots, log_shares = self.roots, self.log_shares
-        if not present.all():
-            roots, log_shares = decorrelating(self.correlations[:, present][:, :, present])
-        gaps = self._standardised(block[:, self.used])[..., present] @ roots
-        log_scales = np.log(self.deviations[:, present]) + log_shares
-        return gaps, np.broadcast_to(log_scales, (len(gaps), gaps.shape[2]))
+    def _standardised(self, on: Arithmetic, block: Array) -> Array:
+        """(classes, used, rows): each value's distance from the mean, in deviations."""
+        deviations = self.deviations[..., None]
+        gaps = on.flushed(block.T[self.used] - self.means[..., None], deviations / _FARTHEST)
+        return on.let(on.clip(gaps, -deviations * _FARTHEST, deviations * _FARTHEST) / deviations)
 
-    def evidence(self, values: Floats, columns: Ints) -> Floats:
-        """(values, classes), for values of the given columns in rows that have no others."""
-        table = np.zeros((4, len(self.means), max([*columns, *self.used]) + 1))
-        for own, part in zip(
-            table, (self.means, -self._log_scales, 0, -0.5 / self.deviations**2), strict=True
-        ):
-            own[:, self.used] = part
-        return Quadratic(*table).evidence(values, columns)
-
-    def _distances(self, values: Floats) -> Floats:
-        """(rows, classes). One origin is quicker, and costs no digits if the classes are near."""
-        if len(self._whitening) == 1:
-            gaps = values @ self._whitening[0]
-            distances = gaps @ (-2 * self._centres.T) + (self._centres**2).sum(axis=1)
-            return distances + np.einsum("rj,rj->r", gaps, gaps)[:, None]
-        distances = np.empty((len(self._centres), len(values)))
-        for whitening, centre, out in zip(self._whitening, self._centres, distances, strict=True):
-            gaps = values @ whitening
-            gaps -= centre
-            np.einsum("rj,rj->r", gaps, gaps, out=out)
-        return distances.T
-
-    def _standardised(self, values: Floats) -> Floats:
-        gaps = values - self.means[:, None]
-        gaps /= self.deviations[:, None]
-        return gaps.clip(-FARTHEST, FARTHEST, out=gaps)
-
-    def _log_densities(self, values: Floats, missing: Array, n_gaps: int) -> Floats:
+    def _log_densities(self, block: Floats, missing: Array, n_gaps: int) -> Floats:
         """(classes, rows), for rows that each lack the same number of values."""
-        gaps = self._standardised(values)
-        log_scale = -self._heights[:, None]
-        if not n_gaps:
-            gaps = gaps @ self.roots
-        else:
-            # A missing value may move the row along its column of the root, so whatever lies along
-            # those columns is no distance. The volume that they span corrects the determinant.
-            gaps = np.where(missing, 0, gaps) @ self.roots
-            absent = np.nonzero(missing)[1].reshape(-1, n_gaps)
-            basis, sides = np.linalg.qr(self.roots[:, absent].swapaxes(2, 3))
-            gaps -= (basis @ (gaps[:, :, None] @ basis).swapaxes(2, 3))[..., 0]
-            log_sides = np.log(np.abs(sides.diagonal(0, 2, 3)))
-            log_scale = log_scale + (log_sides - self._log_scales[:, absent]).sum(axis=2)
-        return -np.einsum("crj,crj->cr", gaps, gaps) / 2 - log_scale
+        gaps = np.where(missing, 0, self._standardised(NUMBERS, block).swapaxes(1, 2)) @ self.roots
+        # A missing value may move the row along its column of the root, so whatever lies along
+        # those columns is no distance. The volume that they span corrects the determinant.
+        absent = np.nonzero(missing)[1].reshape(len(block), n_gaps)
+        basis, sides = np.linalg.qr(self.roots[:, absent].swapaxes(2, 3))
+        gaps -= (basis @ (gaps[:, :, None] @ basis).swapaxes(2, 3))[..., 0]
+        log_sides = np.log(np.abs(sides.diagonal(0, 2, 3))) - self._log_scales[:, absent]
+        return self._heights[:, None] - np.einsum("crj,crj->cr", gaps, gaps) / 2 - log_sides.sum(2)

@@ -1,131 +1,147 @@
-"""Evidence looked up by level."""
+"""Evidence looked up by key: that of a level, or of a bin."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.compiling import lean_kernel
-from plainbayes.machine import prefetch
-from plainbayes.tables.table import Gains, Table, add_gains
-from plainbayes.values.bins import Bins
+from plainbayes.compiling import inline, lean_kernel
+from plainbayes.compiling.machine import LANES, in_all_lanes, load_lanes, prefetch, store_lanes
+from plainbayes.tables.table import Arithmetic, Share, Table
 
 
-class Lookup(Table):
-    """Column j holding level k adds `base[j] + gains[k]`. It reads (columns, rows) codes.
+class Gains(NamedTuple):
+    """A sparse (keys, classes) matrix, laid out like a tally's cells so as to share their arrays.
 
-    A missing or unknown level adds nothing. With `all_known`, a level without cells adds the base.
+    Key k's cells start at `rows[k, 0]` and number `rows[k, 1]`. A key with none is unknown.
     """
 
-    bins: Bins | None = None  # where the levels are bins of numbers
-    # For each row of codes, the family's columns that share its evidence equally. Without this,
-    # each column has the same number of rows, in order.
-    owners: Sequence[Sequence[int]] | None = None
+    rows: Ints
+    labels: Ints
+    values: Floats
 
-    def __init__(self, gains: Gains, base: Floats, all_known: bool = False) -> None:
-        self.gains, self.base, self.all_known = gains, base, all_known
-        self._whole_base = base.sum(axis=0)
+    @classmethod
+    def full(cls, values: Floats) -> "Gains":
+        """From a dense matrix."""
+        n_keys, n_classes = values.shape
+        rows = np.full((n_keys, 3), n_classes, np.int32)
+        rows[:, 0] = np.arange(n_keys) * n_classes
+        return cls(rows, np.zeros(0, np.int32), np.ascontiguousarray(values).ravel())
+
+    def knows(self, keys: Ints) -> Array:
+        """Whether each key has cells."""
+        known = keys >= 0
+        known[known] = self.rows[keys[known], 1] > 0
+        return known
+
+    def add(self, keys: Ints, amounts: Floats, targets: Ints, sums: Floats) -> None:
+        """Add each key's row, times its amount, to the row of `sums` that is its target."""
+        _add_keys(self, keys.astype(np.int32), amounts, targets.astype(np.int64), sums)
+
+
+@inline
+def add_gains(gains: Gains, key: Any, amount: float, scores: Floats, row: int) -> Any:
+    """Add `amount` times one key's cells to a row of scores. Returns how many cells those are."""
+    first, size = np.int64(gains.rows[np.uint64(key), 0]), gains.rows[np.uint64(key), 1]
+    values, n_classes = gains.values, scores.shape[1]
+    if size == n_classes:
+        label, amounts = 0, in_all_lanes(amount)
+        while label + LANES <= n_classes:
+            at = row * n_classes + label
+            added = amounts * load_lanes(values, first + label)
+            store_lanes(scores, at, load_lanes(scores, at) + added)
+            label += LANES
+        for rest in range(LANES - 1):
+            if label + rest < n_classes:
+                gain = amount * values[np.uint64(first + label + rest)]
+                scores[np.uint64(row), np.uint64(label + rest)] += gain
+    else:
+        for cell in range(np.uint64(first), np.uint64(first + size)):
+            scores[np.uint64(row), np.uint64(gains.labels[cell])] += amount * values[cell]
+    return size
+
+
+@dataclass(eq=False)
+class Lookup(Table):
+    """Input j with the key k adds `base[j] + gains[k]`. It reads (inputs, rows) keys.
+
+    A missing or unknown key adds nothing. With `all_known`, a key without cells adds the base.
+    """
+
+    gains: Gains
+    base: Floats
+    all_known: bool = False
+    # From an input's position, the columns that share its evidence equally.
+    owners: Callable[[int], list[int]] = lambda position: [position]
+
+    def evidence(self, keys: Ints, position: int | Ints) -> Floats:
+        """(keys, classes), for keys of the input at this position, or each at its own."""
+        known = self.knows(keys).astype(np.float64)
+        logs = known[:, None] * self.base[position]
+        self.gains.add(keys, known, np.arange(len(keys)), logs)
+        return logs
+
+    def knows(self, keys: Ints) -> Array:
+        """Whether each key is evidence."""
+        return keys >= 0 if self.all_known else self.gains.knows(keys)
+
+    def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
+        for position, codes in enumerate(block):
+            owners = self.owners(position)
+            logs = on.look_up(partial(self.evidence, position=position), codes)
+            yield owners, on.let(logs / len(owners)) if owners[1:] else logs
+
+    def formula(self, on: Arithmetic, block: Array) -> Array:
+        each = (partial(self.evidence, position=position) for position in range(len(block)))
+        return on.total([*map(on.look_up, each, block)])
 
     def add(self, block: Ints, scores: Floats) -> None:
-        _add_levels(block, *self.gains, self.base, self._whole_base, self.all_known, scores)
+        _add_codes(block, self.gains, self.base, self.base.sum(axis=0), self.all_known, scores)
 
-    def add_by_column(self, block: Ints, out: Floats) -> None:
-        n_columns, flat = out.shape[1], out.reshape(-1, out.shape[2])
-        shares = self._shares(n_columns)
-        _add_shares(block, *shares, *self.gains, self.base, self.all_known, n_columns, flat)
-
-    def summed_by_column(
-        self, levels: Ints, columns: Ints, weights: Floats, n_columns: int
-    ) -> Floats:
-        """`add_by_column`, summed over rows of which `weights` hold each of these levels."""
-        weights, sums = weights * self.knows(levels), np.zeros_like(self.base)
-        _sum_levels(levels.astype(np.int32), columns.astype(np.int32), weights, *self.gains, sums)
-        sums += self.base * np.bincount(columns, weights, len(sums))[:, None]
-        terms, owners, shares = self._shares(n_columns)
-        out = np.zeros((n_columns, sums.shape[1]))
-        np.add.at(out, owners, sums[terms] * shares[:, None])
-        return out
-
-    def _shares(self, n_columns: int) -> tuple[Ints, Ints, Floats]:
-        """Each pair of a row of codes and a column that owns some of it, and how much."""
-        terms = np.arange(len(self.base))
-        if self.owners is None:
-            return terms, terms * n_columns // len(terms), np.ones(len(terms))
-        sizes = np.array([*map(len, self.owners)], np.int64)
-        owners = np.fromiter(chain.from_iterable(self.owners), np.int64)
-        return terms.repeat(sizes), owners, 1 / sizes.repeat(sizes)
-
-    def terms(self, block: Ints) -> Floats:
-        """(columns, classes): what `add` sums for a block of one row."""
-        return self.evidence(block[:, 0], np.arange(len(block)))
-
-    def evidence(self, levels: Ints, columns: Ints) -> Floats:
-        """(levels, classes), for levels of the given columns."""
-        scores = np.zeros((len(levels), self.base.shape[1]))
-        nothing = np.zeros((1, self.base.shape[1]))
-        codes = np.array(levels, np.int32, ndmin=2)
-        _add_levels(codes, *self.gains, nothing, nothing[0], True, scores)
-        return scores + self.base[columns] * self.knows(levels)[:, None]
-
-    def knows(self, levels: Ints) -> Array:
-        """Whether each level is evidence."""
-        known = levels >= 0
-        if not self.all_known:
-            known[known] = self.gains.rows[levels[known], 1] > 0
-        return known
+    def summed(self, keys: Ints, positions: Ints, weights: Floats, n_columns: int) -> Floats:
+        """(columns, classes): `by_column` over rows, of which `weights` have each of these keys."""
+        weights = weights * self.knows(keys)
+        by_input = self.base * np.bincount(positions, weights, len(self.base))[:, None]
+        self.gains.add(keys, weights, positions, by_input)
+        sums = np.zeros((n_columns, by_input.shape[1]))
+        for position, logs in enumerate(by_input):
+            owners = self.owners(position)
+            sums[owners] += logs / len(owners)
+        return sums
 
 
 @lean_kernel
-def _add_levels(
-    codes: Ints, rows: Ints, labels: Ints, values: Floats,
-    base: Floats, whole_base: Floats, all_known: bool, scores: Floats,
-) -> None:  # fmt: skip
-    # A column at a time over a few rows: one row's additions would each wait for the last.
+def _add_codes(
+    codes: Ints, gains: Gains, base: Floats, whole_base: Floats, all_known: bool, scores: Floats
+) -> None:
+    # An input at a time over a few rows: one row's additions would each wait for the last.
     for top in range(0, len(scores), 32):
         some = range(top, min(top + 32, len(scores)))
         for row in some:
             for label in range(scores.shape[1]):
                 scores[np.uint64(row), label] += whole_base[label]
-        for column in range(len(codes)):
-            if len(rows) > 20_000:  # beyond the processor's own cache
+        for position in range(len(codes)):
+            if len(gains.rows) > 20_000:  # beyond the processor's own cache
                 for row in some:
-                    prefetch(rows, 3 * np.int64(codes[column, min(row + 32, len(scores) - 1)]))
-                    prefetch(values, rows[np.uint64(max(codes[column, np.uint64(row)], 0)), 0])
+                    later = codes[position, min(row + 32, len(scores) - 1)]
+                    prefetch(gains.rows, 3 * np.int64(later))
+                    key = max(codes[position, np.uint64(row)], 0)
+                    prefetch(gains.values, gains.rows[np.uint64(key), 0])
             for row in some:
-                code = codes[column, np.uint64(row)]
-                size = rows[np.uint64(code), 1] if code >= 0 else 0
-                if size:
-                    add_gains(rows[np.uint64(code), 0], size, 1.0, labels, values, scores, row)
-                elif code < 0 or not all_known:
+                key = codes[position, np.uint64(row)]
+                is_known = key >= 0
+                if is_known:
+                    is_known = (add_gains(gains, key, 1.0, scores, row) > 0) | all_known
+                if not is_known:
                     for label in range(scores.shape[1]):
-                        scores[row, label] -= base[column, label]
+                        scores[row, label] -= base[position, label]
 
 
 @lean_kernel
-def _add_shares(
-    codes: Ints, terms: Ints, owners: Ints, shares: Floats, rows: Ints, labels: Ints,
-    values: Floats, base: Floats, all_known: bool, n_columns: int, out: Floats,
-) -> None:  # fmt: skip
-    """`out` is (rows × columns, classes)."""
-    for top in range(0, codes.shape[1], 32):
-        for i in range(len(terms)):
-            term, share = terms[i], shares[i]
-            for row in range(top, min(top + 32, codes.shape[1])):
-                code, at = codes[term, np.uint64(row)], row * n_columns + owners[i]
-                if code >= 0 and (rows[np.uint64(code), 1] or all_known):
-                    start, size = rows[np.uint64(code), 0], rows[np.uint64(code), 1]
-                    add_gains(start, size, share, labels, values, out, at)
-                    for label in range(out.shape[1]):
-                        out[np.uint64(at), label] += share * base[term, label]
-
-
-@lean_kernel
-def _sum_levels(
-    levels: Ints, columns: Ints, weights: Floats, rows: Ints, labels: Ints, values: Floats,
-    sums: Floats,
-) -> None:  # fmt: skip
-    for i in range(len(levels)):
-        if weights[i]:
-            start, size = rows[levels[i], 0], rows[levels[i], 1]
-            add_gains(start, size, weights[i], labels, values, sums, columns[i])
+def _add_keys(gains: Gains, keys: Ints, amounts: Floats, targets: Ints, sums: Floats) -> None:
+    for i in range(len(keys)):
+        if amounts[i]:
+            add_gains(gains, keys[i], amounts[i], sums, targets[i])

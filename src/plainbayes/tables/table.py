@@ -1,39 +1,173 @@
-"""What the shapes share."""
+"""What every shape of table can do, and the arithmetic that its formula is written in.
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+A formula is written once. Its values are NumPy arrays whose last axis is the rows, and it takes
+from `on` whatever it needs beyond + - * /. To write SQL, the same formula is given one row, whose
+arrays hold expressions in place of numbers.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.compiling import inline
-from plainbayes.machine import LANES, in_all_lanes, load_lanes, store_lanes
+from plainbayes.compiling import lean_kernel
+from plainbayes.values.labels import rows_by_code
+from plainbayes.words.cut import Bags
+
+# From keys to their (keys, classes) evidence. The key -1 has none.
+KeyEvidence = Callable[[Ints], Floats]
+# The positions of some columns, and their (columns, classes, rows) evidence. Evidence without the
+# first axis goes to each of the columns alike.
+Share = tuple[Any, Array]
+# log(count + multiple × alpha), or one of the two parts of it that alpha=0 leaves.
+SmoothedLog = Callable[[Any, Any], Floats]
+# PostgreSQL stops where a product underflows, so numbers too small to matter are made zero.
+NEGLIGIBLE = 1e-140
 
 
-class Table(ABC):
-    """Turns a block of rows, in the form that its shape reads, into log evidence.
+class Arithmetic:
+    """The operations of formulas, on numbers. sql/score.py does each of them on expressions."""
+
+    log: Callable[[Array], Array] = np.log
+    exp: Callable[[Array], Array] = np.exp
+    abs: Callable[[Array], Array] = np.abs
+
+    def add(self, table: "Table", block: Any, scores: Array) -> None:
+        """Add a table's evidence to (rows, classes) scores."""
+        table.add(block, scores)
+
+    def afford(self, n_terms: int) -> None:
+        """Announce a long formula, so that SQL can refuse one that is too long before it starts."""
+
+    def let(self, values: Array) -> Array:
+        """Values that will be used more than once. SQL gives them names."""
+        return values
+
+    def flushed(self, values: Array, least: Any = NEGLIGIBLE) -> Array:
+        """Values that will be multiplied. SQL takes those of a size under `least` for zero."""
+        return values
+
+    def if_above(self, values: Array, limit: Any, then: Any, otherwise: Any) -> Array:
+        """`then` where the values pass the limit, and `otherwise` elsewhere."""
+        return np.where(values > limit, then, otherwise)
+
+    def if_missing(self, values: Array, then: Any, otherwise: Any) -> Array:
+        """`then` where the values are missing, and `otherwise` elsewhere."""
+        return np.where(np.isnan(values), then, otherwise)
+
+    def clip(self, values: Array, low: Any, high: Any) -> Array:
+        """The values, brought within these bounds."""
+        return values.clip(low, high)
+
+    def total(self, values: Any) -> Array:
+        """The sum over the first axis."""
+        return np.add.reduce(values)
+
+    def greatest(self, values: Array) -> Array:
+        """The maximum over the first axis."""
+        return values.max(axis=0)
+
+    def at_greatest(self, scores: Array, choices: Array) -> Array:
+        """Of (choices, n, rows), each row's whose (choices, rows) score is the greatest."""
+        return np.take_along_axis(choices, scores.argmax(axis=0)[None, None], 0)[0]
+
+    def dot(self, weights: Floats, values: Array) -> Array:
+        """The matrix product of constant weights with (n, rows) values."""
+        return weights @ values
+
+    def pick(self, by_key: Array, codes: Array, offsets: Any = 0) -> Array:
+        """The constant at each code's key plus its offset. The key -1 picks the last."""
+        return by_key.take(codes + offsets)
+
+    def look_up(self, evidence: KeyEvidence, codes: Array) -> Array:
+        """The (classes, rows) evidence of each row's key."""
+        return evidence(codes).T
+
+    def sum_over(self, evidence: KeyEvidence, bags: Any) -> Array:
+        """The (classes, rows) evidence of each row's keys, times their amounts."""
+        if not isinstance(bags, Bags):
+            return (bags @ evidence(np.arange(bags.shape[1]))).T
+        logs = evidence(bags.keys).T * bags.amounts
+        rows, n_rows = rows_of(bags.bounds), len(bags.bounds) - 1
+        return np.array([np.bincount(rows, of_class, n_rows) for of_class in logs])
+
+    def count(self, is_counted: Array, bags: Any) -> Array:
+        """How many of each row's keys are marked in `is_counted`."""
+        counts = np.empty(len(bags.bounds) - 1)
+        _count(bags.bounds, bags.keys, is_counted, counts)
+        return counts
+
+    def spread(self, bags: Any, n_keys: int) -> Array:
+        """(keys, rows): the amount of each key in each row."""
+        if not isinstance(bags, Bags):
+            return bags.T
+        amounts = np.zeros((n_keys + 1, len(bags.bounds) - 1))  # unknown keys go to the last
+        np.add.at(amounts, (bags.keys, rows_of(bags.bounds)), bags.amounts)
+        return amounts[:-1]
+
+    def by_gaps(self, tile: Array) -> Iterator[tuple[Array, Ints]]:
+        """The rows of a tile that have the same columns, with a mask of those columns."""
+        patterns, which = np.unique(np.isnan(tile), axis=0, return_inverse=True)
+        return ((~patterns[pattern], rows) for pattern, rows in rows_by_code(which))
+
+
+NUMBERS = Arithmetic()
+
+
+def rows_of(bounds: Ints) -> Ints:
+    """The row of each key in some bags."""
+    return np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+
+
+@lean_kernel
+def _count(bounds: Ints, keys: Ints, is_counted: Array, counts: Floats) -> None:
+    for row in range(len(counts)):
+        count = 0
+        for key in keys[bounds[row] : bounds[row + 1]]:
+            count += key >= 0 and is_counted[np.uint64(key)]
+        counts[row] = count
+
+
+class Table:
+    """Turns a block of rows into log evidence. A block has the form that the shape reads.
+
+    A new shape need only give `formula` or, if it reads several columns, `by_column`.
 
     With alpha=0 some factors are zero. The table then holds what is left of each once the
     vanishing alpha is taken out, and `zeros`, its twin, counts them.
     """
 
     zeros: Self | None = None
+    learned: Floats | None = (
+        None  # `Family.evidence_learned`, kept here since each change makes a new table
+    )
 
-    @abstractmethod
+    def formula(self, on: Arithmetic, block: Any) -> Array:
+        """The (classes, rows) evidence."""
+        shares = [
+            np.broadcast_to(evidence, (len(columns), *evidence.shape[-2:]))
+            for columns, evidence in self.by_column(on, block)
+        ]
+        return on.total(np.concatenate(shares))
+
+    def by_column(self, on: Arithmetic, block: Any) -> Iterator[Share]:
+        """The same evidence, shared out among the columns."""
+        yield [0], self.formula(on, block)
+
     def add(self, block: Any, scores: Floats) -> None:
-        """Add each row's log evidence to (rows, classes) scores."""
+        """Add the formula to (rows, classes) scores. A shape may do that faster with a kernel."""
+        scores += self.formula(NUMBERS, block).T
 
-    def add_by_column(self, block: Any, out: Floats) -> None:
-        """Add the same evidence to (rows, columns, classes), shared out among its columns."""
-        if out.shape[1] != 1:
-            raise NotImplementedError(f"{type(self).__name__} needs its own add_by_column.")
-        self.add(block, out[:, 0])
+    def exactly_by_column(self, on: Arithmetic, block: Any) -> Iterator[Share]:
+        """`by_column`, and minus infinity wherever alpha=0 makes a factor zero."""
+        yield from self.by_column(on, block)
+        for columns, n_zeros in self.zeros.by_column(on, block) if self.zeros else ():
+            yield columns, on.if_above(n_zeros, 1e-9, -np.inf, 0.0)
 
-
-SomeTable = TypeVar("SomeTable", bound=Table)
-# log(count + multiple × alpha), or one of the two parts of it that alpha=0 leaves.
-SmoothedLog = Callable[[Any, Any], Floats]
+    def exactly(self, read: Callable[[Any], Floats]) -> Floats:
+        """`read(table)`, with minus infinity wherever alpha=0 makes a factor zero."""
+        return np.where(read(self.zeros) > 1e-9, -np.inf, read(self)) if self.zeros else read(self)
 
 
 def smoothed_log(alpha: float) -> SmoothedLog:
@@ -46,69 +180,3 @@ def smoothed_log(alpha: float) -> SmoothedLog:
 def vanishes(count: Any, multiple: Any) -> Floats:
     """The other part: 1 where, at alpha=0, the factor is zero."""
     return np.asarray(count <= 0, np.float64)
-
-
-def with_zeros(build: Callable[[SmoothedLog], SomeTable], alpha: float) -> SomeTable:
-    """Build a table from a formula that is a sum of smoothed logs, and its twin if needed."""
-    table = build(smoothed_log(alpha))
-    if alpha == 0:
-        table.zeros = build(vanishes)
-    return table
-
-
-class Gains(NamedTuple):
-    """A sparse (keys, classes) matrix, laid out like a tally's cells so as to share their arrays.
-
-    Key k's cells start at `rows[k, 0]` and number `rows[k, 1]`. A key with none is unknown.
-    """
-
-    rows: Ints
-    labels: Ints
-    values: Floats
-
-    @classmethod
-    def full(cls, values: Floats) -> "Gains":
-        """From a dense matrix."""
-        n_keys, n_classes = values.shape
-        rows = np.full((n_keys, 3), n_classes, np.int32)
-        rows[:, 0] = np.arange(n_keys) * n_classes
-        return cls(rows, np.zeros(0, np.int32), np.ascontiguousarray(values).ravel())
-
-
-@inline
-def add_gains(
-    start: Any, size: Any, amount: float, labels: Ints, values: Floats, scores: Floats, row: int
-) -> None:
-    """Add `amount` times one key's cells to a row of scores."""
-    first, n_classes = np.int64(start), scores.shape[1]
-    if size == n_classes:
-        label, amounts = 0, in_all_lanes(amount)
-        while label + LANES <= n_classes:
-            at = row * n_classes + label
-            gains = amounts * load_lanes(values, first + label)
-            store_lanes(scores, at, load_lanes(scores, at) + gains)
-            label += LANES
-        for rest in range(LANES - 1):
-            if label + rest < n_classes:
-                gain = amount * values[np.uint64(first + label + rest)]
-                scores[np.uint64(row), np.uint64(label + rest)] += gain
-    else:
-        for cell in range(np.uint64(first), np.uint64(first + size)):
-            scores[np.uint64(row), np.uint64(labels[cell])] += amount * values[cell]
-
-
-class Sliding(Table):
-    """A table with other evidence for rows that leave columns out; see model/partial_rows.py."""
-
-    @property
-    def alone(self) -> Table:
-        """Each column's evidence when no other is given."""
-        return self
-
-    @abstractmethod
-    def given(self, block: Any) -> Array:
-        """(columns, rows): whether each value is there, and is one that the table knows."""
-
-    @abstractmethod
-    def slide(self, block: Any, slides: Floats, weights: Floats, scores: Floats) -> None:
-        """Take `slides` of each row's evidence off, and add the columns' own by these weights."""

@@ -1,29 +1,32 @@
-"""A tuned table's numbers seen together, through bell curves with correlations."""
+"""A tuned table's numbers seen together, through bell curves with correlations.
 
-from collections.abc import Sequence
+The bells are Student's, whose heavy tails keep one odd value from deciding a row.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 
-from plainbayes.base.arrays import Floats, Ints
-from plainbayes.base.blas import one_blas_thread
-from plainbayes.base.storage import require
-from plainbayes.base.threads import blocks
-from plainbayes.tables.bells import Bells, pair_products
-from plainbayes.tallies.outer_products import OuterProducts
-from plainbayes.tuned.array_options import ArrayOptions
-from plainbayes.tuned.table_design import NUMBER, Feature
-from plainbayes.values.fingerprints import class_fingerprints
-from plainbayes.values.grouping import rows_by_code
-from plainbayes.values.labels import Label
+from plainbayes.base.arrays import Array, Floats, Ints, blocks, one_blas_thread
+from plainbayes.base.codec import NAN_ALLOWED, InOrder, Shape, Within, require
+from plainbayes.families.inputs import NUMBER
+from plainbayes.tables.correlated import decorrelating
+from plainbayes.tables.partial_rows import Weight
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
+from plainbayes.tallies.moments import OuterProducts
+from plainbayes.tuned.table_design import CellLayout, Feature
+from plainbayes.values.labels import Label, class_fingerprints, rows_by_code
 
 MOST_PARTS, MOST_COLUMNS, FARTHEST = 16, 64, 64.0
+FREEDOM = 10.0  # the degrees of freedom of each bell
 _STEP = 1 / 256
 _LEAST_VARIANCE = 1e-3
 _CELLS_IN_CACHE, _DRAWS = 1 << 16, 600
-
-Weighted = list[tuple[float, Bells]]
+_NEAR = Within(-FARTHEST, FARTHEST + _STEP)
 
 
 def on_grid(values: Floats) -> Floats:
@@ -32,56 +35,54 @@ def on_grid(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class JointCurves(ArrayOptions):
+class JointCurves(InOrder):
     """Each bin of the `features` stands for a standard score.
 
     A class has one part, or several around the `centres` whose owner is its fingerprint.
     """
 
-    features: Ints
-    scores: Floats  # of one feature's bins after another's; each ends with NaN, for its gaps
-    fills: Floats  # (features, features): the others' weights in a score that is missing
-    owners: Ints
-    centres: Floats  # (owners, features)
-    pooled_weight: float = 0.0  # of one bell for each class, all with the same covariances
-    parts_weight: float = 0.0  # of a bell for each part, with covariances of its own
+    features: Annotated[Ints, Shape("curves")]
+    # Of one feature's bins after another's. Each ends with NaN, for its gaps.
+    scores: Annotated[Floats, Shape("bins"), NAN_ALLOWED, _NEAR]
+    # For each feature, the others' weights in a score that is missing.
+    fills: Annotated[Floats, Shape("curves", "curves"), _NEAR]
+    owners: Annotated[Ints, Shape("parts")]
+    centres: Annotated[Floats, Shape("parts", "curves"), _NEAR]
+    pooled_weight: Weight = 0.0  # of one bell for each class, all with the same covariances
+    parts_weight: Weight = 0.0  # of a bell for each part, with covariances of its own
 
     def check(self, features: Sequence[Feature]) -> None:
         """Raise ValueError unless it suits these features, since it may come from a file."""
-        d, own = len(self.features), self.features.tolist()
-        require(1 < d <= MOST_COLUMNS and own == sorted({*own} & {*range(len(features))}), "curves")
-        require(all(features[i].part == NUMBER for i in own), "curves")
-        require(self.scores.shape == (self._starts[-1],), "scores")
-        require(np.diff(self._starts).tolist() == [features[i].n_bins for i in own], "scores")
-        require(self.fills.shape == (d, d) and self.centres.shape == (len(self.owners), d), "parts")
-        numbers = self.fills, self.centres, np.nan_to_num(self.scores)
-        require(all((abs(x) <= FARTHEST).all() for x in numbers), "scores")
+        chosen = self.features.tolist()
+        numbers = {at for at, feature in enumerate(features) if feature.part == NUMBER}
+        require(1 < len(chosen) <= MOST_COLUMNS and chosen == sorted({*chosen} & numbers), "curves")
+        starts = np.cumsum([0, *(features[at].n_bins for at in chosen)])
+        require(np.array_equal(self._starts, starts) and len(self.scores) == starts[-1], "scores")
         require(self.n_parts <= MOST_PARTS, "parts")
-        require(0 <= self.pooled_weight < 1e9 and 0 <= self.parts_weight < 1e9, "weights")
 
     @cached_property
     def n_parts(self) -> int:
-        """The most that a class has."""
+        """The most parts that a class has."""
         return int(np.unique(self.owners, return_counts=True)[1].max(initial=1))
 
-    def bin_scores(self) -> list[Floats]:
-        """Each feature's, without that of its gaps."""
-        return [own[:-1] for own in np.split(self.scores, self._starts[1:-1])]
-
     def tally(self, n_classes: int) -> OuterProducts:
-        """An empty one."""
+        """An empty tally."""
         return OuterProducts(self.n_parts, len(self.features) + 1, n_classes)
 
-    def standardised(self, codes: Ints, first_bins: Ints) -> Floats:
-        """(1 + features, rows), from all the table's codes. A gap is guessed from the others."""
-        rows = np.ones((len(self.features) + 1, codes.shape[1]))
-        offsets = self._starts[:-1] - first_bins[self.features]
-        self.scores.take(codes[self.features] + offsets[:, None], None, rows[1:], "clip")
-        gappy = np.flatnonzero(np.isnan(rows.sum(axis=0)))
-        if len(gappy):
-            own = rows[1:, gappy]
-            rows[1:, gappy] = np.where(np.isnan(own), self.fills @ np.nan_to_num(own), own)
-        return rows
+    def standardised(self, codes: Array, first_bins: Ints, on: Arithmetic = NUMBERS) -> Array:
+        """(1 + features, rows), from a table's codes: ones, and then the scores.
+
+        A gap is guessed from the others.
+        """
+        codes, offsets = (
+            codes[self.features],
+            (self._starts[:-1] - first_bins[self.features])[:, None],
+        )
+        scores = on.let(on.pick(self._known_scores, codes, offsets))
+        gaps = on.pick(np.isnan(self.scores), codes, offsets)
+        if np.count_nonzero(gaps):
+            scores = on.let(on.if_above(gaps, 0, on.dot(self.fills, scores), scores))
+        return np.vstack([np.ones(codes.shape[1]), scores])
 
     def placed(self, rows: Floats, labels: Ints, classes: Sequence[Label]) -> tuple[Floats, Ints]:
         """The (rows, 1 + features) values that are counted, and each row's part of its class."""
@@ -96,11 +97,100 @@ class JointCurves(ArrayOptions):
     def _starts(self) -> Ints:
         return np.append(0, np.flatnonzero(np.isnan(self.scores)) + 1)
 
+    @cached_property
+    def _known_scores(self) -> Floats:
+        return np.nan_to_num(self.scores)
+
 
 @one_blas_thread
 def nearest(values: Floats, centres: Floats) -> Ints:
     """For each of (rows, columns), the position of its nearest centre."""
     return (values @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+
+
+class Bells:
+    """Each bell has a class, in rising order, a share of that class, a mean and covariances.
+
+    `covariances` may be one matrix for all. Rows come as (1 + columns, rows), with ones on top.
+    """
+
+    def __init__(self, labels: Ints, shares: Floats, means: Floats, covariances: Floats) -> None:
+        self.means, self.covariances = means, covariances
+        n_bells, n_columns = means.shape
+        self._lower, precisions = np.linalg.cholesky(covariances), np.linalg.inv(covariances)
+        self._heights = np.log(shares) - np.log(self._lower.diagonal(0, 1, 2)).sum(axis=1)
+        starts = np.searchsorted(labels, np.arange(labels[-1] + 2)).tolist()
+        self.of_classes = [slice(*ends) for ends in pairwise(starts)]
+        # 1 + distance² / FREEDOM is linear in the products of a row's values, two by two.
+        forms = np.empty((n_bells, n_columns + 1, n_columns + 1))
+        slopes = (precisions @ means[..., None])[..., 0]
+        forms[:, 0, 0], forms[:, 0, 1:] = FREEDOM + (slopes * means).sum(axis=1), -2 * slopes
+        forms[:, 1:, 1:] = precisions * (2 - np.eye(n_columns))
+        self._forms = forms[:, *np.triu_indices(n_columns + 1)] / FREEDOM
+
+    def log_densities(self, products: Floats) -> Floats:
+        """`formula`, sooner, from the `pair_products` of the rows."""
+        return self._by_class(NUMBERS, self._logs(NUMBERS, self._forms @ products))
+
+    def formula(self, on: Arithmetic, rows: Array) -> Array:
+        """The (classes, rows) log densities."""
+        return self._by_class(on, self._bell_logs(on, rows))
+
+    def by_column(self, on: Arithmetic, rows: Array) -> Array:
+        """The same, as (columns, classes, rows).
+
+        A class's nearest bell shares its fall among the columns, by their decorrelated distances.
+        What is left, such as the bell's share of the class, goes to all of them alike.
+        """
+        deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
+        correlations = self.covariances / deviations[:, None] / deviations[..., None]
+        roots, log_shares = decorrelating(correlations)
+        gaps = self._gaps(on, roots / deviations[:, None], rows)
+        scales = np.broadcast_to(log_shares + np.log(deviations), self.means.shape)[..., None]
+        logs, each = self._bell_logs(on, rows), []
+        for bells, whole in zip(self.of_classes, self._by_class(on, logs), strict=True):
+            ours = logs[bells]
+            squares = on.let(on.at_greatest(ours, gaps[bells]) ** 2)
+            fall = on.at_greatest(ours, (ours - self._heights[bells, None])[:, None])
+            rate = on.let(fall / (on.total(squares) + 1e-12))
+            shares = on.let(squares * rate - on.at_greatest(ours, scales[bells]))
+            each.append(shares + on.let((whole - on.total(shares)) / len(shares)))
+        return np.stack(each, axis=1)
+
+    def _gaps(self, on: Arithmetic, whitening: Floats, rows: Array) -> Array:
+        """(bells, columns, rows): each row less each mean, in that bell's whitened columns."""
+        on.afford(self.means.size)
+        whitened = on.dot(whitening, rows[1:])
+        return (whitened if whitening[1:].size else on.let(whitened)) - whitening @ self.means[
+            ..., None
+        ]
+
+    def _bell_logs(self, on: Arithmetic, rows: Array) -> Array:
+        gaps = self._gaps(on, np.tril(np.linalg.inv(self._lower)), rows)
+        return self._logs(on, 1 + on.total(gaps.swapaxes(0, 1) ** 2) / FREEDOM)
+
+    def _logs(self, on: Arithmetic, remoteness: Array) -> Array:
+        """Each bell's log density, from 1 + distance² / FREEDOM."""
+        power = (FREEDOM + self.means.shape[1]) / 2
+        return on.let(on.log(remoteness) * -power + self._heights[:, None])
+
+    def _by_class(self, on: Arithmetic, logs: Array) -> Array:
+        if len(logs) == len(self.of_classes):
+            return logs
+        totals = []
+        for bells in self.of_classes:
+            best = on.let(on.greatest(logs[bells]))
+            totals.append(best + on.log(on.total(on.exp(logs[bells] - best))))
+        return np.array(totals)
+
+
+def pair_products(rows: Floats) -> Floats:
+    """Each line of (lines, rows) times itself and every later one."""
+    products, start = np.empty((len(rows) * (len(rows) + 1) // 2, rows.shape[1])), 0
+    for j, line in enumerate(rows):
+        np.multiply(line, rows[j:], out=products[start : start + len(rows) - j])
+        start += len(rows) - j
+    return products
 
 
 def pooled_bells(sums: Floats) -> Bells:
@@ -116,14 +206,14 @@ def part_bells(sums: Floats) -> Bells:
     held[:, 0] |= ~held.any(axis=1)
     labels, (weights, means, scatters) = np.nonzero(held)[0], _moments(sums[held])
     d = means.shape[1]
-    own = (scatters + d * _pooled(weights, scatters)) / (weights + d)[:, None, None]
-    own = _positive(own + _LEAST_VARIANCE * np.eye(d))
-    return Bells(labels, weights / np.bincount(labels, weights)[labels], means, own)
+    covariances = (scatters + d * _pooled(weights, scatters)) / (weights + d)[:, None, None]
+    covariances = _positive(covariances + _LEAST_VARIANCE * np.eye(d))
+    return Bells(labels, weights / np.bincount(labels, weights)[labels], means, covariances)
 
 
-def evidence(weighted: Weighted, rows: Floats) -> list[Floats]:
+def evidence(weighted: list[tuple[float, Bells]], rows: Floats) -> list[Floats]:
     """For each set of bells, its (classes, rows) weighted log densities."""
-    found = [np.empty((bells.labels[-1] + 1, rows.shape[1])) for _, bells in weighted]
+    found = [np.empty((len(bells.of_classes), rows.shape[1])) for _, bells in weighted]
     for some in blocks(rows.shape[1], max(2 * _CELLS_IN_CACHE // len(rows) ** 2, 128)):
         products = pair_products(rows[:, some])
         for (weight, bells), out in zip(weighted, found, strict=True):
@@ -131,7 +221,7 @@ def evidence(weighted: Weighted, rows: Floats) -> list[Floats]:
     return found
 
 
-def typical_rows(sums: Floats) -> Floats:
+def _typical_rows(sums: Floats) -> Floats:
     """Draws that stand in for the rows learned, with the means and covariances of their parts."""
     weights, means, scatters = _moments(sums[sums[..., 0, 0] > 0])
     parts = np.searchsorted(weights.cumsum(), (np.arange(_DRAWS) + 0.5) / _DRAWS * weights.sum())
@@ -170,40 +260,41 @@ def _positive(covariances: Floats) -> Floats:
     return covariances
 
 
-class JointEvidence:
-    """The estimate. It reads a tuned table's codes, whose bins start at `first_bins`."""
+class Curves(Table):
+    """The evidence of joint curves. It reads a tuned table's codes."""
 
     @one_blas_thread
-    def __init__(self, curves: JointCurves, sums: Floats, first_bins: Ints, columns: Ints) -> None:
-        """`first_bins` and `columns` follow all the table's features."""
-        self.curves, self._sums, self._first_bins = curves, sums, first_bins
-        self._columns = columns[curves.features]
+    def __init__(self, curves: JointCurves, layout: CellLayout, sums: Floats) -> None:
+        self._curves, self._sums, self._first_bins = curves, sums, layout.first_bins
+        self._columns = [layout.features[at].column for at in curves.features]
         kinds = (curves.pooled_weight, pooled_bells), (curves.parts_weight, part_bells)
-        self.bells: Weighted = [(weight, make(sums)) for weight, make in kinds if weight]
+        self._bells = [(weight, make(sums)) for weight, make in kinds if weight]
+
+    def formula(self, on: Arithmetic, block: Array) -> Array:
+        rows = self._curves.standardised(block, self._first_bins, on)
+        return on.total([bells.formula(on, rows) * weight for weight, bells in self._bells])
 
     @one_blas_thread
     def add(self, block: Ints, scores: Floats) -> None:
-        """To (rows, classes)."""
-        scores += sum(evidence(self.bells, self._rows(block))).T  # type: ignore[union-attr]
+        for logs in evidence(self._bells, self._curves.standardised(block, self._first_bins)):
+            scores += logs.T
 
-    @one_blas_thread
-    def add_by_column(self, block: Ints, out: Floats) -> None:
-        """To (rows, the table's columns, classes)."""
-        rows = self._rows(block)
-        for some in blocks(len(out), 2000):
-            out[some, self._columns] += self._by_column(rows[:, some]).T
+    def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
+        yield (
+            self._columns,
+            self._shares(on, self._curves.standardised(block, self._first_bins, on)),
+        )
 
-    @one_blas_thread
-    def add_learned(self, out: Floats) -> None:
-        """About what that sums to over the rows learned, to (columns, classes)."""
+    def summed(self, sums: Floats) -> None:
+        """Add about what `by_column` sums to over the rows learned, to (columns, classes) sums."""
         if weight := self._sums[..., 0, 0].sum():
-            out[self._columns] += weight * self._by_column(typical_rows(self._sums)).mean(axis=2).T
+            sums[self._columns] += weight * self._shares(NUMBERS, _typical_rows(self._sums)).mean(2)
 
-    def _rows(self, block: Ints) -> Floats:
-        return self.curves.standardised(block, self._first_bins)
-
-    def _by_column(self, rows: Floats) -> Floats:
-        out = np.zeros((len(self._sums), len(rows) - 1, rows.shape[1]))
-        for weight, bells in self.bells:
-            bells.add_by_column(rows, weight, out)
-        return out
+    @one_blas_thread
+    def _shares(self, on: Arithmetic, rows: Array) -> Array:
+        size = 8 * _CELLS_IN_CACHE // sum(bells.means.size for _, bells in self._bells)
+        runs = (rows[:, some] for some in blocks(rows.shape[1], max(size, 256)))
+        each = [
+            on.total([b.by_column(on, run) * weight for weight, b in self._bells]) for run in runs
+        ]
+        return np.concatenate(each, axis=2)

@@ -2,52 +2,72 @@
 
 A *feature* is one column taken as levels or as bins; a date has several features. An *atom* is a
 feature made coarse. A *combination* crosses atoms, and has a cell for each mixture of their slots.
+A *tree* tests atoms, and has a cell for each leaf.
 """
 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from operator import le
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from plainbayes.base.arrays import Array, Ints
-from plainbayes.base.storage import require
+from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.codec import InOrder, Shape, Within, require
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
-from plainbayes.tuned.forest import Forest
-from plainbayes.values.bins import Bins
-from plainbayes.values.fingerprints import level_fingerprints
-from plainbayes.values.frame import Frame, Names
-from plainbayes.values.levels import level_codes
-from plainbayes.values.numbers import LARGEST, Numbers, refuse_huge
-from plainbayes.values.single import level_text, number_value
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.families.inputs import NUMBER as NUMBER
+from plainbayes.families.inputs import TIME as TIME
+from plainbayes.tables.partial_rows import Weight
+from plainbayes.values.frame import Frame, Names, level_codes
+from plainbayes.values.notation import level_text, number_value
+from plainbayes.values.numbers import LARGEST, Bins, Numbers, refuse_huge
+from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
-LEVEL, NUMBER, TIME = "level", "number", "time"
+LEVEL = "level"  # as the part of a column that a feature takes
 MISSING_LEVEL = "\0"
 MOST_CELLS = 8192  # in one combination
+# A tree's node tests whether an atom's slot lies in LOW..HIGH. If so the row goes on to the node
+# CHILD, and otherwise to the one after that. A leaf's CHILD is 0.
+ATOM, LOW, HIGH, CHILD = range(4)
+_ROWS_AT_ONCE = 512  # that walk down a tree together
+Positive = Annotated[float, Within(math.ulp(0.0))]
+Views = Sequence[tuple[float, Positive, float]]  # each is (blur, shrinkage, weight)
 
 
 class Feature(NamedTuple):
-    """`views` holds (blur, shrinkage, weight). `positions` places each bin from 0 to 1, for
-    blurring. A bin placed outside that lies beyond all the rows tuned on, and is no evidence.
+    """`positions` places each bin from 0 to 1, for blurring.
+
+    A bin placed outside that lies beyond all the rows tuned on, and is no evidence.
     """
 
     column: int
     part: str  # LEVEL, NUMBER, TIME or one of a date's PARTS
-    cuts: tuple[float, ...] = ()
-    positions: tuple[float, ...] = ()
-    views: tuple[tuple[float, float, float], ...] = ()
-    alone: tuple[tuple[float, float, float], ...] = ()  # the same, weighed without other columns
+    cuts: Sequence[float] = ()
+    positions: Sequence[float] = ()
+    views: Views = ()
+    alone: Views = ()  # the same, weighed without other columns
     is_whole: bool = False  # whether the numbers tuned on were, so that bins are named by them
 
     @property
     def n_bins(self) -> int:
         """One more than the cuts, and one for missing values."""
         return len(self.cuts) + 2
+
+    def check(self, n_columns: int) -> None:
+        """Raise ValueError unless it is sound, since it may come from a file."""
+        require(0 <= self.column < n_columns, "feature")
+        blurs = [blur for blur, _, _ in (*self.views, *self.alone)]
+        if self.part == LEVEL:
+            require(not any(blurs), "view")
+            return
+        require(self.part in (NUMBER, TIME, *PARTS), "feature")
+        require(len(self.positions) == len(self.cuts) + 1 <= 4096, "bins")
+        require(list(self.cuts) == sorted(self.cuts), "order of cuts")
+        require(len(self.cuts) > 2 or min(blurs, default=0) >= 0, "view")
 
 
 class Atom(NamedTuple):
@@ -67,7 +87,7 @@ class Combination(NamedTuple):
     """Weights for its own table, and for what it adds to its last atom and the rest taken apart."""
 
     atoms: tuple[Atom, ...]
-    shrinkage: float
+    shrinkage: Positive
     joint: float = 0.0
     interplay: float = 0.0
 
@@ -77,42 +97,43 @@ class Combination(NamedTuple):
         return tuple(atom.size for atom in self.atoms)
 
 
-def read_design(
-    n_columns: int, features: Sequence[Any], combinations: Sequence[Any]
-) -> tuple[tuple[Feature, ...], tuple[Combination, ...]]:
-    """From nested lists, checked, since they may come from a file. Features of bins come first."""
-    read = []
-    for column, part, cuts, positions, *rest in features:
-        both = [tuple((float(blur), float(a), float(w)) for blur, a, w in own) for own in rest[:2]]
-        views = sum(both, ())
-        cuts, positions = tuple(map(float, cuts)), tuple(map(float, positions))
-        tuned, alone, *_ = *both, (), ()
-        read.append(Feature(int(column), part, cuts, positions, tuned, alone, any(rest[2:])))
-        require(0 <= column < n_columns and part in (LEVEL, NUMBER, TIME, *PARTS), "feature")
-        require(part == LEVEL or len(positions) == len(cuts) + 1 <= 4096, "bins")
-        require(part != LEVEL or not any(blur for blur, _, _ in views), "view")
-        require(
-            all(a > 0 and math.isfinite(blur + a + weight) for blur, a, weight in views), "view"
-        )
-        require(len(cuts) > 2 or all(blur >= 0 for blur, _, _ in views), "view")
-        require(all(map(le, cuts, cuts[1:])), "order of cuts")
-    require(read == sorted(read, key=lambda feature: feature.part == LEVEL), "order of features")
-    combined = []
-    for saved, *numbers in combinations:
-        atoms = read_atoms(saved, read)
-        combined.append(Combination(atoms, *map(float, numbers)))
-        require(len(atoms) > 1 and math.prod(combined[-1].shape) <= MOST_CELLS, "combination")
-        require(numbers[0] > 0 and math.isfinite(sum(numbers)), "combination")
-    return tuple(read), tuple(combined)
+@dataclass(frozen=True, eq=False)
+class Forest(InOrder):
+    """Trees. The roots come first among the nodes, and every parent before its children."""
 
+    n_trees: Annotated[int, Within(1)]
+    nodes: Annotated[NDArray[np.int32], Shape("nodes", 4)]
+    weight: Weight  # of each tree
 
-def read_atoms(saved: Sequence[Any], features: Sequence[Feature]) -> tuple[Atom, ...]:
-    """Likewise."""
-    atoms = tuple(Atom(int(r), (*map(int, m),), bool(spare), int(n)) for r, m, spare, n in saved)
-    for feature, keys, spare, size in atoms:
-        require(0 <= feature < len(features), "atom")
-        require(size == len(keys) + spare + (features[feature].part != LEVEL) > 0, "atom")
-    return atoms
+    def check(self, n_atoms: int) -> None:
+        """Raise ValueError unless every walk ends in a leaf, since it may come from a file."""
+        nodes, inner = self.nodes, np.flatnonzero(self.nodes[:, CHILD])
+        children = nodes[inner, CHILD]
+        require(len(nodes) == self.n_trees + 2 * len(inner), "forest")
+        require(((nodes[:, ATOM] >= 0) & (nodes[:, ATOM] < n_atoms)).all(), "forest")
+        require((nodes[inner, LOW] >= 0).all() and (children > inner).all(), "forest")
+        require(np.array_equal(np.sort(children), np.arange(self.n_trees, len(nodes), 2)), "forest")
+
+    def find_leaves(self, slots: Ints, first_cell: int, out: Ints) -> None:
+        """Fill (trees, rows) with cells, from the (atoms, rows) slots."""
+        _walk(frozen(self.nodes), slots, first_cell, np.empty(_ROWS_AT_ONCE, np.uint32), out)
+
+    @cached_property
+    def parents(self) -> Ints:
+        """Each node's parent. A root is its own."""
+        parents, inner = np.arange(len(self.nodes)), np.flatnonzero(self.nodes[:, CHILD])
+        parents[self.nodes[inner, CHILD]] = parents[self.nodes[inner, CHILD] + 1] = inner
+        return parents
+
+    def summed(self, values: Floats) -> Floats:
+        """Give each node the sum of its leaves' values, in place."""
+        by_depth, nodes = [], np.arange(self.n_trees)
+        while len(inner := nodes[self.nodes[nodes, CHILD] > 0]):
+            by_depth.append((inner, first := self.nodes[inner, CHILD]))
+            nodes = np.concatenate([first, first + 1])
+        for inner, first in reversed(by_depth):
+            values[inner] = values[first] + values[first + 1]
+        return values
 
 
 def bin_slots(atom: Atom, feature: Feature) -> Ints:
@@ -123,12 +144,12 @@ def bin_slots(atom: Atom, feature: Feature) -> Ints:
     return slots
 
 
-def level_slots(atom: Atom, fingerprints: Ints) -> Ints:
+def _level_slots(atom: Atom, fingerprints: Ints) -> Ints:
     """The slot of each level, given by its fingerprint, or -1."""
     slots = np.full(len(fingerprints), atom.size - 1 if atom.spare else -1)
-    own = np.isin(fingerprints, atom.keys)
+    is_listed = np.isin(fingerprints, atom.keys)
     order = np.argsort(atom.keys)
-    slots[own] = order[np.searchsorted(atom.keys, fingerprints[own], sorter=order)]
+    slots[is_listed] = order[np.searchsorted(atom.keys, fingerprints[is_listed], sorter=order)]
     return slots
 
 
@@ -147,8 +168,18 @@ def numbers_of(frame: Frame, features: Sequence[Feature]) -> list[Array]:
     return arrays
 
 
+class SlotMaps(NamedTuple):
+    """An atom's slot for the code c of its feature is `slots[offset + c]`, or -1."""
+
+    atoms: Ints  # (feature, offset, size) for each
+    slots: Ints  # those of the levels come first, by id
+
+
 class CellLayout:
-    """Numbers the cells: the bins, the combinations' cells, the trees' nodes. Levels have ids."""
+    """Numbers the cells: the bins, the combinations' cells, and the trees' nodes. Levels have ids.
+
+    A row's *codes* are its cells: one for each feature, then for each combination and each tree.
+    """
 
     def __init__(
         self,
@@ -157,29 +188,31 @@ class CellLayout:
         tested: Sequence[Atom],
         forest: Forest | None,
     ) -> None:
-        self.features, self.tested, self.forest = features, tested, forest
+        self.features, self.forest = features, forest
         self.binned = [feature for feature in features if feature.part != LEVEL]
+        self.levelled = slice(len(self.binned), len(features))  # among the codes
         self.n_levelled = len(features) - len(self.binned)
         # An infinite last cut leaves a bin that no number reaches, for the missing values.
         self.bins = Bins([(*feature.cuts, np.inf) for feature in self.binned] or [()])
-        sizes = [r.n_bins for r in self.binned] + [math.prod(c.shape) for c in combinations]
+        sizes = [one.n_bins for one in self.binned] + [math.prod(c.shape) for c in combinations]
         starts = np.cumsum([0, *sizes])
-        self.n_cells, self.first_bins = int(starts[-1]), starts[: len(self.binned) + 1]
-        self.first_cells = starts[len(self.binned) :]
-        self.first_node, self.first_tree = self.n_cells, len(features) + len(combinations)
-        self.n_cells += len(forest.nodes) if forest else 0
-        self.n_terms = self.first_tree + (forest.n_trees if forest else 0)
-        combined = dict.fromkeys(atom for c in combinations for atom in c.atoms)
-        self._atoms = [*tested, *(atom for atom in combined if atom not in tested)]
-        position = {atom: i for i, atom in enumerate(self._atoms)}
-        self._members = np.array([position[a] for c in combinations for a in c.atoms], np.int64)
+        self.first_bins, self.first_cells = (
+            starts[: len(self.binned) + 1],
+            starts[len(self.binned) :],
+        )
+        self.first_node, self.first_tree = int(starts[-1]), len(features) + len(combinations)
+        self.n_cells = self.first_node + (len(forest.nodes) if forest else 0)
+        self.n_codes = self.first_tree + (forest.n_trees if forest else 0)
+        crossed = [atom for combination in combinations for atom in combination.atoms]
+        self.atoms = [*tested, *(atom for atom in dict.fromkeys(crossed) if atom not in tested)]
+        self._members = np.array([*map(self.atoms.index, crossed)], np.int64)
         self._member_bounds = np.cumsum([0, *(len(c.atoms) for c in combinations)])
 
     def sources(self, frame: Frame) -> tuple[Numbers | None, Frame]:
         """The frame's numbers and its categorical columns, converted once."""
         if self not in frame.memo:
             names = [frame.names[feature.column] for feature in self.features]
-            levelled = [feature.column for feature in self.features[len(self.binned) :]]
+            levelled = [feature.column for feature in self.features[self.levelled]]
             arrays = numbers_of(frame, self.binned)
             numbers = Numbers(names[: len(arrays)], arrays) if arrays else None
             # `frame.select` would refer back to the frame, and the cycle would keep batches alive.
@@ -189,15 +222,15 @@ class CellLayout:
         return frame.memo[self]
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary) -> Ints:
-        """(terms, rows), filled for the features. Levels join `vocabulary`."""
+        """(codes, rows), filled in for the features. Levels join `vocabulary`."""
         numbers, categorical = self.sources(frame)
-        n_binned, n_features = len(self.binned), len(self.features)
-        codes = np.empty((self.n_terms, rows.stop - rows.start), np.int32)
+        n_features = len(self.features)
+        codes = np.empty((self.n_codes, rows.stop - rows.start), np.int32)
         if numbers is not None:
-            codes[:n_binned] = self.bins.codes(numbers, rows)
+            codes[: len(self.binned)] = self.bins.codes(numbers, rows)
         missing = self.first_bins[1:] - 1
         if self.n_levelled:
-            codes[n_binned:n_features] = level_codes(categorical, rows, vocabulary, add=True)
+            codes[self.levelled] = level_codes(categorical, rows, vocabulary, add=True)
             missing = np.concatenate([missing, self.missing_levels(vocabulary.add)])
         np.copyto(codes[:n_features], missing[:, None], "unsafe", codes[:n_features] < 0)
         return codes
@@ -215,59 +248,87 @@ class CellLayout:
             number = number_value(values[feature.column], name, 0)
             if abs(number) > LARGEST:
                 refuse_huge(np.array([[number]]), [name], 0)
-            own = feature.n_bins - 1 if math.isnan(number) else bisect_left(feature.cuts, number)
-            codes.append(first + own)
+            place = feature.n_bins - 1 if math.isnan(number) else bisect_left(feature.cuts, number)
+            codes.append(first + place)
         for column, *_ in self.features[len(codes) :]:
             texts.append(level_text(values[column], names[column], 0) or MISSING_LEVEL)
         if texts:
             groups = np.arange(len(texts), dtype=np.int32)
             codes += vocabulary.find(Strings.of(texts), groups).tolist()
-        return np.array(codes + [0] * (self.n_terms - len(codes)), np.int32)[:, None].copy()
+        return np.array(codes + [0] * (self.n_codes - len(codes)), np.int32)[:, None].copy()
 
-    def slot_maps(self, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
-        """For `combine`: each atom's (feature, offset, size), and slots at offset + code."""
-        n_binned, maps, atoms = len(self.binned), [np.full(vocabulary.size, -1)], []
-        end, fingerprints = vocabulary.size, level_fingerprints(vocabulary.strings())
-        groups = vocabulary.groups[: vocabulary.size]
-        for atom in self._atoms:
-            if atom.feature < n_binned:
+    def slot_maps(self, vocabulary: Vocabulary) -> SlotMaps:
+        """The slots of every bin, and of the levels in this vocabulary."""
+        maps, atoms, end = [np.full(vocabulary.size, -1)], [], vocabulary.size
+        fingerprints, groups = level_fingerprints(vocabulary.strings()), vocabulary.groups[:end]
+        for atom in self.atoms:
+            if atom.feature < len(self.binned):
                 maps.append(bin_slots(atom, self.features[atom.feature]))
                 atoms.append((atom.feature, end - self.first_bins[atom.feature], atom.size))
                 end += len(maps[-1])
             else:
-                ids = np.flatnonzero(groups == atom.feature - n_binned)
-                maps[0][ids] = level_slots(atom, fingerprints[ids])
+                ids = np.flatnonzero(groups == atom.feature - len(self.binned))
+                maps[0][ids] = _level_slots(atom, fingerprints[ids])
                 atoms.append((atom.feature, 0, atom.size))
-        return np.array(atoms, np.int64).reshape(-1, 3), np.concatenate(maps).astype(np.int32)
+        return SlotMaps(
+            np.array(atoms, np.int64).reshape(-1, 3), np.concatenate(maps, dtype=np.int32)
+        )
 
-    def combine(self, codes: Ints, slot_maps: tuple[Ints, Ints]) -> None:
+    def combine(self, codes: Ints, maps: SlotMaps) -> None:
         """Fill in the combinations' cells, -1 where an atom has no slot, and the trees' leaves."""
-        slots = np.empty((len(self._atoms), codes.shape[1]), np.int32)
-        crossed, leaves = codes[: self.first_tree], codes[self.first_tree :]
-        _combine(crossed, *slot_maps, self._members, self._member_bounds, self.first_cells, slots)
+        slots = np.empty((len(self.atoms), codes.shape[1]), np.int32)
+        _find_slots(codes, maps, slots)
+        cells = codes[len(self.features) : self.first_tree]
+        _cross(slots, maps.atoms, self._members, self._member_bounds, self.first_cells, cells)
         if self.forest:
-            self.forest.find_leaves(slots, self.first_node, leaves)
+            self.forest.find_leaves(slots, self.first_node, codes[self.first_tree :])
 
 
 @lean_kernel
-def _combine(
-    codes: Ints, atoms: Ints, maps: Ints,
-    members: Ints, bounds: Ints, first_cells: Ints, slots: Ints,
-) -> None:  # fmt: skip
-    for atom in range(len(atoms)):
-        feature, offset = atoms[atom, 0], atoms[atom, 1]
+def _find_slots(codes: Ints, maps: SlotMaps, slots: Ints) -> None:
+    for atom in range(len(slots)):
+        feature, offset = maps.atoms[atom, 0], maps.atoms[atom, 1]
         for row in range(codes.shape[1]):
             code = codes[feature, row]
-            slots[atom, row] = maps[np.uint64(offset + code)] if code >= 0 else -1
-    for combination in range(len(bounds) - 1):
-        out = np.uint64(len(codes) - len(bounds) + 1 + combination)
-        for row in range(codes.shape[1]):
-            codes[out, row] = 0
-        for member in range(bounds[combination], bounds[combination + 1]):
-            own, size = np.uint64(members[member]), np.int32(atoms[members[member], 2])
-            for row in range(codes.shape[1]):
-                cell, slot = codes[out, row], slots[own, row]
-                codes[out, row] = cell * size + slot if cell | slot >= 0 else -1
+            slots[atom, row] = maps.slots[np.uint64(offset + code)] if code >= 0 else -1
+
+
+@lean_kernel
+def _cross(
+    slots: Ints, atoms: Ints, members: Ints, bounds: Ints, first_cells: Ints, cells: Ints
+) -> None:
+    for combination in range(len(cells)):
+        out = cells[combination]
+        for row in range(len(out)):
+            out[row] = 0
+        for member in members[bounds[combination] : bounds[combination + 1]]:
+            size = np.int32(atoms[member, 2])
+            for row in range(len(out)):
+                cell, slot = out[row], slots[np.uint64(member), row]
+                out[row] = cell * size + slot if cell | slot >= 0 else -1
         first = np.int32(first_cells[combination])
-        for row in range(codes.shape[1]):
-            codes[out, row] += first if codes[out, row] >= 0 else 0
+        for row in range(len(out)):
+            out[row] += first if out[row] >= 0 else 0
+
+
+@lean_kernel
+def _walk(nodes: Ints, slots: Ints, first_cell: int, going: Array, out: Ints) -> None:
+    """A step for many rows at a time, with no branch to guess and loads that overlap."""
+    for tree in range(len(out)):
+        for top in range(0, out.shape[1], len(going)):
+            n_rows = min(len(going), out.shape[1] - top)
+            for i in range(n_rows):
+                going[i], out[tree, np.uint64(top + i)] = top + i, tree
+            n_going = np.uint64(n_rows if nodes[tree, CHILD] else 0)
+            while n_going:
+                n_before, n_going = n_going, np.uint64(0)
+                for j in range(n_before):
+                    row = going[j]
+                    node = np.uint32(out[tree, row])
+                    slot = slots[np.uint32(nodes[node, ATOM]), row]
+                    outside = (slot < nodes[node, LOW]) | (slot > nodes[node, HIGH])
+                    node = np.uint32(nodes[node, CHILD] + outside)
+                    out[tree, row], going[n_going] = node, row
+                    n_going += np.uint64(nodes[node, CHILD] > 0)
+        for i in range(out.shape[1]):
+            out[tree, i] += first_cell

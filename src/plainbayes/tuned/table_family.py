@@ -1,87 +1,82 @@
-"""The numbers, categories and dates of a tuned model: weighted views, and their combinations."""
+"""The numbers, categories and dates of a tuned model: how they are counted, read and described."""
 
+import math
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import pairwise
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from itertools import chain, pairwise
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.base.storage import require
-from plainbayes.base.threads import blocks
+from plainbayes.base.codec import Key, decode, encode, require
 from plainbayes.families import association
-from plainbayes.families.family import (
-    Earlier,
-    Family,
-    Fitted,
-    Smoothing,
-    checked_number,
-    counted_in_blocks,
-)
-from plainbayes.families.inputs import Binned, Crossed, Input, Level, Scored, Slots, Tree
-from plainbayes.families.level_family import keys_by_group
-from plainbayes.families.terms import Sheet
-from plainbayes.tallies.grid_counts import GridCounts
-from plainbayes.tallies.summing import sum_codes
-from plainbayes.tuned import table_terms
-from plainbayes.tuned.folded import Folded
-from plainbayes.tuned.forest import ATOM, Forest
-from plainbayes.tuned.joint_curves import JointCurves
+from plainbayes.families.family import Earlier, Family, Fitted, Smoothing, counted_in_blocks
+from plainbayes.families.inputs import NUMBER, TIME, Binned, Crossed, Input, Level, Slots, Tree
+from plainbayes.families.terms import MISSING, Sheet, SheetRows, and_more, factor_cells, number
+from plainbayes.tallies.count_matrix import sum_codes
+from plainbayes.tallies.key_counts import GridCounts
+from plainbayes.tuned.forest import Leaves
+from plainbayes.tuned.joint_curves import Curves, JointCurves
 from plainbayes.tuned.table_design import (
+    ATOM,
+    LEVEL,
+    MISSING_LEVEL,
+    MOST_CELLS,
     Atom,
     CellLayout,
     Combination,
     Feature,
-    bin_slots,
-    read_atoms,
-    read_design,
+    Forest,
+    Positive,
 )
-from plainbayes.tuned.table_estimate import estimate
+from plainbayes.tuned.table_estimate import Cells, TunedTable
 from plainbayes.values.frame import Frame, Names
 from plainbayes.values.labels import Labels
-from plainbayes.values.near_matches import KnownLevels
-from plainbayes.values.vocabulary import UNKNOWN, Vocabulary
+from plainbayes.values.readers import KnownLevels
+from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
 _BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, repr=False)
 class TunedColumns(Family):
-    """`kinds` names each column's plain family. `unit` is the weight of one typical case."""
+    """`kinds` names each column's plain family. `unit` is the weight of one typical case.
 
-    name: ClassVar[str] = "tuned"
-    identifier: ClassVar[str] = "tuned.table"
-    counts_in_batches: ClassVar[bool] = True
-    kinds: Sequence[str]
-    features: Sequence[Feature]
-    combinations: Sequence[Combination]
-    unit: float
-    curves: JointCurves | None = None
-    tested: Sequence[Atom] = ()  # by the forest
-    forest: Forest | None = None
+    The features of bins come before those of levels. Families are compared only by their short
+    fields, since a tuning's signature covers the others.
+    """
+
+    name = "tuned"
+    identifier = "tuned.table"
+    counts_in_batches = True
+    kinds: Sequence[str] = field(compare=False)
+    features: Annotated[Sequence[Feature], Key("readings")] = field(compare=False)
+    combinations: Sequence[Combination] = field(compare=False)
+    unit: Positive
+    curves: JointCurves | None = field(default=None, compare=False)
+    tested: Sequence[Atom] = field(default=(), compare=False)  # by the forest
+    forest: Forest | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        design = read_design(len(self.kinds), self.features, self.combinations)
-        require(all(isinstance(kind, str) for kind in self.kinds), "kinds")
-        checked_number("unit", self.unit, positive=True)
+        features, are_levels = self.features, [feature.part == LEVEL for feature in self.features]
+        require(are_levels == sorted(are_levels), "order of features")
+        for feature in features:
+            feature.check(len(self.kinds))
+        for at, keys, spare, size in chain(self.tested, *(c.atoms for c in self.combinations)):
+            require(0 <= at < len(features), "atom")
+            require(size == len(keys) + spare + (not are_levels[at]) > 0, "atom")
+        for shape in (combination.shape for combination in self.combinations):
+            require(len(shape) > 1 and math.prod(shape) <= MOST_CELLS, "combination")
         if self.curves:
-            self.curves.check(design[0])
+            self.curves.check(features)
         if self.forest:
             self.forest.check(len(self.tested))
-        for name, value in zip(
-            ("kinds", "features", "combinations", "tested"),
-            (tuple(self.kinds), *design, read_atoms(self.tested, design[0])),
-            strict=True,
-        ):
-            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"tuned, with {len(self.combinations)} combinations"
-
-    def __hash__(self) -> int:
-        return hash((len(self.features), len(self.combinations)))  # the fields are long
 
     @cached_property
     def layout(self) -> CellLayout:
@@ -89,65 +84,58 @@ class TunedColumns(Family):
         return CellLayout(self.features, self.combinations, self.tested, self.forest)
 
     def options(self) -> dict[str, Any]:
-        return {
-            "kinds": self.kinds,
-            "unit": self.unit,
-            "readings": [*map(tuple, self.features)],  # as saved files name them
-            "combinations": [([*map(tuple, atoms)], *rest) for atoms, *rest in self.combinations],
-            "curves": self.curves and self.curves.options(),
-            "tested": [*map(tuple, self.tested)],
-            "forest": self.forest and self.forest.options(),
-        }
+        return encode(self)
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
-        curves, tested, forest = (options.get(name) for name in ("curves", "tested", "forest"))
-        return cls(
-            options["kinds"], options["readings"], options["combinations"], options["unit"],
-            JointCurves(*curves) if curves else None, tested or (),
-            Forest(*forest) if forest else None,
-        )  # fmt: skip
+        return decode(cls, options)
 
     def column_names(self, n_columns: int) -> list[str]:
         return list(self.kinds)
 
-    def column_uses(self, n_columns: int) -> list[str]:
-        return table_terms.uses(self.layout, self.combinations, self.curves, n_columns)
-
     def column_kinds(self, n_columns: int) -> list[str]:
         return [{"categorical": "level", "date": "date"}.get(k, "number") for k in self.kinds]
 
+    def column_uses(self, n_columns: int) -> list[str]:
+        uses: list[list[str]] = [[] for _ in self.kinds]
+        for feature in self.features:
+            if feature.views:
+                names = {LEVEL: "categories", NUMBER: f"{feature.n_bins - 1} bins", TIME: "period"}
+                uses[feature.column].append(names.get(feature.part, feature.part))
+        combined = (self._columns_of(combination.atoms) for combination in self.combinations)
+        for column, n in Counter(chain.from_iterable(combined)).items():
+            uses[column].append("in 1 combination" if n == 1 else f"in {n} combinations")
+        for column in self._curved_columns:
+            uses[column].append("joint curves")
+        for column in self._columns_of(self.tested):
+            uses[column].append("trees")
+        spare = {feature.column for feature in self.features if feature.alone and n_columns > 1}
+        return [
+            ", ".join(some) or ("only in partial rows" if column in spare else "no weight")
+            for column, some in enumerate(uses)
+        ]
+
     def tally(self, n_columns: int, n_classes: int) -> GridCounts:
         require(n_columns == len(self.kinds), "number of columns")
-        return GridCounts(
-            *self._owners, n_classes, self.curves.tally(n_classes) if self.curves else None
-        )
+        products = self.curves.tally(n_classes) if self.curves else None
+        return GridCounts(*self._owners, n_classes, products)
 
     def known_levels(self, names: Names, tally: GridCounts) -> dict[Hashable, KnownLevels]:
-        levels, columns = tally.levels, self._owners[1].tolist()
         return {
-            names[column]: KnownLevels(levels.vocabulary, group, levels.cells)
-            for group, column in enumerate(columns)
+            names[column]: KnownLevels(tally.levels.vocabulary, group, tally.levels.cells)
+            for group, column in enumerate(self._owners[1].tolist())
         }
 
     def weight_with_values(self, tally: GridCounts, column: int) -> float:
-        layout = self.layout
-        at = next((at for at, one in enumerate(self.features) if one.column == column), None)
-        if at is None:
-            return 0.0
-        if (group := at - len(layout.binned)) < 0:
-            cells, gap = tally.grid.cells, layout.first_bins[at + 1 : at + 2] - 1
-        else:
-            gap = layout.missing_levels(tally.levels.vocabulary.find)[group : group + 1]
-            cells, gap = tally.levels.cells, gap[gap >= 0]
-        return float(tally.grid.documents.sum() - cells.key_totals(gap).sum())
+        cells = Cells(self.layout, tally)
+        gaps = cells.gaps[[feature.column == column for feature in self.features]][:1]
+        return float((tally.grid.documents.sum() - cells.key_totals(gaps)).sum())
 
     def check_saved(self, tally: GridCounts) -> None:
         require((tally.grid.cells.live_keys() < self.layout.n_cells).all(), "cells")
 
     def count(self, frame: Frame, labels: Labels, threads: int) -> GridCounts:
         layout, n_classes = self.layout, len(labels.classes)
-        levelled = slice(len(layout.binned), len(self.features))
         layout.sources(frame)
 
         def count_block(rows: slice) -> GridCounts:
@@ -155,78 +143,46 @@ class TunedColumns(Family):
             vocabulary, (classes, weights) = tally.levels.vocabulary, labels.at(rows)
             codes = layout.codes(frame, rows, vocabulary)
             layout.combine(codes, layout.slot_maps(vocabulary))
-            tally.levels.count(
-                sum_codes(codes[levelled], classes, weights, vocabulary.size, n_classes)
-            )
-            cells = np.delete(codes, levelled, axis=0)
+            levels, cells = codes[layout.levelled], np.delete(codes, layout.levelled, axis=0)
+            tally.levels.count(sum_codes(levels, classes, weights, vocabulary.size, n_classes))
             tally.grid.count(sum_codes(cells, classes, weights, layout.n_cells, n_classes))
-            tally.grid.documents += np.bincount(
-                classes, np.broadcast_to(weights, len(classes)), n_classes
-            )
+            tally.grid.documents += np.bincount(classes, weights * np.ones(len(classes)), n_classes)
             if self.curves and tally.products:
                 scores = self.curves.standardised(codes, layout.first_bins)
                 values, parts = self.curves.placed(scores, classes, labels.classes)
                 tally.products.count(values, classes, parts, weights)
             return tally
 
-        size = max(4 * _BLOCK_CELLS // self._n_terms, 2000)
+        size = max(4 * _BLOCK_CELLS // layout.n_codes, 2000)
         return counted_in_blocks(count_block, frame, labels, min(size, 100_000), threads)
 
     def table(
         self, tally: GridCounts, smoothing: Smoothing, earlier: Earlier | None = None
-    ) -> Folded:
-        return estimate(
-            self.layout, self.combinations, self.curves, len(self.kinds), tally, self.unit
-        )
+    ) -> TunedTable:
+        layout = self.layout
+        table = TunedTable(Cells(layout, tally), self.combinations, len(self.kinds), self.unit)
+        if self.curves and tally.products:
+            table.views.append(Curves(self.curves, layout, tally.products.sums / self.unit))
+        if self.forest:
+            table.views.append(
+                Leaves(self.forest, layout, tally.grid.cells, self.unit * table.prior)
+            )
+        return table
+
+    def counts(self, fitted: Fitted) -> Cells:
+        """The counts behind the table's keys, which the report shows beside their evidence."""
+        return fitted.table.cells
 
     def row_cost(self, frame: Frame) -> float:
         self.layout.sources(frame)
-        return min(4 * self._n_terms, 1000)
+        return min(4 * self.layout.n_codes, 1000)
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
-        layout = self.layout
-        for part in blocks(rows.stop, max(_BLOCK_CELLS // self._n_terms, 500), rows.start):
-            asked = Vocabulary()  # of its own, to tell a missing value from one never seen
-            codes = layout.codes(frame, part, asked)
-            levels = codes[len(layout.binned) : len(self.features)]
-            ids = fitted.tally.levels.vocabulary.find(asked.strings(), asked.groups[: asked.size])
-            levels[:] = ids.take(levels)
-            yield part, self._completed(codes, fitted)
-
-    def inputs(self, fitted: Fitted) -> list[Input]:
-        layout, levels, first = self.layout, fitted.tally.levels, self.layout.n_cells
-        inputs: list[Input] = []
-        for feature, start in zip(layout.binned, layout.first_bins, strict=False):
-            keys, name = start + np.arange(feature.n_bins), fitted.names[feature.column]
-            inputs.append(Binned(name, keys[:-1], np.array(feature.cuts), feature.part, keys[-1]))
-        for feature, ids, gap in zip(
-            self.features[len(inputs) :], keys_by_group(levels, levels.cells.live_keys()),
-            layout.missing_levels(levels.vocabulary.find), strict=False,
-        ):  # fmt: skip
-            inputs.append(Level(
-                fitted.names[feature.column], first + ids[ids != gap],
-                lambda keys: levels.vocabulary.texts(keys - first),
-                first + gap if gap in ids else UNKNOWN,
-            ))  # fmt: skip
-
-        @cache
-        def coarse(atom: Atom) -> Slots:
-            if atom.feature >= len(layout.binned):  # the map of slots begins with those of levels
-                return Slots(atom.feature, first, fitted.table.slot_maps[1], atom.size)
-            slots = bin_slots(atom, self.features[atom.feature])
-            return Slots(atom.feature, layout.first_bins[atom.feature], slots, atom.size)
-
-        inputs += [
-            Crossed(np.arange(*layout.first_cells[i : i + 2]), [*map(coarse, c.atoms)])
-            for i, c in enumerate(self.combinations)
-        ]
-        if forest := self.forest:
-            members, nodes = [*map(coarse, self.tested)], forest.nodes.tolist()
-            inputs += [Tree(layout.first_node, members, nodes, i) for i in range(forest.n_trees)]
-        if curves := self.curves:
-            bells = fitted.table.joint.bells
-            inputs.append(Scored(curves.features, curves.bin_scores(), curves.fills, bells))
-        return inputs
+        asked = Vocabulary()  # of its own, to tell a missing value from one never seen
+        codes, levelled = self.layout.codes(frame, rows, asked), self.layout.levelled
+        ids = fitted.tally.levels.vocabulary.find(asked.strings(), asked.groups[: asked.size])
+        codes[levelled] = ids.take(codes[levelled])
+        yield rows, self._completed(codes, fitted)
 
     def row_block(self, values: Sequence[Any], fitted: Fitted) -> Ints:
         if "date" in self.kinds:
@@ -234,55 +190,132 @@ class TunedColumns(Family):
         codes = self.layout.row_codes(values, fitted.names, fitted.tally.levels.vocabulary)
         return self._completed(codes, fitted)
 
-    def _completed(self, codes: Ints, fitted: Fitted) -> Ints:
-        """With the combinations filled in, and the levels moved to their place in the table."""
-        layout = self.layout
-        layout.combine(codes, fitted.table.slot_maps)
-        levels = codes[len(layout.binned) : len(self.features)]
-        levels += (levels >= 0) * np.int32(layout.n_cells)
-        return codes
+    def inputs(self, fitted: Fitted) -> list[Input]:
+        layout, cells = self.layout, fitted.table.cells
+        inputs: list[Input] = []
+        for feature, keys, gap in zip(self.features, cells.keys, cells.gaps, strict=False):
+            name, keys = fitted.names[feature.column], keys[keys != gap]
+            if feature.part == LEVEL:
+                inputs.append(Level(name, keys, partial(self._texts, fitted), gap))
+            else:
+                cuts, is_whole = np.array(feature.cuts), feature.is_whole
+                inputs.append(Binned(name, keys, cuts, feature.part, gap, is_whole=is_whole))
+        coarse = cache(lambda atom: self._slots(atom, inputs[atom.feature], fitted))
+        for combination, ends in zip(self.combinations, pairwise(layout.first_cells), strict=True):
+            inputs.append(Crossed(np.arange(*ends), [*map(coarse, combination.atoms)]))
+        if forest := self.forest:
+            members, nodes = [*map(coarse, self.tested)], forest.nodes.tolist()
+            inputs += [Tree(layout.first_node, members, nodes, i) for i in range(forest.n_trees)]
+        return inputs
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
-        layout, grid, levels = self.layout, fitted.tally.grid.cells, fitted.tally.levels
-        cells, ids = grid.live_keys(), levels.cells.live_keys()
-        cells = cells[cells < layout.first_node]
-        terms = np.searchsorted([*layout.first_bins, *layout.first_cells[1:]], cells, "right") - 1
-        terms[cells >= layout.first_cells[0]] += len(self.features) - len(layout.binned)
-        sums = fitted.table.summed_by_column(
-            np.concatenate([cells, layout.n_cells + ids]),
-            np.concatenate([terms, len(layout.binned) + levels.groups[ids]]),
-            np.concatenate([grid.key_totals(cells), levels.cells.key_totals(ids)]),
-            len(fitted.names),
-        )
-        for shared in fitted.table.shared:
-            shared.add_learned(sums)
-        return sums
+        return fitted.table.summed()
 
     def association(self, fitted: Fitted, n_rows: float) -> Array:
-        grid, levels = fitted.tally.grid.cells, fitted.tally.levels
-        bins = (grid.dense(np.arange(*ends)) for ends in pairwise(self.layout.first_bins))
-        ids = levels.cells.live_keys()
-        told = [association.of_ordered(counts, n_rows) for counts in bins]
+        cells, levels = fitted.table.cells, fitted.tally.levels
+        bins, ids = cells.keys[: len(self.layout.binned)], levels.cells.live_keys()
+        told = [association.of_ordered(cells.dense(keys), n_rows) for keys in bins]
         told += association.of_levels(levels.cells, ids, levels.groups[ids], n_rows).tolist()
-        return np.bincount(
-            fitted.table.feature_columns, told[: len(self.features)], len(self.kinds)
-        )
+        columns = [feature.column for feature in self.features]
+        return np.bincount(columns, told[: len(columns)], len(self.kinds))
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        own = table_terms.sheets(self.layout, self.combinations, fitted, limit)
-        return own + table_terms.shared_sheets(self.layout, self.curves, fitted)
+        """The factor of each level, of runs of bins, and of each combination's fullest cells."""
+        table, sheets = fitted.table, []
+        # Of a feature that the joint curves or the trees read, its own view holds what they miss.
+        shared = {*(self.curves.features if self.curves else ()), *(a.feature for a in self.tested)}
+        for at, (read, keys) in enumerate(zip(self.inputs(fitted), table.cells.keys, strict=False)):
+            logs = (table.by_itself if at in shared else table.lookup).evidence(keys, 0)
+            if logs.any():
+                weights, caption = table.cells.key_totals(keys), "factors"
+                if isinstance(read, Binned) and read.part != NUMBER:
+                    caption += f" by {read.part}"
+                if at in shared:
+                    caption += ", if no other column is given"
+                names = tuple(member.column for member in getattr(read, "members", [read]))
+                sheets.append(Sheet(names, caption, _sheet_rows(read, keys, weights, logs, limit)))
+
+        def add_size(columns: list[int], caption: str, heading: str, sizes: Ints) -> None:
+            names = tuple(fitted.names[j] for j in columns)
+            sheets.append(Sheet(names, caption, [(heading, [*map(number, sizes)])]))
+
+        # The other views have too many numbers to read.
+        if self.curves:
+            parts = np.count_nonzero(fitted.tally.products.sums[..., 0, 0], axis=1)
+            add_size(sorted(self._curved_columns), "joint curves", "parts", parts)
+        if self.forest:
+            nodes = np.arange(self.layout.first_node, self.layout.n_cells)
+            leaves = np.bincount(fitted.tally.grid.cells.entries(nodes)[1], None, len(table.prior))
+            caption, columns = f"{self.forest.n_trees} trees", self._columns_of(self.tested)
+            add_size(columns, caption, "leaves that hold the class", leaves)
+        return sheets
+
+    def _completed(self, codes: Ints, fitted: Fitted) -> Ints:
+        """With the combinations filled in, and the levels' ids made keys."""
+        self.layout.combine(codes, fitted.table.cells.slot_maps)
+        levels = codes[self.layout.levelled]
+        levels += (levels >= 0) * np.int32(self.layout.n_cells)
+        return codes
+
+    def _texts(self, fitted: Fitted, keys: Ints) -> list[str]:
+        return fitted.tally.levels.vocabulary.texts(keys - self.layout.n_cells)
+
+    def _slots(self, atom: Atom, read: Any, fitted: Fitted) -> Slots:
+        """An atom of the feature that is read as `read`."""
+        maps, is_binned = fitted.table.cells.slot_maps, isinstance(read, Binned)
+        offset = maps.atoms[self.layout.atoms.index(atom), 1] if is_binned else -self.layout.n_cells
+
+        def of_keys(keys: Ints) -> Ints:
+            return np.where(keys >= 0, maps.slots.take(keys + offset, mode="clip"), -1)
+
+        def names() -> list[str]:
+            if is_binned:
+                runs = pairwise([0, *atom.keys, len(read.keys)])
+                return [read.name(*run) for run in runs] + [MISSING]
+            texts = [*read.texts(read.keys), MISSING_LEVEL]
+            known = dict(zip(level_fingerprints(Strings.of(texts)).tolist(), texts, strict=True))
+            return [_level_name(known.get(key, "(gone)")) for key in atom.keys] + ["(other)"]
+
+        return Slots(atom.feature, read.column, of_keys, atom.size, names)
+
+    def _columns_of(self, atoms: Sequence[Atom]) -> list[int]:
+        return sorted({self.features[atom.feature].column for atom in atoms})
 
     @property
-    def _n_terms(self) -> int:
-        return self.layout.n_terms
+    def _curved_columns(self) -> list[int]:
+        return [self.features[at].column for at in self.curves.features] if self.curves else []
 
     @cached_property
     def _owners(self) -> tuple[Ints, Ints]:
+        """The column that each cell is about, and each group of levels: for naming it in errors."""
         layout, columns = self.layout, np.array([feature.column for feature in self.features], int)
         firsts = [*range(len(layout.binned)), *(c.atoms[0].feature for c in self.combinations)]
-        sizes = np.diff([*layout.first_bins, *layout.first_cells[1:]])
-        owners = columns[firsts].repeat(sizes)
+        owners = columns[firsts].repeat(np.diff([*layout.first_bins, *layout.first_cells[1:]]))
         if forest := self.forest:
             tested = np.array([atom.feature for atom in self.tested])
             owners = np.append(owners, columns[tested[forest.nodes[forest.parents, ATOM]]])
-        return owners, columns[len(layout.binned) :]
+        return owners, columns[layout.levelled]
+
+
+def _sheet_rows(read: Any, keys: Ints, weights: Floats, logs: Floats, limit: int) -> SheetRows:
+    """An input's rows, from the weight counted in each of its keys and their evidence."""
+    if isinstance(read, Binned):  # too many bins are pooled, and their evidence is averaged
+        bounds = np.linspace(0, len(read.keys), min(limit, len(read.keys)) + 1).round().astype(int)
+        rows = [
+            (read.name(a, b), factor_cells(np.average(logs[a:b], 0, weights[a:b] + 1e-12)))
+            for a, b in pairwise(bounds.tolist())
+        ]
+        return [*rows, (MISSING, factor_cells(logs[-1]))] if weights[-1] else rows
+    if isinstance(read, Crossed):
+        shown = np.argsort(-weights, kind="stable")[:limit].tolist()
+        headings = [*map(", ".join, zip(*read.names(keys[shown] - read.keys[0]), strict=True))]
+    else:
+        texts = read.texts(keys)
+        shown = np.lexsort((level_fingerprints(Strings.of(texts)), -weights))[:limit].tolist()
+        shown.sort(key=lambda at: (-weights[at], texts[at]))
+        headings = [_level_name(texts[at]) for at in shown]
+    return and_more([*zip(headings, map(factor_cells, logs[shown]), strict=True)], len(keys))
+
+
+def _level_name(text: str) -> str:
+    return MISSING if text == MISSING_LEVEL else text

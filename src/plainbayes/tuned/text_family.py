@@ -1,76 +1,153 @@
 """The text of a tuned model: weighted views of word counts, and a fixed weight for each word."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from plainbayes.base.arrays import NOTHING, Array, Floats, Ints, grown
-from plainbayes.base.storage import require
-from plainbayes.compiling import lean_kernel
-from plainbayes.errors import CellError
+from plainbayes.base.arrays import Array, Floats, Ints, grown
+from plainbayes.base.codec import Key, Shape, Within, decode, encode, require
+from plainbayes.errors import CellError, ExportError
 from plainbayes.families import association
-from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
+from plainbayes.families.estimates import Heading
+from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.inputs import Counted
-from plainbayes.families.tags import check_separator
-from plainbayes.families.terms import Sheet, Term, and_more, fraction, number
-from plainbayes.families.text import Text
+from plainbayes.families.terms import Factor, Sheet, and_more, factor_cells, fraction
+from plainbayes.families.text import Text, check_separator
 from plainbayes.families.transform import Transform
 from plainbayes.tables.linear import Amounts, Linear
-from plainbayes.tables.scaled import Scaled, damping
-from plainbayes.tables.table import Gains
-from plainbayes.tallies.count_matrix import SIZE, START
+from plainbayes.tables.lookup import Gains
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, rows_of
+from plainbayes.tallies.count_matrix import SIZE
 from plainbayes.tallies.key_counts import WordCounts
 from plainbayes.tallies.tally import Changed
-from plainbayes.tuned.word_ratios import (
+from plainbayes.tuned.table_design import Positive
+from plainbayes.tuned.text_estimate import (
     STRENGTHS,
     WORD,
+    Damped,
+    Views,
     class_shares,
+    damping,
     fill_gains,
     n_views,
+    place_weights,
     sorts_of,
 )
-from plainbayes.tuned.word_weights import WordWeights
-from plainbayes.values.frame import Frame, SparseFrame
+from plainbayes.values.frame import Frame, Names, SparseFrame
+from plainbayes.values.labels import class_fingerprints
 from plainbayes.values.numbers import refuse_huge
-from plainbayes.values.strings import Strings
-from plainbayes.words.cut import Cut
-from plainbayes.words.lexicon import Lexicon
+from plainbayes.values.strings import Strings, Vocabulary
+from plainbayes.words.cut import Bags, Cut
+from plainbayes.words.disguises import Lexicon
 from plainbayes.words.tokenizer import Tokens
+
+
+@dataclass
+class _SavedWeights:
+    text: Array
+    lengths: Annotated[Array, Shape("words")]
+    values: Annotated[Array, Shape("words", "classes")]
+    fingerprints: Annotated[Sequence[int], Shape("classes"), Key("marks")]
+
+
+class WordWeights:
+    """The weight that tuning gave each word for each class. Learning leaves them as they are.
+
+    They never change in place, so copies of a model can share them.
+    """
+
+    def __init__(self, words: Strings, values: Array, fingerprints: Sequence[int]) -> None:
+        """(words, classes) `values`, for the classes that have these fingerprints."""
+        self._words, self.fingerprints = Vocabulary(), list(fingerprints)
+        self._words.add(words)
+        require(self._words.size == len(values), "word weights")
+        self._values, self._is_kept = values, np.ones(len(values), bool)
+
+    @classmethod
+    def of(cls, words: Strings, values: Array, classes: Sequence[Any]) -> Self:
+        """In an order that says nothing of the order of the rows."""
+        order = np.argsort(words.fingerprints())
+        return cls(words.take(order), values[order], class_fingerprints(classes))
+
+    @classmethod
+    def from_saved(cls, saved: _SavedWeights) -> Self:
+        """The reverse of `to_saved`."""
+        return cls(Strings.unpacked(saved.text, saved.lengths), saved.values, saved.fingerprints)
+
+    def to_saved(self) -> _SavedWeights:
+        """All but the words that were erased."""
+        kept = np.flatnonzero(self._is_kept)
+        return _SavedWeights(
+            *self._words.strings(kept).packed(), self._values[kept], self.fingerprints
+        )
+
+    def find(self, words: Strings) -> Ints:
+        """Each word's row of `for_classes`, or -1."""
+        rows = self._words.find(words)
+        rows[rows >= 0] = np.where(self._is_kept[rows[rows >= 0]], rows[rows >= 0], -1)
+        return rows
+
+    def for_classes(self, classes: Sequence[Any]) -> Floats:
+        """(words, classes) weights."""
+        return self.in_order(self._values, classes)
+
+    def in_order(self, values: Array, classes: Sequence[Any]) -> Floats:
+        """Columns for the classes tuned on, as these. A later class has zeros, the average."""
+        fingerprints = class_fingerprints(classes)
+        if fingerprints == self.fingerprints and values.shape[1]:
+            return values.astype(np.float64)
+        position = dict(zip(self.fingerprints, range(values.shape[1]), strict=False))
+        padded = np.hstack([values, np.zeros((len(values), 1))])
+        return padded.take([position.get(fingerprint, -1) for fingerprint in fingerprints], axis=1)
+
+    def with_those_of(self, other: Self, words: Strings) -> Self:
+        """With the other's weights for any of these words that have none here."""
+        theirs = other.find(words)
+        wanted = (theirs >= 0) & (self.find(words) < 0)
+        if not wanted.any():
+            return self
+        ours, (text, lengths) = self.to_saved(), words.take(wanted).packed()
+        both = Strings.unpacked(np.append(ours.text, text), np.append(ours.lengths, lengths))
+        values = np.vstack([ours.values, other._values[theirs[wanted]]])
+        return type(self)(both, values, self.fingerprints)
+
+    def without(self, words: Strings) -> Self:
+        """With these words erased."""
+        rows = self.find(words)
+        if (rows < 0).all():
+            return self
+        fewer = copy(self)
+        fewer._is_kept = self._is_kept.copy()
+        fewer._is_kept[rows[rows >= 0]] = False
+        return fewer
 
 
 @dataclass(frozen=True, repr=False)
 class TunedText(Text):
     """`views` has a weight for each band and strength. `unit` is the weight of a typical case."""
 
-    identifier: ClassVar[str] = "tuned.text"
-    counts_in_batches: ClassVar[bool] = True
+    identifier = "tuned.text"
+    counts_in_batches = True
     ngrams: int = 2
     punctuation: bool = True
     disguises: bool = False
     simplified: bool = False
     native: str = ""  # accented letters of the text's own language, which are no disguise
-    views: Sequence[float] = ()  # until it is tuned
-    power: float = 0.45
-    caution: float = 0.0
-    biases: Sequence[float] = ()  # for the classes of the word weights; earned with trust
-    unit: float = 1.0
-    word_weights: Any = field(default=None, compare=False)  # a tuning's signature covers them
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checked_number("caution", self.caution)
-        checked_number("unit", self.unit, positive=True)
-        require(math.isfinite(sum(self.views)) and 0 <= self.power <= 1, "view")
-        object.__setattr__(self, "views", tuple(map(float, self.views)))
-        object.__setattr__(self, "biases", tuple(map(float, self.biases)))
-        require(math.isfinite(sum(self.biases)), "biases")
-        require(isinstance(self.native, str), "native letters")
-        if isinstance(self.word_weights, dict):
-            object.__setattr__(self, "word_weights", WordWeights(**self.word_weights))
+    # A tuning's signature covers the long fields, so they need no comparing.
+    views: Sequence[float] = field(default=(), compare=False)  # none until it is tuned
+    power: Annotated[float, Within(0, math.nextafter(1, 2))] = 0.45
+    caution: Annotated[float, Within(0)] = 0.0
+    # For the classes of the word weights. A document earns them with its trust.
+    biases: Sequence[float] = field(default=(), compare=False)
+    unit: Positive = 1.0
+    word_weights: WordWeights = field(
+        default=WordWeights(Strings.of([]), np.zeros((0, 0)), ()), compare=False
+    )
 
     def __repr__(self) -> str:
         return f"tuned {self.name}"
@@ -81,22 +158,26 @@ class TunedText(Text):
 
     @cached_property
     def cut(self) -> Cut:
-        foldings = bool(self.disguises), bool(self.simplified)
-        return Cut(self.ngrams, self.punctuation, self.chars, *foldings)
+        return Cut(self.ngrams, self.punctuation, self.chars, self.disguises, self.simplified)
 
     def lexicon(self, fitted: Fitted) -> Lexicon | None:
         return fitted.table.lexicon
 
     def column_uses(self, n_columns: int) -> list[str]:
-        return ["weighted words" + " and pieces of words" * bool(self.chars)] * n_columns
+        return [
+            "weighted words and pieces of words" if self.chars else "weighted words"
+        ] * n_columns
 
     def options(self) -> dict[str, Any]:
-        return super().options() | {"word_weights": self.word_weights.content()}
+        return encode(self)
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        return decode(cls, options)
 
     def check_saved(self, tally: WordCounts) -> None:
         require(len(self.views) == n_views(bool(self.chars)), "number of views")
-        require(isinstance(self.word_weights, WordWeights), "word weights")
-        require(len(self.biases) in (0, self.word_weights.n_classes), "biases")
+        require(len(self.biases) in (0, len(self.word_weights.fingerprints)), "biases")
 
     def after_forgetting(self, tally: WordCounts, changed: Changed) -> Self:
         assert changed is not None
@@ -112,63 +193,82 @@ class TunedText(Text):
         return self if more is self.word_weights else replace(self, word_weights=more)
 
     def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
-        cells, n_classes = tally.cells, len(tally.documents)
-        shares = class_shares(cells.totals[0])
-        if earlier is None:
-            weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
-            biases = self.word_weights.in_order(np.array([self.biases]), smoothing.classes)[0]
-            values, per_key, rows = NOTHING, NOTHING, weights.rows[:0]
+        cells, shares = tally.cells, class_shares(tally.cells.totals[0])
+        old = earlier.table if earlier else self._blank_table(tally, smoothing)
+        if earlier and np.array_equal(shares, old.shares):
+            keys = earlier.changed[earlier.changed >= 0]
         else:
-            weights, counted = earlier.table.weighted.gains, earlier.table.counted
-            biases = earlier.table.biases
-            values, per_key, rows = counted.gains.values, counted.per_key, weights.rows
-        if earlier is None or (shares != earlier.table.shares).any():
-            changed: Ints = np.arange(tally.vocabulary.size, dtype=np.int32)
-        else:
-            changed = earlier.changed
-        changed, rows = changed[changed >= 0], grown(rows, len(cells.rows))
-        values, per_key = grown(values, len(cells.counts)), grown(per_key, len(cells.rows))
-        words = tally.vocabulary.strings(changed)
-        kinds, are_words = sorts_of(words, bool(self.chars))
-        fill_gains(
-            changed, kinds, cells.rows, cells.labels, cells.counts, float(self.unit),
-            shares, np.array(self.views).reshape(-1, len(STRENGTHS)), values, per_key,
-        )  # fmt: skip
-        is_word = grown(earlier.table.are_words if earlier else np.zeros(0, bool), len(cells.rows))
-        is_word[changed] = are_words
-        found = self.word_weights.find(words)
-        n_apart = _place_weights(
-            changed, found, cells.rows, n_classes, weights.values, values, rows
+            keys = np.arange(tally.vocabulary.size, dtype=np.int32)
+        gains = Gains(cells.rows, cells.labels, grown(old.gains.values, len(cells.counts)))
+        apart = old.apart.gains._replace(rows=grown(old.apart.gains.rows, len(cells.rows)))
+        per_key, is_known, is_word = (
+            grown(by_key, len(cells.rows)) for by_key in (old.per_key, old.is_known, old.is_word)
         )
-        nothing = np.zeros(n_classes)
-        counted = Linear(Gains(cells.rows, cells.labels, values), nothing, per_key=per_key)
-        weighted = Linear(weights._replace(rows=rows), nothing)
-        any_apart = bool(n_apart or (earlier and earlier.table.any_apart))
-        lexicon = None
-        if self.disguises:
-            lexicon = earlier.table.lexicon if earlier else Lexicon(tally.vocabulary, self.native)
-            lexicon.update(changed, cells.key_totals(changed), kinds == WORD)
-        return Scaled(
-            counted, weighted, self.power, self.caution, biases, is_word, shares, any_apart, lexicon
+        words = tally.vocabulary.strings(keys)
+        kinds, are_words = sorts_of(words, bool(self.chars))
+        is_known[keys] = gains.knows(keys)
+        is_word[keys] = is_known[keys] & are_words
+        views = Views(np.reshape(self.views, (-1, len(STRENGTHS))), shares, float(self.unit))
+        fill_gains(gains, keys, kinds, cells.counts, views, per_key)
+        n_apart = place_weights(gains, keys, self.word_weights.find(words), apart, len(shares))
+        if old.lexicon:
+            old.lexicon.update(keys, cells.key_totals(keys), kinds == WORD)
+        return replace(
+            old,
+            gains=gains,
+            per_key=per_key,
+            apart=Linear(apart, old.per_token),
+            any_apart=old.any_apart or n_apart > 0,
+            is_known=is_known,
+            is_word=is_word,
+            shares=shares,
+        )
+
+    def _blank_table(self, tally: WordCounts, smoothing: Smoothing) -> Damped:
+        """One with the tuned weights in it, and no key yet."""
+        weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
+        nothing = np.zeros(len(smoothing.classes))
+        return Damped(
+            Gains.full(np.zeros((0, 1))),
+            nothing,
+            apart=Linear(weights._replace(rows=weights.rows[:0]), nothing),
+            any_apart=False,
+            power=self.power,
+            caution=self.caution,
+            biases=self.word_weights.in_order(np.array([self.biases]), smoothing.classes)[0],
+            is_known=np.zeros(0, bool),
+            is_word=np.zeros(0, bool),
+            shares=nothing,
+            lexicon=Lexicon(tally.vocabulary, self.native) if self.disguises else None,
         )
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
-        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
-        which, labels, counts = tally.cells.entries(keys)
-        return fitted.table.summed_by_column(
-            keys[which], labels, counts, tally.documents, len(fitted.names)
-        )
+        cells, keys = fitted.tally.cells, fitted.tally.cells.live_keys()
+        columns = self.columns_of(keys, fitted.tally.vocabulary)
+        bounds = np.bincount(columns + 1, None, len(fitted.names) + 1).cumsum()
+        keys = keys[np.argsort(columns, kind="stable")]
+        return fitted.table.summed(Bags(bounds, keys), cells.entries(keys), fitted.tally.documents)
 
-    def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
-        damping, trust = fitted.table.factors(block)
-        logs, bias = fitted.table.evidence(keys) * damping, fitted.table.biases * trust
-        tally, columns = fitted.tally, tuple(fitted.names)
-        seen = [fraction(total, tally.documents.sum()) for total in tally.cells.key_totals(keys)]
-        details = zip(tally.vocabulary.texts(keys), logs, seen, strict=True)
-        terms = [
-            Term(columns, word, log, overall=overall, count=1) for word, log, overall in details
+    def word_factors(
+        self, fitted: Fitted, block: Amounts, keys: Ints, amounts: Floats
+    ) -> list[Factor]:
+        tally, (damped, trusted) = fitted.tally, fitted.table.dampings(NUMBERS, block)
+        logs, bias = fitted.table.evidence(keys) * damped, fitted.table.biases * trusted
+        *headings, absent = self.headings(tally.vocabulary.texts(keys), fitted.names)
+        factors = [
+            Factor(*heading, log, overall=fraction(total, tally.documents.sum()), count=1)
+            for heading, log, total in zip(
+                headings, logs, tally.cells.key_totals(keys), strict=True
+            )
         ]
-        return terms + [Term(columns, "absent words", bias)] * bool(bias.any())
+        return [*factors, Factor(*absent, bias)] if bias.any() else factors
+
+    def dampings(self, block: Amounts, fitted: Fitted) -> Floats:
+        return fitted.table.dampings(NUMBERS, block)[0]
+
+    def usual_damping(self, tally: WordCounts) -> float:
+        n_tokens = tally.cells.totals.sum() / max(tally.documents.sum(), 1e-300)
+        return float(damping(n_tokens, n_tokens, self.power, self.caution))
 
     def telling_words(self, fitted: Fitted, limit: int) -> list[Ints]:
         """For each class, the keys that do most for it, by evidence and by frequency."""
@@ -180,47 +280,25 @@ class TunedText(Text):
         logs = fitted.table.evidence(keys)
         worth = (logs - logs.mean(axis=1, keepdims=True)) * np.sqrt(cells.dense(keys))
         best = np.argsort(-worth, axis=0, kind="stable")[:limit]
-        return [keys[own[worth[own, c] > 0]] for c, own in enumerate(best.T)]
+        return [keys[some[worth[some, c] > 0]] for c, some in enumerate(best.T)]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         tally, by_class = fitted.tally, self.telling_words(fitted, limit)
-        in_turn = [own[i] for i in range(limit) for own in by_class if i < len(own)]
+        in_turn = [keys[i] for i in range(limit) for keys in by_class if i < len(keys)]
         keys = np.array(list(dict.fromkeys(in_turn))[:limit], np.int32)
-        typical = tally.cells.totals.sum() / max(tally.documents.sum(), 1e-300)
-        logs = fitted.table.evidence(keys) * damping(typical, typical, self.power, self.caution)
-        factors = [[number(factor, 3) for factor in row] for row in np.exp(logs)]
-        rows = [*zip(tally.vocabulary.texts(keys), factors, strict=True)]
+        logs = fitted.table.evidence(keys) * self.usual_damping(tally)
+        rows = [*zip(tally.vocabulary.texts(keys), map(factor_cells, logs), strict=True)]
         size = tally.cells.distinct[0]
         caption = f"factors in a document of usual length; a vocabulary of {size:,}"
         return [Sheet(tuple(fitted.names), caption, and_more(rows, size))]
-
-
-@lean_kernel
-def _place_weights(
-    keys: Ints, found: Ints, rows: Ints, n_classes: int,
-    weights: Floats, values: Floats, apart: Ints,
-) -> int:  # fmt: skip
-    """Add each word's weights to its gains if it has a cell for every class, so that scoring reads
-    one row and not two. Otherwise point `apart` at them. Returns how many are apart."""
-    n_apart = 0
-    for i in range(len(keys)):
-        key, first = keys[i], found[i] * n_classes
-        apart[key, START], apart[key, SIZE] = 0, 0
-        if first >= 0 and rows[key, SIZE] == n_classes:
-            for label in range(n_classes):
-                values[rows[key, START] + label] += weights[first + label]
-        elif first >= 0 and rows[key, SIZE]:
-            apart[key, START], apart[key, SIZE] = first, n_classes
-            n_apart += 1
-    return n_apart
 
 
 @dataclass(frozen=True, repr=False)
 class TunedTags(TunedText):
     """Tags, each weighed as a word is."""
 
-    name: ClassVar[str] = "tags"
-    identifier: ClassVar[str] = "tuned.tags"
+    name = "tags"
+    identifier = "tuned.tags"
     ngrams: int = 1
     separator: str = "|"
 
@@ -243,7 +321,7 @@ class TunedNames(TunedText):
     They are not cut into words, so that SQLite can read them as it can any other column of a table.
     """
 
-    identifier: ClassVar[str] = "tuned.names"
+    identifier = "tuned.names"
     ngrams: int = 1
     whole: bool = False  # whether each counts as itself too; no use, if none repeats
 
@@ -259,10 +337,10 @@ class TunedNames(TunedText):
 class TunedCounts(TunedText):
     """A wide sparse matrix, read as text: a row's words are the numbers of its nonzero columns."""
 
-    name: ClassVar[str] = "multinomial"
-    identifier: ClassVar[str] = "tuned.counts"
+    name = "multinomial"
+    identifier = "tuned.counts"
     kind = "number"
-    one_column_each: ClassVar[bool] = False
+    one_column_each = False
 
     def tokens_in(self, frame: Frame, rows: slice, lexicon: Any = None) -> tuple[Tokens, None]:
         from scipy import sparse
@@ -282,34 +360,34 @@ class TunedCounts(TunedText):
         columns = Strings.from_integers(matrix.indices, ~(np.abs(values) > 0))
         return Tokens(columns, matrix.indptr.astype(np.int64)), None
 
-    def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
-        table, known = super().table(tally, smoothing, earlier), earlier and earlier.table.columns
-        fresh = np.arange(0 if known is None else len(known), tally.vocabulary.size, dtype=np.int32)
-        columns = tally.vocabulary.strings(fresh).to_integers()
-        table.columns = columns if known is None else np.append(known, columns)
-        return table
+    def columns_of(self, keys: Ints, vocabulary: Vocabulary) -> Ints:
+        return vocabulary.strings(keys).to_integers()
+
+    def headings(self, words: list[str], names: Names) -> list[Heading]:
+        return [*(((names[int(word)],), "present") for word in words), (tuple(names), "absent")]
+
+    def by_column(self, on: Arithmetic, block: Amounts, fitted: Fitted) -> Iterator[Share]:
+        if on is not NUMBERS:
+            raise ExportError("SQL has no contributions for a tuned model of a wide sparse matrix.")
+        table, (bounds, keys, _), n_columns = fitted.table, block.present, len(fitted.names)
+        dampings, trusts = table.dampings(on, block)
+        logs = np.tile(table.biases[:, None] * trusts / n_columns, (n_columns, 1, 1))
+        rows, keys = rows_of(bounds)[keys >= 0], keys[keys >= 0]
+        columns = self.columns_of(keys, fitted.tally.vocabulary)
+        logs[columns, :, rows] += table.evidence(keys) * dampings[rows, None]
+        yield slice(None), logs
 
     def association(self, fitted: Fitted, n_rows: float) -> Array:
         tally, keys = fitted.tally, fitted.tally.cells.live_keys()
         by_key = association.of_keys(tally.cells, keys, tally.documents, n_rows)
-        return np.bincount(fitted.table.columns[keys], by_key, len(fitted.names))
+        return np.bincount(self.columns_of(keys, tally.vocabulary), by_key, len(fitted.names))
 
     def inputs(self, fitted: Fitted) -> list[Counted]:
         keys = fitted.tally.cells.live_keys()
-        columns = [fitted.names[int(j)] for j in fitted.tally.vocabulary.texts(keys)]
+        columns = [fitted.names[j] for j in self.columns_of(keys, fitted.tally.vocabulary)]
         return [Counted(columns, keys, above=0.0, transform=Transform("abs(x)"))]
 
     def row_sizes(self, frame: Frame) -> Array:
         if isinstance(frame, SparseFrame):
             return np.array([16 + 6 * frame.matrix.indptr[-1] / frame.n_rows])
         return np.array([len(frame.numbers.names)])
-
-    def word_terms(self, fitted: Fitted, block: Amounts, keys: Ints, counts: Array) -> list[Term]:
-        terms = super().word_terms(fitted._replace(names=()), block, keys, counts)
-        present = [
-            replace(term, columns=(fitted.names[int(term.value)],), value="present")
-            for term in terms[: len(keys)]
-        ]
-        return present + [
-            Term(tuple(fitted.names), "absent", t.log_evidence) for t in terms[len(keys) :]
-        ]
