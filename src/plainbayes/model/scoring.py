@@ -86,8 +86,8 @@ class Score:
     def __init__(self, model: "Model", log_prior: Floats | None = None) -> None:
         self.model, self.log_prior = model, model.log_prior() if log_prior is None else log_prior
         self.counted = [
-            Term(number, part.family, part.fitted(model.smoothing))
-            for number, part in enumerate(model.parts)
+            Term(number, model.parts[number].family, fitted)
+            for number, fitted in enumerate(model.fitted())
         ]
         self.sliding: list[Term] = []
         self.corrected: list[Any] = []
@@ -341,6 +341,15 @@ def _answers(
 
         run_all(answer, score.runs(frames, n_rows), threads)
     return out
+
+
+def as_array(values: Sequence[Any]) -> Array:
+    """Labels or actions in an array that gives each back as it was."""
+    if len(set(map(type, values))) == 1 and isinstance(values[0], bool | int | float):
+        array = np.array(values)
+        if array.tolist() == list(values):
+            return array
+    return np.fromiter(values, object, len(values))
 
 
 def to_log_posterior(scores: Floats) -> None:
