@@ -25,8 +25,8 @@ from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.trees import Trees
 from plainbayes.tuning.weights import Column, Subject, View, Weights, dense_view, log_losses
 from plainbayes.tuning.words import Documents, WordCounts, WordSvms, centred
-from plainbayes.values.fingerprints import class_fingerprints
 from plainbayes.values.frame import Names, SparseFrame
+from plainbayes.values.labels import class_fingerprints
 
 FEWEST_CASES = 30  # to check anything on, or to doubt the classes' shares
 _FEWEST_ROWS = 10  # to cut bins from

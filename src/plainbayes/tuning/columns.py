@@ -34,11 +34,8 @@ from plainbayes.tuned.table_design import (
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuning.folds import FoldCounts, Folds, TuningRows
 from plainbayes.tuning.weights import Column, Proposal, Proposer, View, Weights
-from plainbayes.values.fingerprints import level_fingerprints
-from plainbayes.values.frame import Frame
-from plainbayes.values.levels import level_codes
-from plainbayes.values.strings import Strings
-from plainbayes.values.vocabulary import Vocabulary
+from plainbayes.values.frame import Frame, level_codes
+from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
 # A view of a feature is a (blur, shrinkage). Here each has its share of the plain model's weight.
 Shares = dict[tuple[float, float], float]

@@ -15,7 +15,7 @@ from plainbayes.model.schema import Schema
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame, SparseFrame
 from plainbayes.values.numbers import refuse_huge
-from plainbayes.values.vocabulary import first_sightings
+from plainbayes.values.strings import first_sightings
 from plainbayes.words.cut import Cut, tokens_of
 
 _MOST_TRAITS = 48  # enough to tell any two rows apart, and few enough to multiply their chances

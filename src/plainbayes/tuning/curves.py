@@ -21,7 +21,7 @@ from plainbayes.tuned.table_design import NUMBER
 from plainbayes.tuning.columns import CASES_FOR_CURVES, ColumnViews, CutFeature
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, Subject, View, Weights, dense_view
-from plainbayes.values.fingerprints import class_fingerprints
+from plainbayes.values.labels import class_fingerprints
 
 _FOLDS = 5
 _LEAST_GAIN = 0.002  # of the cost

@@ -15,12 +15,11 @@ from plainbayes.compiling import lean_kernel
 from plainbayes.errors import CellError, DataError
 from plainbayes.model.examples import Examples
 from plainbayes.tuning.copies import Trait, agreement, find_cases, level_hashes, mixed, seconds
-from plainbayes.values.kinds import LEVEL
+from plainbayes.values.guess import guess_kind
 from plainbayes.values.labels import Label
-from plainbayes.values.near_matches import NOTHING_KNOWN
-from plainbayes.values.readers import reader_for
-from plainbayes.values.typed_columns import guess_kind
-from plainbayes.values.vocabulary import first_sightings
+from plainbayes.values.notation import LEVEL
+from plainbayes.values.readers import NOTHING_KNOWN, reader_for
+from plainbayes.values.strings import first_sightings
 
 _STRETCHES, _FEWEST_STRETCHES = 100, 20
 _FOLDS = 20

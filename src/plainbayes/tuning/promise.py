@@ -26,7 +26,7 @@ from plainbayes.tuning.copies import Trait, agreement
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import log_losses, odds_against
 from plainbayes.values.labels import Labels
-from plainbayes.values.vocabulary import first_sightings
+from plainbayes.values.strings import first_sightings
 from plainbayes.words.cut import GAP
 
 _FOLDS, _AMPLE_CASES = (4, 10), 700  # a fold is a quarter of the rows, or of many rows a tenth

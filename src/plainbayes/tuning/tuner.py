@@ -18,7 +18,6 @@ from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
 from plainbayes.families.text import Text
 from plainbayes.model.examples import Examples, new_model
-from plainbayes.model.guess import named_as_identifier
 from plainbayes.model.model import Model
 from plainbayes.model.schema import Group, Schema
 from plainbayes.model.settings import Settings
@@ -30,6 +29,7 @@ from plainbayes.tuning.promise import group_column, held_out, mean_and_error, te
 from plainbayes.tuning.weights import log_losses
 from plainbayes.tuning.words import Documents
 from plainbayes.values.column import Column
+from plainbayes.values.guess import named_as_identifier
 from plainbayes.words.tokenizer import alphabet, fold
 
 Progress = Callable[[str, float], None]

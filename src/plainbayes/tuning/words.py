@@ -14,7 +14,7 @@ from plainbayes.base.arrays import Array, Floats, Ints, frozen, in_order, run_al
 from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.compiling.machine import prefetch
 from plainbayes.tables.scaled import damping, trust
-from plainbayes.tallies.summing import sum_bags
+from plainbayes.tallies.count_matrix import sum_bags
 from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuned.word_ratios import (
     N_FREQUENCIES,
@@ -36,8 +36,8 @@ from plainbayes.tuning.weights import (
     dense_view,
 )
 from plainbayes.values.frame import Frame
-from plainbayes.values.vocabulary import Vocabulary
-from plainbayes.words.bags import Bags
+from plainbayes.values.strings import Vocabulary
+from plainbayes.words.cut import Bags
 
 _CAUTION = 1.0  # one known word earns half the trust that many do
 _PLAIN_COUNTS, _PLAIN_WORD_WEIGHTS = 0.4, 0.75
