@@ -13,7 +13,7 @@ from scipy.stats import multivariate_t
 import plainbayes as pb
 from plainbayes.model import file
 from plainbayes.model.examples import examples
-from plainbayes.model.scoring import posteriors
+from plainbayes.model.model import Model
 from plainbayes.tables.bells import FREEDOM, Bells, pair_products
 from plainbayes.tuned.forest import CHILD
 from plainbayes.tuning.folds import FoldCounts
@@ -43,16 +43,16 @@ def fitted():
 
 
 def counted(*batches):
-    """The tuning of `fitted`, with only these rows counted."""
-    model = fitted().model_.empty(fitted().model_.settings)
+    """The tuning of `fitted`, with only these rows counted, and no corrections."""
+    model = Model(fitted().model_.schema, fitted().model_.settings)
     for X, y in batches:
         rows = examples(model.schema.frame(X), y)
         model.learn(rows.frame, rows.labels)
-    return model
+    return pb.NaiveBayes.around(model)
 
 
 def chances(model):
-    return posteriors(model, measurements(200, 9, gaps=0.05)[0])
+    return model.predict_proba(measurements(200, 9, gaps=0.05)[0])
 
 
 def test_bells_are_students_densities():
@@ -100,13 +100,13 @@ def test_batches_rows_merging_and_forgetting_give_one_count():
     first, (X, y) = measurements(300, 2, gaps=0.05), measurements(12, 3, gaps=0.05)
     y[:2] = "new"
     whole, merged, by_row = counted(first, (X, y)), counted((X, y)), counted(first)
-    merged.add(counted(first))
+    merged = pb.merge([merged, counted(first)])
     for row, label in zip(X.to_dicts(), y.tolist(), strict=True):
-        by_row.learn_row(row, label)
+        by_row.learn_one(row, label)
     assert_allclose(chances(merged), chances(whole), atol=1e-9)
     assert_allclose(chances(by_row), chances(whole), atol=1e-9)
     for row, label in zip(X.to_dicts(), y.tolist(), strict=True):
-        whole.forget_row(row, label)
+        whole.forget_one(row, label)
     assert_allclose(chances(whole), chances(counted(first)), atol=1e-9)
 
 

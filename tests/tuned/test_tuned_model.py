@@ -330,9 +330,9 @@ def test_word_weights_merge_in_either_order():
     )
     whole = pb.TunedNaiveBayes().fit(texts, y)
     halves = [pickle.loads(pickle.dumps(whole)).forget(texts[i::2], y[i::2]) for i in (0, 1)]
+    empty = pickle.loads(pickle.dumps(whole)).forget(texts, y)
     for first, second in (halves, halves[::-1]):
-        merged = pickle.loads(pickle.dumps(first))
-        merged.model_.add(second.model_)
+        merged = pb.merge([first, second], base=empty)
         assert_allclose(merged.predict_proba(texts), whole.predict_proba(texts))
 
 

@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 
 import plainbayes as pb
 from plainbayes.model.examples import examples, new_model
+from plainbayes.model.model import Settings
 from plainbayes.model.scoring import log_posteriors
-from plainbayes.model.settings import Settings
 from plainbayes.tuned.cell_ratios import blurred
 from plainbayes.tuned.table_design import Feature
 from plainbayes.tuned.text_family import TunedText
@@ -18,7 +18,7 @@ from plainbayes.tuning.columns import binned
 from plainbayes.tuning.combinations import Residuals, halvings, savings
 from plainbayes.tuning.copies import row_traits
 from plainbayes.tuning.folds import TuningRows
-from plainbayes.tuning.weights import Subject, Weights, dense_view
+from plainbayes.tuning.weights import Weights, dense_view
 from plainbayes.values.adapters import as_frame
 
 
@@ -79,7 +79,7 @@ def test_newtons_method_finds_the_least_cost(n_classes):
     tables[:, everyone, y] += np.float32([[1], [0.5], [0], [-1]])
     rows = prepared(everyone[:, None] * 0.5, y)[1]
     weights = Weights(rows, np.argsort(rows.positions), n_biases=n_classes)
-    weights.start([dense_view(Subject({}), table, stiffness=2, price=1) for table in tables])
+    weights.start([dense_view((), table, stiffness=2, price=1) for table in tables])
 
     def cost(parameters):
         views, bias = parameters[:4], parameters[4:]
@@ -128,6 +128,6 @@ def test_a_pairs_promise_is_what_each_entry_gains_from_the_rest_of_its_cell(widt
     others = np.bincount(where, slopes)[where] - slopes
     move = others / (np.bincount(where, curvatures)[where] - curvatures + 1)
     gain, residuals = slopes @ move, Residuals(np.arange(700), labels, slopes, curvatures)
-    out = savings(cells, np.array([width, width]), np.array([[0, 1]] * 2), residuals)
+    out = savings(cells, np.array([width, width]), np.array([[0, 1]] * 2), residuals, 2 * width**2)
     saving = gain**2 / max(2 * curvatures @ move**2, gain)
     assert_allclose(out, [[saving, gain / np.sqrt(2 * np.sum((slopes * move) ** 2))]] * 2, 1e-4)

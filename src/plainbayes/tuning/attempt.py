@@ -5,7 +5,7 @@ To add a kind of view, write a `Proposer` and list it in `_proposers`.
 
 import zlib
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -13,18 +13,25 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.model.examples import Examples
-from plainbayes.model.model import Model
+from plainbayes.model.model import Model, Settings, Tuning
 from plainbayes.model.partial_rows import PartialRows
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.settings import Settings, Tuning
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuning.columns import ColumnViews, Table
 from plainbayes.tuning.combinations import Combinations
 from plainbayes.tuning.curves import Curves
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.trees import Trees
-from plainbayes.tuning.weights import Column, Subject, View, Weights, dense_view, log_losses
-from plainbayes.tuning.words import Documents, WordCounts, WordSvms, centred
+from plainbayes.tuning.weights import (
+    Subject,
+    TunedColumn,
+    View,
+    Weights,
+    centred,
+    dense_view,
+    log_losses,
+)
+from plainbayes.tuning.words import Documents, WordCounts, WordSvms
 from plainbayes.values.frame import Names, SparseFrame
 from plainbayes.values.labels import class_fingerprints
 
@@ -65,7 +72,7 @@ def _proposers(part: Table | Documents, rows: TuningRows, n_biases: int) -> list
         columns = ColumnViews(part, rows)
         return [columns, Curves(columns), Trees(columns), Combinations(columns)]
     counts = WordCounts(part, rows, n_biases)
-    return [counts, WordSvms(part, rows, *counts.columns)]
+    return [counts, WordSvms(part, rows, counts.columns[0].subject)]
 
 
 class Attempt:
@@ -84,7 +91,7 @@ class Attempt:
         self._by_part = [_proposers(part, rows, of_texts) for part in sample.parts]
         proposers = [proposer for of_part in self._by_part for proposer in of_part]
 
-        self.weights = weights = Weights(rows, rows.judged, rows.threads, of_prior)
+        self.weights = weights = Weights(rows, rows.judged, of_prior)
         weights.start([view for proposer in proposers for view in proposer.views])
         weights.fit(steps=10, tolerance=0.003)
         for proposer in proposers:
@@ -125,31 +132,22 @@ class StandingAlone:
     Making it fits the weights of each column's `alone` views, and the scale of each text.
     """
 
-    def __init__(self, columns: list[Column], tuned: Weights, rows: TuningRows) -> None:
+    def __init__(self, columns: list[TunedColumn], tuned: Weights, rows: TuningRows) -> None:
         self._columns = columns
         self._tuned = tuned
         self._rows = rows
         self._size = max(_MOST_SCORES // rows.n_classes, _ROWS_ALONE)
-        by_subject: dict[Subject, list[View]] = defaultdict(list)
+        by_subject = defaultdict[Subject, list[View]](list)
         for view in tuned.views:
             by_subject[view.subject].append(view)
-        carried = _carried(by_subject, tuned, [column.name for column in columns])
-        chosen = np.sort(np.argsort(-carried, kind="stable")[:_MOST_COLUMNS])
+        carried = _carried(by_subject, tuned, columns)
+        self._chosen = chosen = np.sort(np.argsort(-carried, kind="stable")[:_MOST_COLUMNS])
         self._carried, self._scales = np.zeros((2, len(columns)))
         self._carried[chosen] = carried[chosen] + 0.5 / len(chosen)
-        self._views: dict[int, list[View]] = {}
-        for j in chosen.tolist():
-            column = columns[j]
-            views = column.alone
-            if column.is_text:
-                evidence = tuned.evidence_of(by_subject[column], slice(None))
-                views = [dense_view(column, evidence, plain=1, stiffness=0.2)]
-            self._fit(views, column)
-            self._views[j] = views
-            self._scales[j] = views[0].weight if column.is_text else 1
-        first_rows = slice(self._size)
-        self._evidence = self._evidence_at(first_rows)
-        self._labels = tuned.labels[first_rows]
+        for j in chosen:
+            self._scales[j] = self._fit(columns[j], by_subject[columns[j].subject])
+        self._evidence = self._evidence_at(slice(self._size))
+        self._labels = tuned.labels[: self._size]
 
     def giveaways(self) -> dict[Hashable, float | None]:
         """The columns of a table that get nearly every row right alone, with their accuracy."""
@@ -160,7 +158,7 @@ class StandingAlone:
         predicted = (self._evidence + np.log(self._rows.prior)).argmax(axis=2)
         return {
             self._columns[j].name: float(1 - wrong / weights.sum())
-            for j, wrong in zip(self._views, (predicted != self._labels) @ weights, strict=True)
+            for j, wrong in zip(self._chosen, (predicted != self._labels) @ weights, strict=True)
             if not self._columns[j].is_text and guessing >= 10 and wrong < few
         }
 
@@ -168,7 +166,9 @@ class StandingAlone:
         """With the least slack at which the rows tuned on, gaps and all, are scored no worse."""
         if len(self._columns) < 2:
             return None
-        tuned, whole, overlaps = self._tuned, self._carried.sum(), self._overlaps()
+        tuned = self._tuned
+        whole = self._carried.sum()
+        overlaps = self._overlaps()
         given = np.array([column.given for column in self._columns])
         lost = self._carried @ ~given
 
@@ -183,9 +183,10 @@ class StandingAlone:
         some = np.concatenate([gappy[:200], gappy[200::step]])
         weights = tuned.row_weights[some]
         weights[200:] *= step
-        given, scores = given[:, some], tuned.scores[some]
+        given = given[:, some]
+        scores = tuned.scores[some]
         # The evidence has its scale already.
-        shares = replace(with_slack(0), scales=[1] * len(given)).weights(given)[list(self._views)]
+        shares = replace(with_slack(0), scales=[1] * len(given)).weights(given)[self._chosen]
         alone = np.log(self._rows.prior) + np.einsum("jr,jrc->rc", shares, self._evidence_at(some))
 
         def loss(choice: PartialRows) -> float:
@@ -200,25 +201,28 @@ class StandingAlone:
         losses = np.array([loss(choice) for choice in choices])
         return choices[np.argmax(losses <= losses.min() + _TOLERATED_LOSS)]
 
-    def _fit(self, views: list[View], column: Column) -> None:
-        """Weigh a column's views on the rows that have a value in it."""
-        if len(column.alone) == 1 and views[0].plain == 1:
+    def _fit(self, column: TunedColumn, tuned_views: list[View]) -> float:
+        """Weigh a column's `alone` views on the rows that have a value. Returns its scale."""
+        views = column.alone
+        if len(views) == 1 and views[0].plain == 1:
             views[0].weight = 1.0  # a few levels, or two bins: their counts are the answer
-            return
+            return 1.0
+        if column.is_text:
+            evidence = self._tuned.evidence_of(tuned_views, slice(None))
+            views.append(dense_view(column.subject, evidence, plain=1, stiffness=0.2))
         some = np.flatnonzero(column.given)[: self._size]
         weights = Weights(self._rows, self._rows.judged[some])
-        weights.start([replace(view, codes=view.codes[some]) for view in views], trusts=[1])
+        weights.add([replace(view, codes=view.codes[some]) for view in views])
         weights.fit(steps=4, tolerance=0.002)
         for view, fitted in zip(views, weights.views, strict=True):
             view.weight = fitted.weight
+        return views[0].weight if column.is_text else 1.0
 
     def _evidence_at(self, some: Ints | slice) -> Array:
         """(chosen columns, rows, classes), centred; 0 where a column is not given."""
+        columns = [self._columns[j] for j in self._chosen]
         evidence = np.array(
-            [
-                self._tuned.evidence_of(views, some) * self._columns[j].given[some, None]
-                for j, views in self._views.items()
-            ]
+            [self._tuned.evidence_of(c.alone, some) * c.given[some, None] for c in columns]
         )
         return evidence - (evidence @ self._rows.prior)[..., None]
 
@@ -232,7 +236,7 @@ class StandingAlone:
         covariance = flat @ flat.T
         shares = (covariance / (covariance.diagonal()[:, None] + 1e-9)).clip(0, 10).round(3)
         np.fill_diagonal(shares, 0)
-        chosen = list(self._views)
+        chosen = self._chosen.tolist()
         overlaps: list[list[tuple[int, float]]] = [[] for _ in self._columns]
         for j, repeated in zip(chosen, shares, strict=True):
             largest = np.argsort(-repeated, kind="stable")[:_MOST_OVERLAPS]
@@ -243,15 +247,15 @@ class StandingAlone:
 
 
 def _carried(
-    by_subject: dict[Subject, list[View]], tuned: Weights, names: Sequence[Hashable]
+    by_subject: dict[Subject, list[View]], tuned: Weights, columns: list[TunedColumn]
 ) -> Floats:
     """For each column, the share of all the evidence that is lost without it."""
-    carried = dict.fromkeys(names, 0.0)
+    carried = {column.name: 0.0 for column in columns}
     total = 0.0
     for subject, views in by_subject.items():
         influence = tuned.influence(views)
         total += influence
-        for name, share in subject.shares.items():
+        for name, share in subject:
             carried[name] += share * influence
     return np.array(list(carried.values())) / (total or 1)
 

@@ -33,12 +33,14 @@ from plainbayes.tuned.table_design import (
 )
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuning.folds import FoldCounts, Folds, TuningRows
-from plainbayes.tuning.weights import Column, Proposal, Proposer, View, Weights
+from plainbayes.tuning.weights import Proposal, Proposer, TunedColumn, View, Weights
 from plainbayes.values.frame import Frame, level_codes
 from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
-# A view of a feature is a (blur, shrinkage). Here each has its share of the plain model's weight.
-Shares = dict[tuple[float, float], float]
+Smoothing = tuple[float, float]  # a blur and a shrinkage, which make one view of a feature
+Views = dict[Smoothing, View]
+
+# The views of each sort of feature, with their shares of the plain model's weight.
 _EXACT = (0.0, 2.0)
 _OF_BINS = {_EXACT: 0.0, (0.03, 1.0): 0.2, (0.15, 1.0): 0.5, (BELL, 5.0): 0.3}
 _OF_MANY_NUMBERS = {_EXACT: 0.0, (0.1, 1.0): 0.7, (BELL, 5.0): 0.3}  # which joint views serve too
@@ -101,13 +103,12 @@ class CutFeature:
 
     index: int  # among the family's features
     feature: Feature
-    column: Column
+    column: TunedColumn
     values: Array
     cells: Ints
-    n_cells: int
-    may_combine: bool
-    views: dict[tuple[float, float], View] = field(default_factory=dict)
-    alone: dict[tuple[float, float], View] = field(default_factory=dict)
+    mass: Array  # the weight of the rows in each cell
+    views: Views = field(default_factory=dict)
+    alone: Views = field(default_factory=dict)
 
     @property
     def is_level(self) -> bool:
@@ -131,7 +132,7 @@ class ColumnViews(Proposer):
         self.rows = rows
         self.counts = FoldCounts(rows, rows.folds)
         self.columns = [
-            Column({name: 1.0}, name, np.zeros(len(rows.judged), bool), []) for name in table.names
+            TunedColumn(name, np.zeros(len(rows.judged), bool), []) for name in table.names
         ]
         self._masses = rows.weights / rows.prior[rows.labels]
         self._price = 0.0
@@ -140,9 +141,9 @@ class ColumnViews(Proposer):
             # Among so many weights, some would be luck, and crowd out the views of all together.
             self._price = min(_PRICE * np.sqrt(rows.n_cases), _MOST_PRICE)
         threads = rows.threads if len(rows.labels) > _ROWS_FOR_THREADS else 1
-        self._features = list(in_order(self._cut, list(enumerate(table.values)), threads))
+        self.features = list(in_order(self._cut, list(enumerate(table.values)), threads))
         self.views: list[View] = []
-        for cut in self._features:
+        for cut in self.features:
             self.views += cut.views.values()
             cut.column.alone += cut.alone.values()
         if len(self.views) > _MOST_VIEWS and len(rows.judged):
@@ -153,8 +154,9 @@ class ColumnViews(Proposer):
         """No more views; but now that they have weights, the features can be ranked."""
         influence = {
             cut: weights.influence(list(cut.views.values()))
-            for cut in self._features
-            if cut.may_combine and cut.views and len(weights.labels) > 1
+            for cut, draft in zip(self.features, self.table.values, strict=True)
+            if cut.views and draft.part != "month" and not self.table.is_clock(draft)
+            if len(weights.labels) > 1
         }
         self.by_influence = self.telling = sorted(influence, key=lambda cut: -influence[cut])
         if len(influence) > _MOST_COMBINED:  # most may have no weight, and only some can be crossed
@@ -168,13 +170,13 @@ class ColumnViews(Proposer):
         return weights.n_cases >= (CASES_FOR_CURVES if self.rows.recurs else _CASES_FOR_TREES)
 
     def finish(self) -> dict[str, Any]:
-        def weighted(views: dict[tuple[float, float], View]) -> Any:
-            return [(*key, view.weight) for key, view in views.items() if view.weight]
+        def weighted(views: Views) -> Any:
+            return tuple((*key, view.weight) for key, view in views.items() if view.weight)
 
         return {
             "features": [
                 cut.feature._replace(views=weighted(cut.views), alone=weighted(cut.alone))
-                for cut in self._features
+                for cut in self.features
             ]
         }
 
@@ -186,25 +188,24 @@ class ColumnViews(Proposer):
 
     def _cut(self, numbered: tuple[int, Feature]) -> CutFeature:
         index, draft = numbered
-        table, rows = self.table, self.rows
+        table = self.table
+        rows = self.rows
         values = table.values[draft][rows.positions]
-        is_clock = table.is_clock(draft)
+        column = self.columns[draft.column]
         counts = self._counts_for(draft, values)
         if draft.part == LEVEL:
             feature, cells = draft, values
             n_cells = len(table.fingerprints[draft.column])
         else:
             feature, cells = binned(draft, values, self._masses)
-            if is_clock and counts and feature.cuts:
+            if counts and feature.cuts and table.is_clock(draft):
                 feature, cells = _bounded(feature, cells, values)
             n_cells = feature.n_bins
-        may_combine = not is_clock and draft.part != "month"
-        column = self.columns[draft.column]
-        cut = CutFeature(index, feature, column, values, cells, n_cells, may_combine)
+            column.given[~np.isnan(values[rows.judged])] = True
+        mass = np.bincount(cells, rows.weights, n_cells)
+        cut = CutFeature(index, feature, column, values, cells, mass)
         if counts and (cut.is_level or np.ptp(cells)):
             self._add_views(cut, counts)
-        if not cut.is_level:
-            column.given[cells[rows.judged] < n_cells - 1] = True
         return cut
 
     def _counts_for(self, draft: Feature, values: Array) -> FoldCounts | None:
@@ -221,12 +222,12 @@ class ColumnViews(Proposer):
             return None
         return self.counts
 
-    def _shares(self, cut: CutFeature) -> Shares:
+    def _shares(self, cut: CutFeature) -> dict[Smoothing, float]:
         """The views that a feature is to have. In a wide table that is only the plainest."""
         n_features = len(self.table.values)
         n_binned = n_features - len(self.table.fingerprints)
         if cut.is_level:
-            choices = _OF_MANY_LEVELS if cut.n_cells > _MANY_LEVELS else _OF_LEVELS
+            choices = _OF_MANY_LEVELS if len(cut.mass) > _MANY_LEVELS else _OF_LEVELS
         elif n_binned >= _MANY_NUMBERS and self.rows.n_cases >= _CASES_FOR_TREES:
             choices = _OF_MANY_NUMBERS
         else:
@@ -236,7 +237,7 @@ class ColumnViews(Proposer):
             choices = {max(choices, key=choices.__getitem__): 1.0}
         if cut.is_level:
             return choices
-        shares: Shares = defaultdict(float)
+        shares = defaultdict[Smoothing, float](float)
         closest = np.diff(cut.feature.positions).min(initial=1)
         for (blur, shrinkage), share in choices.items():
             has_few_bins = len(cut.feature.cuts) < 3 if blur == BELL else blur < closest / 2.5
@@ -244,16 +245,17 @@ class ColumnViews(Proposer):
         return shares
 
     def _add_views(self, cut: CutFeature, counts: FoldCounts) -> None:
-        feature, prior = cut.feature, counts.prior
+        feature = cut.feature
+        prior = counts.prior
         codes, lines = counts.lines(cut.cells, self.rows.judged)
-        cells, folds = cut.cells[lines], counts.folds.of_row[lines]
-        is_gap = cells == cut.n_cells - 1
-        trust = trust_in_gaps(self.rows.weights @ (cut.cells == cut.n_cells - 1))
+        cells = cut.cells[lines]
+        folds = counts.folds.of_row[lines]
+        is_gap = cells == len(cut.mass) - 1
         if cut.is_level:
             taught = counts.taught(cut.cells, lines)
             cut.column.given = (taught.any(axis=1) & ~is_gap)[codes]
         else:
-            taught = counts.by_fold(cut.cells, cut.n_cells)
+            taught = counts.by_fold(cut.cells, len(cut.mass))
         for (blur, shrinkage), share in self._shares(cut).items():
             if cut.is_level:
                 ratios = ratio(taught, prior, shrinkage)
@@ -265,9 +267,9 @@ class ColumnViews(Proposer):
                 near = blurred(taught, np.array(feature.positions), blur)
                 ratios = ratio(near[folds, cells], prior, shrinkage)
             table = np.log(np.ascontiguousarray(ratios, np.float32))
-            table[is_gap] *= trust
+            table[is_gap] *= trust_in_gaps(cut.mass[-1])
             least = _LEAST_FOR_LEVELS * share if cut.is_level else 0
-            alone = View(cut.column, codes, table, plain=share, stiffness=3, least=least)
+            alone = View(cut.column.subject, codes, table, plain=share, stiffness=3, least=least)
             cut.alone[blur, shrinkage] = alone
             cut.views[blur, shrinkage] = replace(alone, price=0 if cut.is_level else self._price)
 
@@ -277,15 +279,13 @@ def binned(draft: Feature, values: Floats, masses: Floats) -> tuple[Feature, Int
 
     `masses` are the rows' weights, scaled so that every class weighs the same.
     """
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    rising = values[order]
-    starts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
-    if len(starts) < 2:
-        return draft._replace(positions=(0.5,)), np.isnan(values).astype(np.int32)
+    is_given = ~np.isnan(values)
+    distinct, which = np.unique(values[is_given], return_inverse=True)
+    if len(distinct) < 2:
+        return draft._replace(positions=(0.5,)), (~is_given).astype(np.int32)
     # Bins go half by mass and half by rank. By plain weight a rare class, or the values of a
     # column that is mostly zero, would get hardly any.
-    distinct = rising[starts]
-    mass = np.add.reduceat(masses[order], starts)
+    mass = np.bincount(which, masses[is_given])
     room = (mass / mass.sum() + 1 / len(distinct)) / 2
     ends = np.cumsum(room)
     is_last = np.full(len(distinct), len(distinct) <= _MOST_BINS)
@@ -296,16 +296,21 @@ def binned(draft: Feature, values: Floats, masses: Floats) -> tuple[Feature, Int
         gaps = np.diff(distinct) * (1 + ends[1:] * 1e-9)
         is_last[np.argpartition(gaps, -_WIDEST_GAPS)[-_WIDEST_GAPS:]] = True
     last = np.flatnonzero(is_last[:-1])
-    below, above = distinct[last], distinct[last + 1]
+    below = distinct[last]
+    above = distinct[last + 1]
     step = 10 ** np.floor(np.log10(np.maximum((above - below) / 2, 1e-200)))
     cuts = np.round((below + above) / 2 / step) * step  # in the middle, with few digits
     cuts = np.where((below <= cuts) & (cuts < above), cuts, below)
     edges = np.concatenate([[0], ends[last], [1]])
     positions = np.round((edges[1:] + edges[:-1]) / 2, 6)
     bins = np.full(len(values), len(positions), np.int32)
-    bins[order] = np.searchsorted(cuts, rising)
-    is_whole = draft.part == NUMBER and not (distinct % 1).any()
-    return draft._replace(cuts=cuts.tolist(), positions=positions.tolist(), is_whole=is_whole), bins
+    bins[is_given] = np.searchsorted(cuts, distinct)[which]
+    feature = draft._replace(
+        cuts=tuple(cuts.tolist()),
+        positions=tuple(positions.tolist()),
+        is_whole=draft.part == NUMBER and not (distinct % 1).any(),
+    )
+    return feature, bins
 
 
 def _bounded(feature: Feature, bins: Ints, times: Floats) -> tuple[Feature, Ints]:
@@ -316,11 +321,8 @@ def _bounded(feature: Feature, bins: Ints, times: Floats) -> tuple[Feature, Ints
 
 
 def _run_together(values: Floats, times: Floats) -> bool:
-    both = np.isfinite(values + times)
-    values, times = values[both], times[both]
-    if not both.any() or not np.ptp(values) or not np.ptp(times):
-        return False
-    return abs(np.corrcoef(values, times)[0, 1]) > 0.8
+    both = np.array([values, times])[:, np.isfinite(values + times)]
+    return both.size > 0 and np.ptp(both, axis=1).all() and abs(np.corrcoef(both)[0, 1]) > 0.8
 
 
 def _keeps_time(values: Floats, folds: Folds) -> bool:

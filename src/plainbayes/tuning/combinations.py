@@ -8,18 +8,19 @@ import math
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
-from plainbayes.compiling import summing_kernel
+from plainbayes.compiling import kernel
 from plainbayes.tuned.cell_ratios import ratio, shares_given
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
-from plainbayes.tuning.columns import ColumnViews, CutFeature
+from plainbayes.tuning.columns import ColumnViews, CutFeature, Table
 from plainbayes.tuning.folds import TuningRows
-from plainbayes.tuning.weights import Column, Proposal, Proposer, Subject, View, Weights, thinned
+from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, thinned
 
 _SHRINKAGE = 0.6
 _SLOT_COUNTS, _MOST_LEVEL_SLOTS = (2, 4, 8, 16), 40
@@ -34,7 +35,7 @@ class Side(NamedTuple):
     atoms: tuple[Atom, ...]
     cells: Ints
     size: int
-    features: frozenset[CutFeature]
+    features: frozenset[int]
 
 
 class Residuals(NamedTuple):
@@ -51,32 +52,37 @@ class Combinations(Proposer):
 
     def __init__(self, columns: ColumnViews) -> None:
         self._columns = columns
-        self._rows = columns.rows
+        self._sides: list[Side] = []
         self._tried: set[frozenset[Atom]] = set()
         self._kept: dict[int, list[View]] = {}  # by side: views of its table, and of its interplay
 
     def propose(self, weights: Weights) -> Iterator[Proposal]:
-        self._sides = sides = [side for side in self._atoms(weights) if side.size > 1]
-        n_atoms = len(sides)
-        fresh = [(side, atom) for side in range(n_atoms) for atom in range(side)]
-        waiting: Ints = np.zeros((0, 2), int)
-        for round_ in range(_MOST_ROUNDS if fresh else 0):
-            fresh = [(a, b) for a, b in fresh if sides[a].features.isdisjoint(sides[b].features)]
-            residuals = _residuals(weights, self._rows)
+        rows = self._columns.rows
+        sides = self._sides
+        features = []  # of the atoms, which are the first sides
+        for atom, slots in self._atoms(weights):
+            if atom.size > 1:
+                sides.append(Side((atom,), slots, atom.size, frozenset([atom.feature])))
+                features.append(atom.feature)
+        fresh = np.argwhere(np.tril(np.not_equal.outer(features, features)))
+        waiting = fresh[:0]
+        for round_ in range(_MOST_ROUNDS if len(fresh) else 0):
+            residuals = _residuals(weights, rows)
             room = int(_WORK_EACH_ROUND * (1 if round_ else 2) / (len(residuals.rows) + 200))
             waiting = waiting[: max(room - len(fresh), room // 3)]
-            candidates = np.vstack([waiting, np.array(fresh, int).reshape(-1, 2)])[:room]
-            candidates, gains, z_scores = self._ranked(candidates, residuals)
+            candidates, gains, z_scores = self._ranked(
+                np.vstack([waiting, fresh])[:room], residuals
+            )
             # Near the highest z that luck gives among so many candidates, which are much alike.
             sure = z_scores > max(3, math.sqrt(2 * math.log(len(candidates) + 1)) - 0.6)
-            best = self._best(candidates[sure], gains[sure], weights.cost)
-            if not best:
-                return
+            before = weights.cost
             added = {}
-            for side, views in in_order(self._crossed, best, self._rows.threads):
+            best = self._best(candidates[sure], gains[sure], before)
+            for side, views in in_order(self._crossed, best, rows.threads):
                 added[len(sides)] = views
                 sides.append(side)
-            before = weights.cost
+            if not added:
+                return
             yield Proposal([view for views in added.values() for view in views], steps=3)
             self._keep(self._kept | added, weights)
             if (
@@ -85,9 +91,13 @@ class Combinations(Proposer):
                 or weights.cost < 0.002 * weights.n_cases
             ):
                 return
-            fresh = [
-                (side, atom) for atom in range(n_atoms) for side in added if side in self._kept
+            extensions = [
+                (side, atom)
+                for atom, feature in enumerate(features)
+                for side in added
+                if side in self._kept and feature not in sides[side].features
             ]
+            fresh = np.array(extensions, int).reshape(-1, 2)
             waiting = candidates[z_scores > 1]
 
     def finish(self) -> dict[str, Any]:
@@ -99,46 +109,46 @@ class Combinations(Proposer):
             ]
         }
 
-    def _atoms(self, weights: Weights) -> Iterator[Side]:
-        """The atoms of the telling features, the most telling first."""
+    def _atoms(self, weights: Weights) -> Iterator[tuple[Atom, Ints]]:
+        """The atoms of the telling features, the most telling first, with each row's slot."""
         columns = self._columns
         # Where curves or trees serve a table of numbers, crossing the fine ones adds nothing.
         is_served = (
             columns.suits_trees(weights)
             and not any(cut.is_level for cut in columns.telling)
-            and any(view.weight and not isinstance(view.subject, Column) for view in weights.views)
+            and any(view.weight and len(view.subject) > 1 for view in weights.views)
         )
         for cut in columns.telling:
             if cut.is_level:
-                yield level_atom(cut, columns)
+                yield level_atom(cut, columns.table)
             elif not (cut.is_fine and is_served):
-                mass: Array = np.bincount(cut.cells, self._rows.weights, cut.n_cells)
-                spare = bool(mass[-1])
-                for starts in dict.fromkeys(halvings(mass[:-1])):
+                spare = bool(cut.mass[-1])
+                for starts in dict.fromkeys(halvings(cut.mass[:-1])):
                     atom = Atom(cut.index, starts, spare, len(starts) + 1 + spare)
-                    yield atom_side(cut, atom, bin_slots(atom, cut.feature))
+                    yield atom, bin_slots(atom, cut.feature).astype(np.int32)[cut.cells]
 
     def _ranked(self, candidates: Ints, residuals: Residuals) -> tuple[Ints, Floats, Floats]:
         """Those that are small enough, best first; the loss that each would save; and its z."""
+        rows = self._columns.rows
         sizes = np.array([side.size for side in self._sides])
-        most = min(MOST_CELLS, (1 << 18) // self._rows.n_classes)
+        most = min(MOST_CELLS, (1 << 18) // rows.n_classes)
         candidates = candidates[sizes[candidates].prod(axis=1) <= most]
         cells = np.array([side.cells[residuals.rows] for side in self._sides])
         found = np.empty((len(candidates), 2))
 
         def score(some: slice) -> None:
-            found[some] = savings(cells, sizes, candidates[some], residuals)
+            found[some] = savings(cells, sizes, candidates[some], residuals, most * rows.n_classes)
 
-        size = 1_000_000 // (len(residuals.rows) + 1) + 1
-        run_all(score, blocks(len(candidates), size), self._rows.threads)
-        if residuals.labels.any():  # a row's true class and its rival tell the same story twice
-            found[:, 1] /= math.sqrt(2)
+        run_all(score, blocks(len(found), 1_000_000 // (len(residuals.rows) + 1)), rows.threads)
         order = np.argsort(-found[:, 0], kind="stable")
-        return candidates[order], found[order, 0], found[order, 1]
+        gains, z_scores = found[order].T
+        if residuals.labels.any():  # a row's true class and its rival tell the same story twice
+            z_scores /= math.sqrt(2)
+        return candidates[order], gains, z_scores
 
     def _best(self, candidates: Ints, gains: Floats, cost: float) -> list[tuple[Side, Side]]:
         """The first few candidates, but none that mostly repeats a better one."""
-        best: dict[frozenset[CutFeature], tuple[Side, Side]] = {}
+        best: dict[frozenset[int], Any] = {}
         uses = Counter[int]()
         for pair, gain in zip(candidates.tolist(), gains, strict=True):
             if len(best) >= _ADDED_EACH_ROUND * (2 if gain > _LEAST_GAIN * cost + 10 else 1):
@@ -159,10 +169,11 @@ class Combinations(Proposer):
         cells = left.cells * right.size + right.cells
         features = left.features | right.features
         counts = self._columns.counts
-        codes, lines = counts.lines(cells, self._rows.judged)
+        codes, lines = counts.lines(cells, self._columns.rows.judged)
         seen = counts.taught(cells, lines)
         apart = counts.taught(left.cells, lines), counts.taught(right.cells, lines)
-        subject = Subject({cut.column.name: 1.0 for cut in features})
+        names = dict.fromkeys(self._columns.features[i].column.name for i in sorted(features))
+        subject = tuple((name, 1.0) for name in names)
         views = []
         for expected in (None, shares_given(*apart, counts.prior, _SHRINKAGE)):
             table = np.log(ratio(seen, counts.prior, _SHRINKAGE, expected))
@@ -176,22 +187,16 @@ class Combinations(Proposer):
         self._kept = {side: views for side, views in by_side.items() if not idle.issuperset(views)}
 
 
-def atom_side(cut: CutFeature, atom: Atom, slots: Ints) -> Side:
-    """One atom as a side, given the slot of each of its feature's cells."""
-    return Side((atom,), slots.astype(np.int32)[cut.cells], atom.size, frozenset([cut]))
-
-
-def level_atom(cut: CutFeature, columns: ColumnViews) -> Side:
-    """A category's commonest levels, each in a slot of its own, and one spare for any others."""
-    fingerprints = columns.table.fingerprints[cut.feature.column]
-    mass = np.bincount(cut.cells, columns.rows.weights, cut.n_cells)
-    common = np.lexsort((fingerprints, -mass))[:_MOST_LEVEL_SLOTS]
-    common = common[mass[common] >= 3]
-    spare = bool(len(common) < np.count_nonzero(mass))
-    atom = Atom(cut.index, tuple(fingerprints[common].tolist()), spare, len(common) + spare)
-    slots = np.full(cut.n_cells, atom.size - 1)
+def level_atom(cut: CutFeature, table: Table) -> tuple[Atom, Ints]:
+    """A slot for each of a category's commonest levels, and one for any others; and each row's."""
+    fingerprints = table.fingerprints[cut.feature.column]
+    common = np.lexsort((fingerprints, -cut.mass))[:_MOST_LEVEL_SLOTS]
+    common = common[cut.mass[common] >= 3]
+    spare = bool(len(common) < np.count_nonzero(cut.mass))
+    slots = np.full(len(fingerprints), len(common), np.int32)
     slots[common] = np.arange(len(common))
-    return atom_side(cut, atom, slots)
+    atom = Atom(cut.index, tuple(fingerprints[common].tolist()), spare, len(common) + spare)
+    return atom, slots[cut.cells]
 
 
 def halvings(mass: Floats) -> Iterator[tuple[int, ...]]:
@@ -245,28 +250,19 @@ def _votes(rows: TuningRows) -> Floats:
     return votes * np.bincount(cases, weights)[cases] / np.bincount(cases, votes)[cases]
 
 
-def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals) -> Floats:
+@partial(kernel, fastmath={"reassoc", "contract"})
+def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals, room: int) -> Floats:
     """For each pair of sides: the loss saved if each residual moves as the others in its cell
-    advise, and how many standard errors that is. `cells` is (sides, residuals)."""
-    n_cells = sizes[pairs].prod(axis=1).max() * (residuals.labels.max(initial=0) + 1)
-    found = np.empty((len(pairs), 3))
-    sums, gathered = np.zeros(n_cells, np.complex64), np.empty(cells.shape[1], np.complex64)
-    _try_pairs(
-        cells, sizes, pairs, residuals, (sums, gathered, np.empty(len(gathered), "u4")), found
-    )
-    gain, bend, noise = found.T
-    saved = np.maximum(gain, 0) ** 2 / (np.maximum(2 * bend, gain) + 1e-9)
-    return np.column_stack([saved, gain / np.sqrt(2 * noise + 1e-9)])
+    advise, and how many standard errors that is.
 
-
-@summing_kernel
-def _try_pairs(
-    cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals, room: Any, found: Floats
-) -> None:
-    """A cell's slope and curvature are summed as one complex number. Scattered reads and writes
-    have loops of their own, so that the arithmetic is vectorised."""
+    `cells` is (sides, residuals), and no pair has more than `room` cells × classes. Scattered reads
+    and writes have loops to themselves, so that the arithmetic is vectorised.
+    """
     _, labels, slopes, curvatures = residuals
-    sums, gathered, places = room
+    sums = np.zeros(room, np.complex64)  # a cell's slope and curvature, as one number
+    gathered = np.empty(len(labels), np.complex64)
+    places = np.empty(len(labels), np.uint32)
+    found = np.empty((len(pairs), 2))
     for pair, (left, right) in enumerate(pairs):
         for i, label in enumerate(labels):
             places[i] = (label * sizes[left] + cells[left, i]) * sizes[right] + cells[right, i]
@@ -277,11 +273,11 @@ def _try_pairs(
         for place in places:
             sums[place] = 0
         gain = bend = noise = np.float32(0)
-        for i in range(len(labels)):
-            move = (gathered[i].real - slopes[i]) / (
-                gathered[i].imag - curvatures[i] + np.float32(1)
-            )
-            gain += slopes[i] * move
+        for i, slope in enumerate(slopes):
+            move = (gathered[i].real - slope) / (gathered[i].imag - curvatures[i] + np.float32(1))
+            gain += slope * move
             bend += curvatures[i] * move**2
-            noise += (slopes[i] * move) ** 2
-        found[pair] = gain, bend, noise
+            noise += (slope * move) ** 2
+        found[pair, 0] = (gain > 0) * gain**2 / (np.maximum(2 * bend, gain) + 1e-9)
+        found[pair, 1] = gain / math.sqrt(2 * noise + 1e-9)
+    return found

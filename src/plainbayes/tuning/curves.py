@@ -1,6 +1,6 @@
 """Choosing the scores and parts of a table's joint curves, and judging them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from plainbayes.tuned.joint_curves import (
 from plainbayes.tuned.table_design import NUMBER
 from plainbayes.tuning.columns import CASES_FOR_CURVES, ColumnViews, CutFeature
 from plainbayes.tuning.folds import TuningRows
-from plainbayes.tuning.weights import Proposal, Proposer, Subject, View, Weights, dense_view
+from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, dense_view
 from plainbayes.values.labels import class_fingerprints
 
 _FOLDS = 5
@@ -35,9 +35,10 @@ _ROWS_FOR_CENTRES, _ROUNDS = 800, 4
 class Curves(Proposer):
     """Two views of the numbers together: a bell for each class, and one for each of its parts."""
 
+    _views: Sequence[View] = ()
+
     def __init__(self, columns: ColumnViews) -> None:
         self._columns = columns
-        self._views: list[View] = []
 
     def propose(self, weights: Weights) -> Iterator[Proposal]:
         rows = self._columns.rows
@@ -51,18 +52,20 @@ class Curves(Proposer):
                 scores[cut] = np.append(of_bins, np.nan)
         if len(scores) < 2:
             return
-        self._numbers = sorted(scores, key=lambda cut: cut.index)
-        self._curves, standard = _shaped(self._numbers, scores, rows)
-        values, parts = self._curves.placed(standard, rows.labels, rows.classes)
+        numbers = sorted(scores, key=lambda cut: cut.index)
+        curves, standard = _shaped(numbers, scores, rows)
+        self._curves = replace(curves, features=np.array([cut.index for cut in numbers]))
+        values, parts = curves.placed(standard, rows.labels, rows.classes)
         tables = np.zeros((2, len(rows.judged), rows.n_classes), np.float32)
         for fold in range(folds.n_folds):
-            train, test = folds.train(fold), folds.test(fold)[rows.judged]
-            tally = self._curves.tally(rows.n_classes)
+            train = folds.train(fold)
+            test = folds.test(fold)[rows.judged]
+            tally = curves.tally(rows.n_classes)
             tally.count(values[train], rows.labels[train], parts[train], rows.weights[train])
             bells = [(1.0, pooled_bells(tally.sums)), (1.0, part_bells(tally.sums))]
             logs = np.array(evidence(bells, standard.take(rows.judged[test], axis=1)))
             tables[:, test] = (logs - logs.max(axis=1, keepdims=True)).swapaxes(1, 2)
-        subject = Subject({cut.column.name: 1 / len(scores) for cut in scores})
+        subject = tuple((cut.column.name, 1 / len(numbers)) for cut in numbers)
         self._views = [dense_view(subject, table, price=1) for table in tables]
         for view in self._views:
             yield Proposal([view], steps=5, least_gain=_LEAST_GAIN)
@@ -71,10 +74,7 @@ class Curves(Proposer):
         if not any(view.weight for view in self._views):
             return {}
         pooled, parts = self._views
-        features = np.array([cut.index for cut in self._numbers])
-        curves = replace(
-            self._curves, features=features, pooled_weight=pooled.weight, parts_weight=parts.weight
-        )
+        curves = replace(self._curves, pooled_weight=pooled.weight, parts_weight=parts.weight)
         if not parts.weight:
             curves = replace(curves, owners=curves.owners[:0], centres=curves.centres[:0])
         return {"curves": curves}
@@ -87,10 +87,10 @@ def _bin_scores(cut: CutFeature, weights: Floats) -> Floats | None:
     """
     if cut.feature.part != NUMBER or len(cut.feature.cuts) < 2:
         return None
-    mass = np.bincount(cut.cells, weights, cut.n_cells)
+    mass = cut.mass
     if mass.max() > _MOST_ALIKE * mass.sum() or 2 * mass[-1] > mass.sum() or not mass[:-1].all():
         return None
-    means = np.bincount(cut.cells, weights * cut.values, cut.n_cells)[:-1] / mass[:-1]
+    means = np.bincount(cut.cells, weights * cut.values, len(mass))[:-1] / mass[:-1]
     shares = mass[:-1] / mass[:-1].sum()
     means = means.clip(*means[np.searchsorted(shares.cumsum(), [_TAIL, 1 - _TAIL])])
     if means[0] == means[-1]:

@@ -18,7 +18,7 @@ from plainbayes.tuning.copies import Trait, agreement, find_cases, level_hashes,
 from plainbayes.values.guess import guess_kind
 from plainbayes.values.labels import Label
 from plainbayes.values.notation import LEVEL
-from plainbayes.values.readers import NOTHING_KNOWN, reader_for
+from plainbayes.values.readers import read_column
 from plainbayes.values.strings import first_sightings
 
 _STRETCHES, _FEWEST_STRETCHES = 100, 20
@@ -334,10 +334,11 @@ def _deal(blocks: Ints, labels: Ints, n_folds: int, forward: bool) -> Folds:
 
 
 def _times(rows: Examples) -> Floats:
-    column, notation = rows.time, rows.notation
+    column = rows.time
     assert column is not None
-    if (kind := guess_kind(column, notation)) != LEVEL:
-        column = reader_for(kind, notation).column(column, column.name, NOTHING_KNOWN)
+    kind = guess_kind(column, rows.notation)
+    if kind != LEVEL:
+        column = read_column(column, kind, rows.notation)
     try:
         times = seconds(column) if kind.name == "date" else np.asarray(column.numbers(), np.float64)
     except CellError as error:

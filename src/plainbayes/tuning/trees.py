@@ -3,7 +3,6 @@
 A tree is grown on some folds and judged on the others, with counts from all but the row's own.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,11 +11,12 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, kernel, lean_kernel
-from plainbayes.tuned.forest import ATOM, CHILD, Forest, leaf_logs
+from plainbayes.tuned.forest import Forest, leaf_logs
 from plainbayes.tuned.table_design import Atom
 from plainbayes.tuning.columns import ColumnViews, CutFeature
-from plainbayes.tuning.combinations import Side, atom_side, level_atom
-from plainbayes.tuning.weights import Proposal, Proposer, Subject, View, Weights, dense_view
+from plainbayes.tuning.combinations import level_atom
+from plainbayes.tuning.folds import TuningRows
+from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, dense_view
 
 _N_TREES, _MOST_LEAVES = 32, 1024
 _MOST_CELLS = 18_000  # leaves × classes, in one tree
@@ -37,23 +37,37 @@ class _Ground(NamedTuple):
     weights: Floats
     sums: Floats  # (2, classes): the weight of a node's rows, and of those that pass a test
     random_state: Array
+    asked: Floats  # how many rows each atom was tested on
 
 
 class Trees(Proposer):
     """One view: the mean evidence of a row's leaves, in the trees that were not grown on it."""
 
+    _view: View | None = None
+
     def __init__(self, columns: ColumnViews) -> None:
         self._columns = columns
-        self._view: View | None = None
 
     def propose(self, weights: Weights) -> Iterator[Proposal]:
-        telling = self._columns.telling
-        if not self._columns.suits_trees(weights):
+        columns = self._columns
+        rows = columns.rows
+        telling = columns.telling
+        has_fine = any(cut.is_fine for cut in telling)
+        if len(telling) < 2 or not has_fine or not columns.suits_trees(weights):
             return
-        if len(telling) < 2 or not any(cut.is_fine for cut in telling):
-            return
-        self._view = view = self._grown(telling)
-        if self._columns.rows.recurs:
+        self._tested, by_atom = zip(*map(self._atom, telling), strict=True)
+        slots = np.array(by_atom)
+        gaps = np.array([-1 if cut.is_level else len(cut.mass) - 1 for cut in telling])
+        self._forest, judges, asked = _grown(slots, gaps, rows)
+        leaves = np.empty((_N_TREES, len(rows.labels)), np.int32)
+        self._forest.find_leaves(slots, 0, leaves)
+        evidence = np.zeros_like(weights.scores)
+        for cells, some in zip(leaves, judges, strict=True):
+            taught = columns.counts.taught(cells - cells.min(), rows.judged[some])
+            evidence[some] += leaf_logs(taught, columns.counts.prior)
+        subject = tuple(zip([cut.column.name for cut in telling], asked, strict=True))
+        self._view = view = dense_view(subject, evidence * (_TURNS / _N_TREES), price=1)
+        if rows.recurs:
             view.least = _LEAST_FOR_COPIES
             yield Proposal([view], steps=8)
         else:
@@ -65,58 +79,39 @@ class Trees(Proposer):
         forest = replace(self._forest, weight=self._view.weight / _N_TREES)
         return {"tested": self._tested, "forest": forest}
 
-    def _atom(self, cut: CutFeature) -> Side:
+    def _atom(self, cut: CutFeature) -> tuple[Atom, Ints]:
         if cut.is_level:
-            return level_atom(cut, self._columns)
-        every_bin = Atom(cut.index, tuple(range(1, cut.n_cells - 1)), True, cut.n_cells)
-        return atom_side(cut, every_bin, np.arange(cut.n_cells))
-
-    def _grown(self, telling: list[CutFeature]) -> View:
-        rows, counts = self._columns.rows, self._columns.counts
-        sides = [self._atom(cut) for cut in telling]
-        self._tested = [side.atoms[0] for side in sides]
-        slots = np.array([side.cells for side in sides])
-        ground = _Ground(
-            np.ascontiguousarray(slots.T, np.int16),
-            np.array([-1 if cut.is_level else cut.n_cells - 1 for cut in telling]),
-            rows.labels.astype(np.uint32),
-            rows.weights,
-            np.zeros((2, rows.n_classes)),
-            np.zeros(1, np.uint64),
-        )
-        n_leaves = max(min(_MOST_LEAVES, _MOST_CELLS // rows.n_classes), 2)
-        nodes = np.zeros((2 * n_leaves * _N_TREES, 4), np.int32)
-        n_nodes = _N_TREES
-        random = np.random.default_rng(rows.seed)
-        judges = []
-        for tree in range(_N_TREES):
-            if tree % _TURNS == 0:
-                turns = (random.permutation(rows.folds.n_folds + 1) % _TURNS)[rows.folds.of_row]
-            is_judge = turns == tree % _TURNS
-            judges.append(np.flatnonzero(is_judge[rows.judged]))
-            grown_on = random.permutation(np.flatnonzero(~is_judge))[:_MOST_GROWN_ON]
-            ground.random_state[0] = random.integers(1, 2**63, dtype=np.uint64)
-            n_nodes = _grow(ground, grown_on.astype(np.uint32), n_leaves, tree, nodes, n_nodes)
-        self._forest = forest = Forest(_N_TREES, nodes[:n_nodes].copy(), 0.0)
-        leaves = np.empty((_N_TREES, len(rows.labels)), np.int32)
-        forest.find_leaves(slots, 0, leaves)
-        evidence = np.zeros((len(rows.judged), rows.n_classes), np.float32)
-        for cells, some in zip(leaves, judges, strict=True):
-            taught = counts.taught(cells - cells.min(), rows.judged[some])
-            evidence[some] += leaf_logs(taught, counts.prior)
-        subject = _subject(forest, leaves, telling)
-        return dense_view(subject, evidence * (_TURNS / _N_TREES), price=1)
+            return level_atom(cut, self._columns.table)
+        n_bins = len(cut.mass)
+        return Atom(cut.index, tuple(range(1, n_bins - 1)), True, n_bins), cut.cells
 
 
-def _subject(forest: Forest, leaves: Ints, tested: list[CutFeature]) -> Subject:
-    """Each column carries the share of the rows' questions that are about it."""
-    passing = forest.summed(np.bincount(leaves.ravel(), minlength=len(forest.nodes)).astype(float))
-    inner = forest.nodes[:, CHILD] > 0
-    asked = np.bincount(forest.nodes[inner, ATOM], passing[inner], len(tested))
-    subject = Subject(defaultdict(float))
-    for cut, share in zip(tested, asked / max(asked.sum(), 1), strict=True):
-        subject.shares[cut.column.name] += share
-    return subject
+def _grown(slots: Ints, gaps: Ints, rows: TuningRows) -> tuple[Forest, list[Ints], Floats]:
+    """The forest, the judged rows that each tree never saw, and each atom's share of the tests."""
+    ground = _Ground(
+        slots=np.ascontiguousarray(slots.T, np.int16),
+        gaps=gaps,
+        labels=rows.labels.astype(np.uint32),
+        weights=rows.weights,
+        sums=np.zeros((2, rows.n_classes)),
+        random_state=np.zeros(1, np.uint64),
+        asked=np.zeros(len(slots)),
+    )
+    n_leaves = max(min(_MOST_LEAVES, _MOST_CELLS // rows.n_classes), 2)
+    nodes = np.zeros((2 * n_leaves * _N_TREES, 4), np.int32)
+    n_nodes = _N_TREES
+    random = np.random.default_rng(rows.seed)
+    judges = []
+    for tree in range(_N_TREES):
+        if tree % _TURNS == 0:
+            turns = (random.permutation(rows.folds.n_folds + 1) % _TURNS)[rows.folds.of_row]
+        is_judge = turns == tree % _TURNS
+        judges.append(np.flatnonzero(is_judge[rows.judged]))
+        grown_on = random.permutation(np.flatnonzero(~is_judge))[:_MOST_GROWN_ON]
+        ground.random_state[0] = random.integers(1, 2**63)
+        n_nodes = _grow(ground, grown_on.astype(np.uint32), n_leaves, tree, nodes, n_nodes)
+    forest = Forest(_N_TREES, nodes[:n_nodes].copy(), 0.0)
+    return forest, judges, ground.asked / max(ground.asked.sum(), 1)
 
 
 @kernel
@@ -137,6 +132,7 @@ def _grow(ground: _Ground, rows: Array, n_leaves: int, root: int, nodes: Ints, n
             row = rows[at]
             rows[at], rows[middle] = rows[middle], row
             middle += _passes(ground.slots[row, atom], low, high)
+        ground.asked[atom] += stop - first
         nodes[node] = atom, low, high, n_nodes
         queue.append((n_nodes, first, middle))
         queue.append((n_nodes + 1, middle, stop))
@@ -150,7 +146,7 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
 
     Each cuts a number between two random rows, or asks for the level of one.
     """
-    slots, gaps, labels, weights, (whole, passed), state = ground
+    slots, gaps, labels, weights, (whole, passed), state, _ = ground
     tried_on = rows[:: len(rows) // _MOST_TRIED_ON + 1]
     whole[:] = 0
     for row in tried_on:

@@ -18,9 +18,8 @@ from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
 from plainbayes.families.text import Text
 from plainbayes.model.examples import Examples, new_model
-from plainbayes.model.model import Model
+from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.settings import Settings
 from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
 from plainbayes.tuning.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuning.copies import level_hashes, mixed, row_traits
@@ -113,7 +112,7 @@ def _with_texts_drafted(rows: Examples, schema: Schema, seed: int, threads: int)
     for name, family in texts.items():
         column = _column(rows, name)
         drafts[name] = words = _draft(family, column)
-        is_free = family == Text() and column.kind != "tokens"  # the user's choice holds
+        is_free = family == Text() and column.stored != "tokens"  # the user's choice holds
         if is_free and sizes[name] and sum(sizes.values()) <= _LONGEST_FOR_PIECES:
             pieces = replace(words, chars=_PIECES)
             least = _GAIN_A_MEGABYTE * max(sizes[name] * rows.frame.n_rows / 1e6, 1)
@@ -136,9 +135,9 @@ def _draft(family: Text, column: Column) -> TunedText:
     draft = TunedText()
     if family != Text():
         draft = TunedText(family.ngrams, punctuation=family.punctuation, chars=family.chars)
-    if column.kind == "tokens":
+    if column.stored == "tokens":
         return draft
-    texts = (text[:200] for text in column.values(slice(0, len(column))) if isinstance(text, str))
+    texts = (text[:200] for text in column.values() if isinstance(text, str))
     codes = np.frombuffer(fold(" ".join(texts)).encode("utf-32-le", "surrogatepass"), np.uint32)
     counts = np.bincount(codes)
     seen = {chr(code): counts[code] for code in np.flatnonzero(counts).tolist()}
@@ -158,7 +157,7 @@ def _draft(family: Text, column: Column) -> TunedText:
 def _may_be_names(column: Column) -> bool:
     """Whether its strings are often new. Serial numbers are not tried: they tell only the order."""
     sample = [*map(str, column.sample)]
-    if column.kind != "string" or len(set(sample)) <= _LEAST_UNSEEN * len(sample):
+    if column.stored != "string" or len(set(sample)) <= _LEAST_UNSEEN * len(sample):
         return False
     forms = Counter(_SERIAL.sub("", text) for text in sample)
     if named_as_identifier(column) or max(forms.values()) > 0.9 * len(sample):

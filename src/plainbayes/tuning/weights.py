@@ -19,24 +19,11 @@ from plainbayes.tuning.folds import TuningRows
 
 BIAS_STIFFNESS, LEAST_BIAS = 0.5, -40.0
 _TRUSTS = np.geomspace(1 / 256, 2, 19)  # how much of the plain model's confidence to start with
+_STEP_SIZES = (*0.5 ** np.arange(8), 0)
 _ROWS_FOR_CURVATURE = 6000
 
-
-@dataclass(eq=False)
-class Subject:
-    """The columns that some views read, each with the share of their evidence that it carries."""
-
-    shares: dict[Hashable, float]
-
-
-@dataclass(eq=False)
-class Column(Subject):
-    """The subject of the views of one column."""
-
-    name: Hashable
-    given: Array  # whether each judged row has a value that the other folds knew
-    alone: "list[View]"  # its views again, to be weighed by themselves
-    is_text: bool = False  # if so it has none of those, but one scale for all its views
+# The columns that a view reads, each with the share of its evidence that is lost without it.
+Subject = tuple[tuple[Hashable, float], ...]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -57,6 +44,21 @@ class View(Parameter):
     subject: Subject
     codes: Array  # uint32, which kernels index by without a test for negative numbers
     table: Array  # (lines, classes) float32
+
+
+@dataclass
+class TunedColumn:
+    """What it takes to weigh one column by itself."""
+
+    name: Hashable
+    given: Array  # whether each judged row has a value that the other folds knew
+    alone: list[View]  # its views again, for weights of their own
+    is_text: bool = False  # if so it has none of those, but one scale for all its views
+
+    @property
+    def subject(self) -> Subject:
+        """The subject of its views."""
+        return ((self.name, 1.0),)
 
 
 class Proposal(NamedTuple):
@@ -82,9 +84,10 @@ class Proposer:
 
 
 class Weights:
-    """Keeps the views, their weights, the classes' biases and the judged rows' scores in step."""
+    """Keeps the views, their weights, the judged rows' scores and the cost of all that in step."""
 
-    def __init__(self, rows: TuningRows, judged: Ints, threads: int = 1, n_biases: int = 0) -> None:
+    def __init__(self, rows: TuningRows, judged: Ints, n_biases: int = 0) -> None:
+        self._rows = rows
         self.labels = rows.labels[judged]
         self.row_weights = rows.weights[judged]
         self.n_cases = self.row_weights.sum()
@@ -92,73 +95,65 @@ class Weights:
         self.biases = [
             Parameter(stiffness=BIAS_STIFFNESS, least=LEAST_BIAS) for _ in range(n_biases)
         ]
-        self.scores: Array = np.tile(np.log(rows.prior).astype(np.float32), (len(judged), 1))
-        self.cost = np.inf
-        self._threads = threads
+        self._move_to(np.zeros(n_biases))
 
     @property
     def parameters(self) -> list[Parameter]:
-        """The views, then the biases."""
-        return [*self.views, *self.biases]
+        """The biases of the classes, then the views."""
+        return [*self.biases, *self.views]
 
-    def start(self, views: list[View], trusts: Iterable[float] = _TRUSTS) -> None:
-        """Begin at the plain model, with its evidence multiplied by the best of `trusts`."""
-        evidence = self._evidence(views, [view.plain for view in views])
+    def start(self, views: list[View]) -> None:
+        """Begin at the plain model, made only as sure of itself as the rows bear out."""
+        for view in views:
+            view.weight = view.plain
+        evidence = self.evidence_of(views, slice(None))
 
-        def cost(trust: float) -> float:
-            return self._loss(self.scores + np.float32(trust) * evidence) + np.log(trust) ** 2
+        trust = min(
+            _TRUSTS,
+            key=lambda t: self._loss(self.scores + np.float32(t) * evidence) + np.log(t) ** 2,
+        )
+        for view in views:
+            view.plain *= trust
+        self.add(views)
 
-        self._trust = min(trusts, key=cost)
-        self._add(views)
+    def add(self, views: list[View]) -> None:
+        """Add views, at their plain weights."""
+        weights = [parameter.weight for parameter in self.parameters]
+        self.views = self.views + views
+        self._move_to(weights + [max(view.plain, view.least) for view in views])
 
     def consider(self, proposal: Proposal) -> None:
         """Add its views and fit again. If they save too little, all is put back as it was."""
-        views, scores, cost = self.views, self.scores, self.cost
-        before = {parameter: parameter.weight for parameter in self.parameters + proposal.views}
-        self._add(proposal.views)
+        views = self.views
+        cost = self.cost
+        weights = [parameter.weight for parameter in self.parameters]
+        self.add(proposal.views)
         self.fit(proposal.steps, tolerance=0.004)
         if proposal.least_gain and cost - self.cost <= proposal.least_gain * cost + 1:
-            self.views, self.scores, self.cost = views, scores, cost
-            for parameter, weight in before.items():
-                parameter.weight = weight
+            self._move_to(weights + [0.0] * len(proposal.views))
+            self.views = views
 
     def fit(self, steps: int, tolerance: float) -> None:
         """Step until a step gains under `tolerance` of the cost."""
-        table = [(p.weight, p.plain, p.stiffness, p.price, p.least) for p in self.parameters]
-        now, plain, stiffness, price, least = np.reshape(table, (-1, 5)).T
-        centre = plain * self._trust
-
-        def cost_at(weights: Floats, scores: Array) -> float:
-            return self._loss(scores) + stiffness @ (weights - centre) ** 2 / 2 + price @ weights
-
-        self.cost = cost_at(now, self.scores)
         for _ in range(steps if len(self.labels) else 0):
+            table = [(p.weight, p.plain, p.stiffness, p.price, p.least) for p in self.parameters]
+            now, plain, stiffness, price, least = np.reshape(table, (-1, 5)).T
             slopes, row_weights, doubt = self._slopes()
-            gradient = stiffness * (now - centre) + price - slopes @ row_weights
+            gradient = stiffness * (now - plain) + price - slopes @ row_weights
             # Most idle views would stay idle, and solving for them is much of the work.
             free = (now > least + 1e-9) | (gradient < 0)
             if not free.any():
-                break
+                return
             curvature = self._curvature(slopes[free], row_weights, doubt) + np.diag(stiffness[free])
             step = np.zeros(len(now))
             step[free] = _newton_step(gradient[free], curvature, (now - least)[free])
-            change = self._evidence(self.views, step)
-            if self.biases:
-                change += step[len(self.views) :].astype(np.float32)
-            for size in 0.5 ** np.arange(8):
-                scores = self.scores + np.float32(size) * change
-                cost = cost_at(now + size * step, scores)
-                if cost <= self.cost + size * (gradient @ step) / 4:
+            before = self.cost
+            for size in _STEP_SIZES:
+                self._move_to(now + size * step)
+                if self.cost <= before + size * (gradient @ step) / 4:
                     break
-            else:
-                break
-            gained = self.cost - cost
-            now += size * step
-            self.scores, self.cost = scores, cost
-            if gained < tolerance * cost + 1e-3:
-                break
-        for parameter, weight in zip(self.parameters, now, strict=True):
-            parameter.weight = float(weight) if abs(weight) > 1e-6 else 0.0
+            if before - self.cost < tolerance * self.cost + 1e-3:
+                return
 
     def residuals(self) -> tuple[Array, Array]:
         """(rows, classes) truth less posterior; and each row's doubt, 1 - P(its true class)."""
@@ -170,7 +165,7 @@ class Weights:
 
     def evidence_of(self, views: Iterable[View], rows: Ints | slice) -> Array:
         """(rows, classes): these views' weighted evidence for some of the judged rows."""
-        evidence = np.zeros_like(self.scores[rows])
+        evidence = np.zeros((len(self.labels[rows]), self._rows.n_classes), np.float32)
         for view in views:
             if view.weight:
                 _add_view(view.codes[rows], view.table, view.weight, evidence)
@@ -178,7 +173,7 @@ class Weights:
 
     def influence(self, views: Sequence[View]) -> float:
         """How far these views together move a typical row's scores."""
-        if not len(self.labels) or not any(view.weight for view in views):
+        if not any(view.weight for view in views):
             return 0.0
         some = slice(2000)
         evidence = self.evidence_of(views, some)
@@ -186,30 +181,31 @@ class Weights:
         variance = evidence**2 @ mean - (evidence @ mean) ** 2
         return np.average(np.sqrt(abs(variance)), weights=self.row_weights[some])
 
-    def _add(self, views: list[View]) -> None:
-        for view in views:
-            view.weight = max(view.plain * self._trust, view.least)
-        self.views = self.views + views
-        self.scores = self.scores + self.evidence_of(views, slice(None))
+    def _move_to(self, weights: Iterable[float]) -> None:
+        """Give the parameters these weights, and work out the scores and the cost."""
+        penalty = 0.0
+        for p, weight in zip(self.parameters, weights, strict=True):
+            p.weight = float(weight) if abs(weight) > 1e-6 else 0.0
+            penalty += p.stiffness * (p.weight - p.plain) ** 2 / 2 + p.price * p.weight
+        base = np.log(self._rows.prior) + ([bias.weight for bias in self.biases] or 0)
+        self.scores: Array = np.tile(base.astype(np.float32), (len(self.labels), 1))
+
+        def add_evidence(some: slice) -> None:
+            self.scores[some] += self.evidence_of(self.views, some)
+
+        self._in_blocks(add_evidence, len(self.labels))
+        self.cost = self._loss(self.scores) + penalty
 
     def _loss(self, scores: Array) -> float:
         return float(self.row_weights @ log_losses(scores, self.labels))
 
     def _in_blocks(self, work: Callable[[slice], None], n_rows: int) -> None:
-        size = max(n_rows // self._threads + 1, 20_000 // self.scores.shape[1])
-        run_all(work, blocks(n_rows, size), self._threads)
-
-    def _evidence(self, views: list[View], weights: Sequence[float] | Floats) -> Array:
-        """(rows, classes): the views' evidence under weights other than theirs."""
-        evidence = np.zeros_like(self.scores)
-
-        def add(rows: slice) -> None:
-            for view, weight in zip(views, weights, strict=False):
-                if weight:
-                    _add_view(view.codes[rows], view.table, weight, evidence[rows])
-
-        self._in_blocks(add, len(evidence))
-        return evidence
+        threads = self._rows.threads
+        run_all(
+            work,
+            blocks(n_rows, max(n_rows // threads + 1, 20_000 // self._rows.n_classes)),
+            threads,
+        )
 
     def _slopes(self) -> tuple[Array, Array, Array]:
         """For the rows still in doubt: (parameters, rows) slopes of log P, weights and doubt."""
@@ -217,10 +213,11 @@ class Weights:
         rows = np.flatnonzero(doubt > min(2e-3, 0.02 * doubt.mean()))
         residuals = residuals.take(rows, axis=0)
         slopes = np.empty((len(self.parameters), len(rows)), np.float32)
-        slopes[len(self.views) :] = residuals.T[: len(self.biases)]
+        n_biases = len(self.biases)
+        slopes[:n_biases] = residuals.T[:n_biases]
 
         def fill(some: slice) -> None:
-            for view, out in zip(self.views, slopes[:, some], strict=False):
+            for view, out in zip(self.views, slopes[n_biases:, some], strict=True):
                 _view_slopes(view.codes, view.table, rows[some], residuals[some], out)
 
         self._in_blocks(fill, len(rows))
@@ -228,7 +225,7 @@ class Weights:
 
     def _curvature(self, slopes: Array, row_weights: Array, doubt: Array) -> Floats:
         # With many rivals the margin bends as well, most in the rows that are most wrong.
-        least_bend = 0 if self.scores.shape[1] == 2 else 0.25
+        least_bend = 0 if self._rows.n_classes == 2 else 0.25
         bends = row_weights * doubt * np.maximum(1 - doubt, least_bend)
         kept, bends = thinned(bends, max(_ROWS_FOR_CURVATURE, 12 * len(slopes)))
         scaled = slopes.take(kept, axis=1) * (np.sqrt(bends) / doubt[kept])
@@ -241,6 +238,12 @@ def _newton_step(gradient: Floats, curvature: Floats, room: Floats) -> Floats:
     upper = cholesky(curvature)
     aim = upper @ room - solve_triangular(upper, gradient, trans="T")
     return nnls(upper, aim, maxiter=50 * len(aim))[0] - room
+
+
+def centred(biases: Sequence[Parameter]) -> list[float]:
+    """The weights of the classes' biases, less their mean."""
+    weights = [bias.weight for bias in biases]
+    return [weight - sum(weights) / len(weights) for weight in weights]
 
 
 def dense_view(subject: Subject, evidence: Array, **costs: float) -> View:

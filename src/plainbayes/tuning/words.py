@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from plainbayes.base.arrays import Array, Floats, Ints, frozen, in_order, run_all
-from plainbayes.compiling import kernel, lean_kernel
+from plainbayes.compiling import inline, kernel, lean_kernel
 from plainbayes.compiling.machine import prefetch
 from plainbayes.tables.scaled import damping, trust
 from plainbayes.tallies.count_matrix import sum_bags
@@ -30,9 +30,11 @@ from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import (
     BIAS_STIFFNESS,
     LEAST_BIAS,
-    Column,
     Proposer,
+    Subject,
+    TunedColumn,
     View,
+    centred,
     dense_view,
 )
 from plainbayes.values.frame import Frame
@@ -74,13 +76,9 @@ class Documents:
         self.vocabulary = vocabulary = Vocabulary()
         bounds, keys, _ = draft.bags(frame, slice(0, frame.n_rows), vocabulary, threads)[0]
         self.share_blank = np.mean(np.diff(bounds) == 0) if draft.one_column_each else 0
-        # (documents, tokens). A token's repeats in a document have negative keys.
-        self.matrix = csr_array(
-            (keys >= 0, np.maximum(keys, 0), bounds.astype(np.int32)),
-            (frame.n_rows, max(vocabulary.size, 1)),
-        )
-        self.matrix.eliminate_zeros()
-        self.matrix.resize(frame.n_rows, vocabulary.size)
+        # A token's repeats in a document have the key -1, which is moved up and then cut off.
+        entries = np.ones(len(keys), bool), keys + 1, bounds.astype(np.int32)
+        self.matrix = csr_array(entries, (frame.n_rows, vocabulary.size + 1))[:, 1:]
         self.kinds, self.are_words = sorts_of(vocabulary.strings(), bool(draft.chars))
 
     def family(self, **options: Any) -> TunedText:
@@ -92,16 +90,24 @@ class Documents:
         return damping(n_tokens, n_words, self.draft.power, _CAUTION).astype(np.float32)[:, None]
 
 
-class _Corpus(NamedTuple):
-    """Labelled documents, and the weight of each token's documents in each class, as two CSRs."""
+class _Rows(NamedTuple):
+    """Labelled documents. Document r has the tokens `keys[bounds[r]:bounds[r + 1]]`."""
 
     bounds: Ints
-    keys: Ints
+    keys: Array
     labels: Ints
     weights: Floats
-    cell_bounds: Ints
-    cell_labels: Ints
-    cell_counts: Floats
+
+    @classmethod
+    def of(cls, matrix: csr_array, labels: Ints, weights: Floats) -> "_Rows":
+        return cls(matrix.indptr, matrix.indices.view(np.uint32), labels, weights)
+
+
+class _Tokens(NamedTuple):
+    """Token t has the cells `bounds[t]:bounds[t + 1]`, one for each class that has met it."""
+
+    bounds: Array
+    labels: Array
     kinds: Array
     are_words: Array
 
@@ -112,7 +118,7 @@ class WordCounts(Proposer):
     def __init__(self, text: Documents, rows: TuningRows, n_biases: int) -> None:
         sums, n_tokens, n_words = self._summed(text, rows)
         sums *= text.damping(n_tokens, n_words)
-        column = Column({text.name: 1.0}, text.name, n_words > 0, [], is_text=True)
+        column = TunedColumn(text.name, n_words > 0, [], is_text=True)
         self.columns = [column]
         self._counted = []
         for view, evidence in enumerate(sums):
@@ -120,13 +126,14 @@ class WordCounts(Proposer):
             is_rare = band % N_FREQUENCIES < 2 and strength == 0
             least = _LEAST_FOR_RARE_WORDS if is_rare else 0
             self._counted.append(
-                dense_view(column, evidence, plain=_PLAIN_COUNTS, stiffness=4, least=least)
+                dense_view(column.subject, evidence, plain=_PLAIN_COUNTS, stiffness=4, least=least)
             )
         # A bias is earned with trust, so that a document of unknown words leaves the prior alone.
         sizes, codes = np.unique(n_words, return_inverse=True)
         tables = np.eye(n_biases)[:, None] * trust(sizes, _CAUTION)[:, None]
+        codes = codes.astype(np.uint32)
         self._biases = [
-            View(column, codes.astype(np.uint32), table, stiffness=BIAS_STIFFNESS, least=LEAST_BIAS)
+            View(column.subject, codes, table, stiffness=BIAS_STIFFNESS, least=LEAST_BIAS)
             for table in tables.astype(np.float32)
         ]
         self.views = self._counted + self._biases
@@ -138,10 +145,8 @@ class WordCounts(Proposer):
         """(views, judged rows, classes) gains from the other folds; and known tokens and words."""
         matrix = text.matrix[rows.positions]
         cells = _counts(matrix, rows, rows.weights).tocsr()
-        corpus = _Corpus(
-            *(matrix.indptr, matrix.indices, rows.labels, rows.weights),
-            *(cells.indptr, cells.indices, cells.data, text.kinds, text.are_words),
-        )
+        documents = _Rows.of(matrix, rows.labels, rows.weights)
+        tokens = _Tokens(cells.indptr, cells.indices.astype(np.uint32), text.kinds, text.are_words)
         shape = n_views(bool(text.draft.chars)), len(rows.judged), rows.n_classes
         sums = np.zeros(shape, np.float32)
         known = np.zeros((2, len(rows.judged)))
@@ -151,9 +156,10 @@ class WordCounts(Proposer):
             train = rows.folds.train(fold)
             shares = class_shares(rows.class_totals(amounts * train))
             places = np.flatnonzero(rows.folds.test(fold)[rows.judged])
-            counts = _counts_without(corpus, np.flatnonzero(~train))
+            counts = cells.data.copy()
+            _take_out(documents, np.flatnonzero(~train), tokens, counts)
             sums[:, places], known[:, places] = _sum_gains(
-                corpus, counts, shares, rows.judged[places], len(sums)
+                documents, rows.judged[places], tokens, counts, shares, len(sums)
             )
 
         threads = rows.threads if matrix.nnz > _TOKENS_FOR_THREADS else 1
@@ -168,15 +174,14 @@ class WordSvms(Proposer):
     it keeps one more, of all the rows.
     """
 
-    def __init__(self, text: Documents, rows: TuningRows, column: Column) -> None:
+    def __init__(self, text: Documents, rows: TuningRows, subject: Subject) -> None:
         self._text = text
         self._rows = rows
         matrix = text.matrix[rows.positions]
         # A token of one document has its counts to speak for it. The commonest come first, which
         # also keeps the weights that are used most in cache.
         frequencies = np.bincount(matrix.indices, minlength=matrix.shape[1])
-        shared = np.flatnonzero(frequencies > 1)
-        shared = shared[np.argsort(-frequencies[shared], kind="stable")]
+        shared = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies > 1)]
         matrix = matrix[:, shared]
         n_words = matrix @ text.are_words[shared].astype(np.float32)
         self._dampings = text.damping(np.diff(matrix.indptr), n_words)
@@ -202,7 +207,7 @@ class WordSvms(Proposer):
                 if fold in kept:
                     self._means += np.divide(fitted, len(kept))
         self.views = [
-            dense_view(column, self._by_class(evidence)[rows.judged], plain=_PLAIN_WORD_WEIGHTS)
+            dense_view(subject, self._by_class(evidence)[rows.judged], plain=_PLAIN_WORD_WEIGHTS)
             for evidence in scores * self._dampings
         ]
 
@@ -221,7 +226,8 @@ class WordSvms(Proposer):
 
     def _fitted(self, weights: Floats, n_problems: int, seed: int) -> list[Array]:
         """For each scaling, the (tokens, problems) weights from the documents so weighted."""
-        matrix, dampings = self._matrix, self._dampings
+        matrix = self._matrix
+        dampings = self._dampings.ravel()
         counts = _counts(matrix, self._rows, weights).astype(np.float32).toarray()
         ratios, rarity = _ratios_and_rarity(counts, weights.sum())
         train = np.flatnonzero(weights)
@@ -231,21 +237,12 @@ class WordSvms(Proposer):
             shares = np.take(scaling.shares, self._text.kinds[self._tokens])
             of_tokens = rarity**scaling.rarity * (rarity > 0) * shares
             scales = ratios[:, :n_problems] ** scaling.ratio * of_tokens.astype(np.float32)[:, None]
-            lengths = matrix @ scales * dampings**2
-            typical = max(lengths[train].sum() / max(len(train) * n_problems, 1), 1e-9)
-            problems = _Problems(
-                *(matrix.indptr, matrix.indices, self._rows.labels, weights * scaling.cost),
-                *(dampings.ravel(), scales / typical, lengths / typical),
-            )
+            lengths = matrix @ (scales @ np.ones(n_problems, np.float32)) * dampings**2
+            scales /= max(lengths[train].sum() / max(len(train) * n_problems, 1), 1e-9)
+            documents = _Rows.of(matrix, self._rows.labels, weights * scaling.cost)
             order = np.concatenate([random.permutation(train) for _ in range(_PASSES)])
-            fitted.append(_descend(problems, order))
+            fitted.append(_descend(documents, order, dampings, scales))
         return fitted
-
-
-def centred(biases: Any) -> list[float]:
-    """The weights of the classes' biases, less their mean."""
-    weights = [bias.weight for bias in biases]
-    return [weight - sum(weights) / len(weights) for weight in weights]
 
 
 def _counts(matrix: csr_array, rows: TuningRows, weights: Floats) -> coo_array:
@@ -256,45 +253,50 @@ def _counts(matrix: csr_array, rows: TuningRows, weights: Floats) -> coo_array:
     return coo_array((amounts, (keys, labels)), shape)
 
 
-@kernel
-def _counts_without(corpus: _Corpus, documents: Ints) -> Floats:
-    counts = corpus.cell_counts.copy()
-    for row in documents:
-        for key in corpus.keys[corpus.bounds[row] : corpus.bounds[row + 1]]:
-            for cell in range(corpus.cell_bounds[key], corpus.cell_bounds[key + 1]):
-                counts[cell] -= corpus.weights[row] * (
-                    corpus.cell_labels[cell] == corpus.labels[row]
-                )
-    return counts
+@inline
+def _keys(documents: _Rows, row: int) -> Array:
+    return documents.keys[documents.bounds[row] : documents.bounds[row + 1]]
+
+
+@lean_kernel
+def _take_out(documents: _Rows, rows: Ints, tokens: _Tokens, counts: Floats) -> None:
+    """Subtract some of the documents from the cells' counts."""
+    for row in rows:
+        for key in _keys(documents, row):
+            cell = tokens.bounds[key]
+            while tokens.labels[cell] != documents.labels[row]:
+                cell += 1
+            counts[cell] -= documents.weights[row]
 
 
 @kernel
 def _sum_gains(
-    corpus: _Corpus, counts: Floats, shares: Floats, documents: Ints, n_views: int
+    documents: _Rows, rows: Ints, tokens: _Tokens, counts: Floats, shares: Floats, n_views: int
 ) -> tuple[Floats, Floats]:
-    """(views, documents, classes) gains from these counts, and the known tokens and words."""
-    sums = np.zeros((n_views, len(documents), len(shares)))
-    known = np.zeros((2, len(documents)))
+    """(views, rows, classes) gains from the cells' counts, and the rows' known tokens and words."""
+    bounds, labels, kinds, are_words = tokens
+    sums = np.zeros((n_views, len(rows), len(shares)))
+    known = np.zeros((2, len(rows)))
     # A token's gains and frequency are worked out when it is first met.
     gains = np.empty((len(counts), len(STRENGTHS)))
-    frequencies = np.full(len(corpus.kinds), -1.0)
-    for i, row in enumerate(documents):
-        for key in corpus.keys[corpus.bounds[row] : corpus.bounds[row + 1]]:
-            cells = range(corpus.cell_bounds[key], corpus.cell_bounds[key + 1])
+    frequencies = np.full(len(kinds), -1.0)
+    for i, row in enumerate(rows):
+        for key in _keys(documents, row):
+            cells = range(np.uint64(bounds[key]), np.uint64(bounds[key + 1]))
             if frequencies[key] < 0:
                 frequencies[key] = 0
                 for cell in cells:
                     count = counts[cell] if counts[cell] > 1e-9 else 0  # less is rounding
                     frequencies[key] += count
                     for s, strength in enumerate(STRENGTHS):
-                        gains[cell, s] = _gain(count, shares[corpus.cell_labels[cell]], strength)
+                        gains[cell, s] = _gain(count, shares[labels[cell]], strength)
             if frequencies[key] > 0:
                 known[0, i] += 1
-                known[1, i] += corpus.are_words[key]
-                view = len(STRENGTHS) * _band(corpus.kinds[key], frequencies[key])
+                known[1, i] += are_words[key]
+                view = len(STRENGTHS) * _band(kinds[key], frequencies[key])
                 for cell in cells:
                     for s in range(len(STRENGTHS)):
-                        sums[view + s, i, corpus.cell_labels[cell]] += gains[cell, s]
+                        sums[view + s, i, labels[cell]] += gains[cell, s]
     return sums, known
 
 
@@ -310,37 +312,29 @@ def _ratios_and_rarity(counts: Array, n_documents: float) -> tuple[Array, Floats
     return abs(np.log(odds)), rarity
 
 
-class _Problems(NamedTuple):
-    """Each class against the rest, on the documents of a CSR."""
-
-    bounds: Ints
-    keys: Ints
-    labels: Ints
-    costs: Floats  # of a mistake on each document
-    dampings: Array
-    scales: Array  # (tokens, problems), squared
-    lengths: Array  # (documents, problems), squared
-
-
 @kernel
-def _descend(problems: _Problems, order: Ints) -> Array:
-    """The (tokens, problems) weights, after a step for each of the documents in `order`."""
-    bounds, keys, labels, costs, dampings, scales, lengths = problems
+def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array) -> Array:
+    """The (tokens, problems) weights, after a step for each of the documents in `order`.
+
+    A problem is one class against the rest. `scales` are squared, and so are the lengths. A
+    document's weight is the cost of a mistake on it.
+    """
+    _, _, labels, costs = documents
     values = np.zeros_like(scales)
-    duals = np.zeros_like(lengths)
-    scores = np.zeros_like(lengths[0])
-    intercepts = np.zeros_like(scores)
+    duals, lengths = np.zeros((2, len(labels), scales.shape[1]), np.float32)
+    scores, intercepts = np.zeros((2, scales.shape[1]), np.float32)
     for row in order:
-        tokens = keys[bounds[row] : bounds[row + 1]].view(np.uint32)
+        tokens = _keys(documents, row)
+        if not lengths[row, 0]:
+            _sum_tokens(tokens, scales, lengths[row])
         _sum_tokens(tokens, values, scores)
         softness = 1 / (2 * costs[row])
         for problem, score in enumerate(scores):
             side = 1 if labels[row] == problem else -1
             margin = side * (score * dampings[row] + intercepts[problem])
             slope = margin - 1 + softness * duals[row, problem]
-            step = max(
-                -duals[row, problem], -slope / (lengths[row, problem] + _INTERCEPT + softness)
-            )
+            curvature = lengths[row, problem] * dampings[row] ** 2 + _INTERCEPT + softness
+            step = max(-duals[row, problem], -slope / curvature)
             if abs(step) > 4e-3 * costs[row]:
                 duals[row, problem] += step
                 intercepts[problem] += _INTERCEPT * side * step
