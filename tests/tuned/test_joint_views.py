@@ -100,7 +100,7 @@ def test_batches_rows_merging_and_forgetting_give_one_count():
     first, (X, y) = measurements(300, 2, gaps=0.05), measurements(12, 3, gaps=0.05)
     y[:2] = "new"
     whole, merged, by_row = counted(first, (X, y)), counted((X, y)), counted(first)
-    merged = pb.merge([merged, counted(first)])
+    merged = pb.merge([merged, counted(first)], base=counted())
     for row, label in zip(X.to_dicts(), y.tolist(), strict=True):
         by_row.learn_one(row, label)
     assert_allclose(chances(merged), chances(whole), atol=1e-9)

@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import plainbayes as pb
-from plainbayes.model.examples import examples, new_model
+from plainbayes.model.examples import examples
+from plainbayes.sources.trainer import new_model
 from plainbayes.model.model import Settings
 from plainbayes.model.scoring import log_posteriors
 from plainbayes.tuned.cell_ratios import blurred

@@ -122,7 +122,7 @@ class Combinations(Proposer):
             if cut.is_level:
                 yield level_atom(cut, columns.table)
             elif not (cut.is_fine and is_served):
-                spare = bool(cut.mass[-1])
+                spare = bool(np.isnan(cut.values).any())
                 for starts in dict.fromkeys(halvings(cut.mass[:-1])):
                     atom = Atom(cut.index, starts, spare, len(starts) + 1 + spare)
                     yield atom, bin_slots(atom, cut.feature).astype(np.int32)[cut.cells]
@@ -193,9 +193,9 @@ def level_atom(cut: CutFeature, table: Table) -> tuple[Atom, Ints]:
     common = np.lexsort((fingerprints, -cut.mass))[:_MOST_LEVEL_SLOTS]
     common = common[cut.mass[common] >= 3]
     spare = bool(len(common) < np.count_nonzero(cut.mass))
-    slots = np.full(len(fingerprints), len(common), np.int32)
-    slots[common] = np.arange(len(common))
     atom = Atom(cut.index, tuple(fingerprints[common].tolist()), spare, len(common) + spare)
+    slots = np.full(len(fingerprints), atom.size - 1, np.int32)
+    slots[common] = np.arange(len(common))
     return atom, slots[cut.cells]
 
 
@@ -215,39 +215,42 @@ def halvings(mass: Floats) -> Iterator[tuple[int, ...]]:
 
 def _residuals(weights: Weights, rows: TuningRows) -> Residuals:
     every, doubt = weights.residuals()
-    votes = _votes(rows)
+    voters, votes = _voters(rows)
+    every = every[voters]
     if rows.n_classes == 2:  # the second class mirrors the first
-        wanted = np.ones((len(every), 1), bool)
+        which, labels = np.nonzero(every[:, :1])
     else:
-        wanted = abs(every) > min(0.003, 0.1 * doubt.mean())
-    judged, labels = np.nonzero(wanted & (votes > 0)[:, None])
-    slopes = every[judged, labels]
-    sizes = abs(slopes) + 1e-9
-    kept, stands_for = thinned(sizes, _MOST_RESIDUALS)
-    judged, sizes = judged[kept], sizes[kept]
-    scales = votes[judged].astype(np.float32) * stands_for
+        which, labels = np.nonzero(abs(every) > min(0.003, 0.1 * doubt.mean()))
+    slopes = every[which, labels]
+    kept, sizes = thinned(abs(slopes), _MOST_RESIDUALS)
+    which = which[kept]
+    slopes = slopes[kept]
+    sizes *= votes[which]
     return Residuals(
-        rows.judged[judged],
+        rows.judged[voters[which]],
         labels[kept].astype(np.int32),
-        scales * slopes[kept] / sizes,
-        scales * (1 - sizes),
+        sizes * np.sign(slopes),
+        sizes * (1 - abs(slopes)),
     )
 
 
-def _votes(rows: TuningRows) -> Floats:
-    """The judged rows' weights, with each case's given to as few of its rows as it is worth.
+def _voters(rows: TuningRows) -> tuple[Ints, Floats]:
+    """Of each case's judged rows, as many as it is worth; and weights that stand for them all.
 
     Near copies would otherwise vouch for one another in any large table.
     """
-    cases, weights = rows.cases[rows.judged], rows.weights[rows.judged]
+    cases = rows.cases[rows.judged]
+    weights = rows.weights[rows.judged]
     if rows.rows_per_case == 1:
-        return weights
+        return np.arange(len(cases)), weights
     order = np.argsort(cases, kind="stable")
-    rank = np.empty(len(cases))
-    rank[order] = np.arange(len(cases)) - np.searchsorted(cases[order], cases[order])
-    most = max(round(len(cases) / len(np.unique(cases)) / rows.rows_per_case), 1)
-    votes = weights * (rank < most)
-    return votes * np.bincount(cases, weights)[cases] / np.bincount(cases, votes)[cases]
+    rank = np.arange(len(cases)) - np.searchsorted(cases[order], cases[order])
+    most = max(round(len(cases) / np.count_nonzero(rank == 0) / rows.rows_per_case), 1)
+    voters = np.sort(order[rank < most])
+    totals = np.bincount(cases, weights)
+    cases = cases[voters]
+    weights = weights[voters]
+    return voters, weights * totals[cases] / np.bincount(cases, weights)[cases]
 
 
 @partial(kernel, fastmath={"reassoc", "contract"})

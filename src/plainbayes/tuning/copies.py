@@ -194,8 +194,7 @@ def _near_copies(places: _Places, labels: Ints) -> Ints:
         return apart
     if n_rows > 2 * _TRIAL_ROWS:  # most tables have none, which a few runs of like rows show
         order = _sorted_at_random(places, np.random.default_rng(1))
-        runs = np.linspace(0, n_rows - _TRIAL_ROWS // 8, 8).astype(int)
-        some = order[(runs[:, None] + np.arange(_TRIAL_ROWS // 8)).ravel()]
+        some = order[apart % (n_rows // 8) < _TRIAL_ROWS // 8]
     if not len(_links(places.take(some), labels[some], n_rows, _TRIAL_ORDERS)):
         return apart
     return _joined(_links(places, labels, n_rows, _ORDERS), n_rows)

@@ -129,17 +129,9 @@ class TuningRows:
             blocks=_numbered(blocks) if self.forward else first_sightings(blocks)[0].astype(int),
         )
 
-    def dealt(self, n_folds: int) -> Folds:
-        """The rows in at most so many folds, which are alike in their classes."""
-        return _deal(self.blocks, self.labels, n_folds, self.forward)
-
-    def dealt_blindly(self, n_folds: int) -> Folds:
-        """The rows in at most so many folds, whatever their classes."""
-        return _deal(self.blocks, np.zeros_like(self.labels), n_folds, self.forward)
-
-    def class_totals(self, amounts: Floats) -> Array:
-        """The sum for each class of an amount for each row."""
-        return np.bincount(self.labels, amounts)
+    def dealt(self, n_folds: int, by_class: bool = True) -> Folds:
+        """The rows in at most so many folds, which may be made alike in their classes."""
+        return _deal(self.blocks, self.labels * by_class, n_folds, self.forward)
 
     @property
     def n_classes(self) -> int:
@@ -216,8 +208,9 @@ class FoldCounts:
         self.prior = rows.prior.astype(np.float32)
         scales = np.ones((folds.n_folds, rows.n_classes))
         labels = rows.labels.astype(np.uint32)
-        by_fold = self._sorted(folds.of_row)
-        self._teachers = _Teachers(by_fold, labels, rows.weights, folds.forward, scales)
+        self._teachers = _Teachers(
+            self._sorted(folds.of_row), labels, rows.weights, folds.forward, scales
+        )
         # Classes are brought back to their overall shares, or a fold's lack of one would show.
         totals = self.by_fold(np.zeros_like(labels), 1)[:, 0]
         scales[:] = totals.sum(axis=1, keepdims=True) * rows.prior / np.maximum(totals, 1e-9)

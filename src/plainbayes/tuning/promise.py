@@ -141,7 +141,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
     """
     n_folds = 4 if rows.forward else int(np.clip(rows.n_cases // _AMPLE_CASES, *_FOLDS))
     # Folds with equal shares of each class would pass the sample's luck in those off as knowledge.
-    folds = rows.dealt_blindly(n_folds)
+    folds = rows.dealt(n_folds, by_class=False)
     if rows.n_cases < FEWEST_CASES or rows.n_classes < 2 or rows.blocks.max() < 1:
         return None, None
     frame = sample.frame

@@ -17,9 +17,10 @@ from plainbayes.base.arrays import Array, one_blas_thread
 from plainbayes.families.family import Family
 from plainbayes.families.tags import Tags
 from plainbayes.families.text import Text
-from plainbayes.model.examples import Examples, new_model
+from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema
+from plainbayes.sources.trainer import new_model
 from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
 from plainbayes.tuning.attempt import FEWEST_CASES, Attempt, Sample
 from plainbayes.tuning.copies import level_hashes, mixed, row_traits

@@ -94,13 +94,9 @@ class _Rows(NamedTuple):
     """Labelled documents. Document r has the tokens `keys[bounds[r]:bounds[r + 1]]`."""
 
     bounds: Ints
-    keys: Array
+    keys: Ints
     labels: Ints
     weights: Floats
-
-    @classmethod
-    def of(cls, matrix: csr_array, labels: Ints, weights: Floats) -> "_Rows":
-        return cls(matrix.indptr, matrix.indices.view(np.uint32), labels, weights)
 
 
 class _Tokens(NamedTuple):
@@ -116,18 +112,16 @@ class WordCounts(Proposer):
     """A view for each band of tokens and strength of smoothing; and any biases of the classes."""
 
     def __init__(self, text: Documents, rows: TuningRows, n_biases: int) -> None:
-        sums, n_tokens, n_words = self._summed(text, rows)
-        sums *= text.damping(n_tokens, n_words)
+        sums, n_words = _from_other_folds(text, rows)
         column = TunedColumn(text.name, n_words > 0, [], is_text=True)
         self.columns = [column]
-        self._counted = []
-        for view, evidence in enumerate(sums):
-            band, strength = divmod(view, len(STRENGTHS))
-            is_rare = band % N_FREQUENCIES < 2 and strength == 0
-            least = _LEAST_FOR_RARE_WORDS if is_rare else 0
-            self._counted.append(
-                dense_view(column.subject, evidence, plain=_PLAIN_COUNTS, stiffness=4, least=least)
-            )
+        self._counted = [
+            dense_view(column.subject, evidence, plain=_PLAIN_COUNTS, stiffness=4)
+            for evidence in sums
+        ]
+        for band, weakest in enumerate(self._counted[:: len(STRENGTHS)]):
+            if band % N_FREQUENCIES < 2:
+                weakest.least = _LEAST_FOR_RARE_WORDS
         # A bias is earned with trust, so that a document of unknown words leaves the prior alone.
         sizes, codes = np.unique(n_words, return_inverse=True)
         tables = np.eye(n_biases)[:, None] * trust(sizes, _CAUTION)[:, None]
@@ -141,121 +135,127 @@ class WordCounts(Proposer):
     def finish(self) -> dict[str, Any]:
         return {"views": [view.weight for view in self._counted], "biases": centred(self._biases)}
 
-    def _summed(self, text: Documents, rows: TuningRows) -> tuple[Array, Floats, Floats]:
-        """(views, judged rows, classes) gains from the other folds; and known tokens and words."""
-        matrix = text.matrix[rows.positions]
-        cells = _counts(matrix, rows, rows.weights).tocsr()
-        documents = _Rows.of(matrix, rows.labels, rows.weights)
-        tokens = _Tokens(cells.indptr, cells.indices.astype(np.uint32), text.kinds, text.are_words)
-        shape = n_views(bool(text.draft.chars)), len(rows.judged), rows.n_classes
-        sums = np.zeros(shape, np.float32)
-        known = np.zeros((2, len(rows.judged)))
-        amounts = rows.weights * np.diff(matrix.indptr)
 
-        def sum_fold(fold: int) -> None:
-            train = rows.folds.train(fold)
-            shares = class_shares(rows.class_totals(amounts * train))
-            places = np.flatnonzero(rows.folds.test(fold)[rows.judged])
-            counts = cells.data.copy()
-            _take_out(documents, np.flatnonzero(~train), tokens, counts)
-            sums[:, places], known[:, places] = _sum_gains(
-                documents, rows.judged[places], tokens, counts, shares, len(sums)
-            )
+def _from_other_folds(text: Documents, rows: TuningRows) -> tuple[Array, Floats]:
+    """(views, judged rows, classes) evidence from the counts, and each row's known words."""
+    matrix = text.matrix[rows.positions]
+    documents = _Rows(
+        matrix.indptr, matrix.indices.astype(np.int32, copy=False), rows.labels, rows.weights
+    )
+    cells = _counts(documents, matrix.shape[1], rows.n_classes).tocsr()
+    tokens = _Tokens(cells.indptr, cells.indices.astype(np.uint32), text.kinds, text.are_words)
+    n_judged = len(rows.judged)
+    sums = np.zeros((n_views(bool(text.draft.chars)), n_judged, rows.n_classes), np.float32)
+    known = np.zeros((2, n_judged))
+    amounts = rows.weights * np.diff(matrix.indptr)
 
-        threads = rows.threads if matrix.nnz > _TOKENS_FOR_THREADS else 1
-        run_all(sum_fold, np.unique(rows.folds.of_row[rows.judged]).tolist(), threads)
-        return sums, known[0], known[1]
+    def sum_fold(fold: int) -> None:
+        train = rows.folds.train(fold)
+        totals: Array = np.bincount(rows.labels, amounts * train)
+        test = rows.folds.test(fold)[rows.judged]
+        counts = cells.data.copy()
+        _take_out(documents, np.flatnonzero(~train), tokens, counts)
+        sums[:, test], known[:, test] = _sum_gains(
+            documents, rows.judged[test], tokens, counts, class_shares(totals), len(sums)
+        )
+
+    threads = rows.threads if matrix.nnz > _TOKENS_FOR_THREADS else 1
+    run_all(sum_fold, list(set(rows.folds.of_row[rows.judged])), threads)
+    sums *= text.damping(*known)
+    return sums, known[1]
 
 
 class WordSvms(Proposer):
-    """A view for each scaling: a document's scores from an SVM that was fitted without it.
-
-    The model keeps the mean of the folds' SVMs. Going forward those have seen only early rows, so
-    it keeps one more, of all the rows.
-    """
+    """A view for each scaling: a document's scores from an SVM that was fitted without it."""
 
     def __init__(self, text: Documents, rows: TuningRows, subject: Subject) -> None:
-        self._text = text
-        self._rows = rows
+        self._vocabulary = text.vocabulary
+        self._classes = rows.classes
         matrix = text.matrix[rows.positions]
         # A token of one document has its counts to speak for it. The commonest come first, which
         # also keeps the weights that are used most in cache.
-        frequencies = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        frequencies = np.bincount(matrix.indices)
         shared = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies > 1)]
         matrix = matrix[:, shared]
-        n_words = matrix @ text.are_words[shared].astype(np.float32)
-        self._dampings = text.damping(np.diff(matrix.indptr), n_words)
+        dampings = text.damping(np.diff(matrix.indptr), matrix @ (1.0 * text.are_words[shared]))
         self._tokens = shared[: _MOST_WORD_WEIGHTS // rows.n_classes]
         matrix.resize(len(rows.labels), len(self._tokens))
-        self._matrix = matrix
-
-        folds = rows.dealt(_SVM_FOLDS - 1 if rows.forward else _SVM_FOLDS)
-        turns = range(folds.n_folds + 1 if rows.forward else folds.n_folds)
-        kept = turns[-1:] if rows.forward else turns
-        n_problems = 1 if rows.n_classes == 2 else rows.n_classes
-        scores = np.zeros((len(_SCALINGS), len(rows.labels), n_problems), np.float32)
-        self._means = np.zeros((len(_SCALINGS), len(self._tokens), n_problems), np.float32)
-
-        def fit_fold(fold: int) -> list[Array]:
-            fitted = self._fitted(rows.weights * folds.train(fold), n_problems, seed=fold)
-            test = folds.test(fold)
-            scores[:, test] = [matrix[test] @ values for values in fitted]
-            return fitted
-
-        if rows.n_classes > 1 and len(shared):
-            for fold, fitted in enumerate(in_order(fit_fold, turns, rows.threads)):
-                if fold in kept:
-                    self._means += np.divide(fitted, len(kept))
+        scores, self._means = _cross_fitted(matrix, dampings, text.kinds[self._tokens], rows)
         self.views = [
-            dense_view(subject, self._by_class(evidence)[rows.judged], plain=_PLAIN_WORD_WEIGHTS)
-            for evidence in scores * self._dampings
+            dense_view(subject, self._by_class(evidence[rows.judged]), plain=_PLAIN_WORD_WEIGHTS)
+            for evidence in scores * dampings
         ]
 
     def finish(self) -> dict[str, Any]:
         weights = np.array([view.weight for view in self.views], np.float32)
         values = self._by_class(np.tensordot(weights, self._means, 1))
         useful = values.any(axis=1)
-        words = self._text.vocabulary.strings(self._tokens[useful])
-        return {"word_weights": WordWeights.of(words, values[useful], self._rows.classes)}
+        words = self._vocabulary.strings(self._tokens[useful])
+        return {"word_weights": WordWeights.of(words, values[useful], self._classes)}
 
     def _by_class(self, values: Array) -> Array:
         """From a column for each problem to one for each class. Every row has a mean of zero."""
-        if self._rows.n_classes == 2:
+        if len(self._classes) == 2:
             return np.hstack([values, -values])
         return values - values.mean(axis=1, keepdims=True)
 
-    def _fitted(self, weights: Floats, n_problems: int, seed: int) -> list[Array]:
-        """For each scaling, the (tokens, problems) weights from the documents so weighted."""
-        matrix = self._matrix
-        dampings = self._dampings.ravel()
-        counts = _counts(matrix, self._rows, weights).astype(np.float32).toarray()
+
+def _cross_fitted(
+    matrix: csr_array, dampings: Array, kinds: Array, rows: TuningRows
+) -> tuple[Array, Array]:
+    """By scaling, (documents, problems) scores from other folds, and (tokens, problems) weights.
+
+    A problem is one class against the rest; two classes make only one. The weights are the mean of
+    the folds'. Going forward those have seen only early rows, so they come from all the rows.
+    """
+    n_problems = 1 if rows.n_classes == 2 else rows.n_classes
+    scores = np.zeros((len(_SCALINGS), len(rows.labels), n_problems), np.float32)
+    means = np.zeros((len(_SCALINGS), len(kinds), n_problems), np.float32)
+    if rows.n_classes < 2 or not len(kinds):
+        return scores, means
+    folds = rows.dealt(_SVM_FOLDS - 1 if rows.forward else _SVM_FOLDS)
+
+    def fit_fold(fold: int) -> list[Array]:
+        train = np.flatnonzero(folds.train(fold))
+        test = folds.test(fold)
+        weights = rows.weights * folds.train(fold)
+        documents = _Rows(
+            matrix.indptr, matrix.indices.astype(np.int32, copy=False), rows.labels, weights
+        )
+        counts = _counts(documents, len(kinds), rows.n_classes).toarray().astype(np.float32)
         ratios, rarity = _ratios_and_rarity(counts, weights.sum())
-        train = np.flatnonzero(weights)
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(fold)
         fitted = []
-        for scaling in _SCALINGS:
-            shares = np.take(scaling.shares, self._text.kinds[self._tokens])
-            of_tokens = rarity**scaling.rarity * (rarity > 0) * shares
+        for scaling, out in zip(_SCALINGS, scores, strict=True):
+            of_tokens = rarity**scaling.rarity * (rarity > 0) * np.take(scaling.shares, kinds)
             scales = ratios[:, :n_problems] ** scaling.ratio * of_tokens.astype(np.float32)[:, None]
-            lengths = matrix @ (scales @ np.ones(n_problems, np.float32)) * dampings**2
+            lengths = matrix @ (scales @ np.ones((n_problems, 1), np.float32)) * dampings**2
             scales /= max(lengths[train].sum() / max(len(train) * n_problems, 1), 1e-9)
-            documents = _Rows.of(matrix, self._rows.labels, weights * scaling.cost)
             order = np.concatenate([random.permutation(train) for _ in range(_PASSES)])
-            fitted.append(_descend(documents, order, dampings, scales))
+            fitted.append(_descend(documents, order, dampings.ravel(), scales, scaling.cost))
+            out[test] = matrix[test] @ fitted[-1]
         return fitted
 
+    turns = range(folds.n_folds + 1 if rows.forward else folds.n_folds)
+    kept = turns[-1:] if rows.forward else turns
+    for fold, fitted in enumerate(in_order(fit_fold, turns, rows.threads)):
+        if fold in kept:
+            means += fitted
+    return scores, means / len(kept)
 
-def _counts(matrix: csr_array, rows: TuningRows, weights: Floats) -> coo_array:
+
+def _counts(documents: _Rows, n_tokens: int, n_classes: int) -> coo_array:
     """(tokens, classes): the weight of the documents that hold each token."""
-    bags = Bags(matrix.indptr.astype(np.int64), matrix.indices)
-    shape = matrix.shape[1], rows.n_classes
-    keys, labels, amounts = sum_bags(bags, rows.labels, frozen(weights), *shape, 1)
-    return coo_array((amounts, (keys, labels)), shape)
+    bounds, keys, labels, weights = documents
+    bags = Bags(bounds.astype(np.int64), keys)
+    cells = sum_bags(bags, labels, frozen(weights), n_tokens, n_classes, 1)
+    return coo_array((cells.amounts, (cells.keys, cells.labels)), (n_tokens, n_classes))
 
 
 @inline
 def _keys(documents: _Rows, row: int) -> Array:
-    return documents.keys[documents.bounds[row] : documents.bounds[row + 1]]
+    """A document's tokens. They are unsigned, so that indexing by them tests no sign."""
+    return documents.keys[documents.bounds[row] : documents.bounds[row + 1]].view(np.uint32)
 
 
 @lean_kernel
@@ -263,10 +263,10 @@ def _take_out(documents: _Rows, rows: Ints, tokens: _Tokens, counts: Floats) -> 
     """Subtract some of the documents from the cells' counts."""
     for row in rows:
         for key in _keys(documents, row):
-            cell = tokens.bounds[key]
-            while tokens.labels[cell] != documents.labels[row]:
-                cell += 1
-            counts[cell] -= documents.weights[row]
+            for cell in range(tokens.bounds[key], tokens.bounds[key + 1]):
+                if tokens.labels[cell] == documents.labels[row]:
+                    counts[cell] -= documents.weights[row]
+                    break
 
 
 @kernel
@@ -313,15 +313,14 @@ def _ratios_and_rarity(counts: Array, n_documents: float) -> tuple[Array, Floats
 
 
 @kernel
-def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array) -> Array:
+def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array, cost: float) -> Array:
     """The (tokens, problems) weights, after a step for each of the documents in `order`.
 
-    A problem is one class against the rest. `scales` are squared, and so are the lengths. A
-    document's weight is the cost of a mistake on it.
+    `scales` are squared, and so are the lengths.
     """
-    _, _, labels, costs = documents
+    costs = cost * documents.weights
     values = np.zeros_like(scales)
-    duals, lengths = np.zeros((2, len(labels), scales.shape[1]), np.float32)
+    duals, lengths = np.zeros((2, len(costs), scales.shape[1]), np.float32)
     scores, intercepts = np.zeros((2, scales.shape[1]), np.float32)
     for row in order:
         tokens = _keys(documents, row)
@@ -330,7 +329,7 @@ def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array) -> A
         _sum_tokens(tokens, values, scores)
         softness = 1 / (2 * costs[row])
         for problem, score in enumerate(scores):
-            side = 1 if labels[row] == problem else -1
+            side = 1 if documents.labels[row] == problem else -1
             margin = side * (score * dampings[row] + intercepts[problem])
             slope = margin - 1 + softness * duals[row, problem]
             curvature = lengths[row, problem] * dampings[row] ** 2 + _INTERCEPT + softness
