@@ -7,7 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from plainbayes.tuning.weights import (
     Weights,
     centred,
     dense_view,
-    log_losses,
 )
 from plainbayes.tuning.words import Documents, WordCounts, WordSvms
 from plainbayes.values.frame import Names, SparseFrame
@@ -37,15 +36,18 @@ from plainbayes.values.labels import class_fingerprints
 
 FEWEST_CASES = 30  # to check anything on, or to doubt the classes' shares
 _FEWEST_ROWS = 10  # to cut bins from
-_WIDE, _MOST_VALUED = 200, 1000  # a wider sparse matrix is mostly taken for a bag of words
+_WIDE = 200  # columns; a wider sparse matrix is mostly taken for a bag of words
+_MOST_VALUED = 1000  # of its columns, that are not
 _MANY_BLANK = 0.02  # of the documents; then being blank is worth a bias
 _MOST_BIASES = 64  # with more classes than this, the prior alone sets them apart
 
-_MOST_COLUMNS, _MOST_SCORES, _ROWS_ALONE = 100, 6000, 800  # the second is rows × classes
-_MOST_OVERLAPS, _LEAST_OVERLAP = 8, 0.05
+_MOST_COLUMNS = 100  # that are weighed alone
+_MOST_SCORES = 6000  # rows × classes that they are weighed on
+_ROWS_ALONE = 800  # but at least so many rows
+_MOST_OVERLAPS = 8
+_LEAST_OVERLAP = 0.05
 _WHOLE_SLIDE = 0.7  # of the evidence, gone, slides a row all the way
-_TOLERATED_LOSS = 2.0  # in nats, over all the rows tuned on
-_TOLERATED_TURNS = 0.01  # of their predictions, since the promise is measured without sliding
+_USUAL_GAPS = 0.99  # the share of the rows tuned on that do not slide at all
 
 
 class Sample:
@@ -75,6 +77,13 @@ def _proposers(part: Table | Documents, rows: TuningRows, n_biases: int) -> list
     return [counts, WordSvms(part, rows, counts.columns[0].subject)]
 
 
+class Alone(NamedTuple):
+    """What follows from weighing each column by itself."""
+
+    partial_rows: PartialRows | None
+    giveaways: dict[Hashable, float | None]  # those that get nearly every row right, and how many
+
+
 class Attempt:
     """The views that some of a sample's rows choose, with their weights."""
 
@@ -99,13 +108,13 @@ class Attempt:
                 weights.consider(proposal)
         weights.fit(steps=6, tolerance=3e-4)
 
-    def standing_alone(self) -> "StandingAlone | None":
-        """Weigh each column by itself. None for a bag of counts, or with nothing to judge by."""
+    def standing_alone(self) -> Alone:
+        """Weigh each column by itself. The columns of a bag of counts are too many for that."""
         columns = [column for first, *_ in self._by_part for column in first.columns]
         is_matrix = any(isinstance(family, TunedCounts) for family, _ in self._sample.groups)
         if is_matrix or not columns or not len(self._rows.judged):
-            return None
-        return StandingAlone(columns, self.weights, self._rows)
+            return Alone(None, {})
+        return _weighed_alone(columns, self.weights, self._rows)
 
     def model(self, scale: float = 1.0, partial_rows: PartialRows | None = None) -> Model:
         """A model that holds no rows. The attempt's weights are multiplied by `scale` for good."""
@@ -126,124 +135,78 @@ class Attempt:
         return Model(sample.schema.regrouped(tuple(groups)), Settings(tuning=tuning))
 
 
-class StandingAlone:
-    """What each column says by itself, and from that, how partial rows are to be scored.
+def _weighed_alone(columns: list[TunedColumn], tuned: Weights, rows: TuningRows) -> Alone:
+    by_subject = defaultdict[Subject, list[View]](list)
+    for view in tuned.views:
+        by_subject[view.subject].append(view)
+    carried = _carried(by_subject, tuned, columns)
+    chosen = np.sort(np.argsort(-carried, kind="stable")[:_MOST_COLUMNS]).tolist()
+    steps, scales = np.zeros((2, len(columns)))
+    steps[chosen] = carried[chosen] + 0.5 / len(chosen)
 
-    Making it fits the weights of each column's `alone` views, and the scale of each text.
-    """
-
-    def __init__(self, columns: list[TunedColumn], tuned: Weights, rows: TuningRows) -> None:
-        self._columns = columns
-        self._tuned = tuned
-        self._rows = rows
-        self._size = max(_MOST_SCORES // rows.n_classes, _ROWS_ALONE)
-        by_subject = defaultdict[Subject, list[View]](list)
-        for view in tuned.views:
-            by_subject[view.subject].append(view)
-        carried = _carried(by_subject, tuned, columns)
-        self._chosen = chosen = np.sort(np.argsort(-carried, kind="stable")[:_MOST_COLUMNS])
-        self._carried, self._scales = np.zeros((2, len(columns)))
-        self._carried[chosen] = carried[chosen] + 0.5 / len(chosen)
-        for j in chosen:
-            self._scales[j] = self._fit(columns[j], by_subject[columns[j].subject])
-        self._evidence = self._evidence_at(slice(self._size))
-        self._labels = tuned.labels[: self._size]
-
-    def giveaways(self) -> dict[Hashable, float | None]:
-        """The columns of a table that get nearly every row right alone, with their accuracy."""
-        weights = self._tuned.row_weights[: self._size]
-        guessing = weights.sum() - np.bincount(self._labels, weights).max()
-        # A row at each border between two classes may fall on the wrong side of a cut.
-        few = 0.05 * guessing + min(self._rows.n_classes - 1, guessing / 20)
-        predicted = (self._evidence + np.log(self._rows.prior)).argmax(axis=2)
-        return {
-            self._columns[j].name: float(1 - wrong / weights.sum())
-            for j, wrong in zip(self._chosen, (predicted != self._labels) @ weights, strict=True)
-            if not self._columns[j].is_text and guessing >= 10 and wrong < few
-        }
-
-    def partial_rows(self) -> PartialRows | None:
-        """With the least slack at which the rows tuned on, gaps and all, are scored no worse."""
-        if len(self._columns) < 2:
-            return None
-        tuned = self._tuned
-        whole = self._carried.sum()
-        overlaps = self._overlaps()
-        given = np.array([column.given for column in self._columns])
-        lost = self._carried @ ~given
-
-        def with_slack(slack: float) -> PartialRows:
-            width = float(np.clip((whole - slack) / 2, 0.01, _WHOLE_SLIDE))
-            steps = np.round(self._carried / width, 6).tolist()
-            return PartialRows(steps, slack / width * (1 + 1e-4), self._scales.tolist(), overlaps)
-
-        # The rows with most gaps, and a sample that stands for the others that have any.
-        gappy = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
-        step = len(gappy) // self._size + 1
-        some = np.concatenate([gappy[:200], gappy[200::step]])
-        weights = tuned.row_weights[some]
-        weights[200:] *= step
-        given = given[:, some]
-        scores = tuned.scores[some]
-        # The evidence has its scale already.
-        shares = replace(with_slack(0), scales=[1] * len(given)).weights(given)[self._chosen]
-        alone = np.log(self._rows.prior) + np.einsum("jr,jrc->rc", shares, self._evidence_at(some))
-
-        def loss(choice: PartialRows) -> float:
-            slid = scores + choice.slides(given)[:, None] * (alone - scores)
-            turned = weights @ (slid.argmax(axis=1) != scores.argmax(axis=1))
-            if turned > _TOLERATED_TURNS * tuned.n_cases:
-                return np.inf
-            return weights @ log_losses(slid, tuned.labels[some])
-
-        slacks = np.unique(np.linspace(0, min(lost.max(), whole), 9))
-        choices = [with_slack(slack) for slack in slacks.tolist()]
-        losses = np.array([loss(choice) for choice in choices])
-        return choices[np.argmax(losses <= losses.min() + _TOLERATED_LOSS)]
-
-    def _fit(self, column: TunedColumn, tuned_views: list[View]) -> float:
-        """Weigh a column's `alone` views on the rows that have a value. Returns its scale."""
-        views = column.alone
-        if len(views) == 1 and views[0].plain == 1:
-            views[0].weight = 1.0  # a few levels, or two bins: their counts are the answer
-            return 1.0
+    n_rows = max(_MOST_SCORES // rows.n_classes, _ROWS_ALONE)
+    labels = tuned.labels[:n_rows]
+    weights = tuned.row_weights[:n_rows]
+    guessing = weights.sum() - np.bincount(labels, weights).max()
+    # A row at each border between two classes may fall on the wrong side of a cut.
+    few = 0.05 * guessing + min(rows.n_classes - 1, guessing / 20)
+    giveaways: dict[Hashable, float | None] = {}
+    by_column = []
+    for j in chosen:
+        column = columns[j]
         if column.is_text:
-            evidence = self._tuned.evidence_of(tuned_views, slice(None))
-            views.append(dense_view(column.subject, evidence, plain=1, stiffness=0.2))
-        some = np.flatnonzero(column.given)[: self._size]
-        weights = Weights(self._rows, self._rows.judged[some])
-        weights.add([replace(view, codes=view.codes[some]) for view in views])
-        weights.fit(steps=4, tolerance=0.002)
-        for view, fitted in zip(views, weights.views, strict=True):
-            view.weight = fitted.weight
-        return views[0].weight if column.is_text else 1.0
+            evidence = tuned.evidence_of(by_subject[column.subject], slice(None))
+            column.alone.append(dense_view(column.subject, evidence, plain=1, stiffness=0.2))
+        _fit_alone(column, rows, n_rows)
+        scales[j] = column.alone[0].weight if column.is_text else 1
+        evidence = tuned.evidence_of(column.alone, slice(n_rows)) * column.given[:n_rows, None]
+        by_column.append(evidence - (evidence @ rows.prior)[:, None])
+        wrong = weights @ ((evidence + np.log(rows.prior)).argmax(axis=1) != labels)
+        if guessing >= 10 and wrong < few and not column.is_text:
+            giveaways[column.name] = float(1 - wrong / weights.sum())
+    if len(columns) < 2:
+        return Alone(None, giveaways)
 
-    def _evidence_at(self, some: Ints | slice) -> Array:
-        """(chosen columns, rows, classes), centred; 0 where a column is not given."""
-        columns = [self._columns[j] for j in self._chosen]
-        evidence = np.array(
-            [self._tuned.evidence_of(c.alone, some) * c.given[some, None] for c in columns]
-        )
-        return evidence - (evidence @ self._rows.prior)[..., None]
+    overlaps: list[list[tuple[int, float]]] = [[] for _ in columns]
+    repeats = _repeats(np.array(by_column) * np.sqrt(rows.prior), labels)
+    for j, shares in zip(chosen, repeats.tolist(), strict=True):
+        largest = sorted(zip(chosen, shares, strict=True), key=lambda pair: -pair[1])
+        overlaps[j] = [pair for pair in largest[:_MOST_OVERLAPS] if pair[1] > _LEAST_OVERLAP]
+    # Gaps like those of nearly all the rows tuned on slide nothing: the weights are made for them.
+    lost = steps @ ~np.array([column.given for column in columns])
+    slack = np.quantile(lost, _USUAL_GAPS)
+    width = np.clip((steps.sum() - slack) / 2, 0.01, _WHOLE_SLIDE)
+    slack = float(slack / width * (1 + 1e-4))
+    partial_rows = PartialRows((steps / width).round(6).tolist(), slack, scales.tolist(), overlaps)
+    return Alone(partial_rows, giveaways)
 
-    def _overlaps(self) -> list[list[tuple[int, float]]]:
-        """How much of one column's evidence another repeats, among rows of one class."""
-        within = self._evidence * np.sqrt(self._rows.prior)
-        for label in np.unique(self._labels):
-            of_class = self._labels == label
-            within[:, of_class] -= within[:, of_class].mean(axis=1, keepdims=True)
-        flat = within.reshape(len(within), -1)
-        covariance = flat @ flat.T
-        shares = (covariance / (covariance.diagonal()[:, None] + 1e-9)).clip(0, 10).round(3)
-        np.fill_diagonal(shares, 0)
-        chosen = self._chosen.tolist()
-        overlaps: list[list[tuple[int, float]]] = [[] for _ in self._columns]
-        for j, repeated in zip(chosen, shares, strict=True):
-            largest = np.argsort(-repeated, kind="stable")[:_MOST_OVERLAPS]
-            overlaps[j] = [
-                (chosen[k], repeated[k]) for k in largest if repeated[k] > _LEAST_OVERLAP
-            ]
-        return overlaps
+
+def _fit_alone(column: TunedColumn, rows: TuningRows, n_rows: int) -> None:
+    """Weigh a column's `alone` views, on so many of the rows that have a value in it."""
+    views = column.alone
+    if len(views) == 1 and views[0].plain == 1 and not column.is_text:
+        views[0].weight = 1.0  # a few levels, or two bins: their counts are the answer
+        return
+    some = np.flatnonzero(column.given)[:n_rows]
+    weights = Weights(rows, rows.judged[some])
+    weights.add([replace(view, codes=view.codes[some]) for view in views])
+    weights.fit(steps=4, tolerance=0.002)
+    for view, fitted in zip(views, weights.views, strict=True):
+        view.weight = fitted.weight
+
+
+def _repeats(evidence: Array, labels: Ints) -> Floats:
+    """How much of each column's evidence each other repeats, among rows of one class.
+
+    `evidence` is (columns, rows, classes), and is centred in place.
+    """
+    for label in np.unique(labels):
+        evidence[:, labels == label] -= evidence[:, labels == label].mean(axis=1, keepdims=True)
+    flat = evidence.reshape(len(evidence), -1)
+    covariance = flat @ flat.T
+    shares = covariance / (covariance.diagonal()[:, None] + 1e-9)
+    np.fill_diagonal(shares, 0)
+    return shares.clip(0, 10).round(3)
 
 
 def _carried(

@@ -23,10 +23,14 @@ from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, thinned
 
 _SHRINKAGE = 0.6
-_SLOT_COUNTS, _MOST_LEVEL_SLOTS = (2, 4, 8, 16), 40
-_MOST_ROUNDS, _ADDED_EACH_ROUND, _MOST_COMBINATIONS = 8, 12, 200
+_SLOT_COUNTS = (2, 4, 8, 16)  # a number has an atom for each
+_MOST_LEVEL_SLOTS = 40
+_MOST_ROUNDS = 8
+_ADDED_EACH_ROUND = 12
+_MOST_COMBINATIONS = 200
 _LEAST_GAIN = 0.004  # of the cost, in a round
-_MOST_RESIDUALS, _WORK_EACH_ROUND = 12_000, 1.2e7  # the second is candidates × residuals
+_MOST_RESIDUALS = 12_000
+_WORK_EACH_ROUND = 1.2e7  # candidates × residuals
 
 
 class Side(NamedTuple):

@@ -19,13 +19,18 @@ from plainbayes.values.strings import first_sightings
 from plainbayes.words.cut import Cut, tokens_of
 
 _MOST_TRAITS = 48  # enough to tell any two rows apart, and few enough to multiply their chances
-_WORD_BUCKETS, _DOCUMENTS_AT_ONCE = 24, 2000
+_WORD_BUCKETS = 24  # the traits of a document
+_DOCUMENTS_AT_ONCE = 2000
 _BY_CHANCE = 0.05  # the most of a row's copies that chance may explain
 _USUAL_OF_KINDS = 12  # where the usual row comes this often, rows are kinds that will come again
 _LARGEST_SHARE = 1 / 16  # and so is any one row that fills more of the table
-_ORDERS, _WINDOW, _NEIGHBOURS, _NEXT = 24, 5, 16, 3
+_ORDERS = 24  # random ways to sort the rows
+_WINDOW = 5  # in each order, a row is compared with so many after it
+_NEIGHBOURS = 16  # the closest that are kept for a row
+_NEXT = 3  # the neighbours after its near copies, which those are held against
 _OTHER_LEVEL = 5.0  # copies seldom differ in a level, so it counts against them
-_TRIAL_ROWS, _TRIAL_ORDERS = 1600, 6
+_TRIAL_ROWS = 1600  # for a first look at whether there are any near copies
+_TRIAL_ORDERS = 6
 _MOST_NEAR_COPIES = _NEIGHBOURS - _NEXT
 
 

@@ -26,10 +26,13 @@ from plainbayes.values.labels import class_fingerprints
 _FOLDS = 5
 _LEAST_GAIN = 0.002  # of the cost
 # Scoring and SQL pay for each pair of columns in each part.
-_MOST_PRODUCTS, _PRODUCTS_FOR_A_CLASS = 32_000, 1500
+_MOST_PRODUCTS = 32_000
+_PRODUCTS_FOR_A_CLASS = 1500
 _MOST_ALIKE = 0.9  # a column with more of its rows in one bin is nothing like a bell
-_TAIL, _SKEWED = 0.001, 1.0
-_ROWS_FOR_CENTRES, _ROUNDS = 800, 4
+_TAIL = 0.001  # the share of the rows that is cut off at each end
+_SKEWED = 1.0
+_ROWS_FOR_CENTRES = 800  # of each class
+_ROUNDS = 4  # of k-means
 
 
 class Curves(Proposer):

@@ -21,7 +21,8 @@ from plainbayes.values.notation import LEVEL
 from plainbayes.values.readers import read_column
 from plainbayes.values.strings import first_sightings
 
-_STRETCHES, _FEWEST_STRETCHES = 100, 20
+_STRETCHES = 100  # of time, in all the rows
+_FEWEST_STRETCHES = 20  # for a column of dates to decide the blocks
 _FOLDS = 20
 _MOST_ROWS = 70_000  # that a table of counts is written out to
 _MOST_SCORES = 1_200_000  # rows × classes, in what the weights are fitted on

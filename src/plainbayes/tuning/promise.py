@@ -29,15 +29,21 @@ from plainbayes.values.labels import Labels
 from plainbayes.values.strings import first_sightings
 from plainbayes.words.cut import GAP
 
-_FOLDS, _AMPLE_CASES = (4, 10), 700  # a fold is a quarter of the rows, or of many rows a tenth
+_FOLDS = (4, 10)  # a fold is a quarter of the rows, or of many rows a tenth
+_AMPLE_CASES = 700  # for one fold
 # Folds are held out in turn until they hold this much.
-_ENOUGH_CASES, _ENOUGH_UNCOMMON, _ENOUGH_BLOCKS, _FOLDS_OF_TIME = 600, 100, 10, 3
-_ENOUGH_GAIN, _MOST_CASES = 80, 4000  # the gain over the prior is in nats, over all those rows
+_ENOUGH_CASES = 600
+_ENOUGH_UNCOMMON = 100  # cases outside the commonest class
+_ENOUGH_BLOCKS = 10
+_ENOUGH_GAIN = 80  # over the prior, in nats over all those rows
+_MOST_CASES = 4000  # which are enough whatever the gain
+_FOLDS_OF_TIME = 3
 _CHEAP_CELLS = 20_000  # a smaller table is held out whole, for the closest promise
 _LUCKY_GAIN = 7  # in nats: about the most that a hundred rows of noise give, in thousands of tries
 _LUCKY_SAVING = 2  # in nats: what a scale two standard errors from the right one seems to save
 _LEAST_SCALE = 0.1  # so that a model which found nothing can still learn
-_FEWEST_GROUPS, _LEAST_AGREEMENT = 20, 0.15
+_FEWEST_GROUPS = 20
+_LEAST_AGREEMENT = 0.15  # within the groups
 _WHAT_IS_NEW = {"rows": "new rows like these", "groups": "new groups", "times": "later rows"}
 _MOST_LEAKS = 8
 

@@ -18,10 +18,13 @@ from plainbayes.tuning.combinations import level_atom
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, dense_view
 
-_N_TREES, _MOST_LEAVES = 32, 1024
+_N_TREES = 32
+_MOST_LEAVES = 1024
 _MOST_CELLS = 18_000  # leaves × classes, in one tree
 _TURNS = 4  # of so many trees, one is not grown on a given row
-_MOST_GROWN_ON, _MOST_TRIED_ON, _TRIES = 8000, 192, 12
+_MOST_GROWN_ON = 8000  # rows, for a tree
+_MOST_TRIED_ON = 192  # rows, for a test
+_TRIES = 12  # random tests at each node
 _LEAST_GAIN = 0.006  # of the cost
 # Where many rows repeat others, more repeats may come, and trees remember them. The folds cannot
 # show that, since copies share one. So the trees get a least weight, and the rest is fitted to it.
@@ -35,7 +38,7 @@ class _Ground(NamedTuple):
     gaps: Ints  # the slot of each number's missing values; -1 for levels
     labels: Array
     weights: Floats
-    sums: Floats  # (2, classes): the weight of a node's rows, and of those that pass a test
+    sums: Floats  # (2, classes): the weight of the rows that fail a test, and that pass it
     random_state: Array
     asked: Floats  # how many rows each atom was tested on
 
@@ -146,18 +149,11 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
 
     Each cuts a number between two random rows, or asks for the level of one.
     """
-    slots, gaps, labels, weights, (whole, passed), state, _ = ground
+    slots, gaps, state = ground.slots, ground.gaps, ground.random_state
     tried_on = rows[:: len(rows) // _MOST_TRIED_ON + 1]
-    whole[:] = 0
-    for row in tried_on:
-        whole[labels[row]] += weights[row]
-    total = squares = 0.0
-    for weight in whole:
-        total += weight
-        squares += weight**2
-    best_purity = squares / total * (1 + 1e-9)
+    best_purity = _purity(ground, tried_on, 0, 1, 0)[0] * (1 + 1e-9)  # of a test that all fail
     best = -1, 0, 0
-    for _ in range(_TRIES if best_purity < total else 0):
+    for _ in range(_TRIES if best_purity < 1 else 0):
         atom = _random_below(len(gaps), state)
         a = slots[rows[_random_below(len(rows), state)], atom]
         b = slots[rows[_random_below(len(rows), state)], atom]
@@ -168,21 +164,32 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
             low = high = a
         elif max(a, b) > last_bin:
             high = last_bin
-        passed[:] = 0
-        for row in tried_on:
-            passed[labels[row]] += weights[row] * _passes(slots[row, atom], low, high)
-        inside = squares_inside = squares_outside = 0.0
-        for label, weight in enumerate(passed):
-            inside += weight
-            squares_inside += weight**2
-            squares_outside += (whole[label] - weight) ** 2
-        purity = squares_inside / inside + squares_outside / (total - inside)
-        if purity > best_purity and min(inside, total - inside) > 1e-9 * total:
-            if 2 * inside > total and high < last_bin:  # missing values go with the larger side
+        purity, passing = _purity(ground, tried_on, atom, low, high)
+        if purity > best_purity:
+            if passing > 0.5 and high < last_bin:  # missing values go with the larger side
                 low, high = high + 1, last_bin
             best_purity = purity
             best = atom, low, high
     return best
+
+
+@lean_kernel
+def _purity(ground: _Ground, rows: Array, atom: int, low: int, high: int) -> tuple[float, float]:
+    """1 less Gini's impurity, once a test has parted these rows; and the share that pass it."""
+    sums = ground.sums
+    sums[:] = 0
+    for row in rows:
+        side = np.uint8(_passes(ground.slots[row, atom], low, high))
+        sums[side, ground.labels[row]] += ground.weights[row]
+    purity = total = 0.0
+    for by_class in sums:
+        size = squares = 0.0
+        for weight in by_class:
+            size += weight
+            squares += weight**2
+        purity += squares / (size + 1e-300)
+        total += size
+    return purity / total, size / total
 
 
 @inline

@@ -7,7 +7,7 @@ First each column of strings gets the way of cutting it that suits it best. Then
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,10 +34,13 @@ from plainbayes.words.tokenizer import alphabet, fold
 
 Progress = Callable[[str, float], None]
 _AMPLE_TEXT = 36 << 20  # bytes; nearly all that a sample may hold
-_PIECES, _LONGEST_FOR_PIECES = (1, 4), 300  # bytes in a row; longer texts have words enough
-_TRIAL_ROWS, _TRIAL_BYTES = 4000, 400_000
+_PIECES = (1, 4)  # their lengths, in characters
+_LONGEST_FOR_PIECES = 300  # bytes in a row; longer texts have words enough
+_TRIAL_ROWS = 4000
+_TRIAL_BYTES = 400_000
 _GAIN_A_MEGABYTE = 0.01  # of the loss: pieces take time, so more is asked of them in a large sample
-_SURE, _SURER = 2, 3  # standard errors: to add pieces to words, and to use a column at all
+_SURE_OF_PIECES = 2  # standard errors of gain, to add pieces to words
+_SURE_OF_NAMES = 3  # and to read a column as names
 _LEAST_UNSEEN = 0.2  # the share of new values at which a category may be better read as a name
 _MOST_TRADITIONAL = 0.05  # in Japanese and in traditional Chinese, a fifth of the characters fold
 _MOST_STRAY = 0.005  # of the characters; English has far fewer accents, and German has 1%
@@ -72,16 +75,15 @@ def tune(
     has_text = any(isinstance(part, Documents) for part in sample.parts)
     if not attempt or (has_text and rows.frame.text_sizes().sum() < _AMPLE_TEXT):
         attempt = Attempt(sample, every)
-    alone = attempt.standing_alone()
+    partial_rows, leaks = attempt.standing_alone()
     scale = check.scale() if check else 1.0
-    model = attempt.model(scale, alone.partial_rows() if alone else None)
+    model = attempt.model(scale, partial_rows)
 
     found: dict[str, Any] = {"rows": round(every.n_cases)}
     if check:
         shares = (check.spreads / (check.spreads.sum() or 1)).tolist()
         found["columns"] = [[*pair] for pair in zip(schema.names, shares, strict=True) if pair[1]]
         found |= check.promise(scale)
-        leaks = alone.giveaways() if alone else {}
         for name in telling_gaps(traits, every):
             leaks.setdefault(name)
         found["leaks"] = [[*leak] for leak in leaks.items()]
@@ -117,13 +119,14 @@ def _with_texts_drafted(rows: Examples, schema: Schema, seed: int, threads: int)
         if is_free and sizes[name] and sum(sizes.values()) <= _LONGEST_FOR_PIECES:
             pieces = replace(words, chars=_PIECES)
             least = _GAIN_A_MEGABYTE * max(sizes[name] * rows.frame.n_rows / 1e6, 1)
-            if _Trial(rows, schema, name, seed, threads).prefers(pieces, words, _SURE, least):
+            gain, error = _gain(rows, schema, name, [words, pieces], seed, threads)
+            if gain > max(_SURE_OF_PIECES * error, least):
                 drafts[name] = pieces
     for name, reason in schema.reasons.items():
         if reason in ("identifier", "strings") and _may_be_names(_column(rows, name)):
             names = TunedNames(chars=_PIECES, whole=reason == "strings")
-            trial = _Trial(rows, schema, name, seed, threads)
-            if trial.prefers(names, schema.families[name], _SURER):
+            gain, error = _gain(rows, schema, name, [schema.families[name], names], seed, threads)
+            if gain > _SURE_OF_NAMES * error:
                 drafts[name] = names
     return _with_families(schema, drafts)
 
@@ -187,41 +190,39 @@ def _with_families(schema: Schema, families: dict[Hashable, Family]) -> Schema:
     )
 
 
-class _Trial:
-    """One column by itself, in some thousands of rows, to compare two families for it."""
+def _gain(
+    rows: Examples,
+    schema: Schema,
+    name: Hashable,
+    rivals: Sequence[Family | None],
+    seed: int,
+    threads: int,
+) -> tuple[float, float]:
+    """The share of one column's loss that the second family saves over the first, and its error.
 
-    def __init__(
-        self, rows: Examples, schema: Schema, name: Hashable, seed: int, threads: int
-    ) -> None:
-        self._schema = replace(schema, groups=())
-        self._name = name
-        column = _column(rows, name)
-        sizes = column.sizes()
-        most = int(min(_TRIAL_ROWS, _TRIAL_BYTES / sizes[sizes > 0].mean() + 1))
-        if len(column) > most:  # by content, so that the rows' order plays no part
-            ranks = mixed(level_hashes(column) + np.uint64(seed))
-            last = np.sort(ranks[sizes > 0])[:most][-1]
-            rows = rows.take(np.flatnonzero((ranks <= last) & (sizes > 0)))
-        self._examples = rows
-        traits, hashes = row_traits(rows.frame, _with_families(self._schema, {name: Text()}))
-        self._rows = TuningRows.of(rows, traits, hashes, seed, threads)
+    The column is tuned by itself, on some thousands of rows. None stands for leaving it out.
+    """
+    schema = replace(schema, groups=())
+    column = _column(rows, name)
+    sizes = column.sizes()
+    most = int(min(_TRIAL_ROWS, _TRIAL_BYTES / sizes[sizes > 0].mean() + 1))
+    if len(column) > most:  # by content, so that the rows' order plays no part
+        ranks = mixed(level_hashes(column) + np.uint64(seed))
+        last = np.sort(ranks[sizes > 0])[:most][-1]
+        rows = rows.take(np.flatnonzero((ranks <= last) & (sizes > 0)))
+    traits, hashes = row_traits(rows.frame, _with_families(schema, {name: Text()}))
+    tried = TuningRows.of(rows, traits, hashes, seed, threads)
+    labels = tried.labels[tried.judged]
+    weights = tried.weights[tried.judged]
+    if weights.sum() < FEWEST_CASES:
+        return 0, 0
 
-    def prefers(self, new: Family, old: Family | None, sure: float, least: float = 0.0) -> bool:
-        """Whether `new` gains so many standard errors, and at least this share of the loss."""
-        rows = self._rows
-        weights = rows.weights[rows.judged]
-        if weights.sum() < FEWEST_CASES:
-            return False
-        before = self._losses(old)
-        gain, error = mean_and_error(before - self._losses(new), weights, rows.blocks[rows.judged])
-        return gain > max(sure * error, least * np.average(before, weights=weights))
-
-    def _losses(self, family: Family | None) -> Array:
-        """The log loss of each judged row, from the counts of the other folds."""
-        rows = self._rows
-        labels = rows.labels[rows.judged]
+    def losses(family: Family | None) -> Array:
         if family is None:
-            return -np.log(rows.prior)[labels]
-        schema = _with_families(self._schema, {self._name: family})
-        attempt = Attempt(Sample(self._examples, schema, rows.threads), rows)
-        return log_losses(attempt.weights.scores, labels)
+            return -np.log(tried.prior)[labels]
+        sample = Sample(rows, _with_families(schema, {name: family}), threads)
+        return log_losses(Attempt(sample, tried).weights.scores, labels)
+
+    before, after = map(losses, rivals)
+    shares = (before - after) / (np.average(before, weights=weights) + 1e-12)
+    return mean_and_error(shares, weights, tried.blocks[tried.judged])

@@ -17,7 +17,8 @@ from plainbayes.base.arrays import Array, Floats, Ints, blocks, run_all
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.tuning.folds import TuningRows
 
-BIAS_STIFFNESS, LEAST_BIAS = 0.5, -40.0
+BIAS_STIFFNESS = 0.5
+LEAST_BIAS = -40.0
 _TRUSTS = np.geomspace(1 / 256, 2, 19)  # how much of the plain model's confidence to start with
 _STEP_SIZES = (*0.5 ** np.arange(8), 0)
 _ROWS_FOR_CURVATURE = 6000
@@ -176,10 +177,7 @@ class Weights:
         if not any(view.weight for view in views):
             return 0.0
         some = slice(2000)
-        evidence = self.evidence_of(views, some)
-        mean = np.full(len(evidence.T), 1 / len(evidence.T))  # NumPy's is slow on short rows
-        variance = evidence**2 @ mean - (evidence @ mean) ** 2
-        return np.average(np.sqrt(abs(variance)), weights=self.row_weights[some])
+        return np.average(self.evidence_of(views, some).std(axis=1), weights=self.row_weights[some])
 
     def _move_to(self, weights: Iterable[float]) -> None:
         """Give the parameters these weights, and work out the scores and the cost."""

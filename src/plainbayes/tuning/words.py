@@ -42,12 +42,14 @@ from plainbayes.values.strings import Vocabulary
 from plainbayes.words.cut import Bags
 
 _CAUTION = 1.0  # one known word earns half the trust that many do
-_PLAIN_COUNTS, _PLAIN_WORD_WEIGHTS = 0.4, 0.75
+_PLAIN_COUNTS = 0.4  # the weight that a view of the counts starts from
+_PLAIN_WORD_WEIGHTS = 0.75
 # Rare words are all that a correction can move, so their counts always keep some weight.
 _LEAST_FOR_RARE_WORDS = 0.25
 _TOKENS_FOR_THREADS = 100_000
 _MOST_WORD_WEIGHTS = 10_000_000  # words × classes; the commonest words get them
-_SVM_FOLDS, _PASSES = 4, 4
+_SVM_FOLDS = 4
+_PASSES = 4  # over the documents, for each SVM
 _SMOOTHING = 0.25
 _INTERCEPT = 0.1  # its squared scale
 
@@ -222,7 +224,7 @@ def _cross_fitted(
         documents = _Rows(
             matrix.indptr, matrix.indices.astype(np.int32, copy=False), rows.labels, weights
         )
-        counts = _counts(documents, len(kinds), rows.n_classes).toarray().astype(np.float32)
+        counts = _counts(documents, len(kinds), rows.n_classes)
         ratios, rarity = _ratios_and_rarity(counts, weights.sum())
         random = np.random.default_rng(fold)
         fitted = []
@@ -300,12 +302,12 @@ def _sum_gains(
     return sums, known
 
 
-def _ratios_and_rarity(counts: Array, n_documents: float) -> tuple[Array, Floats]:
+def _ratios_and_rarity(cells: coo_array, n_documents: float) -> tuple[Array, Floats]:
     """|log P(token | class) / P(token | the rest)|, and the idf, which is 0 for an absent token."""
-    n_tokens, n_classes = counts.shape
-    frequency = counts @ np.ones(n_classes, np.float32)
-    totals = np.ones(n_tokens, np.float32) @ counts
-    added = _SMOOTHING * n_tokens
+    counts = cells.toarray().astype(np.float32)
+    frequency = cells.sum(axis=1, dtype=np.float32)
+    totals = cells.sum(axis=0)
+    added = _SMOOTHING * len(counts)
     odds = (counts + _SMOOTHING) / (np.maximum(frequency[:, None] - counts, 0) + _SMOOTHING)
     odds *= (totals.sum() - totals + added) / (totals + added)
     rarity = (np.log((n_documents + 1) / (frequency + 1)) + 1) * (frequency > 0)
