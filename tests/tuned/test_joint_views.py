@@ -14,8 +14,8 @@ import plainbayes as pb
 from plainbayes.model import file
 from plainbayes.model.examples import examples
 from plainbayes.model.model import Model
-from plainbayes.tables.bells import FREEDOM, Bells, pair_products
-from plainbayes.tuned.forest import CHILD
+from plainbayes.tuned.joint_curves import FREEDOM, Bells, pair_products
+from plainbayes.tuned.table_design import CHILD
 from plainbayes.tuning.folds import FoldCounts
 
 

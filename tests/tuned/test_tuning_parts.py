@@ -8,11 +8,11 @@ from scipy.special import logsumexp
 
 import plainbayes as pb
 from plainbayes.model.examples import examples
-from plainbayes.sources.trainer import new_model
 from plainbayes.model.model import Settings
 from plainbayes.model.scoring import log_posteriors
-from plainbayes.tuned.cell_ratios import blurred
+from plainbayes.sources.trainer import new_model
 from plainbayes.tuned.table_design import Feature
+from plainbayes.tuned.table_estimate import blurred
 from plainbayes.tuned.text_family import TunedText
 from plainbayes.tuning.attempt import Attempt, Sample
 from plainbayes.tuning.columns import binned
@@ -129,6 +129,6 @@ def test_a_pairs_promise_is_what_each_entry_gains_from_the_rest_of_its_cell(widt
     others = np.bincount(where, slopes)[where] - slopes
     move = others / (np.bincount(where, curvatures)[where] - curvatures + 1)
     gain, residuals = slopes @ move, Residuals(np.arange(700), labels, slopes, curvatures)
-    out = savings(cells, np.array([width, width]), np.array([[0, 1]] * 2), residuals, 2 * width**2)
+    out = savings(cells, np.array([width, width]), np.array([[0, 1]] * 2), residuals)
     saving = gain**2 / max(2 * curvatures @ move**2, gain)
     assert_allclose(out, [[saving, gain / np.sqrt(2 * np.sum((slopes * move) ** 2))]] * 2, 1e-4)

@@ -11,7 +11,6 @@ from plainbayes.tables.lookup import Gains, Lookup
 from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
 from plainbayes.tallies.count_matrix import CountMatrix
 from plainbayes.tuned.table_design import ATOM as ATOM
-from plainbayes.tuned.table_design import CHILD as CHILD
 from plainbayes.tuned.table_design import CellLayout
 from plainbayes.tuned.table_design import Forest as Forest
 

@@ -14,22 +14,15 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, Ints, in_order
 from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
-from plainbayes.tuned.cell_ratios import (
+from plainbayes.families.inputs import NUMBER, TIME
+from plainbayes.tuned.table_design import LEVEL, MISSING_LEVEL, Atom, Feature, numbers_of
+from plainbayes.tuned.table_estimate import (
     BELL,
     bell_ratio,
     bin_powers,
     blurred,
     ratio,
     trust_in_gaps,
-)
-from plainbayes.tuned.table_design import (
-    LEVEL,
-    MISSING_LEVEL,
-    NUMBER,
-    TIME,
-    Atom,
-    Feature,
-    numbers_of,
 )
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuning.folds import FoldCounts, Folds, TuningRows
@@ -254,9 +247,9 @@ class ColumnViews(Proposer):
     def _add_views(self, cut: CutFeature, counts: FoldCounts) -> None:
         feature = cut.feature
         prior = counts.prior
-        codes, lines = counts.lines(cut.cells, self.rows.judged)
-        cells = cut.cells[lines]
-        folds = counts.folds.of_row[lines]
+        codes, examples, _ = lines = counts.lines(cut.cells, self.rows.judged)
+        cells = cut.cells[examples]
+        folds = counts.folds.of_row[examples]
         is_gap = cells == len(cut.mass) - 1
         if cut.is_level:
             taught = counts.taught(cut.cells, lines)

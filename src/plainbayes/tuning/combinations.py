@@ -16,8 +16,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
 from plainbayes.compiling import kernel
-from plainbayes.tuned.cell_ratios import ratio, shares_given
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
+from plainbayes.tuned.table_estimate import ratio, shares_given
 from plainbayes.tuning.columns import ColumnViews, CutFeature, Table
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, thinned
@@ -72,6 +72,8 @@ class Combinations(Proposer):
         waiting = fresh[:0]
         for round_ in range(_MOST_ROUNDS if len(fresh) else 0):
             residuals = _residuals(weights, rows)
+            if not len(residuals.rows):
+                return
             room = int(_WORK_EACH_ROUND * (1 if round_ else 2) / (len(residuals.rows) + 200))
             waiting = waiting[: max(room - len(fresh), room // 3)]
             candidates, gains, z_scores = self._ranked(
@@ -141,9 +143,9 @@ class Combinations(Proposer):
         found = np.empty((len(candidates), 2))
 
         def score(some: slice) -> None:
-            found[some] = savings(cells, sizes, candidates[some], residuals, most * rows.n_classes)
+            found[some] = savings(cells, sizes, candidates[some], residuals)
 
-        run_all(score, blocks(len(found), 1_000_000 // (len(residuals.rows) + 1)), rows.threads)
+        run_all(score, blocks(len(found), 1_000_000 // len(residuals.rows)), rows.threads)
         order = np.argsort(-found[:, 0], kind="stable")
         gains, z_scores = found[order].T
         if residuals.labels.any():  # a row's true class and its rival tell the same story twice
@@ -173,7 +175,7 @@ class Combinations(Proposer):
         cells = left.cells * right.size + right.cells
         features = left.features | right.features
         counts = self._columns.counts
-        codes, lines = counts.lines(cells, self._columns.rows.judged)
+        lines = counts.lines(cells, self._columns.rows.judged)
         seen = counts.taught(cells, lines)
         apart = counts.taught(left.cells, lines), counts.taught(right.cells, lines)
         names = dict.fromkeys(self._columns.features[i].column.name for i in sorted(features))
@@ -181,7 +183,7 @@ class Combinations(Proposer):
         views = []
         for expected in (None, shares_given(*apart, counts.prior, _SHRINKAGE)):
             table = np.log(ratio(seen, counts.prior, _SHRINKAGE, expected))
-            views.append(View(subject, codes, table, stiffness=2, price=2))
+            views.append(View(subject, lines.codes, table, stiffness=2, price=2))
         return Side(left.atoms + right.atoms, cells, left.size * right.size, features), views
 
     def _keep(self, by_side: dict[int, list[View]], weights: Weights) -> None:
@@ -258,21 +260,25 @@ def _voters(rows: TuningRows) -> tuple[Ints, Floats]:
 
 
 @partial(kernel, fastmath={"reassoc", "contract"})
-def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals, room: int) -> Floats:
+def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals) -> Floats:
     """For each pair of sides: the loss saved if each residual moves as the others in its cell
     advise, and how many standard errors that is.
 
-    `cells` is (sides, residuals), and no pair has more than `room` cells × classes. Scattered reads
-    and writes have loops to themselves, so that the arithmetic is vectorised.
+    `cells` is (sides, residuals). Scattered reads and writes have loops to themselves, so that the
+    arithmetic is vectorised.
     """
     _, labels, slopes, curvatures = residuals
-    sums = np.zeros(room, np.complex64)  # a cell's slope and curvature, as one number
+    # A cell's slope and curvature are summed as one number.
+    n_cells = (sizes[pairs[:, 0]] * sizes[pairs[:, 1]]).max()
+    sums = np.zeros(n_cells * (labels.max() + 1), np.complex64)
     gathered = np.empty(len(labels), np.complex64)
     places = np.empty(len(labels), np.uint32)
     found = np.empty((len(pairs), 2))
     for pair, (left, right) in enumerate(pairs):
-        for i, label in enumerate(labels):
-            places[i] = (label * sizes[left] + cells[left, i]) * sizes[right] + cells[right, i]
+        width = sizes[right]
+        size = sizes[left] * width
+        for i in range(len(labels)):
+            places[i] = labels[i] * size + cells[left, i] * width + cells[right, i]
         for i, place in enumerate(places):
             sums[place] += complex(slopes[i], curvatures[i])
         for i, place in enumerate(places):
@@ -280,11 +286,12 @@ def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals, room: i
         for place in places:
             sums[place] = 0
         gain = bend = noise = np.float32(0)
-        for i, slope in enumerate(slopes):
+        for i in range(len(labels)):
+            slope = slopes[i]
             move = (gathered[i].real - slope) / (gathered[i].imag - curvatures[i] + np.float32(1))
             gain += slope * move
-            bend += curvatures[i] * move**2
-            noise += (slope * move) ** 2
+            bend += curvatures[i] * move * move
+            noise += slope * move * slope * move
         found[pair, 0] = (gain > 0) * gain**2 / (np.maximum(2 * bend, gain) + 1e-9)
         found[pair, 1] = gain / math.sqrt(2 * noise + 1e-9)
     return found

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.base.arrays import Floats
+from plainbayes.families.inputs import NUMBER
 from plainbayes.tuned.joint_curves import (
     MOST_COLUMNS,
     MOST_PARTS,
@@ -17,7 +18,6 @@ from plainbayes.tuned.joint_curves import (
     part_bells,
     pooled_bells,
 )
-from plainbayes.tuned.table_design import NUMBER
 from plainbayes.tuning.columns import CASES_FOR_CURVES, ColumnViews, CutFeature
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, dense_view

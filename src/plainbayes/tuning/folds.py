@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.compiling import lean_kernel
+from plainbayes.compiling import kernel
 from plainbayes.errors import CellError, DataError
 from plainbayes.model.examples import Examples
 from plainbayes.tuning.copies import Trait, agreement, find_cases, level_hashes, mixed, seconds
@@ -181,10 +181,18 @@ class TuningRows:
         return np.flatnonzero(seen[of_row, self.labels])[:most]
 
 
+class Lines(NamedTuple):
+    """Rows that share a cell and a fold have the same evidence, which is one line of a view."""
+
+    codes: Array  # each row's line
+    rows: Ints  # one row of each line
+    by_fold: "_ByFold"
+
+
 class _ByFold(NamedTuple):
     """Fold f holds the positions `order[bounds[f]:bounds[f + 1]]`."""
 
-    order: Array
+    order: Ints
     bounds: Ints
 
 
@@ -192,7 +200,7 @@ class _Teachers(NamedTuple):
     """The rows that are counted."""
 
     by_fold: _ByFold
-    labels: Array
+    labels: Ints
     weights: Floats
     forward: bool
     scales: Floats  # (folds, classes), for what each fold is taught
@@ -208,62 +216,59 @@ class FoldCounts:
         self.folds = folds
         self.prior = rows.prior.astype(np.float32)
         scales = np.ones((folds.n_folds, rows.n_classes))
-        labels = rows.labels.astype(np.uint32)
-        self._teachers = _Teachers(
-            self._sorted(folds.of_row), labels, rows.weights, folds.forward, scales
-        )
+        by_fold = self._sorted(folds.of_row)
+        self._teachers = _Teachers(by_fold, rows.labels, rows.weights, folds.forward, scales)
         # Classes are brought back to their overall shares, or a fold's lack of one would show.
-        totals = self.by_fold(np.zeros_like(labels), 1)[:, 0]
+        totals = self.by_fold(np.zeros_like(rows.labels), 1)[:, 0]
         scales[:] = totals.sum(axis=1, keepdims=True) * rows.prior / np.maximum(totals, 1e-9)
 
-    def lines(self, cells: Ints, rows: Ints) -> tuple[Array, Ints]:
-        """Rows that share a cell and a fold have the same evidence, which is one line of a view.
+    def lines(self, cells: Ints, rows: Ints) -> Lines:
+        """The lines of these rows."""
+        of_row, n_folds, _ = self.folds
+        codes, first = first_sightings(of_row[rows] + cells[rows] * n_folds)
+        rows = rows[first]
+        return Lines(codes.view(np.uint32), rows, self._sorted(of_row[rows]))
 
-        Returns the line of each of these rows, and one row of each line.
-        """
-        codes, first = first_sightings((cells * self.folds.n_folds + self.folds.of_row)[rows])
-        return codes.view(np.uint32), rows[first]
+    def taught(self, cells: Ints, lines: Lines) -> Array:
+        """(lines, classes): what each line's fold was taught about its cell."""
+        return _taught(
+            self._teachers, cells, cells[lines.rows], lines.by_fold, int(cells.max()) + 1
+        )
 
-    def taught(self, cells: Ints, rows: Ints) -> Array:
-        """(rows, classes): what the fold of each of these rows was taught about its cell."""
-        return self._taught(cells, self.folds.of_row[rows], cells[rows])
-
-    def by_fold(self, cells: Array, n_cells: int) -> Array:
+    def by_fold(self, cells: Ints, n_cells: int) -> Array:
         """(folds, cells, classes): what each fold was taught about every cell."""
-        folds, asked = np.indices((self.folds.n_folds, n_cells)).reshape(2, -1)
-        return self._taught(cells, folds, asked).reshape(-1, n_cells, len(self.prior))
-
-    def _taught(self, cells: Array, folds: Ints, asked: Ints) -> Array:
-        counts = np.zeros((asked.max(initial=cells.max()) + 1, len(self.prior)))
-        taught = np.empty((len(asked), len(self.prior)), np.float32)
-        cells, asked = cells.astype(np.uint32), asked.astype(np.uint32)
-        _count_without(self._teachers, cells, self._sorted(folds), asked, counts, taught)
-        return taught
+        order = np.arange(self.folds.n_folds * n_cells)
+        asking = _ByFold(order, np.arange(0, len(order) + 1, n_cells))
+        taught = _taught(self._teachers, cells, order.astype(np.int32) % n_cells, asking, n_cells)
+        return taught.reshape(-1, n_cells, len(self.prior))
 
     def _sorted(self, folds: Ints) -> _ByFold:
-        order = np.argsort(folds.astype(np.int8), kind="stable").astype(np.uint32)
-        return _ByFold(order, np.searchsorted(folds[order], np.arange(self.folds.n_folds + 1)))
+        order = folds.astype(np.int8).argsort(kind="stable")
+        return _ByFold(order, folds[order].searchsorted(np.arange(self.folds.n_folds + 1)))
 
 
-@lean_kernel
-def _count_without(
-    teachers: _Teachers, cells: Array, asking: _ByFold, asked: Array, counts: Floats, out: Array
-) -> None:
+@kernel
+def _taught(teachers: _Teachers, cells: Ints, asked: Ints, asking: _ByFold, n_cells: int) -> Array:
     """Count all rows, and take out each fold from the last. Going forward, it is not put back."""
     (order, bounds), labels, weights, forward, scales = teachers
+    n_folds, n_classes = scales.shape
+    counts = np.zeros((n_cells, n_classes))
+    taught = np.empty((len(asked), n_classes), np.float32)
     for row, cell in enumerate(cells):
         counts[cell, labels[row]] += weights[row]
-    for fold in range(len(scales) - 1, -1, -1):
+    for fold in range(n_folds - 1, -1, -1):
         held_out = order[bounds[fold] : bounds[fold + 1]]
         for row in held_out:
             counts[cells[row], labels[row]] -= weights[row]
         for i in asking.order[asking.bounds[fold] : asking.bounds[fold + 1]]:
-            for label in range(counts.shape[1]):
-                count = counts[asked[i], label]
-                out[i, label] = count * scales[fold, label] if count > 1e-9 else 0.0
+            cell = asked[i]
+            for label in range(n_classes):
+                count = counts[cell, label]
+                taught[i, label] = count * scales[fold, label] if count > 1e-9 else 0.0
         if not forward:
             for row in held_out:
                 counts[cells[row], labels[row]] += weights[row]
+    return taught
 
 
 def _counts(weights: Floats, contents: Array) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, kernel, lean_kernel
-from plainbayes.tuned.forest import Forest, leaf_logs
-from plainbayes.tuned.table_design import Atom
+from plainbayes.tuned.forest import leaf_logs
+from plainbayes.tuned.table_design import Atom, Forest
 from plainbayes.tuning.columns import ColumnViews, CutFeature
 from plainbayes.tuning.combinations import level_atom
 from plainbayes.tuning.folds import TuningRows
@@ -38,7 +38,7 @@ class _Ground(NamedTuple):
     gaps: Ints  # the slot of each number's missing values; -1 for levels
     labels: Array
     weights: Floats
-    sums: Floats  # (2, classes): the weight of the rows that fail a test, and that pass it
+    sums: Floats  # (2, classes): the weight of a node's rows, and of those that pass a test
     random_state: Array
     asked: Floats  # how many rows each atom was tested on
 
@@ -54,6 +54,7 @@ class Trees(Proposer):
     def propose(self, weights: Weights) -> Iterator[Proposal]:
         columns = self._columns
         rows = columns.rows
+        counts = columns.counts
         telling = columns.telling
         has_fine = any(cut.is_fine for cut in telling)
         if len(telling) < 2 or not has_fine or not columns.suits_trees(weights):
@@ -66,8 +67,10 @@ class Trees(Proposer):
         self._forest.find_leaves(slots, 0, leaves)
         evidence = np.zeros_like(weights.scores)
         for cells, some in zip(leaves, judges, strict=True):
-            taught = columns.counts.taught(cells - cells.min(), rows.judged[some])
-            evidence[some] += leaf_logs(taught, columns.counts.prior)
+            cells -= cells.min()
+            lines = counts.lines(cells, rows.judged[some])
+            logs = leaf_logs(counts.taught(cells, lines), counts.prior)
+            evidence[some] += logs.take(lines.codes, axis=0)
         subject = tuple(zip([cut.column.name for cut in telling], asked, strict=True))
         self._view = view = dense_view(subject, evidence * (_TURNS / _N_TREES), price=1)
         if rows.recurs:
@@ -149,11 +152,18 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
 
     Each cuts a number between two random rows, or asks for the level of one.
     """
-    slots, gaps, state = ground.slots, ground.gaps, ground.random_state
+    slots, gaps, labels, weights, (whole, passed), state, _ = ground
     tried_on = rows[:: len(rows) // _MOST_TRIED_ON + 1]
-    best_purity = _purity(ground, tried_on, 0, 1, 0)[0] * (1 + 1e-9)  # of a test that all fail
+    whole[:] = 0
+    for row in tried_on:
+        whole[labels[row]] += weights[row]
+    total = squares = 0.0
+    for weight in whole:
+        total += weight
+        squares += weight**2
+    best_purity = squares / total * (1 + 1e-9)
     best = -1, 0, 0
-    for _ in range(_TRIES if best_purity < 1 else 0):
+    for _ in range(_TRIES if best_purity < total else 0):
         atom = _random_below(len(gaps), state)
         a = slots[rows[_random_below(len(rows), state)], atom]
         b = slots[rows[_random_below(len(rows), state)], atom]
@@ -164,32 +174,21 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
             low = high = a
         elif max(a, b) > last_bin:
             high = last_bin
-        purity, passing = _purity(ground, tried_on, atom, low, high)
-        if purity > best_purity:
-            if passing > 0.5 and high < last_bin:  # missing values go with the larger side
+        passed[:] = 0
+        for row in tried_on:
+            passed[labels[row]] += weights[row] * _passes(slots[row, atom], low, high)
+        inside = squares_inside = squares_outside = 0.0
+        for label, weight in enumerate(passed):
+            inside += weight
+            squares_inside += weight**2
+            squares_outside += (whole[label] - weight) ** 2
+        purity = squares_inside / inside + squares_outside / (total - inside)
+        if purity > best_purity and min(inside, total - inside) > 1e-9 * total:
+            if 2 * inside > total and high < last_bin:  # missing values go with the larger side
                 low, high = high + 1, last_bin
             best_purity = purity
             best = atom, low, high
     return best
-
-
-@lean_kernel
-def _purity(ground: _Ground, rows: Array, atom: int, low: int, high: int) -> tuple[float, float]:
-    """1 less Gini's impurity, once a test has parted these rows; and the share that pass it."""
-    sums = ground.sums
-    sums[:] = 0
-    for row in rows:
-        side = np.uint8(_passes(ground.slots[row, atom], low, high))
-        sums[side, ground.labels[row]] += ground.weights[row]
-    purity = total = 0.0
-    for by_class in sums:
-        size = squares = 0.0
-        for weight in by_class:
-            size += weight
-            squares += weight**2
-        purity += squares / (size + 1e-300)
-        total += size
-    return purity / total, size / total
 
 
 @inline

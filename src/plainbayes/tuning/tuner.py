@@ -15,8 +15,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, one_blas_thread
 from plainbayes.families.family import Family
-from plainbayes.families.tags import Tags
-from plainbayes.families.text import Text
+from plainbayes.families.text import Tags, Text
 from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema

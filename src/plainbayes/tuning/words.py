@@ -13,19 +13,18 @@ from scipy.sparse import coo_array, csr_array
 from plainbayes.base.arrays import Array, Floats, Ints, frozen, in_order, run_all
 from plainbayes.compiling import inline, kernel, lean_kernel
 from plainbayes.compiling.machine import prefetch
-from plainbayes.tables.scaled import damping, trust
 from plainbayes.tallies.count_matrix import sum_bags
-from plainbayes.tuned.text_family import TunedText
-from plainbayes.tuned.word_ratios import (
+from plainbayes.tuned.text_estimate import (
     N_FREQUENCIES,
     STRENGTHS,
-    _band,
-    _gain,
     class_shares,
+    damping,
     n_views,
     sorts_of,
+    trust,
 )
-from plainbayes.tuned.word_weights import WordWeights
+from plainbayes.tuned.text_family import TunedText, WordWeights
+from plainbayes.tuned.word_ratios import _band, _gain
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import (
     BIAS_STIFFNESS,

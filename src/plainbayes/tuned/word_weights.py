@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tuned.text_family import WordWeights as WordWeights
