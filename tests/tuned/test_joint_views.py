@@ -14,6 +14,7 @@ import plainbayes as pb
 from plainbayes.model import file
 from plainbayes.model.examples import examples
 from plainbayes.model.model import Model
+from plainbayes.tables.table import NUMBERS
 from plainbayes.tuned.joint_curves import FREEDOM, Bells, pair_products
 from plainbayes.tuned.table_design import CHILD
 from plainbayes.tuning.folds import FoldCounts
@@ -64,10 +65,9 @@ def test_bells_are_students_densities():
         multivariate_t(mean, own, FREEDOM).logpdf(X.T)
         for mean, own in zip(means, covariances, strict=True)
     ]
-    found, by_column = bells.log_densities(pair_products(rows)), np.zeros((2, 2, 7))
+    found = bells.log_densities(pair_products(rows))
     assert_allclose(found[0] - found[1], logsumexp(logs[:2], axis=0) - logs[2])
-    bells.add_by_column(rows, 1.0, by_column)
-    assert_allclose(by_column.sum(axis=1), found)
+    assert_allclose(bells.by_column(NUMBERS, rows).sum(axis=0), found)
 
 
 def test_the_walk_has_a_plain_twin():
@@ -152,10 +152,10 @@ def test_outliers_constants_copies_and_more_columns_than_rows():
 
 
 def test_a_tree_that_is_only_a_root_is_judged_on_its_one_cell(monkeypatch):
-    def checked(self, cells, rows):
+    def checked(self, cells, lines):
         assert cells.min() >= 0
         sizes.append(cells.max() + 1)
-        return taught(self, cells, rows)
+        return taught(self, cells, lines)
 
     taught, sizes = FoldCounts.taught, []
     monkeypatch.setattr(FoldCounts, "taught", checked)

@@ -328,11 +328,12 @@ def test_word_weights_merge_in_either_order():
         [f"{w} {w}{i % 9} x{i % 50}" for i, w in enumerate(["good", "bad"] * 99)],
         [1, 0] * 99,
     )
-    whole = pb.TunedNaiveBayes().fit(texts, y)
-    halves = [pickle.loads(pickle.dumps(whole)).forget(texts[i::2], y[i::2]) for i in (0, 1)]
-    empty = pickle.loads(pickle.dumps(whole)).forget(texts, y)
-    for first, second in (halves, halves[::-1]):
-        merged = pb.merge([first, second], base=empty)
+    whole = pb.TunedNaiveBayes(adapt=False).fit(texts, y)
+    less, more = (pickle.loads(pickle.dumps(whole)) for _ in range(2))
+    less.forget(texts[::2], y[::2])  # which erases the weights of their words
+    more.partial_fit(texts[::2], y[::2])
+    for models in ([less, more], [more, less]):
+        merged = pb.merge(models, base=whole)
         assert_allclose(merged.predict_proba(texts), whole.predict_proba(texts))
 
 

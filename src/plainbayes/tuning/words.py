@@ -17,14 +17,15 @@ from plainbayes.tallies.count_matrix import sum_bags
 from plainbayes.tuned.text_estimate import (
     N_FREQUENCIES,
     STRENGTHS,
+    band_of,
     class_shares,
     damping,
+    gain_of,
     n_views,
     sorts_of,
     trust,
 )
 from plainbayes.tuned.text_family import TunedText, WordWeights
-from plainbayes.tuned.word_ratios import _band, _gain
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import (
     BIAS_STIFFNESS,
@@ -290,11 +291,11 @@ def _sum_gains(
                     count = counts[cell] if counts[cell] > 1e-9 else 0  # less is rounding
                     frequencies[key] += count
                     for s, strength in enumerate(STRENGTHS):
-                        gains[cell, s] = _gain(count, shares[labels[cell]], strength)
+                        gains[cell, s] = gain_of(count, shares[labels[cell]], strength)
             if frequencies[key] > 0:
                 known[0, i] += 1
                 known[1, i] += are_words[key]
-                view = len(STRENGTHS) * _band(kinds[key], frequencies[key])
+                view = len(STRENGTHS) * band_of(kinds[key], frequencies[key])
                 for cell in cells:
                     for s in range(len(STRENGTHS)):
                         sums[view + s, i, labels[cell]] += gains[cell, s]
