@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import plainbayes as pb
-from plainbayes.estimators.estimator import Estimator
+from plainbayes.estimators import Estimator
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 OPTION_OBJECTS = (pb.Categorical, pb.Kernel, pb.Tags, pb.Text)

@@ -77,8 +77,7 @@ def predict(
     from plainbayes.files.results import write_tables
     from plainbayes.files.writing import TABLE, refuse_other_kinds, refuse_to_overwrite
     from plainbayes.model import file
-    from plainbayes.sources.loss_file import chosen_loss
-    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.scan import Scan, chosen_loss
 
     model = file.load(model_path)
     adopt_priors(model, prior)
@@ -102,7 +101,7 @@ def _predictions(
     from plainbayes.base.arrays import thread_count
     from plainbayes.explaining.reasons import headings, reasons
     from plainbayes.model import scoring
-    from plainbayes.model.posterior import most_probable
+    from plainbayes.model.scoring import most_probable
     from plainbayes.values.frame import Frame
 
     ranks, threads = headings(n_reasons) if n_reasons else [], thread_count(None)
@@ -222,8 +221,7 @@ def evaluate(
     """Measure a model on labelled rows that it has not learned."""
     from plainbayes.evaluation.evaluator import Evaluator
     from plainbayes.model import file
-    from plainbayes.sources.loss_file import chosen_loss
-    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.scan import Scan, chosen_loss
     from plainbayes.sources.source import Roles
 
     model = file.load(model_path)

@@ -163,8 +163,7 @@ def crossval(
     """
     from plainbayes.cli.cross_validation import CrossValidation
     from plainbayes.evaluation.evaluator import Evaluator
-    from plainbayes.sources.loss_file import chosen_loss
-    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.scan import Scan, chosen_loss
     from plainbayes.sources.source import Roles
 
     trained = _trainer(classic, alpha, prior_alpha, ddof, seed)

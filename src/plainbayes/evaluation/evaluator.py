@@ -29,7 +29,7 @@ from plainbayes.limits import MOST_CLASSES
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import TIE, most_probable
+from plainbayes.model.scoring import TIE, most_probable
 from plainbayes.sources.source import Batch, Source
 from plainbayes.values.labels import Label, Labels, as_labels
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints, is_instance
 from plainbayes.errors import CellError, DataError, SettingError
-from plainbayes.model.posterior import TIE
 from plainbayes.model.schema import Schema, hint
+from plainbayes.model.scoring import TIE
 from plainbayes.values.adapters import as_column
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label

@@ -16,15 +16,15 @@ from plainbayes.base.arrays import Ints
 from plainbayes.errors import SettingError
 from plainbayes.evaluation.evaluator import Evaluator, scored
 from plainbayes.evaluation.result import Evaluation
-from plainbayes.explaining.calculation import chart, factor, percent, shortened
+from plainbayes.explaining.calculation import Explanation, chart, factor, percent, shortened
 from plainbayes.explaining.description import describe_trust
-from plainbayes.explaining.explanation import Explanation, explain
+from plainbayes.explaining.explanation import explain
 from plainbayes.model import scoring
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import most_probable
+from plainbayes.model.scoring import most_probable
 from plainbayes.report import drawing
-from plainbayes.report.column_ranking import ranked
 from plainbayes.report.profile import MOST_SHOWN, Classes, commonest
+from plainbayes.report.profiles import ranked
 from plainbayes.sources.source import Batch, Source
 from plainbayes.sources.trainer import holds
 from plainbayes.values.frame import Frame, SparseFrame

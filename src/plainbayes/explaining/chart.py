@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.explaining.calculation import chart as chart
