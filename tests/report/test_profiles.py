@@ -10,12 +10,11 @@ from scipy import sparse
 
 import plainbayes as pb
 from plainbayes.report import drawing
-from plainbayes.report.profile import Classes
-from plainbayes.report.profiles import ranked
+from plainbayes.report.profiles import Ranking
 
 
 def ranking(model):
-    return ranked(model.model_, Classes(model.model_))
+    return Ranking(model.model_)
 
 
 def view(model, name):
@@ -61,6 +60,26 @@ def test_curves_agree_with_predict_proba_and_with_the_rows(family, penguins):
     for at, text in drawing.value_ticks(curve):
         there = np.interp(at, np.linspace(0, 100, len(curve.values)), curve.values)
         assert there == pytest.approx(float(text), abs=0.1)
+
+
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_a_tuned_models_factors_are_those_of_each_value_alone(is_corrected, penguins):
+    """Sex says nothing of a penguin's species, though it does once its size is known."""
+    model = pb.TunedNaiveBayes().fit(penguins, "species")
+    if is_corrected:
+        model.partial_fit(penguins[:30].drop(columns="species"), ["Gentoo", "Chinstrap"] * 15)
+    entries = ranking(model).entries
+    assert {"island", "sex", "body_mass_g"} < {entry.name for entry in entries}
+    for entry in entries:
+        drawn = entry.profiles[0].view()
+        if entry.name == "year":
+            values = [2007, 2008, 2009]
+        else:
+            values = getattr(drawn, "names", None) or drawn.values
+        for value, log_factors in zip(values, drawn.log_factors, strict=True):
+            explained = model.explain({entry.name: None if value == "(missing)" else value})
+            change = log_odds(explained.posterior) - log_odds(np.exp(explained.log_prior))
+            assert_allclose(log_factors, change, atol=1e-9)
 
 
 def test_a_skewed_column_is_spread_out_and_its_gaps_are_evidence():
@@ -132,11 +151,11 @@ def test_a_wide_sparse_matrix_names_its_telling_columns(model, written):
 
 
 def test_factors_keep_a_tiny_rest_and_survive_zeros():
-    classes = Classes(pb.NaiveBayes().fit({"x": list("abc")}, [0, 1, 2]).model_)
+    found = ranking(pb.NaiveBayes().fit({"x": list("abc")}, [0, 1, 2]))
     never, two = -np.inf, np.log(2)  # the prior odds of each class are 1 to 2
     logs = np.array([[0, -900, -900], [0, 0, never], [0, never, never], [never] * 3])
     expected = [[900, -900 + two, -900 + two], [two, two, never], [np.inf, never, never], [0] * 3]
-    assert_allclose(classes.log_factors(logs), expected)
+    assert_allclose(found.log_factors(logs), expected)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -8,6 +8,7 @@ import html
 import json
 import math
 import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,12 +16,11 @@ import numpy as np
 
 from plainbayes.base.arrays import Floats
 from plainbayes.explaining.printing import Printed, as_text, printable
-from plainbayes.families.terms import Term, number, quoted, value_text
+from plainbayes.families.terms import Factor, number, quoted, value_text
 from plainbayes.values.labels import Label
 
-Sheet = tuple[list[list[str]], list[str]]
 MOST_STEPS, _MOST_AGAINST = 10, 3
-_SHOWN_CLASSES, _SHOWN_WORDS, _SHOWN_SILENT = 4, 15, 5
+_SHOWN_CLASSES, _SHOWN_WORDS, _SHOWN_SILENT, _MOST_NAMED = 4, 15, 5, 4
 _SILENCES = {"missing": "Not given", "never seen": "Never seen", "no weight": "Of no weight"}
 # The chart has its styles inline, which every notebook shows, on a light or a dark ground.
 _FOR, _AGAINST, _BOLD = "#8b5cf6", "#6f7d90", "font-weight:600"
@@ -42,7 +42,7 @@ class Explanation:
     classes: list[Label]
     log_prior: Floats
     prior_working: tuple[str, ...]
-    terms: list[Term]
+    terms: list[Factor]
     posterior: Floats
     prediction: Label
     is_tuned: bool = False
@@ -82,16 +82,14 @@ class Explanation:
         return f"{chart(self)}<details><summary>The calculation</summary>{table}</details>"
 
     def _printed(self) -> Printed:
-        return as_text(
-            *(account(self) if self.is_tuned and len(self.classes) > 1 else working(self))
-        )
+        return _account(self) if self.is_tuned and len(self.classes) > 1 else _working(self)
 
     def _likeliest(self) -> list[int]:
         """The classes' positions, most probable first."""
         return np.lexsort((-self.log_joint, -self.posterior)).tolist()
 
 
-def _as_dict(term: Term) -> dict[str, Any]:
+def _as_dict(term: Factor) -> dict[str, Any]:
     details = {
         "working": list(term.working),
         "overall": term.overall,
@@ -106,12 +104,12 @@ def _as_dict(term: Term) -> dict[str, Any]:
     }
 
 
-def working(explanation: Explanation) -> Sheet:
+def _working(explanation: Explanation) -> Printed:
     """Every factor in the likeliest classes, laid out as a teacher would."""
     classes, log_joint = explanation.classes, explanation.log_joint
     likeliest = explanation._likeliest()[:_SHOWN_CLASSES]
     shown = sorted(likeliest)
-    prior = Term((), "prior", explanation.log_prior, explanation.prior_working)
+    prior = Factor((), "prior", explanation.log_prior, explanation.prior_working)
     terms = [prior, *_words_that_matter(explanation.terms, likeliest)]
     joints = [from_log(log, 6) for log in log_joint[shown]]
     rows = [
@@ -132,10 +130,10 @@ def working(explanation: Explanation) -> Sheet:
     ]
     if log_total == -np.inf:
         lines.append("Every class has a factor of 0, so the posterior is its limit as alpha → 0.")
-    return rows, [*lines, f"prediction: {explanation.prediction}"]
+    return as_text(rows, [*lines, f"prediction: {explanation.prediction}"])
 
 
-def _worked(term: Term, label: int) -> str:
+def _worked(term: Factor, label: int) -> str:
     """A term's factor in one class, with how it is reached."""
     result = from_log(term.log_evidence[label])
     if not term.working:
@@ -145,13 +143,13 @@ def _worked(term: Term, label: int) -> str:
     return f"({term.working[label]})^{term.count:g} = {result}"
 
 
-def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
+def _words_that_matter(terms: list[Factor], likeliest: list[int]) -> list[Factor]:
     """With many words, those that most set the likeliest class apart; then the rest as one."""
     words = [term for term in terms if term.count is not None]
     if len(words) <= _SHOWN_WORDS + 1:
         return terms
 
-    def sway(term: Term) -> float:
+    def sway(term: Factor) -> float:
         logs = np.maximum(term.log_evidence[likeliest], -1e6)
         return np.abs(logs - logs[0]).max()
 
@@ -161,8 +159,8 @@ def _words_that_matter(terms: list[Term], likeliest: list[int]) -> list[Term]:
     return [*others[:first], *words[:_SHOWN_WORDS], _pooled(words[_SHOWN_WORDS:]), *others[first:]]
 
 
-def _pooled(terms: list[Term]) -> Term:
-    return Term((), f"{len(terms):,} others", np.sum([t.log_evidence for t in terms], axis=0))
+def _pooled(terms: list[Factor]) -> Factor:
+    return Factor((), f"{len(terms):,} others", np.sum([t.log_evidence for t in terms], axis=0))
 
 
 class Step(NamedTuple):
@@ -180,10 +178,10 @@ def steps(explanation: Explanation, first: int, second: int) -> list[Step]:
     Most are for the first: a long document may be carried by many small terms against a few large.
     """
 
-    def log_odds(term: Term) -> float:
+    def log_odds(term: Factor) -> float:
         return float(term.log_evidence[first]) - float(term.log_evidence[second])
 
-    def strength(term: Term) -> float:
+    def strength(term: Factor) -> float:
         return math.inf if math.isnan(log_odds(term)) else abs(log_odds(term))
 
     start = [term for term in explanation.terms if not term.columns]
@@ -194,11 +192,11 @@ def steps(explanation: Explanation, first: int, second: int) -> list[Step]:
         order = np.argsort(is_against & (is_against.cumsum() > _MOST_AGAINST), stable=True)
         rest = _pooled([telling[at] for at in order[MOST_STEPS:]])
         telling = [*(telling[at] for at in sorted(order[:MOST_STEPS])), rest]
-    terms = [Term((), "prior", explanation.log_prior), *start, *telling]
+    terms = [Factor((), "prior", explanation.log_prior), *start, *telling]
     return [Step(_heading(term), log_odds(term), term.log_evidence) for term in terms]
 
 
-def account(explanation: Explanation) -> Sheet:
+def _account(explanation: Explanation) -> Printed:
     """The steps from the prior to the prediction, and the columns that gave no evidence."""
     classes, (first, second) = explanation.classes, explanation.contenders()
     ours, so_far = classes[first], np.zeros(len(classes))
@@ -221,7 +219,7 @@ def account(explanation: Explanation) -> Sheet:
             names[_SHOWN_SILENT:] = ["…"]
         if names:
             lines.append(f"{opening}: {'; '.join(names)}")
-    return rows, [*lines, f"prediction: {ours} ({percent(explanation.posterior[first])})"]
+    return as_text(rows, [*lines, f"prediction: {ours} ({percent(explanation.posterior[first])})"])
 
 
 def chart(explanation: Explanation, rival: int | None = None) -> str:
@@ -284,13 +282,13 @@ def _escaped(value: Any) -> str:
     return html.escape(shortened(value))
 
 
-def _heading(term: Term) -> str:
+def _heading(term: Factor) -> str:
     """What a term is about, such as `colour = green`."""
     if not term.columns:
         return str(term.value)
-    if len(term.columns) > 4:
-        return f"{len(term.columns):,} columns {term.value}"
-    name = " & ".join(map(str, term.columns))
+    name = columns_named(term.columns)
+    if len(term.columns) > _MOST_NAMED:
+        return f"{name} {term.value}"
     if term.value is None:
         return name
     if isinstance(term.value, list):
@@ -300,6 +298,15 @@ def _heading(term: Term) -> str:
         return f"{name}: {_word(term.value)}{times}"
     partners = f" ({term.note})" if term.note.startswith("with ") else ""
     return f"{name} = {value_text(term.value)}{partners}"
+
+
+def columns_named(columns: Sequence[Hashable]) -> str:
+    """A few columns by their names, and more by their number."""
+    return (
+        " & ".join(map(str, columns))
+        if len(columns) <= _MOST_NAMED
+        else f"{len(columns):,} columns"
+    )
 
 
 def _word(word: str) -> str:
@@ -341,6 +348,3 @@ def percent(share: float) -> str:
     if share in (0, 1):
         return f"{share:.0%}"
     return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
-
-
-Calculation = Explanation

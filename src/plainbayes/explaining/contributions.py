@@ -4,12 +4,13 @@ A contribution is measured from the average row learned. Otherwise a value that 
 would seem to be a reason for every answer.
 """
 
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, blocks, run_all
+from plainbayes.base.arrays import Array, Floats, blocks, in_order
 from plainbayes.errors import DataError
 from plainbayes.limits import MOST_CONTRIBUTIONS
 from plainbayes.model.model import Model
@@ -17,7 +18,7 @@ from plainbayes.model.scoring import Rows, Score
 from plainbayes.values.frame import Frame
 
 _BLOCK_BYTES = 1 << 23
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 3000, 300, 1 << 22  # for measuring `spreads`
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 3000, 300, 1 << 25  # for measuring `spreads`
 
 
 def contributions(model: Model, X: Any, threads: int = 1) -> Floats:
@@ -39,14 +40,13 @@ def contributions(model: Model, X: Any, threads: int = 1) -> Floats:
     return out
 
 
-def for_runs(work: Callable[[Rows], None], score: Score, frame: Frame, threads: int) -> None:
-    """Work on runs of rows that are short enough to hold the contributions of."""
-    if frame.n_rows:
-        frames = score.model.schema.select(frame, score.model.known)
-        runs = blocks(
-            frame.n_rows, int(_BLOCK_BYTES / (8 * score.means.size + score.row_cost(frames)))
-        )
-        run_all(lambda run: work(Rows(frames, run)), runs, threads)
+def for_runs(work: Callable[[Rows], Any], score: Score, frame: Frame, threads: int) -> list[Any]:
+    """The results of some work on each run of rows that is short enough to explain at once."""
+    if not frame.n_rows:
+        return []
+    frames = score.model.schema.select(frame, score.model.known)
+    size = int(_BLOCK_BYTES / (8 * score.means.size + score.row_cost(frames)))
+    return [*in_order(lambda run: work(Rows(frames, run)), blocks(frame.n_rows, size), threads)]
 
 
 def constants(model: Model) -> Floats:
@@ -62,29 +62,20 @@ def importances(model: Model) -> Floats:
     counts, from which each row is left out in turn.
     """
     with model.lock:
-        names, n_rows = model.schema.names, model.tallied_weight
-        sizes = np.zeros(len(names))
-        if measured := dict(model.notes.get("tuning", {}).get("columns", ())):
-            sizes[:] = [measured.get(name, 0.0) for name in names]
-        if not sizes.any() and n_rows:
-            score = Score(model)
-            for term, places in zip(score.counted, score.places, strict=True):
-                sizes[places] = np.sqrt(term.family.association(term.fitted, n_rows).clip(0))
-        if n_rows:
+        measured = dict(model.notes.get("tuning", {}).get("columns", ()))
+        sizes = np.array([measured.get(name, 0.0) for name in model.schema.names])
+        if n_rows := model.tallied_weight:
+            if not sizes.any():
+                score = Score(model)
+                for term, places in zip(score.counted, score.places, strict=True):
+                    sizes[places] = np.sqrt(term.family.association(term.fitted, n_rows).clip(0))
             sizes *= give_evidence(model)  # the last tuning may have dropped a column
     return sizes / (sizes.sum() or 1)
 
 
 def give_evidence(model: Model) -> Array:
     """(columns,): whether each moves the scores of the rows learned at all."""
-    return np.abs(Score(model).means).max(axis=1) * (len(model.classes) > 1) > 1e-12
-
-
-def ranking(model: Model) -> list[tuple[Hashable, float]]:
-    """The columns that have a share, largest first."""
-    shares, names = importances(model), model.schema.names
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-    return [(names[j], float(shares[j])) for j in order.tolist()]
+    return (np.abs(Score(model).means).max(axis=1) > 1e-12) & (len(model.classes) > 1)
 
 
 def spreads(model: Model, frame: Frame, weights: Floats, threads: int) -> Floats:
@@ -92,13 +83,16 @@ def spreads(model: Model, frame: Frame, weights: Floats, threads: int) -> Floats
 
     Zeros for a model so wide that too few rows could be afforded.
     """
-    shares = model.class_weights / model.class_weights.sum()
-    n_columns = len(model.schema.names)
-    if (most := min(_MOST_CELLS * 8 // (n_columns * len(shares)), _MOST_ROWS)) < _FEWEST_ROWS:
-        return np.zeros(n_columns)
-    rows, sums = np.arange(0, frame.n_rows, -(-frame.n_rows // most)), np.zeros(n_columns)
-    for some in np.array_split(rows, len(rows) * n_columns * len(shares) // _MOST_CELLS + 1):
-        each = contributions(model, frame.take(some), threads).reshape(-1, len(shares))
-        variances = np.abs(np.square(each) @ shares - np.square(each @ shares))
-        sums += weights[some] @ np.sqrt(variances).reshape(len(some), -1)
-    return sums * weights.sum() / weights[rows].sum()
+    score, shares = Score(model), model.class_weights / model.class_weights.sum()
+    most = min(_MOST_CELLS // score.means.size, _MOST_ROWS)
+    if most < _FEWEST_ROWS:
+        return np.zeros(len(score.means))
+    some = np.arange(0, frame.n_rows, math.ceil(frame.n_rows / most))
+
+    def spread(rows: Rows) -> Floats:
+        each = np.add(*score.by_column(rows))
+        variances = shares @ np.square(each) - np.square(shares @ each)
+        return np.sqrt(np.abs(variances)) @ weights[some[rows.run]]
+
+    sums = sum(for_runs(spread, score, frame.take(some), threads))
+    return sums * weights.sum() / weights[some].sum()

@@ -1,9 +1,14 @@
 """A model's columns and tables, for people to read."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from plainbayes.adapting.corrections import Corrections
-from plainbayes.explaining.contributions import ranking
+from plainbayes.explaining.calculation import columns_named
+from plainbayes.explaining.contributions import importances
+from plainbayes.explaining.explanation import sort_by_columns
 from plainbayes.explaining.printing import as_text, joined
-from plainbayes.families.terms import number
+from plainbayes.families.terms import SheetRows, number
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import Score
 from plainbayes.values.notation import case_key
@@ -29,8 +34,12 @@ def describe_columns(model: Model) -> str:
 
 def describe_ranking(model: Model) -> list[str]:
     """A table of the columns that matter most, if there is a choice."""
-    most = [(name, share) for name, share in ranking(model)[:_MOST_RANKED] if share > 0.005]
-    rows = [[str(name), f"{share:.0%}"] for name, share in most]
+    most = Counter(dict(zip(model.schema.names, importances(model), strict=True)))
+    rows = [
+        [str(name), f"{share:.0%}"]
+        for name, share in most.most_common(_MOST_RANKED)
+        if share > 0.005
+    ]
     table = as_text([["columns that matter most", "share of the evidence"], *rows])
     return [table] if rows and len(model.schema.used) > 1 else []
 
@@ -47,30 +56,35 @@ def describe(model: Model, limit: int = 20) -> str:
         blocks.insert(1, str(record))
     if not classes:
         return joined(blocks)
+    if model.corrections:
+        blocks.append(describe_trust(model.corrections))
+    for title, rows in _tables(model, limit):
+        for first in range(0, len(classes), _CLASSES_ACROSS):
+            across = slice(first, first + _CLASSES_ACROSS)
+            body = [[heading, *cells[across]] for heading, cells in [("", classes), *rows]]
+            blocks.append(as_text(body, title=title))
+    return joined(blocks)
+
+
+def _tables(model: Model, limit: int) -> Iterator[tuple[str, SheetRows]]:
+    """The title and rows of the prior, of each column's counts, and of the corrections."""
+    settings = model.settings
     prior = settings.shares(model.classes, model.class_weights)
     workings = zip(settings.prior_working(model.class_weights), prior, strict=True)
-    tables = [("prior", [("P(class)", [f"{working} = {number(p)}" for working, p in workings])])]
+    rows = [("P(class)", [f"{working} = {number(share)}" for working, share in workings])]
     if settings.tuning and any(settings.tuning.biases):
         factors = [number(factor, 3) for factor in settings.tuning.factors(model.classes)]
-        tables[0][1].append(("factor for every row", factors))
+        rows.append(("factor for every row", factors))
+    yield "prior", rows
     with model.lock:
-        score, order = Score(model), {name: j for j, name in enumerate(model.schema.names)}
+        score = Score(model)
         sheets = [
             sheet for term in score.counted for sheet in term.family.sheets(term.fitted, limit)
         ]
-        sheets.sort(key=lambda sheet: (len(sheet.columns) > 1, order[sheet.columns[0]]))
+        sort_by_columns(sheets, model)
         sheets += [sheet for term in score.corrected for sheet in term.sheets(limit)]
     for columns, caption, rows in sheets:
-        name = " & ".join(map(str, columns)) if len(columns) <= 4 else f"{len(columns):,} columns"
-        tables.append((f"{name} ({caption})", rows))
-    if model.corrections:
-        blocks.append(describe_trust(model.corrections))
-    for title, rows in tables:
-        for first in range(0, len(classes), _CLASSES_ACROSS):
-            across = slice(first, first + _CLASSES_ACROSS)
-            body = [["", *classes[across]], *([heading, *cells[across]] for heading, cells in rows)]
-            blocks.append(as_text(body, title=title))
-    return joined(blocks)
+        yield f"{columns_named(columns)} ({caption})", rows
 
 
 def describe_trust(corrections: Corrections) -> str:
@@ -84,13 +98,15 @@ def describe_trust(corrections: Corrections) -> str:
 
 def remarks_on_levels(model: Model) -> list[str]:
     """Levels that may be one value typed two ways. They stay apart, as Aa and aa must."""
-    remarks = {}
+    remarks = []
     for name, levels in model.known.levels.items():
-        first: dict[str, str] = {}
+        by_key: dict[str, str] = {}
         for text in sorted(levels.texts()) if len(levels) <= _MOST_COMPARED else ():
-            if (other := first.setdefault(case_key(text), text)) != text and name not in remarks:
-                remarks[name] = (
+            other = by_key.setdefault(case_key(text), text)
+            if other != text:
+                remarks.append(
                     f"Column {name!r} has both {other!r} and {text!r}, "
                     "which count as different values."
                 )
-    return list(remarks.values())
+                break
+    return remarks

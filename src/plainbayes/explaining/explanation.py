@@ -1,6 +1,6 @@
 """One row's explanation: the very terms that its prediction adds up, value by value."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,14 +8,15 @@ import numpy as np
 
 from plainbayes.base.arrays import Floats
 from plainbayes.explaining.calculation import Explanation as Explanation
-from plainbayes.explaining.telling_words import by_whole_words
+from plainbayes.explaining.reasons import has_pieces, whole_tokens
 from plainbayes.families.family import Term, first_value
-from plainbayes.families.terms import MISSING, Factor, value_text
+from plainbayes.families.terms import MISSING, Factor, Sheet, value_text
 from plainbayes.families.text import Text
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import Rows, Score, first_best, row_scores, to_posterior
-from plainbayes.values.frame import Frame, MatrixFrame, Names
+from plainbayes.values.frame import Frame, MatrixFrame
 from plainbayes.values.notation import CLOCK, level_text
+from plainbayes.words.cut import GAP
 
 _MOST_PARTNERS = 3
 
@@ -23,23 +24,24 @@ _MOST_PARTNERS = 3
 def explain(model: Model, row: Any) -> Explanation:
     """A plain model's factors follow the columns, and a tuned one's come strongest first."""
     with model.lock:
-        schema, settings, row = model.schema, model.settings, model.schema.row_dict(row)
-        scores, score, log_prior = row_scores(model, row), Score(model), model.log_prior()
-        each = zip(score.counted, schema.row_values(row, model.known), strict=True)
-        frames = [_row_frame(term.names, values) for term, values in each]
-        if settings.tuning:
+        schema, settings, score = model.schema, model.settings, Score(model)
+        row, log_prior = schema.row_dict(row), score.log_prior
+        scores = row_scores(model, row)
+        frames = [*map(_row_frame, score.counted, schema.row_values(row, model.known))]
+        is_tuned = settings.tuning is not None
+        if is_tuned:
             log_prior = log_prior + settings.unbias(model.classes, log_prior)
             factors = _tuned_factors(score, Rows(frames), log_prior, scores[0])
         else:
             factors = [one for term in score.counted for one in term.factors(frames[term.part])]
-            order = {name: position for position, name in enumerate(schema.names)}
             if len(frames) > 1:
-                factors.sort(
-                    key=lambda f: (len(f.columns) > 1, order[f.columns[0]] if f.columns else 0)
-                )
+                sort_by_columns(factors, model)
+        # A time of day is shown as it was given: 14:05, and not its 14.083 hours.
         clocks = {(name,) for name, kind in schema.notation.kinds.items() if kind == CLOCK}
-        factors = [_as_given(one, row) if one.columns in clocks else one for one in factors]
-        prediction, is_tuned = model.classes[first_best(scores)[0]], bool(settings.tuning)
+        for at, factor in enumerate(factors):
+            if factor.columns in clocks and factor.value is not None:
+                factors[at] = replace(factor, value=str(row[factor.columns[0]]).strip())
+        prediction = model.classes[first_best(scores)[0]]
         to_posterior(scores)
         counted = settings.prior_working(model.class_weights)
     found = Explanation(model.classes, log_prior, counted, factors, scores[0], prediction, is_tuned)
@@ -49,12 +51,21 @@ def explain(model: Model, row: Any) -> Explanation:
     return found
 
 
+def sort_by_columns(items: list[Factor] | list[Sheet], model: Model) -> None:
+    """Put them in the order of the model's columns, and those of several columns last."""
+    order = {name: position for position, name in enumerate(model.schema.names)}
+    items.sort(
+        key=lambda item: (len(item.columns) > 1, order[item.columns[0]] if item.columns else 0)
+    )
+
+
 def _tuned_factors(score: Score, row: Rows, log_prior: Floats, scores: Floats) -> list[Factor]:
     """A contribution for each column, and each word, which lead from `log_prior` to `scores`.
 
     Contributions are measured from the average row, so one factor leads from the prior to that.
     """
-    factors, (evidence, offsets) = [], score.by_column(row)
+    evidence, offsets = score.by_column(row)
+    contributions, factors = (evidence + offsets)[..., 0], []
     for term, places in zip(score.counted, score.places, strict=True):
         if isinstance(term.family, Text):
             factors += _word_factors(score, term, row)
@@ -62,16 +73,16 @@ def _tuned_factors(score: Score, row: Rows, log_prior: Floats, scores: Floats) -
         notes = _partners(term, row)
         for j, (name, place) in enumerate(zip(term.names, places, strict=True)):
             value = first_value(row.parts[term.part], j)
-            value = value if value_text(value) else None
             if evidence[place].any():
-                logs, shown = (
-                    (evidence[place] + offsets[place])[:, 0],
-                    MISSING if value is None else value,
-                )
-                factors.append(Factor((name,), shown, logs, note=notes.get(j, "")))
+                shown = value if value_text(value) else MISSING
+                factors.append(Factor((name,), shown, contributions[place], note=notes.get(j, "")))
+            elif not value_text(value):
+                factors.append(Factor((name,), None, evidence[place, :, 0], note="missing"))
             else:
-                note = _silence(score.model, name, value)
-                factors.append(Factor((name,), value, np.zeros(len(scores)), note=note))
+                levels = score.model.known.levels.get(name)
+                is_new = levels and str(level_text(value, name, 0)) not in levels
+                note = "never seen" if is_new else "no weight"
+                factors.append(Factor((name,), value, evidence[place, :, 0], note=note))
     rest = np.subtract(scores, log_prior, np.zeros(len(scores)), where=np.isfinite(log_prior))
     rest -= sum(factor.log_evidence for factor in factors)
     if np.abs(rest).max() > 1e-12:
@@ -80,25 +91,51 @@ def _tuned_factors(score: Score, row: Rows, log_prior: Floats, scores: Floats) -
 
 
 def _word_factors(score: Score, term: Term, row: Rows) -> list[Factor]:
-    """A text's words, each with its weighted counts and its correction."""
+    """A text's words, each with its weighted counts, its correction and its pieces."""
     frame, weight = row.parts[term.part], score.weight(row, term)
+    counted = [replace(one, log_evidence=weight * one.log_evidence) for one in term.factors(frame)]
     corrected = score.corrected[term.part].factors(frame) if score.corrected else []
-    added = {(factor.columns, factor.value): factor for factor in corrected}
-    factors = []
-    for factor in term.factors(frame):
-        more = factor.count is not None and added.pop((factor.columns, factor.value), None)
-        logs = weight * factor.log_evidence + (more.log_evidence if more else 0)
-        factors.append(replace(factor, log_evidence=logs))
-    factors = by_whole_words([*factors, *added.values()], term, row)
-    # A word that was never counted may yet have a correction, or pieces that were.
-    known = {factor.value for factor in factors if factor.count is not None}
-    factors = [
-        replace(one, value=[word for word in one.value if word not in known])
-        if isinstance(one.value, list)
-        else one
-        for one in factors
-    ]
-    return [factor for factor in factors if factor.value != []]
+    holder = _holder(term, row) if has_pieces(term.family.cut) else None
+    words: dict[Any, Factor] = {}
+    for factor in counted + corrected:
+        if factor.count is not None:
+            if holder:
+                factor = Factor(factor.columns, holder(factor.value), factor.log_evidence, count=1)
+            key = factor.columns, factor.value
+            if key in words:
+                factor = replace(
+                    words[key], log_evidence=words[key].log_evidence + factor.log_evidence
+                )
+            words[key] = factor
+    factors = [*words.values()]
+    for factor in counted:
+        if isinstance(factor.value, list):
+            # A word that was never counted may yet have a correction, or pieces that were.
+            if unknown := [word for word in factor.value if (factor.columns, word) not in words]:
+                factors.append(replace(factor, value=unknown))
+        elif factor.count is None:
+            factors.append(factor)
+    return factors
+
+
+def _holder(term: Term, row: Rows) -> Callable[[str], str]:
+    """A function from each of a row's tokens to the first of its words that holds the token."""
+    words = dict.fromkeys(whole_tokens(term, row).strings.to_list())
+    line = f" {' '.join(word for word in words if ' ' not in word)} "
+
+    def holder(token: str) -> str:
+        if GAP not in token:
+            return token
+        # A piece that reaches across a space goes to the word with most of it.
+        piece = max(token.split(" "), key=lambda side: len(side.strip(GAP)))
+        found = line.find(f" {piece} ".replace(f" {GAP}", "").replace(f"{GAP} ", ""))
+        if found >= 0:
+            return line[line.rfind(" ", 0, found + 1) + 1 : line.find(" ", found + 1)]
+        # Without spaces, as in Chinese, a piece may be longer than any word.
+        pairs = (piece[at : at + 2] for at in range(len(piece)))
+        return next(filter(words.__contains__, pairs), token)
+
+    return holder
 
 
 def _partners(term: Term, row: Rows) -> dict[int, str]:
@@ -117,27 +154,10 @@ def _partners(term: Term, row: Rows) -> dict[int, str]:
     }
 
 
-def _silence(model: Model, name: Hashable, value: Any) -> str:
-    """Why a column gave no evidence."""
-    if value is None:
-        return "missing"
-    levels = model.known.levels.get(name)
-    return "never seen" if levels and str(level_text(value, name, 0)) not in levels else "no weight"
-
-
-def _as_given(factor: Factor, row: Mapping[Hashable, Any]) -> Factor:
-    """A time of day as it was given: 14:05, and not its 14.083 hours."""
-    return (
-        factor
-        if factor.value is None
-        else replace(factor, value=str(row[factor.columns[0]]).strip())
-    )
-
-
-def _row_frame(names: Names, values: Sequence[Any]) -> Frame:
+def _row_frame(term: Term, values: Sequence[Any]) -> Frame:
     """A vectorizer's row would take seconds as separate columns."""
     if len(values) > 1000 and {*map(type, values)} in ({int}, {float}):
         matrix = np.array([values])
         if matrix.dtype != object:
-            return MatrixFrame(names, matrix)
-    return Frame.of_row(names, values)
+            return MatrixFrame(term.names, matrix)
+    return Frame.of_row(term.names, values)

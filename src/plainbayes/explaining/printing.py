@@ -67,10 +67,6 @@ def as_text(rows: Sequence[Sequence[str]], lines: Sequence[str] = (), title: str
     return printed
 
 
-def as_html(rows: Sequence[Sequence[str]], lines: Sequence[str] = ()) -> str:
-    return as_text(rows, lines).html
-
-
 def _tags(name: str, texts: Sequence[str]) -> str:
     return "".join(
         f'<{name} style="{_CELL_STYLE}">{escape(printable(text))}</{name}>' for text in texts

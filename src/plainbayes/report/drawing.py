@@ -6,7 +6,6 @@ percentage, so that it keeps its size on a phone.
 
 import math
 from collections import defaultdict
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plainbayes.base.arrays import Floats, Ints
-from plainbayes.report.profile import Curve
+from plainbayes.report.profiles import Curve
 
 SIDE = 950  # a whole number of units between a curve's points
 _REACHES = (1.25, 2, 5, 10, 20, 100, 1000)  # the factors that an axis of evidence may reach
@@ -73,8 +72,8 @@ def shade(log_factors: Floats) -> Ints:
 def by_median(curve: Curve) -> tuple[list[int], Curve]:
     """The classes from the lowest values to the highest, and the curve in that order."""
     order = _quantiles(curve, 0.5).argsort(stable=True)
-    return order.tolist(), replace(
-        curve, shares=curve.shares[:, order], log_factors=curve.log_factors[:, order]
+    return order.tolist(), curve._replace(
+        shares=curve.shares[:, order], log_factors=curve.log_factors[:, order]
     )
 
 

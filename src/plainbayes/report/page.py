@@ -15,7 +15,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plainbayes.base.arrays import Ints
 from plainbayes.errors import SettingError
 from plainbayes.evaluation.evaluator import Evaluator, scored
-from plainbayes.evaluation.result import Evaluation
 from plainbayes.explaining.calculation import Explanation, chart, factor, percent, shortened
 from plainbayes.explaining.description import describe_trust
 from plainbayes.explaining.explanation import explain
@@ -23,8 +22,7 @@ from plainbayes.model import scoring
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import most_probable
 from plainbayes.report import drawing
-from plainbayes.report.profile import MOST_SHOWN, Classes, commonest
-from plainbayes.report.profiles import ranked
+from plainbayes.report.profiles import Ranking, largest
 from plainbayes.sources.source import Batch, Source
 from plainbayes.sources.trainer import holds
 from plainbayes.values.frame import Frame, SparseFrame
@@ -104,31 +102,25 @@ def _place(batch: Batch, row: int) -> str:
 def page(model: Model, trial: Trial | None = None, title: str | None = None) -> bytes:
     """The whole file. The same model and rows give the same bytes."""
     with model.lock:
-        classes = Classes(model)
+        ranking = Ranking(model)
         target = "the class" if model.target is None else model.target
         template = _templates().get_template("page.html")
         return template.render(
             title=title or f"Predicting {target}",
             version=__version__,
             model=model,
-            shown=classes.shown.tolist(),
-            names=[str(model.classes[c]) for c in classes.shown],
-            few=classes.are_few,
+            shown=ranking.shown.tolist(),
+            names=[str(model.classes[c]) for c in ranking.shown],
+            few=ranking.has_few_classes,
             tuning=model.notes.get("tuning") or {},
-            ranking=ranked(model, classes),
+            ranking=ranking,
             ignored=[name for name, family in model.schema.families.items() if family is None],
             adapted=model.corrections and describe_trust(model.corrections),
             trial=trial,
             result=trial and trial.result,
-            scored=trial and _largest(trial.result),
+            scored=trial and largest([score.rows for score in trial.result.per_class]).tolist(),
             mistakes=[_explained(model, row) for row in trial.wrong_rows] if trial else [],
         ).encode("utf-8", "backslashreplace")
-
-
-def _largest(result: Evaluation) -> list[int]:
-    """The positions of the classes that have the most rows; all, if they are few."""
-    rows = np.array([score.rows + 0.5 for score in result.per_class])
-    return sorted(commonest(rows, MOST_SHOWN).tolist())
 
 
 def _explained(model: Model, row: WrongRow) -> tuple[WrongRow, Explanation, list[str]]:
