@@ -18,14 +18,15 @@ from plainbayes.base.codec import encode
 from plainbayes.base.storage import PathLike, replacing
 from plainbayes.errors import DataError, DataWarning, MergeError, SettingError
 from plainbayes.explaining import contributions, reasons
+from plainbayes.explaining.calculation import Explanation
+from plainbayes.explaining.contributions import importances
 from plainbayes.explaining.description import describe
-from plainbayes.explaining.explanation import Explanation, explain
-from plainbayes.explaining.importance import importances
+from plainbayes.explaining.explanation import explain
 from plainbayes.model import file, history, scoring
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.model import Model, Settings
-from plainbayes.model.posterior import first_best, to_posterior
 from plainbayes.model.schema import first_row
+from plainbayes.model.scoring import first_best, to_posterior
 from plainbayes.report import require_libraries
 from plainbayes.sources.sampler import as_seed
 from plainbayes.sources.source import Question, Roles, Source, as_source

@@ -212,28 +212,18 @@ def content(model: Model) -> Content:
             _SavedPart(_saved_choice(part.family), _saved_names(part.names), tally)
             for part, tally in zip(model.parts, counts.pop("tallies"), strict=True)
         ]
-        adapting = None
-        if learner := model.learner:
-            adapting = _SavedLearner(
-                learner.adapts, None, model.corrections and model.corrections.whole()
-            )
-            if learner.backlog().class_weights.any():
-                adapting.backlog = _saved_counts(learner.backlog()) | {
-                    "has_joined": learner.has_joined
-                }
-                del adapting.backlog["classes"]  # they are the model's
         saved = _SavedModel(
-            _saved_names(schema.names),
-            schema.reasons,
-            schema.notation,
-            _saved_choice(model.families),
-            model.target,
-            settings,
-            model.declared,
-            model.peak if (model.class_weights % 1).any() else 0.0,
-            parts,
-            model.notes,
-            adapting,
+            columns=_saved_names(schema.names),
+            reasons=schema.reasons,
+            notation=schema.notation,
+            families=_saved_choice(model.families),
+            target=model.target,
+            settings=settings,
+            declared=model.declared,
+            peak=model.peak if (model.class_weights % 1).any() else 0.0,
+            parts=parts,
+            notes=model.notes,
+            adapting=_saved_learner(model.learner) if model.learner else None,
         )
         flags = {flag: getattr(schema, flag) for flag in _SCHEMA_FLAGS}
         return {"format": VERSION, **encode(saved), **flags, **counts}
@@ -267,15 +257,27 @@ def from_content(content: Content) -> Model:
     model.declared = [label for label in model.classes if label in saved.declared]
     model.target, model.peak, model.notes = saved.target, saved.peak, saved.notes
     if model.settings.tuning:
-        adapting = saved.adapting or _SavedLearner()
-        learner = model.learner = Learner(model, adapting.adapts)
-        if adapting.backlog:
-            backlog = _counts(schema, adapting.backlog | {"classes": model.classes})
-            learner.backlog().take_over(backlog)
-            learner.has_joined = bool(adapting.backlog["has_joined"])
-        if adapting.corrections:
-            learner.restore(model, learner.checked(model, adapting.corrections))
+        model.learner = _learner(model, saved.adapting or _SavedLearner())
     return model
+
+
+def _saved_learner(learner: Learner) -> _SavedLearner:
+    saved = _SavedLearner(learner.adapts, None, learner.corrections and learner.corrections.whole())
+    if learner.backlog().class_weights.any():
+        saved.backlog = _saved_counts(learner.backlog()) | {"has_joined": learner.has_joined}
+        del saved.backlog["classes"]  # they are the model's
+    return saved
+
+
+def _learner(model: Model, saved: _SavedLearner) -> Learner:
+    learner = Learner(model, saved.adapts)
+    if saved.backlog:
+        backlog = _counts(model.schema, saved.backlog | {"classes": model.classes})
+        learner.backlog().take_over(backlog)
+        learner.has_joined = bool(saved.backlog["has_joined"])
+    if saved.corrections:
+        learner.restore(model, learner.checked(model, saved.corrections))
+    return learner
 
 
 def _saved_counts(counts: Tallies) -> Content:

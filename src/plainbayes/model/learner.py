@@ -77,13 +77,6 @@ class Learner:
             self._uncounted.clear()
         return backlog
 
-    def _corrections(self, model: Model) -> Corrections:
-        """Its corrections, or else fresh ones that it does not yet keep."""
-        if self.corrections:
-            return self.corrections
-        reader = KeyReader(model.schema.groups, model.schema.names)
-        return Corrections(reader, len(model.classes), model.class_weights.sum() / self._unit)
-
     def checked(self, model: Model, saved: Any) -> Lesson:
         """A saved lesson. Raises ValueError unless `restore` can take it."""
         return self._corrections(model).checked(saved)
@@ -168,9 +161,8 @@ class Learner:
         if corrections := self.corrections:
             if values is not None:
                 keys = corrections.reader.of_row(values)
-                corrections.teach(
-                    self._taught(model, keys, model.positions_of(rows.counts.classes), ONES, None)
-                )
+                labels = model.positions_of(rows.counts.classes)
+                corrections.teach(self._taught(model, keys, labels, ONES, None))
             for batch in _batches(model, rows):
                 corrections.teach(self._taught_batch(model, batch, -1))
 
@@ -180,7 +172,8 @@ class Learner:
         None if the model's classes or tables would change before the last row is judged.
         """
         lesson = None
-        if self.adapts if sign > 0 else self.corrections:
+        touches_corrections = self.adapts if sign > 0 else self.corrections
+        if touches_corrections:
             for frame, labels in _batches(model, rows):
                 if sign > 0 and self._run_length(model, labels) < frame.n_rows:
                     return None
@@ -218,12 +211,20 @@ class Learner:
             self.corrections = self._corrections(model)
             self.corrections.join(lessons, partial(self._rows_with, model))
 
+    def _corrections(self, model: Model) -> Corrections:
+        """Its corrections, or else fresh ones that it does not yet keep."""
+        if self.corrections:
+            return self.corrections
+        reader = KeyReader(model.schema.groups, model.schema.names)
+        return Corrections(reader, len(model.classes), model.class_weights.sum() / self._unit)
+
     def _whole(self, corrections: Corrections, model: Model) -> Lesson:
         """All that the corrections hold, for the classes of this model."""
         positions = model.positions_of(self._backlog.classes)
         return corrections.whole().for_classes(positions, len(model.classes))
 
     def _plan_from_backlog(self, model: Model, counts: Tallies, peak: float) -> Step:
+        """A backlog that has joined the tallies leaves them again, as it is no longer full."""
         backlog = self.backlog()
         later = difference(backlog.class_weights, backlog.weights_of(counts), peak)
         if later.min() < 0:
@@ -287,12 +288,13 @@ class Learner:
     def _is_full(self, in_backlog: Floats, in_all: Floats) -> bool:
         held, every = in_backlog.tolist(), in_all.tolist()  # lists are quicker for a few
         weight = sum(held)
-        return weight >= min((sum(every) - weight) * _SHARE, _LONGEST_BACKLOG * self._unit) or any(
-            some > (whole - some) * _SHARE_OF_A_CLASS
-            for some, whole in zip(held, every, strict=True)
-        )
+        if weight >= min((sum(every) - weight) * _SHARE, _LONGEST_BACKLOG * self._unit):
+            return True
+        by_class = zip(held, every, strict=True)
+        return any(some > (whole - some) * _SHARE_OF_A_CLASS for some, whole in by_class)
 
     def _hold_back(self, model: Model, counts: Tallies) -> None:
+        """Count rows as the model's, but keep their tallies in the backlog."""
         self._open_backlog(model).add(counts)
         model.class_weights += model.weights_of(counts)
         self._join_if_full(model)

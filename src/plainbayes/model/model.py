@@ -20,10 +20,10 @@ from plainbayes.errors import DataError, ForgetError, SettingError
 from plainbayes.families.family import Fitted, Smoothing, checked_number
 from plainbayes.families.terms import fraction
 from plainbayes.model.history import History
-from plainbayes.model.partial_rows import PartialRows
 from plainbayes.model.schema import Schema, extended, extended_for_row
 from plainbayes.model.tallies import Rows as Rows
 from plainbayes.model.tallies import RowValues, Step, Tallies, counted
+from plainbayes.tables.partial_rows import PartialRows
 from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import (
