@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from plainbayes.base.arrays import Floats, Ints
 from plainbayes.base.codec import (
     NAN_ALLOWED,
-    OMIT_NONE,
     InOrder,
     Key,
     Shape,
@@ -52,7 +51,7 @@ class Design:
     counts: dict[str, int] = field(default_factory=dict)
     seen: frozenset[int] = frozenset()
     size: int | list[str] = 0
-    word: Annotated[Word | None, OMIT_NONE] = None
+    word: Word | None = None
 
 
 @dataclass
@@ -92,7 +91,6 @@ def test_a_record_is_saved_as_its_annotations_say_and_comes_back_equal():
 def test_absent_fields_take_their_defaults():
     design = decode(Design, {"readings": [["right"]], "weights": [1]})
     assert design == Design((Cut("right"),), (1.0,))
-    assert "word" not in encode(design)
 
 
 @pytest.mark.parametrize(

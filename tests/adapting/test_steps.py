@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
-from plainbayes.adapting.corrections import Corrections, Taught
-from plainbayes.adapting.row_keys import KeyReader, cell_borders
+from plainbayes.adapting.corrections import Corrections, GroupKeys, Taught, cell_borders
 from plainbayes.adapting.steps import ERROR, KEPT_STEPS, LOSS, Counted, LatestSteps
 from plainbayes.base.arrays import ONES
 from plainbayes.families.gaussian import Gaussian
 
-WORDS = KeyReader([(pb.Text(), ["text"])], ["text"])
-NUMBER = KeyReader([(Gaussian(), ["x"])], ["x"])
-COLUMN = np.zeros(1, np.int32)
+NUMBER = GroupKeys(Gaussian(), ["x"], [0], 1.0)
+
+
+def of_words():
+    return Corrections([(pb.Text(), ["text"])], ["text"], 2, 100)
 
 
 def step(corrections, text, label, evidence=(0.0, 0.0), counted=0.0):
@@ -27,16 +28,17 @@ def step(corrections, text, label, evidence=(0.0, 0.0), counted=0.0):
         return np.full(len(texts.spans), counted)
 
     labels = np.array([label], np.int32)
-    corrections.teach(Taught(WORDS.of_row([[text]]), labels, ONES, counts, rows_with))
+    corrections.teach(Taught(corrections.row_keys([[text]]), labels, ONES, counts, rows_with))
 
 
 def scores(corrections, text, evidence=(0.0, 0.0)):
-    corrections.apply(WORDS.of_row([[text]]), found := np.array([evidence]))
+    [keys], found = corrections.row_keys([[text]]), corrections.scale * np.array([evidence])
+    corrections.add(corrections.bags(keys), found)
     return found[0]
 
 
 def test_a_word_gains_its_errors_over_the_root_of_their_squares():
-    corrections = Corrections(WORDS, 2, 100)
+    corrections = of_words()
     step(corrections, "win a free prize", 1)
     r, v = 0.5, 1 / math.sqrt(4)
     weight = 0.5 * r * v / math.sqrt(0.1 + r**2 * v**2)
@@ -46,13 +48,13 @@ def test_a_word_gains_its_errors_over_the_root_of_their_squares():
 
 
 def test_a_word_that_was_counted_often_hardly_moves():
-    corrections = Corrections(WORDS, 2, 100)
+    corrections = of_words()
     step(corrections, "the", 1, counted=80.0)
     assert scores(corrections, "the")[1] == pytest.approx(0.25 / math.sqrt(0.1 + 120 + 0.25), 0.01)
 
 
 def test_a_message_on_the_wrong_side_is_pushed_over_by_more_the_worse_it_was():
-    corrections = Corrections(WORDS, 2, 100)
+    corrections = of_words()
     step(corrections, "win a free prize", 1, evidence=(9.0, 0.0))
     assert np.diff(scores(corrections, "win a free prize", (9.0, 0.0))) == pytest.approx(
         0.2 + 0.4 * math.log(1 + math.exp(9))
@@ -62,7 +64,7 @@ def test_a_message_on_the_wrong_side_is_pushed_over_by_more_the_worse_it_was():
 @given(st.lists(st.floats(-1e40, 1e40), min_size=1, max_size=5), st.floats(-1e40, 1e40))
 def test_numbers_between_two_borders_have_the_same_known_cells(known, x):
     def cells(*numbers):
-        return NUMBER.of_numbers(np.array(numbers, float).reshape(-1, 1), COLUMN).strings
+        return NUMBER.of_numbers(np.array(numbers, float).reshape(-1, 1), [0]).strings
 
     borders, held = cell_borders(cells(*known)), set(cells(*known).to_list())
     for number in (x, *known, 0.0, -0.0, 1.0, -3.0):

@@ -1,27 +1,134 @@
-"""The evidence that a model has learned from its errors, beside that of its counts."""
+"""The evidence that a model has learned from its errors, beside that of its counts.
 
+Corrections belong to a row's *keys*: its words, its levels, and cells of its numbers and dates.
+Those depend on the row alone, so they serve a model that was tuned on one row as well as any.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainbayes.adapting import steps
-from plainbayes.adapting.row_keys import KeyReader, Keys, Lexicons
 from plainbayes.adapting.steps import ERROR, ERRORS, FITTED, JUDGED, RATE, ROWS, SCALE, SQUARES
-from plainbayes.base.arrays import Array, Bytes, Floats, Ints, grown
+from plainbayes.base.arrays import Array, Bytes, Floats, Ints, frozen, grown
 from plainbayes.base.codec import Shape, Within, decode, require
-from plainbayes.families.family import Fitted
+from plainbayes.compiling import lean_kernel
+from plainbayes.families.date import date_parts
+from plainbayes.families.family import Family
+from plainbayes.families.text import Text
 from plainbayes.limits import MOST_CORRECTED_CELLS
+from plainbayes.values.frame import Frame, Names
+from plainbayes.values.notation import date_value, level_text, number_value
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Bags, drop_repeats
+from plainbayes.words.disguises import Lexicon
+from plainbayes.words.tokenizer import Tokens
+
+# A cell holds the floats that begin with the same bits, so no data is needed to lay cells out.
+# A number lies in five, from one that spans a factor of 16 to one that spans under 1%.
+_DROPPED_BITS = (54, 52, 50, 48, 45)
+_NUDGE = 1 << 20  # of every border, off the round numbers, where a database might round otherwise
+_SMALLEST = 2.0**-100  # any number below it is in the cell of zero
+_CELL_BYTES = 4
+_KEYS_A_VALUE = {"level": 1, "number": len(_DROPPED_BITS), "date": 2}
 
 # From some words or levels and their columns, to the number of typical rows counted with each.
 RowsWith = Callable[[Strings, Ints], Floats]
 _FEW_ROWS, _GENTLE_RATE = 20, 0.15
 _NONE_UNDONE = np.zeros(0, np.int64)
+
+
+class Keys(NamedTuple):
+    """Row r has `strings[bounds[r]:bounds[r + 1]]`, where a missing string is no key."""
+
+    kind: str
+    strings: Strings
+    columns: Ints  # the position of each string's column, or one for all
+    bounds: Ints
+    amount: float  # how much each counts; 0 for words, which share out a document's
+
+
+class GroupKeys:
+    """Reads the keys of one group. `levels`, `numbers` and `dates` are positions in it."""
+
+    def __init__(self, family: Family, names: Names, columns: list[int], amount: float) -> None:
+        """`columns` has its positions in the model. One key for a value counts by `amount`."""
+        self.names, self.columns, self._amount = names, np.array(columns, np.int32), amount
+        self.text = family if isinstance(family, Text) else None
+        kinds = [] if self.text else family.column_kinds(len(names))
+        self.levels, self.numbers, self.dates = (
+            [j for j, kind in enumerate(kinds) if kind == wanted] for wanted in _KEYS_A_VALUE
+        )
+        # For each column but a text: the amounts of a value's keys, summed.
+        self.sizes = amount * np.sqrt([_KEYS_A_VALUE.get(kind, 0) for kind in kinds])
+
+    def of_rows(self, frame: Frame, rows: slice, lexicon: Lexicon | None = None) -> list[Keys]:
+        """From the group's columns. With a lexicon, disguised words are read as known ones."""
+        if self.text:
+            return [self.words(self.text.tokens_in(frame, rows, lexicon)[0])]
+        found = []
+        for j in self.levels:
+            texts, which = frame.column(j).levels(rows)
+            found.append(self.of_levels(texts if which is None else texts.take(which), [j]))
+        if self.numbers:
+            if self not in frame.memo:
+                frame.memo[self] = [frame.column(j).numbers() for j in self.numbers]
+            numbers = np.stack([column[rows] for column in frame.memo[self]], 1, dtype=np.float64)
+            found.append(self.of_numbers(numbers, self.numbers))
+        return found + [
+            self.of_dates(date_parts(frame.column(j).dates(rows)), j) for j in self.dates
+        ]
+
+    def of_row(self, values: Sequence[Any], lexicon: Lexicon | None = None) -> list[Keys]:
+        """`of_rows`, from the values in one row."""
+        found, names = [], self.names
+        if self.text:
+            return [self.words(self.text.row_tokens(names, values, lexicon)[0])]
+        if self.levels:
+            texts = [level_text(values[j], names[j], 0) for j in self.levels]
+            found.append(self.of_levels(Strings.of(texts), self.levels))
+        if self.numbers:
+            numbers = [number_value(values[j], names[j], 0) for j in self.numbers]
+            found.append(self.of_numbers(np.array([numbers]), self.numbers))
+        for j in self.dates:
+            dates = np.array([date_value(values[j], names[j], 0)], "datetime64[s]")
+            found.append(self.of_dates(date_parts(dates), j))
+        return found
+
+    def of_levels(self, texts: Strings, positions: list[int]) -> Keys:
+        """From the texts of these columns, row after row."""
+        return self._keys("level", texts, self.columns[positions], len(positions))
+
+    def of_numbers(self, numbers: Floats, positions: list[int]) -> Keys:
+        """From the (rows, columns) numbers of these columns."""
+        n_cells = numbers.size * len(_DROPPED_BITS)
+        data, spans = np.zeros(_CELL_BYTES * n_cells + 16, np.uint8), np.empty((n_cells, 2), int)
+        owners = np.empty(n_cells, np.int32)
+        _write_cells(numbers.ravel(), self.columns[positions], data, spans, owners)
+        return self._keys("number", Strings(frozen(data), spans), owners, len(positions))
+
+    def of_dates(self, parts: Floats, position: int) -> Keys:
+        """From one column's `date_parts`.
+
+        The month is left out: it would mislead about the later ones, which were never seen.
+        """
+        codes = (2 * parts[:, 1:] + [0, 1]).ravel()
+        texts = Strings.from_integers(np.nan_to_num(codes), np.isnan(codes))
+        return self._keys("date", texts, self.columns[[position]], 1)
+
+    def _keys(self, kind: str, texts: Strings, columns: Ints, n_values: int) -> Keys:
+        bounds = np.arange(0, len(texts.spans) + 1, n_values * _KEYS_A_VALUE[kind])
+        return Keys(kind, texts, columns, bounds, self._amount / math.sqrt(_KEYS_A_VALUE[kind]))
+
+    def words(self, tokens: Tokens) -> Keys:
+        """A text's tokens as keys."""
+        return Keys("text", tokens.strings, self.columns[:1], tokens.bounds, 0.0)
 
 
 class Taught(NamedTuple):
@@ -70,16 +177,26 @@ class Lesson:
 class Corrections:
     """A key is an id in `vocabulary`, whose groups are the positions of the model's columns."""
 
-    last_message: Any = None
-
-    def __init__(self, reader: KeyReader, n_classes: int, n_fitted: float) -> None:
-        self.reader, self.n_classes = reader, n_classes
+    def __init__(
+        self, groups: Sequence[tuple[Family, Names]], names: Names, n_classes: int, n_fitted: float
+    ) -> None:
+        """For a model with these groups of columns, that holds `n_fitted` typical rows so far."""
+        position = {name: j for j, name in enumerate(names)}
+        n_values = sum(len(some) for family, some in groups if not isinstance(family, Text))
+        self.groups = [
+            GroupKeys(family, some, [position[name] for name in some], (n_values or 1) ** -0.5)
+            for family, some in groups
+        ]
+        self.reader = self  # going
+        self._are_words = np.zeros(len(names), bool)  # by column
+        self._are_words[[group.columns[0] for group in self.groups if group.text]] = True
+        self.n_classes = n_classes
         self.vocabulary = Vocabulary()
         self.sums = np.zeros((64, ERRORS + n_classes))
         self.latest = steps.LatestSteps(n_classes)
         rate = steps.FIRST_RATE
         # A well-fitted table starts gently. Its keys are in most rows, so chance errors move all.
-        if n_fitted > _FEW_ROWS and not reader.are_words.any():
+        if n_fitted > _FEW_ROWS and not self._are_words.any():
             rate = max(rate * _FEW_ROWS / n_fitted, _GENTLE_RATE)
         self.state = np.zeros(steps.STATE_SIZE)
         self.state[[SCALE, RATE, FITTED]] = 1, rate, n_fitted
@@ -89,11 +206,9 @@ class Corrections:
         """What the evidence of the counts is multiplied by."""
         return self.state.item(SCALE)
 
-    def apply(self, found: Sequence[Keys], scores: Floats) -> None:
-        """Turn the (rows, classes) evidence of the counts into the whole evidence."""
-        scores *= self.scale
-        for keys in found:
-            self.add(self.bags(keys), scores)
+    def row_keys(self, values: Sequence[Sequence[Any]]) -> list[Keys]:
+        """The keys of one row, from each group's values."""
+        return list(chain.from_iterable(map(GroupKeys.of_row, self.groups, values)))
 
     def add(self, bags: Bags, scores: Floats) -> None:
         """Add the evidence of these keys to (rows, classes) scores."""
@@ -122,16 +237,8 @@ class Corrections:
 
     def holds(self, column: int, text: str) -> bool:
         """Whether some row has this word or level."""
-        return bool(self._held(np.array([column], np.int32), Strings.of([text]))[0])
-
-    def lexicons(self, every: Sequence[Fitted]) -> Lexicons:
-        """To see through disguises as each text's counts do, but for words that it holds itself."""
-        lexicons = []
-        for group, fitted in zip(self.reader.groups, every, strict=True):
-            lexicon = group.text and group.text.lexicon(fitted)
-            is_held = partial(self._held, group.columns[:1])
-            lexicons.append(lexicon.sparing(is_held) if lexicon else None)
-        return lexicons
+        [key] = self.vocabulary.find(Strings.of([text]), np.array([column], np.int32))
+        return bool(key >= 0 and self.sums[key, ROWS])
 
     def teach(self, rows: Taught) -> None:
         """Take a step on each row in turn, or take their steps back as far as those are kept."""
@@ -161,7 +268,7 @@ class Corrections:
         lesson = decode(
             Lesson,
             saved,
-            columns=len(self.reader.are_words),
+            columns=len(self._are_words),
             sums=ERRORS + self.n_classes,
             step=ERROR + self.n_classes,
             kept=len(self.latest.steps),
@@ -182,7 +289,7 @@ class Corrections:
         self.state = np.mean([lesson.state for lesson, times in lessons if times > 0], axis=0)
         self.state[steps.RUN] = 0
         self.latest.extend(lessons[0][0].steps)
-        for group in self.reader.groups:  # each model took the rows of the fit into its ROWS
+        for group in self.groups:  # each model took the rows of the fit into its ROWS
             for column in group.columns[[0] if group.text else group.levels, None]:
                 ids = np.flatnonzero(self.vocabulary.groups[: self.vocabulary.size] == column)
                 self.sums[ids, ROWS] = rows_with(self.vocabulary.strings(ids), column)
@@ -195,10 +302,6 @@ class Corrections:
         self.sums = grown(self.sums, self.vocabulary.size)
         return ids
 
-    def _held(self, column: Ints, texts: Strings) -> Array:
-        ids = self.vocabulary.find(texts, column)
-        return (ids >= 0) & (self.sums[ids, ROWS] != 0)
-
     def _step(self, rows: Taught) -> tuple[Floats, Ints]:
         """Change the sums and the state. Returns the steps taken, and where those undone are."""
         each = [self.bags(keys, add=bool(rows.counted)) for keys in rows.keys]
@@ -207,7 +310,7 @@ class Corrections:
         taken[:, steps.WEIGHT] = rows.weights
         for _, texts, columns, bounds, _ in rows.keys:
             steps.add_checksums(bounds, texts.spans, texts.fingerprints(), columns, taken)
-        memory = steps.Memory(self.sums, self.state, self.vocabulary.groups, self.reader.are_words)
+        memory = steps.Memory(self.sums, self.state, self.vocabulary.groups, self._are_words)
         if not rows.counted:
             undone = np.zeros(len(self.latest.steps), bool)
             steps.take_back(bags, rows.labels, taken, memory, self.latest.steps, undone)
@@ -244,3 +347,32 @@ def _side_by_side(each: list[Bags], n_rows: int) -> Bags:
         rows = np.concatenate([np.arange(n_rows).repeat(np.diff(ends)) for ends in bounds])
         order = np.argsort(rows, kind="stable")
     return Bags(np.add.reduce(bounds), np.concatenate(keys)[order], np.concatenate(amounts)[order])
+
+
+def cell_borders(cells: Strings) -> Floats:
+    """Both ends of each of these cells, in order."""
+    first, *digits = cells.packed()[0].reshape(-1, _CELL_BYTES).astype(np.int64).T
+    dropped = np.take(_DROPPED_BITS, first // 2)
+    cell = sum(digit << 7 * place for place, digit in enumerate(digits))
+    ends = (np.array([cell, cell + 1]) << dropped).clip(_NUDGE) - _NUDGE
+    borders = np.maximum(ends.view(np.float64), _SMALLEST) * np.where(first % 2, -1, 1)
+    return np.unique([*borders.ravel(), -_SMALLEST, _SMALLEST])
+
+
+@lean_kernel
+def _write_cells(numbers: Floats, columns: Ints, data: Array, spans: Ints, owners: Ints) -> None:
+    """Write the cells of some columns' numbers, which come row after row.
+
+    A cell's text is its width and sign, and then its bits, seven to a character.
+    """
+    for place, number in enumerate(numbers):
+        x = 0.0 if abs(number) < _SMALLEST else number
+        bits = np.float64(abs(x)).view(np.int64) + _NUDGE
+        for width, dropped in enumerate(_DROPPED_BITS):
+            cell = place * len(_DROPPED_BITS) + width
+            start = _CELL_BYTES * cell
+            data[start] = 2 * width + (x < 0)
+            for digit in range(_CELL_BYTES - 1):
+                data[start + 1 + digit] = (bits >> dropped + 7 * digit) & 127
+            spans[cell, 0], spans[cell, 1] = (start, start + _CELL_BYTES) if x == x else (-1, -1)
+            owners[cell] = columns[place % len(columns)]

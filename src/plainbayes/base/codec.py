@@ -43,7 +43,6 @@ from plainbayes.base.arrays import Array
 Record = TypeVar("Record")
 Sizes = dict[str, int]
 NAN_ALLOWED = "the array may hold NaN"
-OMIT_NONE = "the field is left out when it is None"
 _SCALARS: dict[Any, Any] = {float: (float, int), int: int, bool: int, str: str}
 
 
@@ -93,7 +92,7 @@ class InOrder:
 def require(condition: object, what: str) -> None:
     """Refuse saved content in which `what` is wrong."""
     if not condition:
-        raise ValueError(f"bad {what}")
+        raise ValueError(f"bad {what.replace('_', ' ')}")
 
 
 def encode(value: Any, hint: Any = Any) -> Any:
@@ -104,11 +103,7 @@ def encode(value: Any, hint: Any = Any) -> Any:
         return encode(value.to_saved())
     kind: type = type(value)
     if _is_record(kind):
-        saved = {
-            key: encode(getattr(value, name), hint)
-            for name, key, hint, rules in _fields(kind)
-            if OMIT_NONE not in rules or getattr(value, name) is not None
-        }
+        saved = {key: encode(getattr(value, name), hint) for name, key, hint in _fields(kind)}
         return list(saved.values()) if isinstance(value, InOrder | tuple) else saved
     if isinstance(value, Mapping):
         if get_args(hint)[:1] in ((), (str,)):
@@ -125,15 +120,18 @@ def decode(kind: type[Record], saved: Any, **sizes: int) -> Record:
 
 
 def _read(hint: Any, saved: Any, sizes: Sizes, what: str, rules: Sequence[Any] = ()) -> Any:
-    """A value of the annotated type, which keeps these rules. `what` names it in errors."""
-    if hint in _SCALARS and not rules:
+    """A value of the annotated type. `what` names it in errors."""
+    if hint in _SCALARS:
         saved = saved.item() if isinstance(saved, np.generic) else saved
         require(isinstance(saved, _SCALARS[hint]), what)
         require(hint is not float or math.isfinite(saved), what)
         return hint(saved)
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _read(arguments[0], saved, sizes, what, [*rules, *arguments[1:]])
+        value = _read(arguments[0], saved, sizes, what, arguments)
+        limits = [rule for rule in arguments if isinstance(rule, Shape | Within)]
+        require(value is None or all(limit.holds(value, sizes) for limit in limits), what)
+        return value
     if origin in (Union, UnionType):
         if saved is None and NoneType in arguments:
             return None
@@ -142,31 +140,21 @@ def _read(hint: Any, saved: Any, sizes: Sizes, what: str, rules: Sequence[Any] =
             with suppress(ValueError):
                 return _read(option, saved, sizes, what, rules)
         return _read(last, saved, sizes, what, rules)
-    value: Any
     if origin in (np.ndarray, NDArray):
-        value = _read_array(arguments[-1], saved, what)
-        require((~np.isinf(value) if NAN_ALLOWED in rules else np.isfinite(value)).all(), what)
-    elif origin in (tuple, list, Sequence, frozenset):
+        array = _read_array(arguments[-1], saved, what)
+        require((~np.isinf(array) if NAN_ALLOWED in rules else np.isfinite(array)).all(), what)
+        return array
+    if origin in (tuple, list, Sequence, frozenset):
         require(isinstance(saved, list | tuple), what)
         is_fixed = origin is tuple and arguments[-1] is not ...
         hints = arguments if is_fixed else arguments[:1] * len(saved)
         items = (_read(*pair, sizes, what) for pair in zip(hints, saved, strict=True))
-        value = tuple(items) if origin is Sequence else origin(items)
-    elif origin in (dict, Mapping):
-        value = {
+        return tuple(items) if origin is Sequence else origin(items)
+    if origin in (dict, Mapping):
+        return {
             _read(arguments[0], key, sizes, what): _read(arguments[1], item, sizes, what)
             for key, item in (saved.items() if isinstance(saved, dict) else saved)
         }
-    else:
-        value = _read_single(hint, saved, sizes, what)
-    require(all(r.holds(value, sizes) for r in rules if isinstance(r, Shape | Within)), what)
-    return value
-
-
-def _read_single(hint: Any, saved: Any, sizes: Sizes, what: str) -> Any:
-    """A value that is no array, union or collection."""
-    if hint in _SCALARS:
-        return _read(hint, saved, sizes, what)
     if hint is Hashable:
         require(not isinstance(saved, dict | np.ndarray), what)
         # JSON turns the tuples of a pandas MultiIndex into lists.
@@ -175,7 +163,7 @@ def _read_single(hint: Any, saved: Any, sizes: Sizes, what: str) -> Any:
         return hint.from_saved(_read(get_type_hints(hint.from_saved)["saved"], saved, sizes, what))
     if _is_record(hint):
         return _read_record(hint, saved, dict(sizes), what)
-    require(get_origin(hint) is not Literal or saved in get_args(hint), what)
+    require(origin is not Literal or saved in arguments, what)
     return saved
 
 
@@ -199,9 +187,7 @@ def _read_record(kind: Any, saved: Any, sizes: Sizes, what: str) -> Any:
         require(isinstance(saved, list | tuple) and len(saved) <= len(declared), what)
         saved = {field[1]: item for field, item in zip(declared, saved, strict=False)}
     given = {
-        name: _read(hint, saved[key], sizes, key, rules)
-        for name, key, hint, rules in declared
-        if key in saved
+        name: _read(hint, saved[key], sizes, key) for name, key, hint in declared if key in saved
     }
     return kind(**given)
 
@@ -211,13 +197,11 @@ def _is_record(kind: Any) -> bool:
 
 
 @cache
-def _fields(kind: Any) -> list[tuple[str, str, Any, list[Any]]]:
-    """Each field's name, the name that files give it, its type and its rules."""
+def _fields(kind: Any) -> list[tuple[str, str, Any]]:
+    """Each field's name, the name that files give it, and its annotation."""
     hints = get_type_hints(kind, include_extras=True)
     found = []
     for name in [f.name for f in fields(kind) if f.init] if is_dataclass(kind) else kind._fields:
-        hint = hints[name]
-        hint, *rules = get_args(hint) if get_origin(hint) is Annotated else [hint]
-        key = next((rule.name for rule in rules if isinstance(rule, Key)), name)
-        found.append((name, key, hint, rules))
+        keys = (rule.name for rule in get_args(hints[name]) if isinstance(rule, Key))
+        found.append((name, next(keys, name), hints[name]))
     return found

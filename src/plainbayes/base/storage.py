@@ -18,13 +18,13 @@ import threading
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from itertools import count
 from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -330,26 +330,3 @@ def _taken(target: Path, patience: float) -> "BaseFileLock":
             if os.path.samestat(opened[-1], name.stat()):
                 return lock
         lock.release()
-
-
-Loaded = TypeVar("Loaded")
-
-
-def write_archive(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
-    """Going."""
-    with replacing(path) as file:
-        pack_archive(file, kind, version, content)
-
-
-def read_archive(path: PathLike, kind: str, version: int, build: Callable[[Any], Loaded]) -> Loaded:
-    """Going."""
-    with Path(path).open("rb") as file:
-        return unpack_archive(file, os.fspath(path), kind, version, build)
-
-
-def unpack_archive(
-    file: BinaryIO, name: str, kind: str, version: int, build: Callable[[Any], Loaded]
-) -> Loaded:
-    """Going."""
-    with opened_archive(file.read(), name, kind, version) as content:
-        return build(content)

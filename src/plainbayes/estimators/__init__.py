@@ -1,6 +1,7 @@
 """The classes that users call: scikit-learn estimators around a `Model`."""
 
 import logging
+import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +34,9 @@ from plainbayes.sources.source import Question, Roles, Source, as_source
 from plainbayes.sources.trainer import Recipe, new_model, read_rows, train
 from plainbayes.sql import ColumnNames, to_sql
 from plainbayes.values.labels import Label, as_label
+
+# The pickles of releases 0.1.0 and 0.2.0 look for these classes in two other modules.
+sys.modules[f"{__name__}.plain"] = sys.modules[f"{__name__}.tuned"] = sys.modules[__name__]
 
 
 class Estimator(ClassifierMixin, BaseEstimator):

@@ -206,8 +206,6 @@ def content(model: Model) -> Content:
         schema, settings, counts = model.schema, encode(model.settings), _saved_counts(model)
         if isinstance(priors := model.settings.priors, dict):
             settings["priors"] = {"by_class": list(priors.items())}
-        if settings["tuning"] and isinstance(settings["tuning"][-1], dict):  # until it is InOrder
-            settings["tuning"][-1] = list(settings["tuning"][-1].values())
         parts = [
             _SavedPart(_saved_choice(part.family), _saved_names(part.names), tally)
             for part, tally in zip(model.parts, counts.pop("tallies"), strict=True)
@@ -263,8 +261,10 @@ def from_content(content: Content) -> Model:
 
 def _saved_learner(learner: Learner) -> _SavedLearner:
     saved = _SavedLearner(learner.adapts, None, learner.corrections and learner.corrections.whole())
-    if learner.backlog().class_weights.any():
-        saved.backlog = _saved_counts(learner.backlog()) | {"has_joined": learner.has_joined}
+    if learner.backlog.class_weights.any():
+        saved.backlog = _saved_counts(learner.counted_backlog()) | {
+            "has_joined": learner.has_joined
+        }
         del saved.backlog["classes"]  # they are the model's
     return saved
 
@@ -272,8 +272,7 @@ def _saved_learner(learner: Learner) -> _SavedLearner:
 def _learner(model: Model, saved: _SavedLearner) -> Learner:
     learner = Learner(model, saved.adapts)
     if saved.backlog:
-        backlog = _counts(model.schema, saved.backlog | {"classes": model.classes})
-        learner.backlog().take_over(backlog)
+        learner.backlog = _counts(model.schema, saved.backlog | {"classes": model.classes})
         learner.has_joined = bool(saved.backlog["has_joined"])
     if saved.corrections:
         learner.restore(model, learner.checked(model, saved.corrections))

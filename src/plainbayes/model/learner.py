@@ -16,8 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.adapting.corrections import Corrections, Lesson, Taught
-from plainbayes.adapting.row_keys import KeyReader, Keys
+from plainbayes.adapting.corrections import Corrections, Keys, Lesson, Taught
 from plainbayes.adapting.steps import Counted
 from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.errors import ForgetError
@@ -53,17 +52,12 @@ class Learner:
         self._unit = max([getattr(p.family, "unit", 0) for p in model.parts], default=0) or 1.0
         # Single rows and their labels' positions, for the families that count them in batches.
         self._uncounted: list[tuple[RowValues, int]] = []
-        self._backlog, self.has_joined = Tallies(model.schema), False
+        self.backlog, self.has_joined = Tallies(model.schema), False
         self.follow(model)
 
-    @property
-    def waiting_weight(self) -> float:
-        """The weight of the rows that the model's tallies lack."""
-        return 0.0 if self.has_joined else float(self._backlog.class_weights.sum())
-
-    def backlog(self) -> Tallies:
-        """The backlog, with all its rows counted."""
-        backlog = self._backlog
+    def counted_backlog(self) -> Tallies:
+        """The backlog with its tallies complete. Its class weights always are."""
+        backlog = self.backlog
         if self._uncounted:
             rows, codes = zip(*self._uncounted, strict=True)
             totals = np.bincount(codes, minlength=len(backlog.classes)).astype(float)
@@ -94,7 +88,7 @@ class Learner:
         assert model.settings.tuning
         lesson = self.corrections and self._whole(self.corrections, model)
         self._biases = np.log(model.settings.tuning.factors(model.classes))
-        self._backlog = self.backlog().moved(model.schema, model.classes)
+        self.backlog = self.counted_backlog().moved(model.schema, model.classes)
         self._uncounted, self.corrections = [], None
         if lesson:
             self.restore(model, lesson)
@@ -114,8 +108,7 @@ class Learner:
     def plan_row(self, model: Model, values: RowValues, label: Label) -> Step:
         """Judge one row of a known class, and return the step that learns it."""
         corrections, position = self._corrections(model), model.positions[label]
-        evidence, keys = scoring.counted_row(model, corrections, values, self._biases)
-        keys = keys or corrections.reader.of_row(values)
+        evidence, keys = _evidence_and_keys(model, corrections, values)
         taught = self._taught(model, keys, np.array([position], np.int32), ONES, evidence)
         adders = [
             None if group.family.counts_in_batches else group.row_adder(some, label)
@@ -130,7 +123,7 @@ class Learner:
             self._open_backlog(model).add_row(adders, position)
             self._uncounted.append((kept, position))
             if len(self._uncounted) >= _MOST_UNCOUNTED:
-                self.backlog()
+                self.counted_backlog()
             model.class_weights[position] += 1
             self._join_if_full(model)
 
@@ -160,7 +153,7 @@ class Learner:
             self.restore(model, rows.lesson)
         if corrections := self.corrections:
             if values is not None:
-                keys = corrections.reader.of_row(values)
+                keys = corrections.row_keys(values)
                 labels = model.positions_of(rows.counts.classes)
                 corrections.teach(self._taught(model, keys, labels, ONES, None))
             for batch in _batches(model, rows):
@@ -185,11 +178,11 @@ class Learner:
         """Subtract from the backlog if it has the rows, or else from the tallies, or from both."""
         with suppress(ForgetError):
             return self._plan_from_backlog(model, counts, peak)
-        earlier = difference(left, self._backlog.class_weights, peak)
+        earlier = difference(left, self.backlog.class_weights, peak)
         if not self.has_joined and earlier.min() >= 0:
             with suppress(ForgetError):
                 return model.plan_subtraction(counts, earlier)
-        (model.all_rows() if self.waiting_weight else model).plan_subtraction(counts, left)
+        (model.all_rows() if model.waiting_weight else model).plan_subtraction(counts, left)
 
         def from_both() -> None:
             self.settle(model)
@@ -215,17 +208,17 @@ class Learner:
         """Its corrections, or else fresh ones that it does not yet keep."""
         if self.corrections:
             return self.corrections
-        reader = KeyReader(model.schema.groups, model.schema.names)
-        return Corrections(reader, len(model.classes), model.class_weights.sum() / self._unit)
+        n_rows = model.class_weights.sum() / self._unit
+        return Corrections(model.schema.groups, model.schema.names, len(model.classes), n_rows)
 
     def _whole(self, corrections: Corrections, model: Model) -> Lesson:
         """All that the corrections hold, for the classes of this model."""
-        positions = model.positions_of(self._backlog.classes)
+        positions = model.positions_of(self.backlog.classes)
         return corrections.whole().for_classes(positions, len(model.classes))
 
     def _plan_from_backlog(self, model: Model, counts: Tallies, peak: float) -> Step:
         """A backlog that has joined the tallies leaves them again, as it is no longer full."""
-        backlog = self.backlog()
+        backlog = self.counted_backlog()
         later = difference(backlog.class_weights, backlog.weights_of(counts), peak)
         if later.min() < 0:
             raise ForgetError
@@ -255,7 +248,10 @@ class Learner:
         frames, evidence = model.schema.select(frame, model.known_to_learning()), None
         if sign > 0:
             evidence = scoring.counted_evidence(model, frames, frame.n_rows, threads)
-        keys = self._corrections(model).reader.of_rows(frames, slice(0, frame.n_rows))
+        groups = zip(self._corrections(model).groups, frames, strict=True)
+        keys = [
+            keys for group, some in groups for keys in group.of_rows(some, slice(0, frame.n_rows))
+        ]
         positions = model.positions_of(labels.classes)[labels.codes]
         return self._taught(model, keys, positions, labels.weights, evidence)
 
@@ -277,7 +273,7 @@ class Learner:
         positions = model.positions_of(labels.classes)[labels.codes]
         n_known = int(np.append(positions >= 0, False).argmin())
         weights = np.broadcast_to(labels.weights, len(positions))
-        held = self._backlog.class_weights * (not self.has_joined)
+        held = self.backlog.class_weights * (not self.has_joined)
 
         def is_full_after(n_rows: int) -> bool:
             more = np.bincount(positions[:n_rows], weights[:n_rows], len(held))
@@ -300,21 +296,42 @@ class Learner:
         self._join_if_full(model)
 
     def _join_if_full(self, model: Model) -> None:
-        if self._is_full(self._backlog.class_weights, model.class_weights):
+        if self._is_full(self.backlog.class_weights, model.class_weights):
             self._join(model)
 
     def _join(self, model: Model) -> None:
-        if self.waiting_weight:
-            model.add_parts(self.backlog())
+        if model.waiting_weight:
+            model.add_parts(self.counted_backlog())
             self.has_joined = True
 
     def _open_backlog(self, model: Model) -> Tallies:
         if self.has_joined:
             self._empty_backlog(model)
-        return self._backlog
+        return self.backlog
 
     def _empty_backlog(self, model: Model) -> None:
-        self._backlog, self.has_joined = Tallies(model.schema, model.classes), False
+        self.backlog, self.has_joined = Tallies(model.schema, model.classes), False
+
+
+def _evidence_and_keys(
+    model: Model, corrections: Corrections, values: RowValues
+) -> tuple[Floats, list[Keys]]:
+    """What the counts say of one row, and its keys.
+
+    Cutting a message is a third of the work of learning it, so one with no disguise is cut once.
+    """
+    if not model.schema.is_one_text:
+        return scoring.row_evidence(model, values), corrections.row_keys(values)
+    [fitted], [group] = model.fitted(), corrections.groups
+    assert group.text
+    lexicon = group.text.lexicon(fitted)
+    n_readings = lexicon and lexicon.n_readings
+    tokens, missing = group.text.row_tokens(fitted.names, values[0], lexicon)
+    evidence = np.zeros((1, len(model.classes)))
+    fitted.table.add(group.text.block_of(tokens, missing, fitted.tally), evidence)
+    if lexicon and lexicon.n_readings != n_readings:  # corrections learn words as they are written
+        return evidence, corrections.row_keys(values)
+    return evidence, [group.words(tokens)]
 
 
 def _batches(model: Model, rows: Rows) -> Iterator[Batch]:

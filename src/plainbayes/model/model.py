@@ -213,10 +213,7 @@ class Model(Tallies):
             if not self.classes:
                 raise DataError("The model holds no rows, so it has nothing to predict from.")
             prior = self.settings.prior(self.classes, self.class_weights)
-            if self.declared or self.settings.priors is not None:  # then some may be zero
-                self._log_prior = np.log(prior, np.full(len(prior), -np.inf), where=prior > 0)
-            else:
-                self._log_prior = np.log(prior)
+            self._log_prior = np.log(prior, np.full(len(prior), -np.inf), where=prior > 0)
         return self._log_prior
 
     def fitted(self) -> list[Fitted]:
@@ -234,10 +231,15 @@ class Model(Tallies):
         return self.learner is not None and self.learner.adapts
 
     @property
+    def waiting_weight(self) -> float:
+        """The weight of the rows in the backlog, which `class_weights` has and `parts` lack."""
+        learner = self.learner
+        return learner.backlog.class_weights.sum() if learner and not learner.has_joined else 0.0
+
+    @property
     def tallied_weight(self) -> float:
-        """The weight of the rows in `parts`. `class_weights` has those of the backlog too."""
-        waiting = self.learner.waiting_weight if self.learner else 0
-        return float(self.class_weights.sum()) - waiting
+        """The weight of the rows in `parts`."""
+        return float(self.class_weights.sum() - self.waiting_weight)
 
     @property
     def known(self) -> Known:
@@ -308,8 +310,8 @@ class Model(Tallies):
     def all_rows(self) -> Tallies:
         """A copy of its tallies, with the rows of the backlog among them."""
         every = self.moved(self.schema, self.classes)
-        if self.learner and self.learner.waiting_weight:
-            every.add_parts(self.learner.backlog())
+        if self.learner and self.waiting_weight:
+            every.add_parts(self.learner.counted_backlog())
         return every
 
     def copy(self) -> Self:
