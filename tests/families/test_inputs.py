@@ -17,8 +17,7 @@ from plainbayes.families import named_families
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.transform import Transform
-from plainbayes.report.profile import Classes
-from plainbayes.report.profiles import ranked
+from plainbayes.report.profiles import Classes, ranked
 
 every_family = pytest.mark.parametrize("name", sorted(named_families()))
 

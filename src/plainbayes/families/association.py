@@ -6,7 +6,7 @@ Each row is judged by the others, so a column that only memorises its rows tells
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.tallies.count_matrix import CountMatrix, Entries
+from plainbayes.tallies.count_matrix import CountMatrix, Entries, entries_of
 from plainbayes.tallies.moments import Summary, pooled
 
 _ORDERED_BINS = 10
@@ -15,23 +15,17 @@ _WIDEST_SPREAD = 0.2  # in logs; a few outliers can make any wider gap between d
 
 def of_levels(cells: CountMatrix, keys: Ints, groups: Ints, n_rows: float) -> Floats:
     """For each group of keys, of which a row holds one."""
-    agreement = _agreement(cells.entries(keys), cells.totals, groups)
-    n_groups, n_classes = cells.totals.shape
-    freedom = np.bincount(groups, agreement != 0, n_groups)
-    return _held_out(np.bincount(groups, agreement, n_groups), freedom * (n_classes - 1), n_rows)
+    return _of_groups(cells.entries(keys), cells.totals, groups, n_rows)
 
 
 def of_ordered(counts: Floats, n_rows: float) -> float:
     """For (values, classes) counts of a number's values, in order."""
     rows = counts.sum(axis=1)
     bins = (_ORDERED_BINS * (rows.cumsum() - rows / 2) / (rows.sum() or 1)).astype(np.int32)
-    pooled_counts = np.zeros((_ORDERED_BINS + 1, counts.shape[1]))
-    np.add.at(pooled_counts, bins, counts)
-    which, labels = np.nonzero(pooled_counts)
-    entries = Entries(which, labels, pooled_counts[which, labels])
-    agreement = _agreement(entries, counts.sum(axis=0)[None], np.zeros(len(pooled_counts), int))
-    freedom = np.count_nonzero(agreement) * (counts.shape[1] - 1)
-    return float(_held_out(agreement.sum(keepdims=True), np.array([freedom]), n_rows)[0])
+    binned = np.zeros((_ORDERED_BINS + 1, counts.shape[1]))
+    np.add.at(binned, bins, counts)
+    totals, groups = counts.sum(axis=0, keepdims=True), np.zeros(len(binned), int)
+    return _of_groups(entries_of(binned), totals, groups, n_rows).item()
 
 
 def of_keys(cells: CountMatrix, keys: Ints, totals: Floats, n_rows: float) -> Floats:
@@ -40,12 +34,10 @@ def of_keys(cells: CountMatrix, keys: Ints, totals: Floats, n_rows: float) -> Fl
 
 
 def of_document(cells: CountMatrix, n_rows: float) -> Floats:
-    """Words repeat one another, and together cannot tell more than the whole label."""
-    agreement = n_rows * of_keys(cells, cells.live_keys(), cells.totals[0], n_rows)
-    rivals = max(cells.totals.shape[1] - 1, 1)
-    freedom = np.array([np.count_nonzero(agreement) * rivals])
-    told = _held_out(agreement.sum(keepdims=True), freedom, n_rows)
-    return told / (1 + told / rivals)
+    """For a text. Its words repeat one another, and cannot tell more than the whole label."""
+    keys = cells.live_keys()
+    told = of_levels(cells, keys, np.zeros_like(keys), n_rows)
+    return told / (1 + told / max(cells.totals.shape[1] - 1, 1))
 
 
 def of_moments(summary: Summary, n_rows: float) -> Floats:
@@ -61,6 +53,13 @@ def of_moments(summary: Summary, n_rows: float) -> Floats:
     told += (weight * spreads**2).sum(axis=0)
     freedom = 1.5 * np.maximum(np.count_nonzero(weight, axis=0) - 1, 0)
     return _held_out(told - freedom, freedom, n_rows)
+
+
+def _of_groups(entries: Entries, totals: Floats, groups: Ints, n_rows: float) -> Floats:
+    """For each group of keys, from its (groups, classes) totals."""
+    agreement, (n_groups, n_classes) = _agreement(entries, totals, groups), totals.shape
+    freedom = np.bincount(groups, agreement != 0, n_groups) * (n_classes - 1)
+    return _held_out(np.bincount(groups, agreement, n_groups), freedom, n_rows)
 
 
 def _agreement(entries: Entries, totals: Floats, groups: Ints) -> Array:

@@ -1,6 +1,6 @@
 """Columns in which a row holds one level, of a few or of a great many."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -26,7 +26,7 @@ from plainbayes.tables.table import vanishes
 from plainbayes.tallies.count_matrix import CountMatrix, Entries, sum_codes
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.tally import Changed
-from plainbayes.values.frame import Frame, Names, level_codes
+from plainbayes.values.frame import Frame, MatrixFrame, Names, level_codes
 from plainbayes.values.labels import Label, Labels
 from plainbayes.values.notation import is_missing, level_text, shown
 from plainbayes.values.readers import KnownLevels
@@ -184,16 +184,17 @@ class Categorical(LevelFamily):
 
         return add
 
-    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
-        tally, alpha = fitted.tally, fitted.smoothing.alpha
+    def factors(self, frame: Frame, fitted: Fitted) -> list[Factor]:
+        cells, alpha = fitted.tally.cells, fitted.smoothing.alpha
         keys = next(self.blocks(frame, slice(0, 1), fitted))[1][:, 0]
         logs = fitted.table.exactly(lambda table: table.evidence(keys, np.arange(len(keys))))
-        known, n_levels = fitted.table.knows(keys), self.n_levels(tally)
-        factors, counts = [], tally.cells.dense(np.maximum(keys, 0))
-        for group, totals in enumerate(tally.cells.totals):
-            columns, value = self.asked(frame, group)
+        known, added = fitted.table.knows(keys), self.n_levels(fitted.tally) * alpha
+        factors, counts = [], cells.dense(np.maximum(keys, 0))
+        for group in self.groups_shown(cells):
+            columns = (fitted.names[group // self.groups_per_column],)
+            value, totals = self.asked(frame, group), cells.totals[group]
             if known[group]:
-                working = fractions(counts[group], totals, alpha, n_levels[group] * alpha)
+                working = fractions(counts[group], totals, alpha, added[group])
                 overall = fraction(counts[group].sum(), totals.sum())
                 factors.append(Factor(columns, value, logs[group], working, overall=overall))
             elif is_missing(value) or value == "":
@@ -202,9 +203,13 @@ class Categorical(LevelFamily):
                 factors.append(Factor(columns, value, logs[group], note="never seen"))
         return factors
 
-    def asked(self, frame: Frame, group: int) -> tuple[tuple[Hashable, ...], Any]:
-        """The columns and the value of a group's factor."""
-        return (frame.names[group],), first_value(frame, group)
+    def groups_shown(self, cells: CountMatrix) -> Iterable[int]:
+        """The groups that have a factor and a sheet."""
+        return range(len(cells.totals))
+
+    def asked(self, frame: Frame, group: int) -> Any:
+        """A group's value in a frame of one row."""
+        return first_value(frame, group)
 
     def headings(self, group: int, levels: list[str]) -> list[str]:
         """A group's levels as a sheet shows them."""
@@ -212,13 +217,14 @@ class Categorical(LevelFamily):
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         tally, alpha = fitted.tally, fitted.smoothing.alpha
-        sheets, n_levels = [], self.n_levels(tally)
-        for group, keys in enumerate(self._known(tally)):
+        sheets, added, known = [], self.n_levels(tally) * alpha, self._known(tally)
+        for group in self.groups_shown(tally.cells):
+            keys = known[group]
             commonest = keys[np.argsort(-tally.cells.key_totals(keys), kind="stable")[:limit]]
             texts, totals = tally.vocabulary.texts(commonest), tally.cells.totals[group]
             counts, headings = tally.cells.dense(commonest), self.headings(group, texts)
             rows = [
-                (headings[i], list(fractions(counts[i], totals, alpha, n_levels[group] * alpha)))
+                (headings[i], list(fractions(counts[i], totals, alpha, added[group])))
                 for i in sorted(range(len(texts)), key=lambda i: _natural_order(texts[i]))
             ]
             name = fitted.names[group // self.groups_per_column]
@@ -234,6 +240,12 @@ def _row_levels(names: Names, values: Sequence[Any]) -> tuple[Strings, Ints]:
 def _natural_order(text: str) -> tuple[int, str]:
     """Puts 2 before 10."""
     return (len(text) if text.isdecimal() else 1 << 30, text)
+
+
+def number_codes(numbers: Floats, vocabulary: Vocabulary, add: bool) -> Ints:
+    """`codes`, for levels that a family has worked out as (rows, groups) whole numbers."""
+    frame = MatrixFrame(range(numbers.shape[1]), numbers)
+    return level_codes(frame, slice(0, frame.n_rows), vocabulary, add)
 
 
 def keys_by_group(tally: LevelCounts, keys: Ints) -> list[Ints]:

@@ -2,18 +2,18 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.families.categorical import Categorical, require_integers
+from plainbayes.families.categorical import Categorical, number_codes, require_integers
 from plainbayes.families.family import Fitted
 from plainbayes.families.inputs import DATE_PARTS, Coded
-from plainbayes.families.terms import Factor, Sheet
+from plainbayes.tallies.count_matrix import CountMatrix
 from plainbayes.tallies.key_counts import LevelCounts
-from plainbayes.values.frame import Frame, MatrixFrame, Names
+from plainbayes.values.frame import Frame, Names
 from plainbayes.values.strings import Strings, Vocabulary
 
 PARTS, _NAMES = tuple(DATE_PARTS), tuple(DATE_PARTS.values())
@@ -43,11 +43,8 @@ class Date(Categorical):
         require_integers(tally, 0, np.resize([*map(len, _NAMES)], len(tally.cells.totals)))
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
-        parts = np.hstack(
-            [date_parts(frame.column(j).dates(rows)) for j in range(len(frame.names))]
-        )
-        derived = MatrixFrame(range(parts.shape[1]), parts)
-        return super().codes(derived, slice(0, len(parts)), vocabulary, add)
+        parts = [date_parts(frame.column(j).dates(rows)) for j in range(len(frame.names))]
+        return number_codes(np.hstack(parts), vocabulary, add)
 
     def inputs(self, fitted: Fitted) -> list[Coded]:
         inputs = []
@@ -57,26 +54,15 @@ class Date(Categorical):
             inputs.append(Coded(column, keys, part, DATE_PARTS[part]))
         return inputs
 
-    def asked(self, frame: Frame, group: int) -> tuple[tuple[Hashable, ...], Any]:
+    def asked(self, frame: Frame, group: int) -> str | None:
         column, part = divmod(group, len(PARTS))
         value = date_parts(frame.column(column).dates(slice(0, 1)))[0, part]
-        return (frame.names[column],), None if np.isnan(value) else _NAMES[part][int(value)]
+        return None if np.isnan(value) else _NAMES[part][int(value)]
 
     def headings(self, group: int, levels: list[str]) -> list[str]:
         return [_NAMES[group % len(PARTS)][int(level)] for level in levels]
 
-    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
-        return _where_it_varies(super().factors(frame, fitted), fitted)
-
-    def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        return _where_it_varies(super().sheets(fitted, limit), fitted)
-
-
-def _where_it_varies(items: list[Any], fitted: Fitted) -> list[Any]:
-    """Leave out the hour when there is only one: its factor is 1 in every class."""
-    distinct = fitted.tally.cells.distinct
-    return [
-        item
-        for group, item in enumerate(items)
-        if distinct[group] > 1 or PARTS[group % len(PARTS)] != "hour"
-    ]
+    def groups_shown(self, cells: CountMatrix) -> list[int]:
+        """All but an hour that is the only one, since its factor is 1 in every class."""
+        groups = enumerate(zip(cells.distinct, cycle(PARTS)))
+        return [group for group, (n_levels, part) in groups if n_levels > 1 or part != "hour"]

@@ -37,7 +37,7 @@ def check_alpha(event: str, alpha: float) -> None:
 class Events:
     """An event model over a tally. `n_keys` is None for a vocabulary, which is what was seen.
 
-    `alpha` is one number or, for all but `table`, one for each key.
+    `alpha` is one number or, unless the event model is the complement, one for each key.
     """
 
     event: str
@@ -47,14 +47,18 @@ class Events:
     total_alpha: float | None = None
 
     def table(self, earlier: Earlier | None) -> Linear:
-        """The estimate."""
-        if self.event == "bernoulli":
+        """The estimate, which mends the `earlier` one if it can."""
+        if isinstance(self.alpha, np.ndarray):
+            table = self._dense(smoothed_log(0))
+            table.zeros = None if self.alpha.all() else self._dense(vanishes)
+        elif self.event == "bernoulli":
             table = self._bernoulli(smoothed_log(self.alpha))
             table.zeros = None if self.alpha else self._bernoulli(vanishes)
-            return table
-        return (
-            self._complement(earlier) if self.event == "complement" else self._multinomial(earlier)
-        )
+        elif self.event == "complement":
+            table = self._complement(earlier)
+        else:
+            table = self._multinomial(earlier)
+        return table
 
     def factors(
         self,
@@ -147,7 +151,7 @@ class Events:
 
         # Each cell holds how far it departs from a key that its class never had.
         log_never, log_all = log(documents, 1), log(documents, 2)
-        if_absent = log(absences(present, rows), 1) - log_never.take(labels)
+        if_absent = log(_absences(present, rows), 1) - log_never.take(labels)
         table = linear(log(present, 1) - log(0.0, 1) - if_absent, log(0.0, 1) - log_never)
         if layout is not cells:
             if_absent -= log(rows, 2) - log_all.take(labels)
@@ -156,36 +160,48 @@ class Events:
         table.if_missing = linear(-if_absent, log_all - log_never) if n_keys else None
         return table
 
+    def _dense(self, log: SmoothedLog) -> Linear:
+        """With a cell for every key and class, since unequal alphas leave nothing in common."""
+        counts, totals, alphas, added = self._fractions(np.arange(self._size))
+        log_totals = log(totals + added, 2 if self.event == "bernoulli" else self._size)
+        if_present = log(counts + alphas, 1) - log_totals
+        if self.event != "bernoulli":
+            return dense_linear(if_present)
+        if_absent = log(_absences(counts, totals) + alphas, 1) - log_totals
+        table = dense_linear(if_present - if_absent)
+        table.bias, table.if_missing = if_absent.sum(axis=0), dense_linear(-if_absent)
+        return table
+
     def _log_likelihoods(self, twin: Linear, keys: Ints, is_finite_part: bool) -> Floats:
         if self.event != "bernoulli":
             return twin.evidence(keys)
         counts, totals, alphas, added = self._fractions(keys)
         log = smoothed_log(0) if is_finite_part else vanishes
-        return log(counts + alphas[:, None], 1) - log(totals + added[:, None], 2)
+        return log(counts + alphas, 1) - log(totals + added, 2)
 
     def _formulas(self, keys: Ints) -> list[Formulas]:
         """Each key's likelihood in each class, as a fraction."""
-        each = zip(*self._fractions(keys), strict=True)
+        counts, totals, alphas, added = self._fractions(keys)
         if self.event != "complement":
-            return [fractions(*parts) for parts in each]
-        return [
-            Formulas("1/({})".format, fractions(c.sum() - c, t.sum() - t, alpha, added))
-            for c, t, alpha, added in each
-        ]
+            return [*map(fractions, counts, totals, alphas.flat, added.flat)]
+        others = (each.sum(axis=1, keepdims=True) - each for each in (counts, totals))
+        inverted = map(fractions, *others, alphas.flat, added.flat)
+        return [Formulas("1/({})".format, formulas) for formulas in inverted]
 
     def _fractions(self, keys: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        """(keys, classes) counts and totals, and what smoothing adds to each key's."""
-        cells, alpha = self.tally.cells, self.alpha
+        """(keys, classes) counts and totals, and what smoothing adds to them, as (keys, 1)."""
+        cells, alphas = self.tally.cells, np.take(self.alpha, keys[:, None], mode="clip")
         counts = cells.dense(keys)
-        if isinstance(alpha, np.ndarray):
-            alphas, added = alpha[keys], alpha.sum()
-        else:
-            alphas, added = np.full(len(keys), alpha), (self.n_keys or cells.distinct[0]) * alpha
         if self.event == "bernoulli":
             gaps = cells.dense(keys + self.n_keys) if self.n_keys else 0 * counts
             return counts, self.tally.documents - gaps, alphas, 2 * alphas
-        totals = np.broadcast_to(cells.totals[0], counts.shape)
-        return counts, totals, alphas, np.full(len(keys), self.total_alpha or added)
+        added = np.full(alphas.shape, self.total_alpha or np.mean(self.alpha) * self._size)
+        return counts, np.broadcast_to(cells.totals[0], counts.shape), alphas, added
+
+
+def dense_linear(evidence: Floats) -> Linear:
+    """The table that has this (keys, classes) evidence."""
+    return Linear(Gains.full(evidence), np.zeros(evidence.shape[1]), len(evidence))
 
 
 def unseen(totals: Floats, n_keys: Ints | int, alpha: float) -> Floats:
@@ -209,7 +225,7 @@ def gains(
     return found
 
 
-def absences(present: Floats, rows: Floats) -> Floats:
+def _absences(present: Floats, rows: Floats) -> Floats:
     """`rows - present`, and exactly zero where only rounding is left."""
     absent = rows - present
     absent[absent <= 1e-12 * rows] = 0

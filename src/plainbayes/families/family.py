@@ -189,16 +189,14 @@ class Family(ABC):
         """For each column of numbers, each class's distribution; nothing if it is no evidence."""
         return [()] * len(fitted.names)
 
-    def factors(
-        self, frame: Frame, fitted: Fitted, formulas: Sequence[Sequence[str]] = ()
-    ) -> list[Factor]:
-        """The evidence in a frame of one row, with its working: these formulas, or the family's."""
+    def factors(self, frame: Frame, fitted: Fitted) -> list[Factor]:
+        """The evidence in a frame of one row, with its working."""
         logs = np.zeros((len(fitted.names), len(fitted.smoothing.classes), 1))
         _, block = next(self.blocks(frame, slice(0, 1), fitted))
         for columns, evidence in self.by_column(NUMBERS, block, fitted):
             logs[columns] += evidence
         factors = []
-        for j, working in enumerate(formulas or self.formulas(fitted)):
+        for j, working in enumerate(self.formulas(fitted)):
             name, value = fitted.names[j], first_value(frame, j)
             if value_text(value):
                 note = "" if working or np.ptp(logs[j]) else "the same in every row"

@@ -1,7 +1,7 @@
 """Numbers with a bell curve in each class, or whose logarithms have one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
-from plainbayes.families.terms import Formulas, Sheet, number
+from plainbayes.families.terms import Formulas, Sheet, column_sheets, number
 from plainbayes.families.transform import Allowed, Transform
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.moments import Summary, pooled
@@ -72,36 +72,29 @@ class Gaussian(MomentFamily):
         name = "normal" if self.transform.formula == "x" else self.name
         curve = f"{name}(μ={{}}, σ={{}})".format
         return [
-            Formulas(curve, *numbers) if used else () for *numbers, used in self._written(fitted)
+            Formulas(curve, means, deviations) if deviations else ()
+            for means, deviations in self._written(fitted)
         ]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        sheets, weights = [], fitted.tally.summary().weight.T
-        for j, (means, deviations, varies) in enumerate(self._written(fitted)):
-            caption, rows = self.name, [("rows", [*map(number, weights[j])]), ("mean μ", [*means])]
-            if varies:
-                rows.append(("deviation σ", [*deviations]))
+        sheets = column_sheets(fitted.names, self.name, {"rows": fitted.tally.summary().weight.T})
+        for j, (means, deviations) in enumerate(self._written(fitted)):
+            sheets[j].rows.append(("mean μ", [*means]))
+            if deviations:
+                sheets[j].rows.append(("deviation σ", [*deviations]))
             else:
-                caption += "; the same in every row, so no evidence"
-            sheets.append(Sheet((fitted.names[j],), caption, rows))
+                caption = f"{self.name}; the same in every row, so no evidence"
+                sheets[j] = sheets[j]._replace(caption=caption)
         return sheets
 
-    def _written(self, fitted: Fitted) -> list[tuple[Formulas, Formulas, bool]]:
-        """Each column's means and deviations, and whether it varies.
-
-        A mean has enough digits to show its deviation.
-        """
+    def _written(self, fitted: Fitted) -> Iterator[tuple[Formulas, Formulas | None]]:
+        """Each column's means and, if it varies, deviations. A mean has the digits to show them."""
         mean, variance, borrowed, varies = self.normals(fitted.tally, fitted.smoothing)
         deviation = np.sqrt(variance)
         digits = 3 + np.log10(np.maximum(np.abs(mean) / deviation, 1)).clip(1, 12).astype(int)
-        return [
-            (
-                Formulas(number, mean[:, j].copy(), digits[:, j]),
-                Formulas(_deviation, deviation[:, j], borrowed[:, j]),
-                is_varying,
-            )
-            for j, is_varying in enumerate(varies)
-        ]
+        for j, is_varying in enumerate(varies):
+            deviations = Formulas(_deviation, deviation[:, j], borrowed[:, j])
+            yield Formulas(number, mean[:, j], digits[:, j]), deviations if is_varying else None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,7 @@
 Its correlations can always be inverted, whatever gaps, copies or few rows went into them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from plainbayes.families.gaussian import Gaussian, Normals
 from plainbayes.families.inputs import Measure
 from plainbayes.families.moment_family import BLOCK_CELLS
 from plainbayes.families.terms import Factor, Formulas, Sheet, and_more, number
-from plainbayes.tables.correlated import LOG_ROOT_TAU, Correlated
+from plainbayes.tables.correlated import Correlated
 from plainbayes.tables.table import NUMBERS
 from plainbayes.tallies.moments import JointMoments
 from plainbayes.values.frame import Frame
@@ -111,11 +110,11 @@ class JointGaussian(Gaussian):
         within = products / np.maximum(both, 1e-300)
         shares = weight.sum(axis=1) / max(weight.sum(), 1e-300)
         roots = table.roots / table.deviations[..., None]
-        squares = shares @ ((table.means - table.means[:, None]) @ roots) ** 2
-        squares += np.maximum((within @ roots * roots).sum(axis=1), 0)
-        scales = np.log(table.deviations) + table.log_shares + LOG_ROOT_TAU
+        # The evidence at each class's mean, less what the spread about those means costs.
+        [(_, at_means)] = table.by_column(NUMBERS, self.spreads(fitted)[0])
+        spread = np.maximum((within @ roots * roots).sum(axis=1), 0)
         logs = np.zeros((len(fitted.names), len(weight)))
-        logs[used] = (-weight.sum(axis=0) * (squares / 2 + scales)).T
+        logs[used] = weight.sum(axis=0)[:, None] * (at_means @ shares - spread.T / 2)
         return logs
 
     def inputs(self, fitted: Fitted) -> list[Measure]:
@@ -126,30 +125,25 @@ class JointGaussian(Gaussian):
             measures[j] = measures[j]._replace(is_required=True, gap_limit=limit)
         return measures
 
-    def factors(
-        self, frame: Frame, fitted: Fitted, formulas: Sequence[Sequence[str]] = ()
-    ) -> list[Factor]:
-        table, (_, tile) = fitted.table, next(self._tiles(frame, slice(0, 1)))
+    def factors(self, frame: Frame, fitted: Fitted) -> list[Factor]:
+        factors, table = super().factors(frame, fitted), fitted.table
+        _, tile = next(self._tiles(frame, slice(0, 1)))
         present = ~np.isnan(tile[0, table.used])
-        working: list[Sequence[str]] = [()] * len(fitted.names)
         gaps, log_scales = table.decorrelated(NUMBERS, tile, present)
         scores, deviations = np.broadcast_arrays(gaps[..., 0].T, np.exp(log_scales).T)
         for j, *numbers in zip(table.used[present], scores, deviations, strict=True):
-            working[j] = Formulas(_density, *numbers)
-        return super().factors(frame, fitted, working)
+            factors[j] = replace(factors[j], working=Formulas(_density, *numbers))
+        return factors
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         sheets, table = super().sheets(fitted, limit), fitted.table
         for place, j in enumerate(table.used if limit else ()):
             with_others = np.broadcast_to(table.correlations[:, place], table.means.shape).T
             closest = [k for k in np.argsort(-np.abs(with_others).mean(axis=1)) if k != place]
-            rows = [
-                (
-                    f"correlation with {fitted.names[table.used[k]]}",
-                    [f"{r:.3f}" for r in with_others[k]],
-                )
-                for k in closest[:limit]
-            ]
+            rows = []
+            for k in closest[:limit]:
+                heading = f"correlation with {fitted.names[table.used[k]]}"
+                rows.append((heading, [f"{r:.3f}" for r in with_others[k]]))
             sheets[j].rows.extend(and_more(rows, len(closest)))
         return sheets
 

@@ -10,11 +10,16 @@ import numpy as np
 from plainbayes.base.arrays import Floats, Ints
 from plainbayes.errors import SettingError
 from plainbayes.families import association
-from plainbayes.families.categorical import LevelFamily, keys_by_group, require_integers
+from plainbayes.families.categorical import (
+    LevelFamily,
+    keys_by_group,
+    number_codes,
+    require_integers,
+)
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
 from plainbayes.families.gaussian import normals
 from plainbayes.families.inputs import Binned
-from plainbayes.families.terms import Sheet, number
+from plainbayes.families.terms import Sheet, column_sheets, number
 from plainbayes.tables.lookup import Gains, Lookup
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.moments import Summary
@@ -22,11 +27,12 @@ from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import rows_by_code
 from plainbayes.values.numbers import LARGEST, Bins, refuse_huge
-from plainbayes.values.strings import Strings, Vocabulary
+from plainbayes.values.strings import Vocabulary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.
 _DROPPED_BITS = 40
+_HALF_A_CELL = 1 << (_DROPPED_BITS - 1)
 _EVEN_POINTS, _RANKED_POINTS = 512, 256  # at which a density is worked out
 _REACH = 50  # only so many pooled values each way count at a point; they span 8 bandwidths
 
@@ -78,19 +84,17 @@ class Kernel(LevelFamily):
         return replace(self, origin=step * round(middle / step))
 
     def check_saved(self, tally: LevelCounts) -> None:
-        require_integers(tally, -1 << 63 - _DROPPED_BITS, 1 << 63 - _DROPPED_BITS)
+        n_cells = 1 << (63 - _DROPPED_BITS)
+        require_integers(tally, -n_cells, n_cells)
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
-        width = len(frame.names)
-        codes = np.empty((width, rows.stop - rows.start), np.int32)
-        for run, tile in frame.numbers.tiles(rows):
-            refuse_huge(tile, frame.names, run.start)
-            offsets = np.ascontiguousarray(tile.T).ravel() - (self.origin or 0.0) + 0.0  # no -0
-            cells = (offsets.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-            groups = np.arange(width, dtype=np.int32).repeat(len(tile))
-            ids = vocabulary.add(Strings.from_integers(cells, np.isnan(offsets)), groups)
-            codes[:, run.start - rows.start : run.stop - rows.start] = ids.reshape(width, -1)
-        return codes
+        def cells(tile: Floats, first_row: int) -> Floats:
+            refuse_huge(tile, frame.names, first_row)
+            bits = (tile - (self.origin or 0.0) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+            return np.where(np.isnan(tile), np.nan, (bits + _HALF_A_CELL) >> _DROPPED_BITS)
+
+        each = [cells(tile, run.start) for run, tile in frame.numbers.tiles(rows)]
+        return number_codes(np.vstack(each), vocabulary, add)
 
     def table(
         self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None
@@ -138,15 +142,8 @@ class Kernel(LevelFamily):
         return [[f"kernel(h={number(h)})" for h in row if h] for row in fitted.table.bandwidths]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        columns = zip(fitted.names, fitted.tally.cells.totals, fitted.table.bandwidths, strict=True)
-        return [
-            Sheet(
-                (name,),
-                self.name,
-                [("rows", [*map(number, n)]), ("bandwidth h", [*map(number, h)])],
-            )
-            for name, n, h in columns
-        ]
+        numbers = {"rows": fitted.tally.cells.totals, "bandwidth h": fitted.table.bandwidths}
+        return column_sheets(fitted.names, self.name, numbers)
 
     def _estimate(
         self, seen: _Sample, labels: Ints, smoothing: Smoothing
@@ -155,10 +152,7 @@ class Kernel(LevelFamily):
 
         `seen` has a value once for each class that had it, and `labels` has those classes.
         """
-        starts, n_classes = (
-            np.flatnonzero(np.diff(seen.values, prepend=-np.inf)),
-            len(smoothing.classes),
-        )
+        starts, n_classes = _run_starts(seen.values), len(smoothing.classes)
         if len(starts) < 2:
             return np.zeros(1), np.zeros((1, n_classes)), np.zeros(n_classes)
         whole = _Sample(seen.values[starts], np.add.reduceat(seen.weights, starts))
@@ -180,6 +174,11 @@ def _in_order(tally: LevelCounts) -> Iterator[tuple[Ints, Floats]]:
         values = (tally.vocabulary.strings(keys).to_integers() << _DROPPED_BITS).view(np.float64)
         order = np.argsort(values)
         yield keys[order], values[order]
+
+
+def _run_starts(rising: Floats) -> Ints:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.diff(rising, prepend=-np.inf))
 
 
 def _silverman(samples: list[_Sample], ddof: float) -> Floats:
@@ -205,7 +204,7 @@ def _statistics(sample: _Sample) -> tuple[float, float, float, float]:
 def _log_density(sample: _Sample, bandwidth: float, points: Floats) -> Floats:
     values, weights = sample
     if len(values) > 2 * _REACH:  # pool neighbours far closer than the bandwidth
-        starts = np.flatnonzero(np.diff(np.floor(values / (bandwidth / 6)), prepend=-np.inf))
+        starts = _run_starts(np.floor(values / (bandwidth / 6)))
         pooled = np.add.reduceat(weights, starts)
         values, weights = np.add.reduceat(weights * values, starts) / pooled, pooled
     near = np.arange(min(2 * _REACH, len(values)))[:, None]

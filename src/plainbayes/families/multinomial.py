@@ -76,7 +76,7 @@ class Multinomial(Family):
     def table(
         self, tally: ColumnCounts, smoothing: Smoothing, earlier: Earlier | None = None
     ) -> Linear:
-        return Events(self.name, tally, tally.n_columns, smoothing.alpha).table(earlier)
+        return self.events(tally, smoothing).table(earlier)
 
     def row_cost(self, frame: Frame) -> float:
         if isinstance(frame, SparseFrame):
@@ -125,18 +125,18 @@ class Multinomial(Family):
 
         return add
 
-    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
+    def factors(self, frame: Frame, fitted: Fitted) -> list[Factor]:
         _, block = next(self.blocks(frame, slice(0, 1), fitted))
         values = np.nan_to_num(next(frame.numbers.tiles(slice(0, 1)))[1][0])
         amounts, names = self.amounts(values), fitted.names
         keys, absent = np.flatnonzero(amounts), np.flatnonzero(amounts == 0).tolist()
         headings: list[Heading] = [((names[j],), float(values[j])) for j in keys.tolist()]
         headings.append((tuple(names[j] for j in absent), "absent"))
-        events = self.events(fitted)
+        events = self.events(fitted.tally, fitted.smoothing)
         return events.factors(fitted.table, block, keys, amounts[keys], headings)
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        rows = self.events(fitted).telling_rows(
+        rows = self.events(fitted.tally, fitted.smoothing).telling_rows(
             np.arange(len(fitted.names)), limit, lambda keys: [str(fitted.names[j]) for j in keys]
         )
         return [Sheet(tuple(fitted.names), self.name, rows)]
@@ -154,9 +154,9 @@ class Multinomial(Family):
         above = self.present_above()
         return values if above is None else (values > np.float64(above)).astype(np.float64)
 
-    def events(self, fitted: Fitted) -> Events:
+    def events(self, tally: ColumnCounts, smoothing: Smoothing) -> Events:
         """The event model, over the counts."""
-        return Events(self.name, fitted.tally, len(fitted.names), fitted.smoothing.alpha)
+        return Events(self.name, tally, tally.n_columns, smoothing.alpha)
 
     def _row(self, names: Names, values: Sequence[Any], learning: bool) -> Amounts:
         tile = np.fromiter(number_row(values, names), np.float64, len(names))[None]

@@ -9,7 +9,7 @@ import numpy as np
 from plainbayes.base.arrays import Floats
 from plainbayes.families.family import Earlier, Fitted, Smoothing
 from plainbayes.families.moment_family import MomentFamily
-from plainbayes.families.terms import Formulas, Sheet, number
+from plainbayes.families.terms import Formulas, Sheet, column_sheets, number
 from plainbayes.families.transform import Allowed
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tables.table import smoothed_log, vanishes
@@ -52,13 +52,8 @@ class Poisson(MomentFamily):
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         events, rows = _events_and_rows(fitted.tally, fitted.smoothing)
-        columns = zip(fitted.names, fitted.tally.summary().weight.T, (events / rows).T, strict=True)
-        return [
-            Sheet(
-                (name,), self.name, [("rows", [*map(number, n)]), ("rate λ", [*map(number, rate)])]
-            )
-            for name, n, rate in columns
-        ]
+        numbers = {"rows": fitted.tally.summary().weight.T, "rate λ": (events / rows).T}
+        return column_sheets(fitted.names, self.name, numbers)
 
 
 def _events_and_rows(tally: Moments, smoothing: Smoothing) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats
+from plainbayes.values.frame import Names
 from plainbayes.values.notation import is_missing
 
 MISSING = "(missing)"  # a factor's value, where a gap is evidence
@@ -109,6 +110,14 @@ def fractions(counts: Floats, totals: Floats, alpha: float = 0, added: float = 0
 def factor_cells(logs: Floats) -> list[str]:
     """Each class's factor, from its log, as a sheet shows it."""
     return [number(factor, 3) for factor in np.exp(logs)]
+
+
+def column_sheets(names: Names, caption: str, rows: dict[str, Floats]) -> list[Sheet]:
+    """A sheet for each column, from the (columns, classes) numbers under each heading."""
+    return [
+        Sheet((name,), caption, [(heading, [*map(number, rows[heading][j])]) for heading in rows])
+        for j, name in enumerate(names)
+    ]
 
 
 def and_more(rows: SheetRows, total: int) -> SheetRows:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -32,7 +31,7 @@ from plainbayes.tallies.tally import Changed
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame, Names
 from plainbayes.values.guess import SEPARATORS, tag_separator
-from plainbayes.values.labels import Label, Labels
+from plainbayes.values.labels import Label, Labels, rows_by_code
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import (
     GAP,
@@ -153,21 +152,23 @@ class Text(Family):
         Each thread numbers a run of rows for itself. Joined in order, their vocabularies give the
         very ids that one thread would.
         """
-        chunk_rows = int(_CHUNK_BYTES / self.row_bytes(frame)) + 1
-        n_shares = min(threads, (rows.stop - rows.start) // chunk_rows + 1)
-        shares = _equal_shares(rows, self.row_sizes(frame), frame.n_rows, n_shares)
+        chunks = blocks(rows.stop, int(_CHUNK_BYTES / self.row_bytes(frame)) + 1, rows.start)
+        # Threads get about equal bytes. Sorted by class, rows are often longer at one end.
+        sizes = self.row_sizes(frame)
+        ends = np.cumsum([sizes[chunk.start * len(sizes) // frame.n_rows] for chunk in chunks])
+        owners = ((ends - ends[0]) * threads / ends[-1]).astype(int)
         missing = np.zeros(frame.n_rows, bool)
 
-        def number(share: slice) -> tuple[Vocabulary, list[Bags]]:
-            words, pieces = vocabulary if share.start == rows.start else Vocabulary(), []
-            for chunk in blocks(share.stop, chunk_rows, share.start):
+        def number(share: Ints) -> tuple[Vocabulary, list[Bags]]:
+            words, pieces = vocabulary if share[0] == 0 else Vocabulary(), []
+            for chunk in chunks[share[0] : share[-1] + 1]:
                 tokens, absent = self.tokens_in(frame, chunk)
                 pieces.append(self._bags(tokens, words.add(tokens.strings)))
                 missing[chunk] = False if absent is None else absent
             return words, pieces
 
         every: list[Bags] = []
-        for words, pieces in in_order(number, shares, threads):
+        for words, pieces in in_order(number, [some for _, some in rows_by_code(owners)], threads):
             if words is not vocabulary:
                 ids = vocabulary.absorb(words)
                 pieces = [Bags(piece.bounds, ids.take(piece.keys)) for piece in pieces]
@@ -216,7 +217,7 @@ class Text(Family):
 
         return add
 
-    def factors(self, frame: Frame, fitted: Fitted, formulas: Any = ()) -> list[Factor]:
+    def factors(self, frame: Frame, fitted: Fitted) -> list[Factor]:
         tally, columns = fitted.tally, tuple(fitted.names)
         nothing = np.zeros(len(tally.documents))
         tokens, missing = self.tokens_in(frame, slice(0, 1), self.lexicon(fitted))
@@ -341,14 +342,3 @@ def _checked_lengths(chars: Any) -> tuple[int, int] | None:
             f"such as (1, 4), not {chars!r}."
         )
     return int(lengths[0]), int(lengths[1])
-
-
-def _equal_shares(rows: slice, sizes: Array, n_rows: int, n_shares: int) -> list[slice]:
-    """Runs of rows with about equal bytes. Sorted by class, rows are often longer at one end."""
-    if n_shares == 1:
-        return [rows]
-    places, before = np.linspace(0, n_rows, len(sizes) + 1), np.append(0, np.cumsum(sizes))
-    first, last = np.interp([rows.start, rows.stop], places, before)
-    sizes_before = np.linspace(first, last, n_shares + 1)
-    cuts = np.interp(sizes_before, before, places).round().astype(int).tolist()
-    return [slice(start, stop) for start, stop in pairwise(cuts) if start < stop]

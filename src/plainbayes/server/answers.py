@@ -19,7 +19,7 @@ from plainbayes.explaining.reasons import reasons
 from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
-from plainbayes.model.posterior import most_probable, to_posterior
+from plainbayes.model.scoring import most_probable, to_posterior
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import MOST_ROWS, ExplainRequest, PredictRequest, writable

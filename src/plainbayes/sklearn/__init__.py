@@ -13,7 +13,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from plainbayes.sklearn import code_family, count_families, gaussian_family  # noqa: F401
+from plainbayes.sklearn import families  # noqa: F401
 
 if TYPE_CHECKING:
     from plainbayes.sklearn.classes import (

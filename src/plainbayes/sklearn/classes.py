@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.model import Model, Priors, Settings
 from plainbayes.model.tallies import Rows
-from plainbayes.sklearn.code_family import SklearnCategorical, category_counts, log_likelihoods
-from plainbayes.sklearn.count_families import (
+from plainbayes.sklearn.families import (
+    Floors,
     SklearnBernoulli,
+    SklearnCategorical,
     SklearnComplement,
+    SklearnGaussian,
     SklearnMultinomial,
 )
-from plainbayes.sklearn.gaussian_family import Floors, SklearnGaussian
 from plainbayes.sklearn.lookalike import NOTE, Lookalike, derived, given_priors
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, Labels
@@ -154,7 +156,7 @@ class _CountColumns(Discrete):
     def feature_log_prob_(self, fitted: Fitted) -> Floats:
         """(classes, features) log P(feature | class); for the complement, the weights."""
         family: Any = self._model.parts[0].family
-        return family.events(fitted).log_likelihoods(fitted.table).T
+        return family.events(fitted.tally, fitted.smoothing).log_likelihoods(fitted.table).T
 
 
 class MultinomialNB(_CountColumns):
@@ -249,12 +251,15 @@ class CategoricalNB(Discrete):
     @derived
     def category_count_(self, fitted: Fitted) -> list[Floats]:
         """For each feature, (classes, categories) weighted counts."""
-        return [category_counts(fitted, column).T for column in range(len(fitted.names))]
+        return [fitted.tally.cells.dense(keys).T for keys in fitted.table.by_code()]
 
     @derived
     def feature_log_prob_(self, fitted: Fitted) -> list[Floats]:
         """For each feature, (classes, categories) log P(category | class)."""
-        return [log_likelihoods(fitted, column).T for column in range(len(fitted.names))]
+        return [
+            fitted.table.exactly(methodcaller("evidence", keys, column)).T
+            for column, keys in enumerate(fitted.table.by_code())
+        ]
 
     def _family(self, alphas: Any) -> Family:
         least = self.min_categories

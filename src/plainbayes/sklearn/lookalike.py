@@ -18,7 +18,7 @@ from sklearn.utils.validation import validate_data
 
 from plainbayes.base.arrays import Array, Floats, frozen, is_instance
 from plainbayes.errors import DataError, SettingError
-from plainbayes.estimators.estimator import Estimator
+from plainbayes.estimators import Estimator
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.decision import Loss, as_array
 from plainbayes.model.history import History

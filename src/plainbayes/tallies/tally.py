@@ -109,11 +109,3 @@ def refuse(wrong: Array, *reason: str) -> None:
 def refuse_excess(weights: Floats, class_weights: Floats, peak: float) -> None:
     """(classes, columns) weights must lie between zero and the weight of their class."""
     refuse((weights < 0) | (weights > class_weights[:, None] * (1 + 1e-9) + rounding(peak)))
-
-
-def checked(array: Any, shape: tuple[int, ...], dtype: type, limit: float = np.inf) -> Array:
-    """A saved array of the given shape whose values lie in [0, limit)."""
-    require(isinstance(array, np.ndarray) and array.shape == shape, "array shape")
-    require(np.can_cast(array.dtype, dtype), "array type")
-    require(((array >= 0) & (array < limit)).all(), "array value")
-    return array.astype(dtype, copy=False)

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.families.text import Tags as Tags

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tallies.moments import WEIGHT as WEIGHT

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tallies.key_counts import GridCounts as GridCounts
