@@ -39,7 +39,7 @@ def test_tests_keep_their_brackets(database):
 
 def test_long_sums_and_tiny_powers_do_not_stop_a_query(database):
     def write(query, a, b):
-        many = [a + n for n in range(1500)]
+        many = [query.engine.as_double(a) * n for n in range(1, 1501)]
         return [query.total(many), query.greatest(many), query.exp(-1000.0 * a), query.total([])]
 
-    assert answers(database, write) == [sum(range(7, 1507)), 1506, 0, 0]
+    assert answers(database, write) == [7 * sum(range(1501)), 7 * 1500, 0, 0]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.adapting.corrections import Corrections
-from plainbayes.adapting.row_keys import Keys, cell_borders
+from plainbayes.adapting.corrections import Corrections, Keys, cell_borders
 from plainbayes.adapting.steps import ROWS
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.families.family import Term

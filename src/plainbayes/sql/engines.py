@@ -356,7 +356,6 @@ class SQLite(Engine):
     item_name = "value"
     spellings: ClassVar = {
         "DOUBLE": "REAL",
-        "LEAST": "MIN",
         "GREATEST": "MAX",
         "STRPOS": "INSTR",
         "CHR": "CHAR",

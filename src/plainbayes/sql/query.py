@@ -127,11 +127,7 @@ class Query(_Values):
 
     def greatest(self, values: Iterable[Value]) -> Sql:
         """The greatest of some values. None may be NULL, on which engines differ."""
-        return self._extreme("GREATEST", values)
-
-    def least(self, values: Iterable[Value]) -> Sql:
-        """The least of some values. None may be NULL, on which engines differ."""
-        return self._extreme("LEAST", values)
+        return in_groups(partial(self.engine.call, "GREATEST"), [*map(self.engine.value, values)])
 
     def total(self, terms: Iterable[Value]) -> Sql:
         """The sum of any number of terms, nested no deeper than the engines allow."""
@@ -208,9 +204,6 @@ class Query(_Values):
                 f"{what} or more, and the limit is {most:,}. Fit it with fewer columns or "
                 "classes, or score with plainbayes predict."
             )
-
-    def _extreme(self, function: str, values: Iterable[Value]) -> Sql:
-        return in_groups(partial(self.engine.call, function), [*map(self.engine.value, values)])
 
 
 def _table_name(table: str) -> str:
