@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import plainbayes as pb
 from plainbayes.model import file
 from plainbayes.model.examples import examples
-from plainbayes.model.tallies import Rows
+from plainbayes.model.tallies import CountedRows
 
 LEARNER = """
 import sys
@@ -33,7 +33,7 @@ def path(tmp_path):
 def line(path, X, y, forgets=False):
     model = file.load(path)
     counts = model.counted(*examples(model.schema.frame(X), y)[:2])
-    return file.journal_line(model, model.prepare(Rows(counts), -1 if forgets else 1))
+    return file.journal_line(model, model.prepare(CountedRows(counts), -1 if forgets else 1))
 
 
 def append(path, data):

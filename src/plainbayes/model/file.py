@@ -39,7 +39,7 @@ from plainbayes.model.history import History, Visit, new_mark
 from plainbayes.model.learner import Learner
 from plainbayes.model.model import Change, Model, Settings
 from plainbayes.model.schema import Group, Schema
-from plainbayes.model.tallies import Rows, Tallies
+from plainbayes.model.tallies import CountedRows, Tallies
 from plainbayes.values.frame import Names
 from plainbayes.values.labels import as_label, sorted_classes
 from plainbayes.values.notation import Notation
@@ -355,11 +355,11 @@ def replay(journal: bytes, model: Model) -> int:
     """Make the change that each line holds. Returns the number of bytes used."""
     used = 0
     for line, used in _lines(journal):  # noqa: B007
-        rows = Rows(_counts(model.schema, line))
+        rows = CountedRows(_counts(model.schema, line))
         if "lesson" in line:
             if not (model.learner and set(model.classes).issuperset(rows.counts.classes)):
                 raise ValueError("bad lesson")
-            rows = Rows(rows.counts, lesson=model.learner.checked(model, line["lesson"]))
+            rows = CountedRows(rows.counts, lesson=model.learner.checked(model, line["lesson"]))
         model.change(rows, -1 if line["forgets"] else 1)
         model.history.record(int(line["mark"]))
     return used

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from plainbayes.errors import ForgetError, MergeError
-from plainbayes.model.tallies import Rows, Tallies
+from plainbayes.model.tallies import CountedRows, Tallies
 
 if TYPE_CHECKING:
     from plainbayes.model.model import Model
@@ -113,7 +113,7 @@ def _rows_for(model: "Model", other: "Model") -> Tallies:
 
 
 def _add(total: "Model", other: "Model") -> None:
-    total.change(Rows(_rows_for(total, other), other.declared))
+    total.change(CountedRows(_rows_for(total, other), other.declared))
     total.peak = max(total.peak, other.peak)
     families = {part: part.family for part in total.parts}
     for theirs in other.parts:
@@ -122,11 +122,11 @@ def _add(total: "Model", other: "Model") -> None:
     total.set_families(list(families.values()))
 
 
-def _rows_of_base(model: "Model", base: "Model") -> Rows:
+def _rows_of_base(model: "Model", base: "Model") -> CountedRows:
     """The base's rows, in the columns that the model has by now."""
     counts = _rows_for(model, base)
     counts.make_room(model.schema_with(Tallies(base.schema)), base.classes)
-    return Rows(counts)
+    return CountedRows(counts)
 
 
 def _refuse_common_rows(

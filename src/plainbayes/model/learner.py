@@ -23,7 +23,7 @@ from plainbayes.errors import ForgetError
 from plainbayes.families.text import Text
 from plainbayes.model import scoring
 from plainbayes.model.model import Model
-from plainbayes.model.tallies import Rows, RowValues, Step, Tallies
+from plainbayes.model.tallies import CountedRows, RowValues, Step, Tallies
 from plainbayes.tallies.tally import difference
 from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
@@ -129,7 +129,7 @@ class Learner:
 
         return learn
 
-    def learn(self, model: Model, rows: Rows) -> None:
+    def learn(self, model: Model, rows: CountedRows) -> None:
         """Judge and learn rows that have been checked, in order."""
         if rows.lesson:
             self.restore(model, rows.lesson)
@@ -147,7 +147,7 @@ class Learner:
                 self._hold_back(model, model.counted(*batch, rows.threads))
                 start = run.stop
 
-    def unlearn(self, model: Model, rows: Rows, values: RowValues | None) -> None:
+    def unlearn(self, model: Model, rows: CountedRows, values: RowValues | None) -> None:
         """Take rows out of the corrections, just before their counts are subtracted."""
         if rows.lesson:
             self.restore(model, rows.lesson)
@@ -159,7 +159,7 @@ class Learner:
             for batch in _batches(model, rows):
                 corrections.teach(self._taught_batch(model, batch, -1))
 
-    def rehearsed(self, model: Model, rows: Rows, sign: int) -> Rows | None:
+    def rehearsed(self, model: Model, rows: CountedRows, sign: int) -> CountedRows | None:
         """One batch, with its lesson in place of the rows themselves. Nothing changes.
 
         None if the model's classes or tables would change before the last row is judged.
@@ -172,7 +172,7 @@ class Learner:
                     return None
                 taught = self._taught_batch(model, (frame, labels), sign)
                 lesson = self._corrections(model).lesson(taught)
-        return Rows(rows.counts, lesson=lesson)
+        return CountedRows(rows.counts, lesson=lesson)
 
     def plan_subtraction(self, model: Model, counts: Tallies, left: Floats, peak: float) -> Step:
         """Subtract from the backlog if it has the rows, or else from the tallies, or from both."""
@@ -334,7 +334,7 @@ def _evidence_and_keys(
     return evidence, [group.words(tokens)]
 
 
-def _batches(model: Model, rows: Rows) -> Iterator[Batch]:
+def _batches(model: Model, rows: CountedRows) -> Iterator[Batch]:
     """The rows that have any weight, with their labels read as the model's classes."""
     for frame, labels in rows.batches() if rows.batches else ():
         read = model.known_to_learning().classes.for_batch().read_all(labels)

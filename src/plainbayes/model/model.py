@@ -21,8 +21,7 @@ from plainbayes.families.family import Fitted, Smoothing, checked_number
 from plainbayes.families.terms import fraction
 from plainbayes.model.history import History
 from plainbayes.model.schema import Schema, extended, extended_for_row
-from plainbayes.model.tallies import Rows as Rows
-from plainbayes.model.tallies import RowValues, Step, Tallies, counted
+from plainbayes.model.tallies import CountedRows, RowValues, Step, Tallies, counted
 from plainbayes.tables.partial_rows import PartialRows
 from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
@@ -172,7 +171,7 @@ class Change:
 
     make: Step
     sign: int  # 1 to learn, and -1 to forget
-    rows: Rows | None = None  # unless it is of a single row
+    rows: CountedRows | None = None  # unless it is of a single row
 
 
 class Model(Tallies):
@@ -265,7 +264,7 @@ class Model(Tallies):
         schema = extended(self.schema, frame, self.families)
         return counted(schema, frame, labels, self.known_to_learning(), threads)
 
-    def prepare(self, rows: Rows, sign: int = 1) -> Change:
+    def prepare(self, rows: CountedRows, sign: int = 1) -> Change:
         """Check that the rows can be learned or, with a sign of -1, forgotten."""
         return Change(self._addition(rows) if sign > 0 else self._subtraction(rows), sign, rows)
 
@@ -283,7 +282,7 @@ class Model(Tallies):
         counts = Tallies(schema, [label])
         counts.plan_row(values, label)()
         if sign < 0:
-            return Change(self._subtraction(Rows(counts), values), sign)
+            return Change(self._subtraction(CountedRows(counts), values), sign)
         return Change(
             partial(self._grow_by_row, schema, self._classes_with([label]), values, label), sign
         )
@@ -296,7 +295,7 @@ class Model(Tallies):
         if change.sign > 0 or not change.rows or change.rows.counts.class_weights.any():
             self.history.is_changed = True
 
-    def change(self, rows: Rows, sign: int = 1) -> None:
+    def change(self, rows: CountedRows, sign: int = 1) -> None:
         """`prepare` and `commit`, with the lock held."""
         with self.lock:
             self.commit(self.prepare(rows, sign))
@@ -305,7 +304,7 @@ class Model(Tallies):
         self, frame: Frame, labels: Labels, threads: int = 1, declared: Sequence[Label] = ()
     ) -> None:
         """Count rows that are in memory, and add them."""
-        self.change(Rows(self.counted(frame, labels, threads), declared))
+        self.change(CountedRows(self.counted(frame, labels, threads), declared))
 
     def all_rows(self) -> Tallies:
         """A copy of its tallies, with the rows of the backlog among them."""
@@ -347,7 +346,7 @@ class Model(Tallies):
         self.make_room(schema, classes)
         self._row_addition(values, label)()
 
-    def _addition(self, rows: Rows) -> Step:
+    def _addition(self, rows: CountedRows) -> Step:
         counts = rows.counts
         schema = self.schema_with(counts)
         classes = self._classes_with(
@@ -365,7 +364,7 @@ class Model(Tallies):
 
         return add
 
-    def _subtraction(self, rows: Rows, values: RowValues | None = None) -> Step:
+    def _subtraction(self, rows: CountedRows, values: RowValues | None = None) -> Step:
         """`values` are those of a single row, which comes with no batches."""
         counts = rows.counts
         if counts.schema != self.schema:

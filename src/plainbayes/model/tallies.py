@@ -190,7 +190,7 @@ class Tallies:
             self.schema = replace(self.schema, groups=groups)
 
 
-class Rows(NamedTuple):
+class CountedRows(NamedTuple):
     """Rows to learn or to forget, counted apart from the model.
 
     Corrections need more than counts: the `batches` once more, or the `lesson` that those gave.
@@ -212,3 +212,6 @@ def counted(schema: Schema, frame: Frame, labels: Labels, known: Known, threads:
     counts = Tallies(schema, labels.classes, tallies)
     counts.class_weights += labels.totals
     return counts
+
+
+Rows = CountedRows  # going

@@ -22,7 +22,7 @@ from plainbayes.errors import DataError, ModelFileError
 from plainbayes.model import file
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Schema
-from plainbayes.model.tallies import Rows
+from plainbayes.model.tallies import CountedRows
 from plainbayes.server.reading import frame_of, known_labels, named_rows, refuse_past_limit
 from plainbayes.sources.source import Roles, as_source
 from plainbayes.sources.trainer import Recipe, read_rows, train
@@ -124,15 +124,15 @@ class LiveModel:
         twin = read.counts.moved(read.counts.schema, read.counts.classes)
         twin.plan_subtraction(read.counts, np.zeros(len(twin.classes)))()
 
-    def _read(self, rows: list[Any], labels: list[Label], sign: int) -> Rows:
+    def _read(self, rows: list[Any], labels: list[Label], sign: int) -> CountedRows:
         frame = frame_of(self.model, named_rows(self.model, rows, sign > 0))
         return read_rows(self.model, as_source(frame, Roles(labels), self.model), sign, 1)
 
-    def _line(self, rows: Rows, sign: int) -> bytes | None:
+    def _line(self, rows: CountedRows, sign: int) -> bytes | None:
         with self.model.lock:
             return file.journal_line(self.model, self.model.prepare(rows, sign))
 
-    def _change(self, rows: Rows, sign: int) -> None:
+    def _change(self, rows: CountedRows, sign: int) -> None:
         """The model changes by the very line that it wrote, or else a whole file is written."""
         if line := self._line(rows, sign):
             with self._appended(line):

@@ -15,7 +15,7 @@ from plainbayes.model.history import History
 from plainbayes.model.learner import Learner
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Schema, extended, guessed, unsettled
-from plainbayes.model.tallies import Rows, Tallies, counted
+from plainbayes.model.tallies import CountedRows, Tallies, counted
 from plainbayes.sources.sampler import Sampler
 from plainbayes.sources.source import Batch, Source, until_settled
 from plainbayes.values.column import Column
@@ -88,7 +88,7 @@ def train(
     styles = {name: kind for name, kind in written.kinds.items() if kind.style}
     notation = replace(written, kinds={**counts.schema.notation.kinds, **styles})
     model.schema = counts.schema = replace(counts.schema, notation=notation)
-    model.change(Rows(counts, declared or ()))
+    model.change(CountedRows(counts, declared or ()))
     roles = {"weight_column": source.roles.weight, "group_column": source.roles.groups}
     named = {role: name for role, name in roles.items() if isinstance(name, str)}
     model.notes = model.notes | source.notes() | named
@@ -100,7 +100,7 @@ def train(
 
 def read_rows(
     model: Model, source: Source, sign: int, threads: int, declared: Sequence[Label] = ()
-) -> Rows:
+) -> CountedRows:
     """All the source's rows, for the model to learn or, with a sign of -1, to forget."""
     with model.lock:
         known = model.known_to_learning(declared).for_batch()
@@ -110,7 +110,9 @@ def read_rows(
     if sign > 0 and model.adapts:
         first_stage = "Checking"
     counts = until_settled(partial(_count, model, known, source, first_stage, threads))
-    return Rows(counts, declared, lambda: (b.examples[:2] for b in source.batches(stage)), threads)
+    return CountedRows(
+        counts, declared, lambda: (b.examples[:2] for b in source.batches(stage)), threads
+    )
 
 
 def holds(model: Model, source: Source, threads: int) -> bool:

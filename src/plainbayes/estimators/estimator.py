@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.estimators import Estimator as Estimator
