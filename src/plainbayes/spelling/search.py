@@ -309,7 +309,7 @@ def close_words(
 @kernel
 def best_words(queries: Ints, floors: Ints, index: Index, table: EditTable) -> list[int]:
     """For each word of `spell_out`, the number of the best that reaches its floor, or -1."""
-    edges = np.flatnonzero(queries == _EDGE)
+    edges = [at for at, letter in enumerate(queries) if letter == _EDGE]
     bests = []
     for i, floor in enumerate(floors):
         found = close_words(queries[edges[i] : edges[i + 1] + 1], floor, 0, index, table)

@@ -15,7 +15,7 @@ from plainbayes.values.column import Column
 from plainbayes.values.notation import is_token_list, level_text, text_size
 from plainbayes.values.strings import Strings
 from plainbayes.words.disguises import Lexicon, unmasked_units
-from plainbayes.words.tokenizer import Tokens, Units, alphabet, total_size, units_of
+from plainbayes.words.tokenizer import Tokens, Units, alphabet, set_row, total_size, units_of
 
 # Stands for the rest of a word, as in ‥ing. Folding turns it into dots, so no word holds one.
 GAP = "‥"
@@ -150,7 +150,7 @@ def _find_tags(cells: Strings, separator: Bytes, spans: Ints, bounds: Ints) -> N
                 start += 1
             while start < stop and data[stop - 1] == 32:
                 stop -= 1
-            spans[count] = start, stop
+            set_row(spans, count, (start, stop))
             count += start < stop
             start = after
         bounds[cell + 1] = count
@@ -186,7 +186,7 @@ def _add_pieces(
     count = places[0] = 0
     for document, (begin, end) in enumerate(lines):
         for token in range(tokens.bounds[document], tokens.bounds[document + 1]):
-            spans[count] = tokens.strings.spans[token, 0], tokens.strings.spans[token, 1]
+            set_row(spans, count, (tokens.strings.spans[token, 0], tokens.strings.spans[token, 1]))
             count += 1
         size = n_places = 1
         for byte in text[begin : min(end, begin + room)]:

@@ -31,6 +31,7 @@ from plainbayes.words.tokenizer import (
     alphabet,
     code_at,
     data_lines,
+    set_row,
     total_size,
     units_of,
     width_of,
@@ -161,7 +162,7 @@ class Lexicon:
     def parted(self, runs: Strings) -> Strings:
         """Runs of letters, with spaces put around the known words in them."""
         self.n_readings += 1
-        cuts = _find_cuts(runs, self._table())
+        cuts = np.array(_find_cuts(runs, self._table()), np.int64)
         spans = runs.spans + np.searchsorted(cuts, runs.spans)
         return Strings(np.insert(runs.data, cuts, ord(" ")), spans)
 
@@ -293,7 +294,7 @@ def _find_signed(data: Bytes, spans: Ints, found: Ints) -> int:
                     has_neighbours |= was_letter and is_letter  # else they are parted letters
                     was_letter = is_letter
                 if has_mark and has_neighbours:
-                    found[count] = document, first, stop
+                    set_row(found, count, (document, first, stop))
                     count += 1
     return count
 
@@ -350,7 +351,7 @@ def _find_parted(
                 if unit == end or n_marks > MOST_MARKS_BETWEEN or has_marks != (n_marks > 0):
                     break
             if n_letters >= FEWEST_PARTED:
-                found[count] = spans[first, 0], spans[last, 1], written, joined
+                set_row(found, count, (spans[first, 0], spans[last, 1], written, joined))
                 written = joined
                 count += 1
                 first = last
@@ -393,7 +394,7 @@ def _link(data: Bytes, spans: Ints, keys: Ints, table: _Table) -> None:
                 squeezed = 0  # nothing disguises a code, such as a16 or is_ok
         if squeezed:
             chain = squeezed & len(table.chains) - 1
-            table.links[key] = skeleton, squeezed, np.int64(table.chains[chain])
+            set_row(table.links, key, (skeleton, squeezed, int(np.int64(table.chains[chain]))))
             table.chains[chain] = key
 
 
@@ -449,7 +450,7 @@ def _word_lengths(data: Bytes, places: Ints, table: _Table) -> list[int]:
 
 
 @kernel
-def _find_cuts(runs: Strings, table: _Table) -> Ints:
+def _find_cuts(runs: Strings, table: _Table) -> list[int]:
     """From the left, take the word that reaches furthest together with the next (Tsai's MMSEG)."""
     data = runs.data
     cuts = []
@@ -467,4 +468,4 @@ def _find_cuts(runs: Strings, table: _Table) -> Ints:
                 cuts.append(places[0])
             after_word = best > 1
             places = places[best:]
-    return np.array(cuts)
+    return cuts

@@ -220,6 +220,13 @@ def total_size(spans: Ints) -> int:
 
 
 @inline
+def set_row(array: Ints, row: int, values: tuple[int, ...]) -> None:
+    """`array[row] = values`, which numba would take seconds to compile."""
+    for column, value in enumerate(values):
+        array[row, column] = value
+
+
+@inline
 def width_of(byte: int) -> int:
     """The size of the UTF-8 character that opens with this byte."""
     return 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.spelling import Speller as Speller
