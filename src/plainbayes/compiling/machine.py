@@ -63,6 +63,12 @@ def _repeated(builder: Any, value: Any, times: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, times)(None))
 
 
+def _within(builder: Any, characters: Any, low: Any, high: Any) -> Any:
+    above = builder.sub(characters, _repeated(builder, low, characters.type.count))
+    span = _repeated(builder, builder.sub(high, low), characters.type.count)
+    return builder.icmp_unsigned("<=", above, span)
+
+
 @intrinsic
 def load_lanes(context: Any, array: Any, position: Any) -> Any:
     """Four neighbouring floats, of either width."""
@@ -98,9 +104,7 @@ def bytes_within(context: Any, array: Any, position: Any, low: Any, high: Any) -
     """A bit for each of 64 bytes, the lowest first: whether it lies from `low` to `high`."""
 
     def emit(builder: Any, pointer: Any, low: Any, high: Any) -> Any:
-        above = builder.sub(_load(builder, pointer), _repeated(builder, low, 64))
-        span = _repeated(builder, builder.sub(high, low), 64)
-        return builder.bitcast(builder.icmp_unsigned("<=", above, span), _WORD)
+        return builder.bitcast(_within(builder, _load(builder, pointer), low, high), _WORD)
 
     kind = ir.VectorType(_BYTE, 64)
     return _at_position(types.int64, array, kind, 64, emit, types.uint8, types.uint8)
@@ -134,6 +138,15 @@ def _operation(signature: Any) -> Callable[[Any], Any]:
 def lowest_bit(builder: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set. There must be one."""
     return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@_operation(types.uint64(types.uint64))
+def lowercase(builder: Any, bits: Any) -> Any:
+    """Eight bytes with A to Z made a to z."""
+    characters = builder.bitcast(bits, ir.VectorType(_BYTE, 8))
+    capitals = _within(builder, characters, _BYTE(ord("A")), _BYTE(ord("Z")))
+    lower = builder.or_(characters, _repeated(builder, _BYTE(32), 8))
+    return builder.bitcast(builder.select(capitals, lower, characters), _WORD)
 
 
 @_operation(types.uint64(types.uint64, types.uint64))

@@ -18,6 +18,7 @@ from plainbayes.compiling import inline, lean_kernel
 from plainbayes.compiling.machine import (
     bytes_within,
     load_eight_bytes,
+    lowercase,
     lowest_bit,
     store_eight_bytes,
 )
@@ -250,13 +251,6 @@ def code_at(data: Bytes, at: int) -> tuple[int, int]:
     return code, width
 
 
-@inline
-def _lower_case(word: np.int64) -> np.int64:
-    """Eight bytes of ASCII with A to Z made a to z. The sums carry into each byte's top bit."""
-    capitals = (word + 0x3F3F3F3F3F3F3F3F) & ~(word + 0x2525252525252525)
-    return word | capitals >> 2 & 0x2020202020202020
-
-
 @lean_kernel
 def _scan(
     data: Bytes, spans: Ints, table: Ints, punctuation: bool, out: tuple[Bytes, Ints, Ints, Ints]
@@ -297,8 +291,8 @@ def _scan(
                     lasts &= lasts - 1
                     done = 0
                     while done < length:
-                        word = np.int64(load_eight_bytes(data, at + first + done))
-                        store_eight_bytes(text, written + done, _lower_case(word))
+                        word = lowercase(load_eight_bytes(data, at + first + done))
+                        store_eight_bytes(text, written + done, word)
                         done += 8
                     written += length
                     edges[np.uint64(count)] = start

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.words.cut import Bags as Bags
