@@ -65,6 +65,13 @@ def test_rows_teach_the_same_one_by_one_in_batches_and_across_saves(make, n_firs
     assert_allclose(alone, single.predict_proba(asked), atol=1e-12)
 
 
+def test_a_long_backlog_of_single_rows_is_counted_whole():
+    rows, asked = posts(400, 1), posts(40, 2)
+    assert_same(
+        taught(fitted(posts, 5000), rows), fitted(posts, 5000).partial_fit(rows, "label"), asked
+    )
+
+
 @every_start
 def test_the_record_is_that_of_predicting_each_row_first(make, n_first):
     model, chances = taught(fitted(make, n_first), make(20, 3)), []
