@@ -216,7 +216,6 @@ def _edit_cost(word: Ints, typed: Ints, table: EditTable, grid: Ints, budget: in
         from_nothing, from_single, from_pair = costs[NOTHING], costs[single], costs[pair]
         here, above, two_above = grid[row], grid[row - 1], grid[row - 2]
         omit = min(from_single[NOTHING], _UNDOUBLE if letter == letter_before else _HUGE)
-        surplus = len(typed) - len(word) + row - 4  # of typed letters left over the word's
         best = left = _HUGE
         for done in range(len(typed) - 2):  # from 0, numba need not check for negative indices
             column = done + 2
@@ -237,7 +236,7 @@ def _edit_cost(word: Ints, typed: Ints, table: EditTable, grid: Ints, budget: in
                 omit_both = two_above[column] + from_pair[NOTHING]
                 cost = min(cost, omit_both, two_above[column - 1] + from_pair[one])
             here[column] = left = min(cost, left + typed[column, _INSERT])
-            best = min(best, left + abs(surplus - done) * table.cheapest)
+            best = min(best, left)
         if min(best, best_above) > budget:  # an edit can step over one row, but not two
             return _HUGE
         letter_before = letter
