@@ -36,7 +36,7 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 WORD = r"\p{L}[\p{L}\p{M}]*+(?:['’]\p{L}[\p{L}\p{M}]*+)*+"
 SPACE = r"(?:[^\S\r\n]*(?:\r\n?|\n)[^\S\r\n]*|[^\S\r\n]+)"  # with no empty line in it
 
-_WORD = regex.compile(WORD)
+_ONE_WORD = regex.compile(WORD)
 _ENDING = regex.compile(r"(?i)['’](?:s|d|ll|re|ve)\Z")
 _ELISION = regex.compile(r"\A(?:\p{L}|\p{L}*(?:qu|ll))'")  # l'arbre, jusqu'ici, dell'arte
 _BETWEEN_WORDS = regex.compile(r"[\s\p{Pd}]+")
@@ -59,7 +59,7 @@ def is_plain(word: str) -> bool:
     """Whether this is one word of a usable length, with no capital after its first letter."""
     return (
         len(word) <= LONGEST_WORD
-        and (word.isalpha() or _WORD.fullmatch(word) is not None)
+        and (word.isalpha() or _ONE_WORD.fullmatch(word) is not None)
         and word[1:] == word[1:].lower()
     )
 

@@ -34,6 +34,7 @@ NATIVE_SHARE = 0.003  # of a dictionary's letters; English has a tenth of this i
 SHORTEST_WORD = 3  # shorter ones are near too many words, and most are units or variables
 WINDOW = 7 * UNIT  # candidates a thousand times less likely than the best are dropped
 _NO_FLOOR = -(1 << 16)
+
 # The costs, as -log of their chances, of the slips that the edits within a word do not cover.
 LOST_SPACE, EXTRA_SPACE, LOST_APOSTROPHE = 6.5, 8.0, 1.5
 # What neighbours usually do for the right reading. A speller without pairs has to assume it.
@@ -49,11 +50,12 @@ RAREST_COMPARED = -13.0  # too few of a rarer word's pairs are known to tell tha
 _CONTRACTION = re.compile(r".*(?:n't|'re|'ve|'ll|'m|'d)|(?:it|let|he|she|that|what|who|t?here)'s")
 _NEGATIONS = ("", "un", "in", "non", "dis")
 
-# A word alone is right as typed as a string of random letters is: so much for being new, and so
-# much a letter. Or it scores by its own sightings, less the second two.
+# An unknown word that stands alone scores as a string of random letters does: so much for being
+# new, and so much a letter. Or it scores by its sightings, less so much and so much a letter.
 NEW_WORD, NEW_LETTER = 15.0, 1.5
 SIGHTED_ALONE, SIGHTED_ALONE_LETTER = 4.0, 0.8
-# In a text, it has these ways.
+
+# The ways in which an unknown word in a text may be right. The first is to be listed as jargon.
 JARGON = -12.0
 # A common slip is sighted too, and long words are the ones that most people get wrong.
 SIGHTED, SIGHTED_LETTER = -1.0, -0.5
@@ -63,7 +65,7 @@ PLAUSIBLE, PLAUSIBLE_LETTER, PLAUSIBLE_POWER = -12.0, -1.2, 0.25
 # A stem and an affix. A short stem is often there by chance.
 DERIVED, STEM_LETTER, STEM_POWER = -15.5, 0.4, 0.5
 SECOND_AFFIX = -3.5
-# Two words. They are seldom long, or among the commonest, or inflected in the middle.
+# Two words. They are rarely long, or among the commonest, or inflected in the middle.
 COMPOUND, COMPOUND_POWER, INFLECTED = -3.5, 0.9, -2.0
 LONG, LONG_LETTER = 8, -1.2
 COMMON, COMMON_POWER = -7.5, -5.0
@@ -112,7 +114,10 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    """Takes folded words, or `typed` ones. It never changes, so threads may share it."""
+    """A language and an error model, indexed. It never changes, so threads may share it.
+
+    Its methods take folded words, but for arguments named `typed`.
+    """
 
     def __init__(self, language: Language, tally: EditTally) -> None:
         if not language.counts:
@@ -164,15 +169,16 @@ class Reader:
     def candidates(self, word: str, n: int) -> list[Candidate]:
         """The `n` likeliest words for a plain word alone, with posteriors over all close ones."""
         ranked = self._ranked(word)
-        total = sum(math.exp(-loss / UNIT) for loss, _, _ in ranked)
+        odds = [math.exp((ranked[0][0] - loss) / UNIT) for loss, _, _ in ranked]
+        total = sum(odds)
         return [
             Candidate(
                 self.words[number],
-                math.exp(-loss / UNIT) / total,
+                odd / total,
                 math.exp(self.log_prior(self.words[number])),
                 math.exp(-cost / UNIT),
             )
-            for loss, number, cost in ranked[:n]
+            for odd, (_, number, cost) in zip(odds[:n], ranked, strict=False)
         ]
 
     def candidates_among(self, word: str, around: list[str]) -> list[Candidate]:
@@ -264,8 +270,8 @@ class Reader:
         """What the two words before a reading, and the two after it, do for it."""
         earlier, before, after, later = around
         words = reading.text.split()
-        lift = self.language.pairs.lift
-        lifts = lift(before, words[0].removesuffix(reading.ending)), lift(words[-1], after)
+        first = reading.text.removesuffix(reading.ending).partition(" ")[0]
+        lifts = self.language.pairs.lift(before, first), self.language.pairs.lift(words[-1], after)
         if max(lifts) <= 0:  # a common triple is made of common pairs, so save the search
             return sum(lifts)
         return sum(lifts) + self.language.triples.lift([earlier, before, *words, after, later])
