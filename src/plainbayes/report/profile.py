@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.report.profiles import Classes as Classes
