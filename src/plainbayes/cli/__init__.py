@@ -14,8 +14,7 @@ from plainbayes.cli.compile import compile
 from plainbayes.cli.options import notice
 from plainbayes.cli.predicting import evaluate, explain, export, predict, report, serve, show
 from plainbayes.cli.spell import spell
-from plainbayes.cli.training import crossval, train
-from plainbayes.cli.update import forget, learn, merge
+from plainbayes.cli.training import crossval, forget, learn, merge, train
 from plainbayes.errors import PlainBayesError
 from plainbayes.version import __version__
 

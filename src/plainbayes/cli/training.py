@@ -1,4 +1,4 @@
-"""The commands that make models: train and crossval."""
+"""The commands that make and change models: train, crossval, learn, forget and merge."""
 
 import sys
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from plainbayes.base.phrases import listed, require_extra
 from plainbayes.cli.options import (
@@ -17,8 +17,10 @@ from plainbayes.cli.options import (
     Families,
     Force,
     LossFile,
+    ModelPath,
     Positive,
     Priors,
+    Target,
     Unsure,
     Weight,
     adopt_priors,
@@ -29,6 +31,7 @@ from plainbayes.cli.options import (
     reading_flags,
     some,
 )
+from plainbayes.errors import SettingError
 from plainbayes.files.flags import ReadOptions
 
 if TYPE_CHECKING:
@@ -188,20 +191,133 @@ def _trainer(
     seed: int,
     adapt: bool = True,
 ) -> Callable[["Source"], "Model"]:
-    """Checks the options now, and returns the function that trains a model by them."""
+    """The function that trains a model by these options, which are checked now."""
     from plainbayes.base.arrays import thread_count
     from plainbayes.model.model import Settings
     from plainbayes.sources.trainer import Recipe, new_model, train
 
+    if not classic and (alpha, prior_alpha, ddof) == (None, None, None):
+        return partial(_tuned, seed=seed, adapt=adapt)
     settings = Settings.checked(1 if alpha is None else alpha, prior_alpha or 0, None, ddof or 0)
+    recipe = Recipe(partial(new_model, settings=settings))
+    return partial(train, recipe=recipe, threads=thread_count(None))
+
+
+def _tuned(rows: "Source", seed: int, adapt: bool, will_learn_on: bool = False) -> "Model":
+    """With `will_learn_on`, the model is ready for other categories and classes than these."""
+    from plainbayes.base.arrays import thread_count
+    from plainbayes.sources.trainer import Recipe, train
+    from plainbayes.tuning.tuner import tune
+
     threads = thread_count(None)
+    design = partial(tune, random_state=seed, threads=threads, progress=rows.progress)
+    return train(rows, Recipe(design, seed, adapt), threads, [] if will_learn_on else None)
 
-    def trained(source: "Source") -> "Model":
-        if classic or (alpha, prior_alpha, ddof) != (None, None, None):
-            return train(source, Recipe(partial(new_model, settings=settings)), threads)
-        from plainbayes.tuning.tuner import tune
 
-        design = partial(tune, random_state=seed, threads=threads, progress=source.progress)
-        return train(source, Recipe(design, seed, adapt), threads)
+@reading_flags
+def learn(
+    model_path: ModelPath,
+    data: DataPaths,
+    target: Target = None,
+    family: Families = None,
+    adapt: Adapt = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Teach a saved model more labelled rows.
 
-    return trained
+    If MODEL does not exist, the rows start a new tuned model. --family applies only then.
+    """
+    from plainbayes.base.storage import is_new, locked
+    from plainbayes.explaining.description import describe_columns
+    from plainbayes.model import file
+    from plainbayes.sources.scan import Scan
+    from plainbayes.sources.source import Roles
+
+    families = pairs(family)
+    files = Scan(data, reading)  # before the lock, since standard input may be slow to end
+    with locked(model_path, may_be_new=True):
+        if not is_new(model_path):
+            _update(model_path, files, target, 1, adapt)
+            return
+        notice(f"There is no {model_path} yet, so these rows start a new model.")
+        rows = files.for_training(Roles(target), families)
+        with progress_bar(rows):
+            model = _tuned(rows, 0, adapt is not False, will_learn_on=True)
+        file.save(model, model_path)
+    notice(describe_columns(model), "", *rows.remarks())
+    notice(f"Learned {some(rows.count, 'row')}. Saved {model_path}.")
+
+
+@reading_flags
+def forget(
+    model_path: ModelPath, data: DataPaths, target: Target = None, *, reading: ReadOptions
+) -> None:
+    """Make a saved model forget rows that it has learned."""
+    from plainbayes.sources.scan import Scan
+
+    _update(model_path, Scan(data, reading), target, -1)
+
+
+def merge(
+    models: Annotated[
+        list[Path], Argument(metavar="MODEL...", help="Models with the same columns and settings.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The new model.")],
+    base: Annotated[
+        Path | None,
+        Option(
+            metavar="MODEL",
+            help="The original, if the models began as its copies. Its rows count once.",
+        ),
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Combine models into one that has learned all their rows."""
+    from plainbayes.files.writing import check_model_path
+    from plainbayes.model import file, history
+
+    check_model_path(output, [*models, *filter(None, [base])], force)
+    began_as = file.load(base) if base else None
+    merged = history.merge([*map(file.load, models)], [*map(str, models)], began_as)
+    file.save_new(merged, output, force)
+    notice(
+        f"Merged {len(models)} models of {merged.class_weights.sum():,.0f} rows. Saved {output}."
+    )
+
+
+def _update(
+    model_path: Path, files: "Scan", target: str | None, sign: int, adapt: bool | None = None
+) -> None:
+    """Learn the rows if `sign` is 1, and forget them if it is -1."""
+    from plainbayes.base.arrays import thread_count
+    from plainbayes.base.storage import locked
+    from plainbayes.files.cells import matched
+    from plainbayes.model import file
+    from plainbayes.sources.cell_typing import UNLABELLED
+    from plainbayes.sources.source import Roles
+    from plainbayes.sources.trainer import read_rows
+
+    with locked(model_path):
+        model = file.load(model_path)
+        if model.learner and adapt is not None:
+            model.learner.adapt(model, adapt)
+        elif adapt:
+            raise SettingError(f"Only a tuned model can adapt, and {model_path} is a plain one.")
+        before = set(model.classes)
+        rows = files.for_model(model, Roles(target))
+        weight = model.notes.get("weight_column")
+        if weight and matched([weight], rows.first.columns, rows.first.name):
+            rows = files.for_model(model, Roles(target, weight))
+        with progress_bar(rows):
+            model.change(read_rows(model, rows, sign, thread_count(None)), sign)
+        if rows.skipped[UNLABELLED] and not rows.count:
+            raise rows.no_rows()
+        file.save(model, model_path)
+    notice(*rows.remarks())
+    if new := [label for label in model.classes if label not in before]:
+        notice(f"New classes: {listed(new)}.")
+    notice(
+        f"{'Learned' if sign > 0 else 'Forgot'} {some(rows.count, 'row')}. "
+        f"{model_path} now holds {model.class_weights.sum():,.0f}."
+    )
