@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from plainbayes import DataError
+from plainbayes import DataError, SettingError
 from plainbayes.evaluation import roc
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.model.decision import Loss
@@ -139,6 +139,15 @@ def test_thousands_of_classes_list_their_mistakes_without_a_matrix():
 
 def test_labels_cannot_drive_the_terminal():
     assert "\x1b" not in str(evaluated([[1.0, 0.0]], ["\x1b[2J"], ["\x1b[0m", "\x1b[1m"]))
+
+
+def test_what_does_not_match_the_classes_or_the_rows_is_refused():
+    with pytest.raises(DataError, match="holds no rows"):
+        Evaluator([])
+    with pytest.raises(SettingError, match="no class 'c'"):
+        Evaluator(["a", "b"], positive="c")
+    with pytest.raises(DataError, match="2 labels"):
+        Evaluator(["a", "b"]).add([[0.5, 0.5]], ["a", "b"])
 
 
 def test_no_rows_and_identifiers_are_refused():

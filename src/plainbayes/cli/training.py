@@ -36,6 +36,7 @@ from plainbayes.files.flags import ReadOptions
 
 if TYPE_CHECKING:
     from plainbayes.model.model import Model
+    from plainbayes.sources.scan import Scan
     from plainbayes.sources.source import Source
 
 NewTarget = Annotated[
