@@ -15,7 +15,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plainbayes.base.arrays import Array, Floats, Ints, frozen
+from plainbayes.base.arrays import Array, Ints, frozen
 from plainbayes.base.codec import InOrder, Shape, Within, require
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
@@ -56,6 +56,11 @@ class Feature(NamedTuple):
     def n_bins(self) -> int:
         """One more than the cuts, and one for missing values."""
         return len(self.cuts) + 2
+
+    @property
+    def bins_beyond(self) -> Ints:
+        """The bins that lie beyond all the rows tuned on."""
+        return np.flatnonzero(np.abs(np.subtract(self.positions, 0.5)) > 0.5)
 
     def check(self, n_columns: int) -> None:
         """Raise ValueError unless it is sound, since it may come from a file."""
@@ -116,7 +121,8 @@ class Forest(InOrder):
 
     def find_leaves(self, slots: Ints, first_cell: int, out: Ints) -> None:
         """Fill (trees, rows) with cells, from the (atoms, rows) slots."""
-        _walk(frozen(self.nodes), slots, first_cell, np.empty(_ROWS_AT_ONCE, np.uint32), out)
+        _walk(frozen(self.nodes), slots, np.empty(_ROWS_AT_ONCE, np.uint32), out)
+        out += first_cell
 
     @cached_property
     def parents(self) -> Ints:
@@ -125,21 +131,11 @@ class Forest(InOrder):
         parents[self.nodes[inner, CHILD]] = parents[self.nodes[inner, CHILD] + 1] = inner
         return parents
 
-    def summed(self, values: Floats) -> Floats:
-        """Give each node the sum of its leaves' values, in place."""
-        by_depth, nodes = [], np.arange(self.n_trees)
-        while len(inner := nodes[self.nodes[nodes, CHILD] > 0]):
-            by_depth.append((inner, first := self.nodes[inner, CHILD]))
-            nodes = np.concatenate([first, first + 1])
-        for inner, first in reversed(by_depth):
-            values[inner] = values[first] + values[first + 1]
-        return values
-
 
 def bin_slots(atom: Atom, feature: Feature) -> Ints:
     """The slot of each bin, or -1."""
     slots = np.searchsorted(atom.keys, np.arange(feature.n_bins), "right")
-    slots[np.flatnonzero(np.abs(np.subtract(feature.positions, 0.5)) > 1)] = -1  # beyond all rows
+    slots[feature.bins_beyond] = -1
     slots[-1] = atom.size - 1 if atom.spare else -1
     return slots
 
@@ -147,9 +143,8 @@ def bin_slots(atom: Atom, feature: Feature) -> Ints:
 def _level_slots(atom: Atom, fingerprints: Ints) -> Ints:
     """The slot of each level, given by its fingerprint, or -1."""
     slots = np.full(len(fingerprints), atom.size - 1 if atom.spare else -1)
-    is_listed = np.isin(fingerprints, atom.keys)
-    order = np.argsort(atom.keys)
-    slots[is_listed] = order[np.searchsorted(atom.keys, fingerprints[is_listed], sorter=order)]
+    levels, listed = np.nonzero(np.equal.outer(fingerprints, atom.keys))
+    slots[levels] = listed
     return slots
 
 
@@ -188,19 +183,19 @@ class CellLayout:
         tested: Sequence[Atom],
         forest: Forest | None,
     ) -> None:
-        self.features, self.forest = features, forest
-        self.binned = [feature for feature in features if feature.part != LEVEL]
-        self.levelled = slice(len(self.binned), len(features))  # among the codes
-        self.n_levelled = len(features) - len(self.binned)
+        self.features = features
+        self.forest = forest
+        self.binned = binned = [feature for feature in features if feature.part != LEVEL]
+        self.levelled = slice(len(binned), len(features))  # among the codes
+        self.n_levelled = len(features) - len(binned)
         # An infinite last cut leaves a bin that no number reaches, for the missing values.
-        self.bins = Bins([(*feature.cuts, np.inf) for feature in self.binned] or [()])
-        sizes = [one.n_bins for one in self.binned] + [math.prod(c.shape) for c in combinations]
+        self.bins = Bins([(*feature.cuts, np.inf) for feature in binned] or [()])
+        sizes = [one.n_bins for one in binned] + [math.prod(c.shape) for c in combinations]
         starts = np.cumsum([0, *sizes])
-        self.first_bins, self.first_cells = (
-            starts[: len(self.binned) + 1],
-            starts[len(self.binned) :],
-        )
-        self.first_node, self.first_tree = int(starts[-1]), len(features) + len(combinations)
+        self.first_bins = starts[: len(binned) + 1]
+        self.first_cells = starts[len(binned) :]
+        self.first_node = int(starts[-1])
+        self.first_tree = len(features) + len(combinations)
         self.n_cells = self.first_node + (len(forest.nodes) if forest else 0)
         self.n_codes = self.first_tree + (forest.n_trees if forest else 0)
         crossed = [atom for combination in combinations for atom in combination.atoms]
@@ -312,23 +307,25 @@ def _cross(
 
 
 @lean_kernel
-def _walk(nodes: Ints, slots: Ints, first_cell: int, going: Array, out: Ints) -> None:
-    """A step for many rows at a time, with no branch to guess and loads that overlap."""
+def _walk(nodes: Ints, slots: Ints, going: Array, out: Ints) -> None:
+    """A step for many rows at a time, with no branch to guess and loads that overlap.
+
+    `going` lists the rows that have not reached a leaf. Leaving them all in takes twice as long.
+    """
     for tree in range(len(out)):
         for top in range(0, out.shape[1], len(going)):
-            n_rows = min(len(going), out.shape[1] - top)
-            for i in range(n_rows):
-                going[i], out[tree, np.uint64(top + i)] = top + i, tree
-            n_going = np.uint64(n_rows if nodes[tree, CHILD] else 0)
-            while n_going:
-                n_before, n_going = n_going, np.uint64(0)
-                for j in range(n_before):
-                    row = going[j]
+            n_going = np.uint64(min(len(going), out.shape[1] - top))
+            for i in range(n_going):
+                going[i] = top + i
+                out[tree, going[i]] = tree
+            while n_going and nodes[tree, CHILD]:
+                before = going[:n_going]
+                n_going = np.uint64(0)
+                for row in before:
                     node = np.uint32(out[tree, row])
                     slot = slots[np.uint32(nodes[node, ATOM]), row]
                     outside = (slot < nodes[node, LOW]) | (slot > nodes[node, HIGH])
                     node = np.uint32(nodes[node, CHILD] + outside)
-                    out[tree, row], going[n_going] = node, row
+                    out[tree, row] = node
+                    going[n_going] = row
                     n_going += np.uint64(nodes[node, CHILD] > 0)
-        for i in range(out.shape[1]):
-            out[tree, i] += first_cell

@@ -4,25 +4,36 @@ A cell's evidence is the log of its count over the count expected there. Tuning 
 ratios, with a fold taken out of the counts. Every array of counts has the classes on its last axis.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import ONES, Array, Floats, Ints, frozen
-from plainbayes.compiling import lean_kernel
+from plainbayes.base.arrays import Array, Floats, Ints
+from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.families.categorical import keys_by_group
 from plainbayes.tables.lookup import Gains, Lookup
 from plainbayes.tables.partial_rows import Sliding
-from plainbayes.tables.table import Arithmetic, Share
-from plainbayes.tallies.count_matrix import sum_tile
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
+from plainbayes.tallies.count_matrix import SIZE, START, CountMatrix
 from plainbayes.tallies.key_counts import GridCounts
-from plainbayes.tuned.table_design import CellLayout, Combination, SlotMaps, Views
+from plainbayes.tuned.table_design import (
+    ATOM,
+    CHILD,
+    CellLayout,
+    Combination,
+    Feature,
+    Forest,
+    SlotMaps,
+    Views,
+)
 
 BELL = -1.0  # in place of a blur, the view through a bell curve for each class
 _LEAST_RATIO = 0.003
+_LEAF_SHRINKAGE = 0.25
 
 
 class Cells:
@@ -152,16 +163,12 @@ class TunedTable(Sliding):
         return np.unique([feature.column for feature in self._features], return_index=True)
 
     def _of_feature(self, at: int, views: Views) -> Floats:
-        feature, counts = self._features[at], self._counts[at]
-        logs, positions = np.zeros(counts.shape), np.array(feature.positions)
-        for blur, shrinkage, weight in views:
-            if blur == BELL:
-                powers = bin_powers(feature.cuts)
-                ratios = bell_ratio((powers @ counts)[..., None], powers, self.prior, shrinkage)
-            else:
-                ratios = ratio(blurred(counts, positions, blur), self.prior, shrinkage)
-            logs += weight * np.log(ratios)
-        logs[np.flatnonzero((positions < 0) | (positions > 1))] = 0
+        feature = self._features[at]
+        counts = self._counts[at]
+        logs = np.zeros(counts.shape)
+        for *smoothing, weight in views:
+            logs += weight * np.log(feature_ratio(feature, smoothing, counts[None], self.prior))
+        logs[feature.bins_beyond] = 0
         return logs
 
     def _lookup(self, logs: list[Floats]) -> Lookup:
@@ -173,76 +180,88 @@ class TunedTable(Sliding):
 
 
 def _combined(combination: Combination, cells: Ints, counts: Floats, prior: Floats) -> Floats:
-    _, shrinkage, joint, interplay = combination
-    evidence = np.zeros_like(counts)
-    if joint:
-        evidence += joint * np.log(ratio(counts, prior, shrinkage))
-    if interplay:
-        left, right = (
-            _summed_by_group(counts, side)[side] for side in np.divmod(cells, combination.shape[-1])
-        )
-        expected = shares_given(left, right, prior, shrinkage)
-        evidence += interplay * np.log(ratio(counts, prior, shrinkage, expected))
-    return evidence
+    """The evidence of those cells of a combination that have these counts."""
+    *others, width = combination.shape
+    rows, columns = np.divmod(cells, width)
+    grid = np.zeros((math.prod(others), width, len(prior)))
+    grid[rows, columns] = counts
+    with_parents = counts, grid.sum(axis=1)[rows], grid.sum(axis=0)[columns]
+    joint, interplay = crossed_logs(with_parents, prior, combination.shrinkage)
+    return combination.joint * joint + combination.interplay * interplay
 
 
-def ratio(counts: Array, prior: Array, shrinkage: float, shares: Array | None = None) -> Array:
+def crossed_logs(counts: Sequence[Array], prior: Array, shrinkage: float) -> list[Array]:
+    """A combination's evidence against the prior, and against what naive Bayes would expect.
+
+    `counts` has those of its cells, and of each cell's two parents.
+    """
+    both, left, right = counts
+    expected = prior * _ratio(left, prior, shrinkage) * _ratio(right, prior, shrinkage)
+    expected /= _totals(expected)
+    return [np.log(_ratio(both, prior, shrinkage, shares)) for shares in (prior, expected)]
+
+
+def feature_ratio(
+    feature: Feature,
+    smoothing: Sequence[float],
+    counts: Array,
+    prior: Array,
+    lines: tuple[Any, Any] = ([0], slice(None)),
+) -> Array:
+    """(lines, classes): a view's count over the count expected, from (folds, cells, classes).
+
+    `smoothing` is its blur and shrinkage. `lines` has the fold and the cell of each line wanted.
+    """
+    blur, shrinkage = smoothing
+    if blur == BELL:
+        return _bell_ratio(feature.cuts, shrinkage, counts, prior, lines)
+    if blur:
+        counts = blurred(counts, np.array(feature.positions), blur)
+    return _ratio(counts[lines].reshape(-1, len(prior)), prior, shrinkage)
+
+
+def _ratio(counts: Array, prior: Array, shrinkage: float, shares: Array | None = None) -> Array:
     """Against a cell whose rows fell into the classes in these shares, or else as the prior.
 
     An empty cell gives 1. A rare class is shrunk less, or its few rows could never stand out.
     """
     added = shrinkage * np.maximum(2 * prior, 1e-12) ** 0.7
-    totals = counts @ np.ones(counts.shape[-1], counts.dtype)
-    return (counts + added) / (totals[..., None] * (prior if shares is None else shares) + added)
+    return (counts + added) / (_totals(counts) * (prior if shares is None else shares) + added)
 
 
-def shares_given(left: Array, right: Array, prior: Array, shrinkage: float) -> Array:
-    """The class shares that naive Bayes expects from the counts of a cell's two parents."""
-    joint = prior * ratio(left, prior, shrinkage) * ratio(right, prior, shrinkage)
-    return joint / (joint @ np.ones(joint.shape[-1], joint.dtype))[..., None]
+def _totals(counts: Array) -> Array:
+    """The sum over the classes, as a column. NumPy's `sum` is slow along a short axis."""
+    return counts @ np.ones((counts.shape[-1], 1), counts.dtype)
 
 
-def bin_powers(cuts: Sequence[float]) -> Floats:
-    """(3, bins): 1, x and x² at the middle of each bin, with x scaled to about ±1; 0 if missing."""
-    edges = np.array([2 * cuts[0] - cuts[1], *cuts, 2 * cuts[-1] - cuts[-2]]) - cuts[len(cuts) // 2]
-    powers = np.zeros((3, len(edges)))
-    powers[0, :-1], powers[1, :-1] = 1, (edges[1:] + edges[:-1]) / (edges[-1] - edges[0])
-    powers[2] = powers[1] ** 2
-    return powers
-
-
-def bell_ratio(
-    sums: Floats, powers: Floats, prior: Array, shrinkage: float, folds: Ints | slice = slice(None)
+def _bell_ratio(
+    cuts: Sequence[float], shrinkage: float, counts: Array, prior: Array, lines: tuple[Any, Any]
 ) -> Floats:
     """P(class | bin) / P(class) under Gaussians, which suit classes with few rows each.
 
-    `sums` is (3, classes, folds), the counts times their `powers`. If there are several folds,
-    `folds` gives each bin's. Each variance is shrunk towards that within all the classes, and no
-    class is ever ruled out.
+    Each variance is shrunk towards that within all the classes, and no class is ever ruled out.
     """
+    # 1, x and x² at the middle of each bin, with x scaled to about ±1; and 0 for missing values.
+    edges = np.array([2 * cuts[0] - cuts[1], *cuts, 2 * cuts[-1] - cuts[-2]]) - cuts[len(cuts) // 2]
+    powers = np.zeros((3, len(edges)))
+    powers[:, :-1] = ((edges[1:] + edges[:-1]) / (edges[-1] - edges[0])) ** np.arange(3)[:, None]
+    sums = (powers @ counts).transpose(1, 2, 0)
     weight, first, second = sums * (sums[0] > 1e-6)  # less is rounding, from rows taken out
     total = weight.sum(axis=0) + 1e-9
     mean = (first + 1e-6 * first.sum(axis=0) / total) / (weight + 1e-6)
     scatter = np.maximum(second - first * mean, 0)
     variance = (scatter + shrinkage * scatter.sum(axis=0) / total) / (weight + shrinkage) + 1e-8
-    logs = -0.5 * (
-        np.log(variance)[:, folds] + (powers[1] - mean[:, folds]) ** 2 / variance[:, folds]
-    )
+    folds, cells = lines
+    is_given, x, _ = powers[:, cells]
+    logs = -0.5 * (np.log(variance)[:, folds] + (x - mean[:, folds]) ** 2 / variance[:, folds])
     density = np.exp(np.maximum(logs - logs.max(axis=0), -50))
     ratios = (density / (prior @ density + 1e-30) + _LEAST_RATIO) / (1 + _LEAST_RATIO)
-    return np.where(powers[0], ratios, 1).T
+    return np.where(is_given, ratios, 1).T
 
 
 def trust_in_gaps(n_missing: Any) -> Any:
     """A few stray gaps must not make every partly filled row look like theirs."""
     return n_missing**2 / (n_missing**2 + 15**2)
-
-
-def _summed_by_group(counts: Floats, groups: Ints) -> Floats:
-    """(groups, classes): the counts of the cells in each group, summed."""
-    sums = np.zeros((groups.max(initial=0) + 1, counts.shape[1]))
-    sum_tile(frozen(counts), groups.astype(np.int32), ONES, sums)
-    return sums
 
 
 def blurred(counts: Array, positions: Floats, width: float) -> Array:
@@ -251,18 +270,120 @@ def blurred(counts: Array, positions: Floats, width: float) -> Array:
     The kernel is the triweight, whose deviation is a third of its reach. The last bin holds the
     missing values, and borrows nothing.
     """
-    if not width:
-        return counts
-    scaled = np.append(positions / (3 * width), 1e9).astype(counts.dtype)
-    shares = np.empty((len(scaled), len(scaled)), counts.dtype)
-    _triweights(scaled, shares)
+    shares = _triweights(np.append(positions / (3 * width), 1e9).astype(counts.dtype))
     return np.moveaxis(np.tensordot(shares, counts, (1, -2)), 0, -2)
 
 
+@kernel
+def _triweights(positions: Array) -> Array:
+    shares = np.empty((len(positions), len(positions)), positions.dtype)
+    for i, one in enumerate(positions):
+        for j in range(len(positions)):
+            closeness = max(np.float32(1) - (positions[j] - one) ** 2, np.float32(0))
+            shares[i, j] = closeness**3
+    return shares
+
+
+def leaf_logs(counts: Array, shares: Array) -> Array:
+    """The evidence of a class's count in a leaf, given its share of all the rows.
+
+    The leaf's size would only add the same to every class, so a class that is absent has none.
+    """
+    return np.log(1 + counts / (_LEAF_SHRINKAGE * shares))
+
+
+class _Paths(NamedTuple):
+    """The last test on the way to each node, and how that changed the mean evidence."""
+
+    columns: Ints  # that any node tests
+    parents: Ints
+    places: Ints  # among `columns`
+    changes: Floats
+    of_roots: Floats  # (trees, classes): the evidence, summed over the rows learned
+
+
+class Leaves(Table):
+    """It reads a tuned table's codes, which end with a leaf of each tree.
+
+    Each test on a row's path is credited with the change in the mean evidence of the rows that
+    are left, after Saabas (2014). So over the rows learned, the changes cancel.
+    """
+
+    def __init__(
+        self, forest: Forest, layout: CellLayout, cells: CountMatrix, shares: Floats
+    ) -> None:
+        """`shares` has each class's share of the rows, times the weight of a typical case."""
+        self._forest = forest
+        self._layout = layout
+        self._nodes = nodes = np.arange(layout.first_node, layout.n_cells)
+        self._weights = cells.key_totals(nodes)
+        which, labels, counts = cells.entries(nodes)
+        sizes = np.bincount(which, minlength=len(nodes))
+        rows = np.zeros((layout.n_cells, 3), np.int32)
+        rows[nodes, START] = sizes.cumsum() - sizes
+        rows[nodes, SIZE] = sizes
+        logs = (forest.weight * leaf_logs(counts, shares[labels])).round(6)  # shorter in SQL
+        base = np.zeros((forest.n_trees, len(shares)))
+        self._lookup = Lookup(Gains(rows, labels, logs), base, True)
+
+    def formula(self, on: Arithmetic, block: Array) -> Array:
+        return self._lookup.formula(on, block[self._layout.first_tree :])
+
+    def add(self, block: Ints, scores: Floats) -> None:
+        self._lookup.add(block[self._layout.first_tree :], scores)
+
+    def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
+        leaves = block[self._layout.first_tree :]
+        columns = self._paths.columns
+        # Numbers go through the kernel for all the trees at once.
+        each = [on.look_up(self._credits, some) for some in ([leaves] if on is NUMBERS else leaves)]
+        yield columns, on.total(each).reshape(len(columns), -1, block.shape[1])
+
+    def summed(self, sums: Floats) -> None:
+        """Add `by_column`, over the rows learned, to (columns, classes) sums."""
+        columns, _, places, _, of_roots = self._paths
+        np.add.at(sums, columns[places[: len(of_roots)]], of_roots)
+
+    @cached_property
+    def _paths(self) -> _Paths:
+        forest = self._forest
+        layout = self._layout
+        weights = self._weights[:, None]
+        sums = np.hstack([weights, self._lookup.evidence(self._nodes, 0) * weights])
+        _sum_upwards(forest.nodes[:, CHILD].copy(), sums)
+        means = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        changes = means.copy()
+        changes[forest.n_trees :] -= means[forest.parents[forest.n_trees :]]
+        of_atoms = np.array([layout.features[atom.feature].column for atom in layout.atoms])
+        tested = of_atoms[forest.nodes[forest.parents, ATOM]]
+        columns, places = np.unique(tested, return_inverse=True)
+        return _Paths(columns, forest.parents, places, changes, sums[: forest.n_trees, 1:])
+
+    def _credits(self, leaves: Ints) -> Floats:
+        """(rows, columns × classes), for the leaves of one tree or summed over (trees, rows)."""
+        nodes = np.atleast_2d(leaves - self._layout.first_node).astype(np.int64)
+        return _along_paths(nodes, self._paths).reshape(nodes.shape[1], -1)
+
+
 @lean_kernel
-def _triweights(positions: Array, shares: Array) -> None:
-    for one in range(len(positions)):
-        for other in range(len(positions)):
-            gap = positions[other] - positions[one]
-            closeness = max(np.float32(1) - gap * gap, np.float32(0))
-            shares[one, other] = closeness * closeness * closeness
+def _sum_upwards(children: Ints, values: Floats) -> None:
+    """Give each node the sum of its leaves' values."""
+    for node in range(len(children) - 1, -1, -1):
+        child = children[node]
+        if child:
+            for j in range(values.shape[1]):
+                values[node, j] = values[child, j] + values[child + 1, j]
+
+
+@kernel
+def _along_paths(leaves: Ints, paths: _Paths) -> Floats:
+    columns, parents, places, changes, _ = paths
+    credits = np.zeros((leaves.shape[1], len(columns), changes.shape[1]))
+    for of_tree in leaves:
+        for row, node in enumerate(of_tree):
+            last = -1
+            while node != last:
+                for label in range(changes.shape[1]):
+                    credits[row, places[node], label] += changes[node, label]
+                node, last = parents[node], node
+    return credits

@@ -18,7 +18,6 @@ from plainbayes.families.inputs import NUMBER, TIME, Binned, Crossed, Input, Lev
 from plainbayes.families.terms import MISSING, Sheet, SheetRows, and_more, factor_cells, number
 from plainbayes.tallies.count_matrix import sum_codes
 from plainbayes.tallies.key_counts import GridCounts
-from plainbayes.tuned.forest import Leaves
 from plainbayes.tuned.joint_curves import Curves, JointCurves
 from plainbayes.tuned.table_design import (
     ATOM,
@@ -32,7 +31,7 @@ from plainbayes.tuned.table_design import (
     Forest,
     Positive,
 )
-from plainbayes.tuned.table_estimate import Cells, TunedTable
+from plainbayes.tuned.table_estimate import Cells, Leaves, TunedTable
 from plainbayes.values.frame import Frame, Names
 from plainbayes.values.labels import Labels
 from plainbayes.values.readers import KnownLevels

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Array, Bytes, Floats, Ints, frozen
-from plainbayes.compiling import lean_kernel
+from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.tables.linear import Amounts, Linear, add_dense, padded
 from plainbayes.tables.lookup import Gains
 from plainbayes.tables.partial_rows import Sliding
@@ -34,7 +34,9 @@ _GAP = ord(GAP)
 _IS_LETTER = np.ones(0x3041, np.uint8)
 _IS_LETTER[:0xC0] = [chr(code).isalnum() for code in range(0xC0)]
 _IS_LETTER[0x2000:0x2600] = _IS_LETTER[0x27C0:0x2C00] = _IS_LETTER[0x3000:0x3040] = 0
-_MANY_TOKENS, _FEW_CLASSES = 50_000, 6  # in a block; then a dense table repays its building
+# For so many tokens in a block, and so few classes, a dense table repays its building.
+_MANY_TOKENS = 50_000
+_FEW_CLASSES = 6
 
 
 def damping(n_tokens: Array, n_words: Array, power: float, caution: float) -> Array:
@@ -55,8 +57,8 @@ def trust(n_words: Array, caution: float) -> Array:
 class Damped(Linear, Sliding):
     """A linear table's sum times the document's `damping`, plus `biases` times its `trust`."""
 
-    apart: Linear  # the tuned weights of the words whose cells cannot hold them
-    any_apart: bool
+    word_weights: Floats  # (words, classes), after a first row of zeros
+    weight_rows: Ints  # by key, and 0 for the key -1
     power: float
     caution: float
     biases: Floats
@@ -67,28 +69,27 @@ class Damped(Linear, Sliding):
 
     def evidence(self, keys: Ints) -> Floats:
         """(keys, classes), before damping."""
-        return super().evidence(keys) + self.apart.evidence(keys)
+        return super().evidence(keys) + self.word_weights[self.weight_rows[keys]]
 
     def formula(self, on: Arithmetic, block: Amounts) -> Array:
-        dampings, trusts = self.dampings(on, block)
-        return on.sum_over(self.evidence, block.present) * dampings + self.biases[:, None] * trusts
+        return self._damped(on.sum_over(self.evidence, block.present), *self.dampings(on, block))
 
     def dampings(self, on: Arithmetic, block: Amounts) -> tuple[Array, Array]:
         """Each row's damping and trust."""
-        n_tokens, n_words = (
-            on.count(mask, block.present) for mask in (self.is_known, self.is_word)
-        )
-        dampings = damping(n_tokens, n_words, self.power, self.caution)
-        return on.let(dampings), on.let(trust(n_words, self.caution))
+        known = (on.count(mask, block.present) for mask in (self.is_known, self.is_word))
+        dampings, trusts = self._factors(*known)
+        return on.let(dampings), on.let(trusts)
 
     def add(self, block: Amounts, scores: Floats) -> None:
-        sums = np.zeros(scores.shape)
-        if len(block.present.keys) > _MANY_TOKENS and scores.shape[1] <= _FEW_CLASSES:
+        n_rows, n_classes = scores.shape
+        if len(block.present.keys) > _MANY_TOKENS and n_classes <= _FEW_CLASSES:
+            sums = np.zeros((n_rows, n_classes + 2))
             add_dense(block.present, self._by_key, sums)
+            scores += self._damped(sums.T[:-2], *self._factors(*sums.T[-2:])).T
         else:
-            self._add_undamped(block, sums)
-        dampings, trusts = self.dampings(NUMBERS, block)
-        scores += (sums.T * dampings + self.biases[:, None] * trusts).T
+            sums = np.zeros(scores.shape)
+            self._add_undamped(block.present, sums)
+            scores += self._damped(sums.T, *self.dampings(NUMBERS, block)).T
 
     def given(self, on: Arithmetic, block: Amounts) -> Array:
         return on.if_above(on.count(self.is_word, block.present), 0, 1, 0)[None]
@@ -104,21 +105,30 @@ class Damped(Linear, Sliding):
             np.bincount(labels, counted, len(documents)) / np.maximum(documents, 1e-300)
             for counted in (counts, counts * self.is_word[bags.keys[which]])
         )
-        dampings = damping(n_tokens, n_words, self.power, self.caution)
+        dampings, trusts = self._factors(n_tokens, n_words)
         amounts = np.bincount(which, counts * dampings[labels], len(bags.keys)).astype(np.float64)
-        n_columns, trusted = len(bags.bounds) - 1, documents @ trust(n_words, self.caution)
-        sums = np.tile(trusted * self.biases / n_columns, (n_columns, 1))
-        self._add_undamped(Amounts(bags._replace(amounts=frozen(amounts))), sums)
+        n_columns = len(bags.bounds) - 1
+        sums = np.tile(documents @ trusts * self.biases / n_columns, (n_columns, 1))
+        self._add_undamped(bags._replace(amounts=frozen(amounts)), sums)
         return sums
 
-    def _add_undamped(self, block: Amounts, sums: Floats) -> None:
-        super().add(block, sums)
-        if self.any_apart:
-            self.apart.add(block, sums)
+    def _factors(self, n_tokens: Array, n_words: Array) -> tuple[Array, Array]:
+        return damping(n_tokens, n_words, self.power, self.caution), trust(n_words, self.caution)
+
+    def _damped(self, sums: Array, dampings: Array, trusts: Array) -> Array:
+        return sums * dampings + self.biases[:, None] * trusts
+
+    def _add_undamped(self, bags: Bags, sums: Floats) -> None:
+        super().add(Amounts(bags), sums)
+        add_dense(bags._replace(keys=self.weight_rows.take(bags.keys)), self.word_weights, sums)
 
     @cached_property
     def _by_key(self) -> Floats:
-        return padded(self.evidence(np.arange(np.flatnonzero(self.is_known).max(initial=0) + 1)))
+        """Each key's evidence, and whether it is known and a word, so that one pass sums all."""
+        keys = np.arange(np.flatnonzero(self.is_known).max(initial=0) + 1)
+        return padded(
+            np.column_stack([self.evidence(keys), self.is_known[keys], self.is_word[keys]])
+        )
 
 
 class Views(NamedTuple):
@@ -140,27 +150,24 @@ def n_views(has_pieces: bool) -> int:
     return (2 + has_pieces) * N_FREQUENCIES * len(STRENGTHS)
 
 
+@kernel
 def sorts_of(tokens: Strings, has_pieces: bool) -> tuple[Bytes, Array]:
     """The kind of each token, and whether it holds more than punctuation."""
-    kinds, are_words = np.empty(len(tokens.spans), np.uint8), np.empty(len(tokens.spans), bool)
-    _sort_tokens(*tokens, has_pieces, kinds, are_words)
-    return kinds, are_words
-
-
-@lean_kernel
-def _sort_tokens(
-    data: Bytes, spans: Ints, has_pieces: bool, kinds: Bytes, are_words: Array
-) -> None:
-    for i in range(len(spans)):
+    data, spans = tokens
+    kinds = np.empty(len(spans), np.uint8)
+    are_words = np.empty(len(spans), np.bool_)
+    for i, (at, end) in enumerate(spans):
         spaces = wide = gaps = letters = 0
-        at = spans[i, 0]
-        while at < spans[i, 1]:
+        while at < end:
             code, width = code_at(data, at)
-            spaces, gaps, at = spaces + (code == 32), gaps + (code == _GAP), at + width
+            at += width
+            spaces += code == 32
+            gaps += code == _GAP
             wide += 0x3000 <= code < 0xA000  # Chinese characters and kana
             letters += _IS_LETTER[min(code, len(_IS_LETTER) - 1)]
         kinds[i] = PIECE if gaps and has_pieces else PAIR if spaces > 0 or wide > 1 else WORD
         are_words[i] = letters > 0
+    return kinds, are_words
 
 
 @lean_kernel
@@ -183,36 +190,18 @@ def fill_gains(
     table: Gains, keys: Ints, kinds: Bytes, counts: Floats, views: Views, per_key: Floats
 ) -> None:
     """Fold the views into these keys' gains."""
+    weights, shares, unit = views
     for i, key in enumerate(keys):
-        cells = range(table.rows[key, START], table.rows[key, START] + table.rows[key, SIZE])
+        start = table.rows[key, START]
+        cells = range(start, start + table.rows[key, SIZE])
         frequency = per_key[key] = 0.0
         for cell in cells:
-            frequency += counts[cell] / views.unit
+            frequency += counts[cell] / unit
             table.values[cell] = 0.0
         for s, strength in enumerate(STRENGTHS):
-            weight = views.weights[band_of(kinds[i], frequency), s]
+            weight = weights[band_of(kinds[i], frequency), s]
             if weight != 0:
                 per_key[key] -= weight * gain_of(frequency, 1.0, strength)
                 for cell in cells:
-                    share = views.shares[table.labels[cell]]
-                    table.values[cell] += weight * gain_of(
-                        counts[cell] / views.unit, share, strength
-                    )
-
-
-@lean_kernel
-def place_weights(table: Gains, keys: Ints, found: Ints, apart: Gains, n_classes: int) -> int:
-    """Add each word's tuned weights, its `found` row of `apart`, to its gains if it has a cell for
-    every class, so that scoring reads one row and not two. Otherwise point its row of `apart` at
-    them. Returns how many are left apart."""
-    n_apart = 0
-    for i, key in enumerate(keys):
-        first, size = found[i] * n_classes, table.rows[key, SIZE]
-        apart.rows[key, START], apart.rows[key, SIZE] = 0, 0
-        if first >= 0 and size == n_classes:
-            for label in range(n_classes):
-                table.values[table.rows[key, START] + label] += apart.values[first + label]
-        elif first >= 0 and size:
-            apart.rows[key, START], apart.rows[key, SIZE] = first, n_classes
-            n_apart += 1
-    return n_apart
+                    gain = gain_of(counts[cell] / unit, shares[table.labels[cell]], strength)
+                    table.values[cell] += weight * gain

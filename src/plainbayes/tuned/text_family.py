@@ -19,7 +19,7 @@ from plainbayes.families.inputs import Counted
 from plainbayes.families.terms import Factor, Sheet, and_more, factor_cells, fraction
 from plainbayes.families.text import Text, check_separator
 from plainbayes.families.transform import Transform
-from plainbayes.tables.linear import Amounts, Linear
+from plainbayes.tables.linear import Amounts, padded
 from plainbayes.tables.lookup import Gains
 from plainbayes.tables.table import NUMBERS, Arithmetic, Share, rows_of
 from plainbayes.tallies.count_matrix import SIZE
@@ -35,7 +35,6 @@ from plainbayes.tuned.text_estimate import (
     damping,
     fill_gains,
     n_views,
-    place_weights,
     sorts_of,
 )
 from plainbayes.values.frame import Frame, Names, SparseFrame
@@ -63,10 +62,12 @@ class WordWeights:
 
     def __init__(self, words: Strings, values: Array, fingerprints: Sequence[int]) -> None:
         """(words, classes) `values`, for the classes that have these fingerprints."""
-        self._words, self.fingerprints = Vocabulary(), list(fingerprints)
+        self.fingerprints = list(fingerprints)
+        self.values = values
+        self._words = Vocabulary()
         self._words.add(words)
         require(self._words.size == len(values), "word weights")
-        self._values, self._is_kept = values, np.ones(len(values), bool)
+        self._is_kept = np.append(np.ones(len(values), bool), False)  # the last is for the row -1
 
     @classmethod
     def of(cls, words: Strings, values: Array, classes: Sequence[Any]) -> Self:
@@ -83,27 +84,19 @@ class WordWeights:
         """All but the words that were erased."""
         kept = np.flatnonzero(self._is_kept)
         return _SavedWeights(
-            *self._words.strings(kept).packed(), self._values[kept], self.fingerprints
+            *self._words.strings(kept).packed(), self.values[kept], self.fingerprints
         )
 
     def find(self, words: Strings) -> Ints:
-        """Each word's row of `for_classes`, or -1."""
+        """Each word's row of `values`, or -1."""
         rows = self._words.find(words)
-        rows[rows >= 0] = np.where(self._is_kept[rows[rows >= 0]], rows[rows >= 0], -1)
-        return rows
-
-    def for_classes(self, classes: Sequence[Any]) -> Floats:
-        """(words, classes) weights."""
-        return self.in_order(self._values, classes)
+        return np.where(self._is_kept[rows], rows, -1)
 
     def in_order(self, values: Array, classes: Sequence[Any]) -> Floats:
         """Columns for the classes tuned on, as these. A later class has zeros, the average."""
-        fingerprints = class_fingerprints(classes)
-        if fingerprints == self.fingerprints and values.shape[1]:
-            return values.astype(np.float64)
         position = dict(zip(self.fingerprints, range(values.shape[1]), strict=False))
-        padded = np.hstack([values, np.zeros((len(values), 1))])
-        return padded.take([position.get(fingerprint, -1) for fingerprint in fingerprints], axis=1)
+        columns = [position.get(fingerprint, -1) for fingerprint in class_fingerprints(classes)]
+        return np.pad(values, [(0, 0), (0, 1)]).take(columns, axis=1).astype(np.float64)
 
     def with_those_of(self, other: Self, words: Strings) -> Self:
         """With the other's weights for any of these words that have none here."""
@@ -113,7 +106,7 @@ class WordWeights:
             return self
         ours, (text, lengths) = self.to_saved(), words.take(wanted).packed()
         both = Strings.unpacked(np.append(ours.text, text), np.append(ours.lengths, lengths))
-        values = np.vstack([ours.values, other._values[theirs[wanted]]])
+        values = np.vstack([ours.values, other.values[theirs[wanted]]])
         return type(self)(both, values, self.fingerprints)
 
     def without(self, words: Strings) -> Self:
@@ -123,7 +116,7 @@ class WordWeights:
             return self
         fewer = copy(self)
         fewer._is_kept = self._is_kept.copy()
-        fewer._is_kept[rows[rows >= 0]] = False
+        fewer._is_kept[rows] = False
         return fewer
 
 
@@ -193,49 +186,47 @@ class TunedText(Text):
         return self if more is self.word_weights else replace(self, word_weights=more)
 
     def table(self, tally: WordCounts, smoothing: Smoothing, earlier: Earlier | None = None) -> Any:
-        cells, shares = tally.cells, class_shares(tally.cells.totals[0])
+        cells = tally.cells
+        shares = class_shares(cells.totals[0])
         old = earlier.table if earlier else self._blank_table(tally, smoothing)
         if earlier and np.array_equal(shares, old.shares):
             keys = earlier.changed[earlier.changed >= 0]
         else:
             keys = np.arange(tally.vocabulary.size, dtype=np.int32)
-        gains = Gains(cells.rows, cells.labels, grown(old.gains.values, len(cells.counts)))
-        apart = old.apart.gains._replace(rows=grown(old.apart.gains.rows, len(cells.rows)))
-        per_key, is_known, is_word = (
-            grown(by_key, len(cells.rows)) for by_key in (old.per_key, old.is_known, old.is_word)
+        n_keys = len(cells.rows)
+        table = replace(
+            old,
+            gains=Gains(cells.rows, cells.labels, grown(old.gains.values, len(cells.counts))),
+            per_key=grown(old.per_key, n_keys),
+            weight_rows=grown(old.weight_rows, n_keys + 1),
+            is_known=grown(old.is_known, n_keys),
+            is_word=grown(old.is_word, n_keys),
+            shares=shares,
         )
         words = tally.vocabulary.strings(keys)
         kinds, are_words = sorts_of(words, bool(self.chars))
-        is_known[keys] = gains.knows(keys)
-        is_word[keys] = is_known[keys] & are_words
+        table.is_known[keys] = is_known = table.gains.knows(keys)
+        table.is_word[keys] = is_known & are_words
+        table.weight_rows[keys] = is_known * (self.word_weights.find(words) + 1)
         views = Views(np.reshape(self.views, (-1, len(STRENGTHS))), shares, float(self.unit))
-        fill_gains(gains, keys, kinds, cells.counts, views, per_key)
-        n_apart = place_weights(gains, keys, self.word_weights.find(words), apart, len(shares))
-        if old.lexicon:
-            old.lexicon.update(keys, cells.key_totals(keys), kinds == WORD)
-        return replace(
-            old,
-            gains=gains,
-            per_key=per_key,
-            apart=Linear(apart, old.per_token),
-            any_apart=old.any_apart or n_apart > 0,
-            is_known=is_known,
-            is_word=is_word,
-            shares=shares,
-        )
+        fill_gains(table.gains, keys, kinds, cells.counts, views, table.per_key)
+        if table.lexicon:
+            table.lexicon.update(keys, cells.key_totals(keys), kinds == WORD)
+        return table
 
     def _blank_table(self, tally: WordCounts, smoothing: Smoothing) -> Damped:
-        """One with the tuned weights in it, and no key yet."""
-        weights = Gains.full(self.word_weights.for_classes(smoothing.classes))
-        nothing = np.zeros(len(smoothing.classes))
+        """A table with the tuned weights in it, and no key yet."""
+        weights = self.word_weights
+        classes = smoothing.classes
+        nothing = np.zeros(len(classes))
         return Damped(
             Gains.full(np.zeros((0, 1))),
             nothing,
-            apart=Linear(weights._replace(rows=weights.rows[:0]), nothing),
-            any_apart=False,
+            word_weights=padded(np.vstack([nothing, weights.in_order(weights.values, classes)])),
+            weight_rows=np.zeros(0, np.int32),
             power=self.power,
             caution=self.caution,
-            biases=self.word_weights.in_order(np.array([self.biases]), smoothing.classes)[0],
+            biases=weights.in_order(np.array([self.biases]), classes)[0],
             is_known=np.zeros(0, bool),
             is_word=np.zeros(0, bool),
             shares=nothing,

@@ -16,14 +16,7 @@ from plainbayes.families import REGISTRY
 from plainbayes.families.date import PARTS
 from plainbayes.families.inputs import NUMBER, TIME
 from plainbayes.tuned.table_design import LEVEL, MISSING_LEVEL, Atom, Feature, numbers_of
-from plainbayes.tuned.table_estimate import (
-    BELL,
-    bell_ratio,
-    bin_powers,
-    blurred,
-    ratio,
-    trust_in_gaps,
-)
+from plainbayes.tuned.table_estimate import BELL, feature_ratio, trust_in_gaps
 from plainbayes.tuned.table_family import TunedColumns
 from plainbayes.tuning.folds import FoldCounts, Folds, TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, TunedColumn, View, Weights
@@ -245,33 +238,24 @@ class ColumnViews(Proposer):
         return shares
 
     def _add_views(self, cut: CutFeature, counts: FoldCounts) -> None:
-        feature = cut.feature
-        prior = counts.prior
         codes, examples, _ = lines = counts.lines(cut.cells, self.rows.judged)
         cells = cut.cells[examples]
-        folds = counts.folds.of_row[examples]
         is_gap = cells == len(cut.mass) - 1
-        if cut.is_level:
-            taught = counts.taught(cut.cells, lines)
-            cut.column.given = (taught.any(axis=1) & ~is_gap)[codes]
+        if cut.is_level:  # they may be very many, so each line is counted as a cell by itself
+            taught = counts.taught(cut.cells, lines)[None]
+            wanted: Any = 0, slice(None)
+            cut.column.given = (taught[0].any(axis=1) & ~is_gap)[codes]
         else:
             taught = counts.by_fold(cut.cells, len(cut.mass))
-        for (blur, shrinkage), share in self._shares(cut).items():
-            if cut.is_level:
-                ratios = ratio(taught, prior, shrinkage)
-            elif blur == BELL:
-                powers = bin_powers(feature.cuts)
-                sums = (powers @ taught).transpose(1, 2, 0)
-                ratios = bell_ratio(sums, powers[:, cells], prior, shrinkage, folds)
-            else:
-                near = blurred(taught, np.array(feature.positions), blur)
-                ratios = ratio(near[folds, cells], prior, shrinkage)
+            wanted = counts.folds.of_row[examples], cells
+        for smoothing, share in self._shares(cut).items():
+            ratios = feature_ratio(cut.feature, smoothing, taught, counts.prior, wanted)
             table = np.log(np.ascontiguousarray(ratios, np.float32))
             table[is_gap] *= trust_in_gaps(cut.mass[-1])
             least = _LEAST_FOR_LEVELS * share if cut.is_level else 0
             alone = View(cut.column.subject, codes, table, plain=share, stiffness=3, least=least)
-            cut.alone[blur, shrinkage] = alone
-            cut.views[blur, shrinkage] = replace(alone, price=0 if cut.is_level else self._price)
+            cut.alone[smoothing] = alone
+            cut.views[smoothing] = replace(alone, price=0 if cut.is_level else self._price)
 
 
 def binned(draft: Feature, values: Floats, masses: Floats) -> tuple[Feature, Ints]:

@@ -17,7 +17,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
 from plainbayes.compiling import kernel
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
-from plainbayes.tuned.table_estimate import ratio, shares_given
+from plainbayes.tuned.table_estimate import crossed_logs
 from plainbayes.tuning.columns import ColumnViews, CutFeature, Table
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, thinned
@@ -176,14 +176,13 @@ class Combinations(Proposer):
         features = left.features | right.features
         counts = self._columns.counts
         lines = counts.lines(cells, self._columns.rows.judged)
-        seen = counts.taught(cells, lines)
-        apart = counts.taught(left.cells, lines), counts.taught(right.cells, lines)
+        taught = [counts.taught(of_rows, lines) for of_rows in (cells, left.cells, right.cells)]
         names = dict.fromkeys(self._columns.features[i].column.name for i in sorted(features))
         subject = tuple((name, 1.0) for name in names)
-        views = []
-        for expected in (None, shares_given(*apart, counts.prior, _SHRINKAGE)):
-            table = np.log(ratio(seen, counts.prior, _SHRINKAGE, expected))
-            views.append(View(subject, lines.codes, table, stiffness=2, price=2))
+        views = [
+            View(subject, lines.codes, table, stiffness=2, price=2)
+            for table in crossed_logs(taught, counts.prior, _SHRINKAGE)
+        ]
         return Side(left.atoms + right.atoms, cells, left.size * right.size, features), views
 
     def _keep(self, by_side: dict[int, list[View]], weights: Weights) -> None:

@@ -16,7 +16,7 @@ from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.explaining import importance
 from plainbayes.explaining.description import describe_ranking
 from plainbayes.explaining.printing import as_text, joined, printable
-from plainbayes.explaining.telling_words import has_pieces
+from plainbayes.explaining.reasons import has_pieces
 from plainbayes.families.terms import quoted
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import log_posteriors

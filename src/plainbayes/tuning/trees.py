@@ -11,8 +11,8 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import inline, kernel, lean_kernel
-from plainbayes.tuned.forest import leaf_logs
-from plainbayes.tuned.table_design import Atom, Forest
+from plainbayes.tuned.table_design import ATOM, CHILD, HIGH, LOW, Atom, Forest
+from plainbayes.tuned.table_estimate import leaf_logs
 from plainbayes.tuning.columns import ColumnViews, CutFeature
 from plainbayes.tuning.combinations import level_atom
 from plainbayes.tuning.folds import TuningRows
@@ -139,7 +139,10 @@ def _grow(ground: _Ground, rows: Array, n_leaves: int, root: int, nodes: Ints, n
             rows[at], rows[middle] = rows[middle], row
             middle += _passes(ground.slots[row, atom], low, high)
         ground.asked[atom] += stop - first
-        nodes[node] = atom, low, high, n_nodes
+        nodes[node, ATOM] = atom
+        nodes[node, LOW] = low
+        nodes[node, HIGH] = high
+        nodes[node, CHILD] = n_nodes
         queue.append((n_nodes, first, middle))
         queue.append((n_nodes + 1, middle, stop))
         n_nodes += 2
