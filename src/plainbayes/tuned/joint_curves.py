@@ -21,11 +21,14 @@ from plainbayes.tallies.moments import OuterProducts
 from plainbayes.tuned.table_design import CellLayout, Feature
 from plainbayes.values.labels import Label, class_fingerprints, rows_by_code
 
-MOST_PARTS, MOST_COLUMNS, FARTHEST = 16, 64, 64.0
+MOST_PARTS = 16  # of a class
+MOST_COLUMNS = 64
+FARTHEST = 64.0  # of a standard score from 0
 FREEDOM = 10.0  # the degrees of freedom of each bell
 _STEP = 1 / 256
 _LEAST_VARIANCE = 1e-3
-_CELLS_IN_CACHE, _DRAWS = 1 << 16, 600
+_CELLS_IN_CACHE = 1 << 16
+_DRAWS = 600  # that stand in for the rows learned
 _NEAR = Within(-FARTHEST, FARTHEST + _STEP)
 
 
@@ -74,10 +77,8 @@ class JointCurves(InOrder):
 
         A gap is guessed from the others.
         """
-        codes, offsets = (
-            codes[self.features],
-            (self._starts[:-1] - first_bins[self.features])[:, None],
-        )
+        codes = codes[self.features]
+        offsets = (self._starts[:-1] - first_bins[self.features])[:, None]
         scores = on.let(on.pick(self._known_scores, codes, offsets))
         gaps = on.pick(np.isnan(self.scores), codes, offsets)
         if np.count_nonzero(gaps):
@@ -86,7 +87,8 @@ class JointCurves(InOrder):
 
     def placed(self, rows: Floats, labels: Ints, classes: Sequence[Label]) -> tuple[Floats, Ints]:
         """The (rows, 1 + features) values that are counted, and each row's part of its class."""
-        values, parts = on_grid(np.ascontiguousarray(rows.T)), np.zeros(len(labels), np.int64)
+        values = on_grid(np.ascontiguousarray(rows.T))
+        parts = np.zeros(len(labels), np.int64)
         fingerprints = class_fingerprints(classes)
         for label, some in rows_by_code(labels):
             if len(centres := self.centres[self.owners == fingerprints[label]]):
@@ -115,16 +117,19 @@ class Bells:
     """
 
     def __init__(self, labels: Ints, shares: Floats, means: Floats, covariances: Floats) -> None:
-        self.means, self.covariances = means, covariances
+        self.means = means
+        self.covariances = covariances
         n_bells, n_columns = means.shape
-        self._lower, precisions = np.linalg.cholesky(covariances), np.linalg.inv(covariances)
+        self._lower = np.linalg.cholesky(covariances)
+        precisions = np.linalg.inv(covariances)
         self._heights = np.log(shares) - np.log(self._lower.diagonal(0, 1, 2)).sum(axis=1)
         starts = np.searchsorted(labels, np.arange(labels[-1] + 2)).tolist()
         self.of_classes = [slice(*ends) for ends in pairwise(starts)]
         # 1 + distance² / FREEDOM is linear in the products of a row's values, two by two.
         forms = np.empty((n_bells, n_columns + 1, n_columns + 1))
         slopes = (precisions @ means[..., None])[..., 0]
-        forms[:, 0, 0], forms[:, 0, 1:] = FREEDOM + (slopes * means).sum(axis=1), -2 * slopes
+        forms[:, 0, 0] = FREEDOM + (slopes * means).sum(axis=1)
+        forms[:, 0, 1:] = -2 * slopes
         forms[:, 1:, 1:] = precisions * (2 - np.eye(n_columns))
         self._forms = forms[:, *np.triu_indices(n_columns + 1)] / FREEDOM
 
@@ -147,7 +152,8 @@ class Bells:
         roots, log_shares = decorrelating(correlations)
         gaps = self._gaps(on, roots / deviations[:, None], rows)
         scales = np.broadcast_to(log_shares + np.log(deviations), self.means.shape)[..., None]
-        logs, each = self._bell_logs(on, rows), []
+        logs = self._bell_logs(on, rows)
+        each = []
         for bells, whole in zip(self.of_classes, self._by_class(on, logs), strict=True):
             ours = logs[bells]
             squares = on.let(on.at_greatest(ours, gaps[bells]) ** 2)
@@ -161,9 +167,9 @@ class Bells:
         """(bells, columns, rows): each row less each mean, in that bell's whitened columns."""
         on.afford(self.means.size)
         whitened = on.dot(whitening, rows[1:])
-        return (whitened if whitening[1:].size else on.let(whitened)) - whitening @ self.means[
-            ..., None
-        ]
+        if len(whitening) == 1:  # every bell uses the same
+            whitened = on.let(whitened)
+        return whitened - whitening @ self.means[..., None]
 
     def _bell_logs(self, on: Arithmetic, rows: Array) -> Array:
         gaps = self._gaps(on, np.tril(np.linalg.inv(self._lower)), rows)
@@ -186,10 +192,12 @@ class Bells:
 
 def pair_products(rows: Floats) -> Floats:
     """Each line of (lines, rows) times itself and every later one."""
-    products, start = np.empty((len(rows) * (len(rows) + 1) // 2, rows.shape[1])), 0
+    products = np.empty((len(rows) * (len(rows) + 1) // 2, rows.shape[1]))
+    start = 0
     for j, line in enumerate(rows):
-        np.multiply(line, rows[j:], out=products[start : start + len(rows) - j])
-        start += len(rows) - j
+        stop = start + len(rows) - j
+        np.multiply(line, rows[j:], out=products[start:stop])
+        start = stop
     return products
 
 
@@ -204,20 +212,21 @@ def part_bells(sums: Floats) -> Bells:
     """A bell for each part. Its covariances borrow d rows from those within all the parts."""
     held = sums[..., 0, 0] > 0
     held[:, 0] |= ~held.any(axis=1)
-    labels, (weights, means, scatters) = np.nonzero(held)[0], _moments(sums[held])
+    labels = np.nonzero(held)[0]
+    weights, means, scatters = _moments(sums[held])
     d = means.shape[1]
     covariances = (scatters + d * _pooled(weights, scatters)) / (weights + d)[:, None, None]
     covariances = _positive(covariances + _LEAST_VARIANCE * np.eye(d))
     return Bells(labels, weights / np.bincount(labels, weights)[labels], means, covariances)
 
 
-def evidence(weighted: list[tuple[float, Bells]], rows: Floats) -> list[Floats]:
-    """For each set of bells, its (classes, rows) weighted log densities."""
-    found = [np.empty((len(bells.of_classes), rows.shape[1])) for _, bells in weighted]
+def log_densities(sets: list[Bells], rows: Floats) -> Floats:
+    """(sets, classes, rows), for several sets of bells, which share the rows' products."""
+    found = np.empty((len(sets), len(sets[0].of_classes), rows.shape[1]))
     for some in blocks(rows.shape[1], max(2 * _CELLS_IN_CACHE // len(rows) ** 2, 128)):
         products = pair_products(rows[:, some])
-        for (weight, bells), out in zip(weighted, found, strict=True):
-            np.multiply(bells.log_densities(products), weight, out=out[:, some])
+        for bells, out in zip(sets, found, strict=True):
+            out[:, some] = bells.log_densities(products)
     return found
 
 
@@ -227,13 +236,10 @@ def _typical_rows(sums: Floats) -> Floats:
     parts = np.searchsorted(weights.cumsum(), (np.arange(_DRAWS) + 0.5) / _DRAWS * weights.sum())
     noise = np.random.RandomState(0).standard_normal((_DRAWS, means.shape[1]))
     noise[1::2] = -noise[::2]
-    rows = np.ones((means.shape[1] + 1, _DRAWS))
-    lowers = np.linalg.cholesky(
-        _positive(scatters / weights[:, None, None] + 1e-6 * np.eye(len(noise.T)))
-    )
-    for part, some in rows_by_code(parts):
-        rows[1:, some] = means[part, :, None] + lowers[part] @ noise[some].T
-    return rows
+    covariances = scatters / weights[:, None, None] + 1e-6 * np.eye(len(noise.T))
+    lowers = np.linalg.cholesky(_positive(covariances))
+    draws = means[parts] + np.einsum("rij,rj->ri", lowers[parts], noise)
+    return np.vstack([np.ones(_DRAWS), draws.T])
 
 
 def _moments(sums: Floats) -> tuple[Floats, Floats, Floats]:
@@ -244,8 +250,8 @@ def _moments(sums: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _pooled(weights: Floats, scatters: Floats) -> Floats:
     """With few rows for the columns, the correlations are shrunk."""
-    pooled, d = scatters.sum(axis=0) / weights.sum(), scatters.shape[1]
-    added = _LEAST_VARIANCE + pooled.diagonal() * (d / weights.sum()) ** 2
+    pooled = scatters.sum(axis=0) / weights.sum()
+    added = _LEAST_VARIANCE + pooled.diagonal() * (len(pooled) / weights.sum()) ** 2
     return _positive(pooled + np.diag(added))
 
 
@@ -265,25 +271,30 @@ class Curves(Table):
 
     @one_blas_thread
     def __init__(self, curves: JointCurves, layout: CellLayout, sums: Floats) -> None:
-        self._curves, self._sums, self._first_bins = curves, sums, layout.first_bins
+        self._curves = curves
+        self._sums = sums
+        self._first_bins = layout.first_bins
         self._columns = [layout.features[at].column for at in curves.features]
         kinds = (curves.pooled_weight, pooled_bells), (curves.parts_weight, part_bells)
-        self._bells = [(weight, make(sums)) for weight, make in kinds if weight]
+        self._weights = {make(sums): weight for weight, make in kinds if weight}
 
     def formula(self, on: Arithmetic, block: Array) -> Array:
         rows = self._curves.standardised(block, self._first_bins, on)
-        return on.total([bells.formula(on, rows) * weight for weight, bells in self._bells])
+        return on.total(
+            [bells.formula(on, rows) * weight for bells, weight in self._weights.items()]
+        )
 
     @one_blas_thread
     def add(self, block: Ints, scores: Floats) -> None:
-        for logs in evidence(self._bells, self._curves.standardised(block, self._first_bins)):
-            scores += logs.T
+        rows = self._curves.standardised(block, self._first_bins)
+        for weight, logs in zip(
+            self._weights.values(), log_densities(list(self._weights), rows), strict=True
+        ):
+            scores += weight * logs.T
 
     def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
-        yield (
-            self._columns,
-            self._shares(on, self._curves.standardised(block, self._first_bins, on)),
-        )
+        rows = self._curves.standardised(block, self._first_bins, on)
+        yield self._columns, self._shares(on, rows)
 
     def summed(self, sums: Floats) -> None:
         """Add about what `by_column` sums to over the rows learned, to (columns, classes) sums."""
@@ -292,9 +303,10 @@ class Curves(Table):
 
     @one_blas_thread
     def _shares(self, on: Arithmetic, rows: Array) -> Array:
-        size = 8 * _CELLS_IN_CACHE // sum(bells.means.size for _, bells in self._bells)
+        size = 8 * _CELLS_IN_CACHE // sum(bells.means.size for bells in self._weights)
         runs = (rows[:, some] for some in blocks(rows.shape[1], max(size, 256)))
         each = [
-            on.total([b.by_column(on, run) * weight for weight, b in self._bells]) for run in runs
+            on.total([b.by_column(on, run) * weight for b, weight in self._weights.items()])
+            for run in runs
         ]
         return np.concatenate(each, axis=2)

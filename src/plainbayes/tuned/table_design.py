@@ -112,7 +112,8 @@ class Forest(InOrder):
 
     def check(self, n_atoms: int) -> None:
         """Raise ValueError unless every walk ends in a leaf, since it may come from a file."""
-        nodes, inner = self.nodes, np.flatnonzero(self.nodes[:, CHILD])
+        nodes = self.nodes
+        inner = np.flatnonzero(self.nodes[:, CHILD])
         children = nodes[inner, CHILD]
         require(len(nodes) == self.n_trees + 2 * len(inner), "forest")
         require(((nodes[:, ATOM] >= 0) & (nodes[:, ATOM] < n_atoms)).all(), "forest")
@@ -127,7 +128,8 @@ class Forest(InOrder):
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent. A root is its own."""
-        parents, inner = np.arange(len(self.nodes)), np.flatnonzero(self.nodes[:, CHILD])
+        parents = np.arange(len(self.nodes))
+        inner = np.flatnonzero(self.nodes[:, CHILD])
         parents[self.nodes[inner, CHILD]] = parents[self.nodes[inner, CHILD] + 1] = inner
         return parents
 
@@ -237,7 +239,8 @@ class CellLayout:
 
     def row_codes(self, values: Sequence[Any], names: Names, vocabulary: Vocabulary) -> Ints:
         """`codes` for one row of Python values, none a date. A level not in `vocabulary` is -1."""
-        codes, texts = [], []
+        codes = []
+        texts = []
         for feature, first in zip(self.binned, self.first_bins.tolist(), strict=False):
             name = names[feature.column]
             number = number_value(values[feature.column], name, 0)
@@ -254,8 +257,11 @@ class CellLayout:
 
     def slot_maps(self, vocabulary: Vocabulary) -> SlotMaps:
         """The slots of every bin, and of the levels in this vocabulary."""
-        maps, atoms, end = [np.full(vocabulary.size, -1)], [], vocabulary.size
-        fingerprints, groups = level_fingerprints(vocabulary.strings()), vocabulary.groups[:end]
+        maps = [np.full(vocabulary.size, -1)]
+        atoms = []
+        end = vocabulary.size
+        fingerprints = level_fingerprints(vocabulary.strings())
+        groups = vocabulary.groups[:end]
         for atom in self.atoms:
             if atom.feature < len(self.binned):
                 maps.append(bin_slots(atom, self.features[atom.feature]))
@@ -282,7 +288,8 @@ class CellLayout:
 @lean_kernel
 def _find_slots(codes: Ints, maps: SlotMaps, slots: Ints) -> None:
     for atom in range(len(slots)):
-        feature, offset = maps.atoms[atom, 0], maps.atoms[atom, 1]
+        feature = maps.atoms[atom, 0]
+        offset = maps.atoms[atom, 1]
         for row in range(codes.shape[1]):
             code = codes[feature, row]
             slots[atom, row] = maps.slots[np.uint64(offset + code)] if code >= 0 else -1
@@ -299,7 +306,8 @@ def _cross(
         for member in members[bounds[combination] : bounds[combination + 1]]:
             size = np.int32(atoms[member, 2])
             for row in range(len(out)):
-                cell, slot = out[row], slots[np.uint64(member), row]
+                cell = out[row]
+                slot = slots[np.uint64(member), row]
                 out[row] = cell * size + slot if cell | slot >= 0 else -1
         first = np.int32(first_cells[combination])
         for row in range(len(out)):

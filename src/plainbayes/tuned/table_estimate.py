@@ -40,26 +40,27 @@ class Cells:
     """A tuned table's counts, by the keys of its evidence. The level k is at `n_cells` + k."""
 
     def __init__(self, layout: CellLayout, tally: GridCounts) -> None:
-        self.layout, self._grid, self._levels = layout, tally.grid.cells, tally.levels.cells
-        self.totals = np.broadcast_to(
-            tally.grid.documents, (layout.n_codes, len(tally.grid.documents))
-        )
+        self.layout = layout
+        self._grid = tally.grid.cells
+        self._levels = tally.levels.cells
+        self._vocabulary = tally.levels.vocabulary
+        self.n_keys = layout.n_cells + self._vocabulary.size
+        self.totals = np.tile(tally.grid.documents, (layout.n_codes, 1))
         held = self._grid.live_keys()
         levels = keys_by_group(tally.levels, self._levels.live_keys())[: layout.n_levelled]
         # Each feature's keys, and then those of each combination's cells that are not empty.
         self.keys = [np.arange(*ends) for ends in pairwise(layout.first_bins)]
         self.keys += [layout.n_cells + ids for ids in levels]
         self.keys += np.split(held, np.searchsorted(held, layout.first_cells))[1:-1]
-        gaps = layout.missing_levels(tally.levels.vocabulary.find)
+        gaps = layout.missing_levels(self._vocabulary.find)
         gaps = np.where(self._levels.key_totals(gaps) > 0, layout.n_cells + gaps, -1)
         self.gaps = np.append(layout.first_bins[1:] - 1, gaps)  # each feature's key for them, or -1
-        self._vocabulary = tally.levels.vocabulary
-        self.n_keys = layout.n_cells + self._vocabulary.size
 
     @cached_property
     def slot_maps(self) -> SlotMaps:
         """The atoms' slots. A level that has been forgotten has none."""
-        maps, ids = self.layout.slot_maps(self._vocabulary), np.arange(self._vocabulary.size)
+        maps = self.layout.slot_maps(self._vocabulary)
+        ids = np.arange(self._vocabulary.size)
         maps.slots[ids[self._levels.key_totals(ids) == 0]] = -1
         return maps
 
@@ -72,7 +73,8 @@ class Cells:
         return self._by_key("key_totals", keys)
 
     def _by_key(self, method: str, keys: Ints, *shape: int) -> Floats:
-        found, is_level = np.empty((len(keys), *shape)), keys >= self.layout.n_cells
+        found = np.empty((len(keys), *shape))
+        is_level = keys >= self.layout.n_cells
         found[~is_level] = getattr(self._grid, method)(keys[~is_level])
         found[is_level] = getattr(self._levels, method)(keys[is_level] - self.layout.n_cells)
         return found
@@ -89,8 +91,11 @@ class TunedTable(Sliding):
         self, cells: Cells, combinations: Sequence[Combination], n_columns: int, unit: float
     ) -> None:
         """`unit` is the weight of one typical case."""
-        layout, keys = cells.layout, np.concatenate(cells.keys)
-        self.cells, self._features, self._n_columns = cells, layout.features, n_columns
+        layout = cells.layout
+        keys = np.concatenate(cells.keys)
+        self.cells = cells
+        self._features = layout.features
+        self._n_columns = n_columns
         self.prior = cells.totals[0] / max(cells.totals[0].sum(), 1e-300)
         members = [[at] for at in range(len(layout.features))]
         members += [[atom.feature for atom in combination.atoms] for combination in combinations]
@@ -104,8 +109,8 @@ class TunedTable(Sliding):
             is_gap = cells.keys[at] == gap
             logs[at][is_gap] *= trust_in_gaps(self._counts[at][is_gap].sum())
         for combination, first in zip(combinations, layout.first_cells, strict=False):
-            mixtures, counts = cells.keys[len(logs)] - first, self._counts[len(logs)]
-            logs.append(_combined(combination, mixtures, counts, self.prior))
+            mixtures = cells.keys[len(logs)] - first
+            logs.append(_combined(combination, mixtures, self._counts[len(logs)], self.prior))
         self.lookup = self._lookup(logs)
         self.views: list[Any] = []
 
@@ -173,7 +178,8 @@ class TunedTable(Sliding):
 
     def _lookup(self, logs: list[Floats]) -> Lookup:
         """From the evidence of the first few inputs' keys."""
-        gains, rows = Gains.full(np.vstack(logs)), np.zeros((self.cells.n_keys, 3), np.int32)
+        gains = Gains.full(np.vstack(logs))
+        rows = np.zeros((self.cells.n_keys, 3), np.int32)
         rows[np.concatenate(self.cells.keys[: len(logs)])] = gains.rows
         base = np.zeros((len(logs), len(self.prior)))
         return Lookup(gains._replace(rows=rows), base, True, self.owners.__getitem__)

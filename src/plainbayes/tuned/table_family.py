@@ -60,7 +60,8 @@ class TunedColumns(Family):
     forest: Forest | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        features, are_levels = self.features, [feature.part == LEVEL for feature in self.features]
+        features = self.features
+        are_levels = [feature.part == LEVEL for feature in self.features]
         require(are_levels == sorted(are_levels), "order of features")
         for feature in features:
             feature.check(len(self.kinds))
@@ -134,15 +135,18 @@ class TunedColumns(Family):
         require((tally.grid.cells.live_keys() < self.layout.n_cells).all(), "cells")
 
     def count(self, frame: Frame, labels: Labels, threads: int) -> GridCounts:
-        layout, n_classes = self.layout, len(labels.classes)
+        layout = self.layout
+        n_classes = len(labels.classes)
         layout.sources(frame)
 
         def count_block(rows: slice) -> GridCounts:
             tally = self.tally(len(frame.names), n_classes)
-            vocabulary, (classes, weights) = tally.levels.vocabulary, labels.at(rows)
+            vocabulary = tally.levels.vocabulary
+            classes, weights = labels.at(rows)
             codes = layout.codes(frame, rows, vocabulary)
             layout.combine(codes, layout.slot_maps(vocabulary))
-            levels, cells = codes[layout.levelled], np.delete(codes, layout.levelled, axis=0)
+            levels = codes[layout.levelled]
+            cells = np.delete(codes, layout.levelled, axis=0)
             tally.levels.count(sum_codes(levels, classes, weights, vocabulary.size, n_classes))
             tally.grid.count(sum_codes(cells, classes, weights, layout.n_cells, n_classes))
             tally.grid.documents += np.bincount(classes, weights * np.ones(len(classes)), n_classes)
@@ -178,7 +182,8 @@ class TunedColumns(Family):
 
     def blocks(self, frame: Frame, rows: slice, fitted: Fitted) -> Iterator[tuple[slice, Ints]]:
         asked = Vocabulary()  # of its own, to tell a missing value from one never seen
-        codes, levelled = self.layout.codes(frame, rows, asked), self.layout.levelled
+        codes = self.layout.codes(frame, rows, asked)
+        levelled = self.layout.levelled
         ids = fitted.tally.levels.vocabulary.find(asked.strings(), asked.groups[: asked.size])
         codes[levelled] = ids.take(codes[levelled])
         yield rows, self._completed(codes, fitted)
@@ -190,20 +195,24 @@ class TunedColumns(Family):
         return self._completed(codes, fitted)
 
     def inputs(self, fitted: Fitted) -> list[Input]:
-        layout, cells = self.layout, fitted.table.cells
+        layout = self.layout
+        cells = fitted.table.cells
         inputs: list[Input] = []
         for feature, keys, gap in zip(self.features, cells.keys, cells.gaps, strict=False):
-            name, keys = fitted.names[feature.column], keys[keys != gap]
+            name = fitted.names[feature.column]
+            keys = keys[keys != gap]
             if feature.part == LEVEL:
                 inputs.append(Level(name, keys, partial(self._texts, fitted), gap))
             else:
-                cuts, is_whole = np.array(feature.cuts), feature.is_whole
+                cuts = np.array(feature.cuts)
+                is_whole = feature.is_whole
                 inputs.append(Binned(name, keys, cuts, feature.part, gap, is_whole=is_whole))
         coarse = cache(lambda atom: self._slots(atom, inputs[atom.feature], fitted))
         for combination, ends in zip(self.combinations, pairwise(layout.first_cells), strict=True):
             inputs.append(Crossed(np.arange(*ends), [*map(coarse, combination.atoms)]))
         if forest := self.forest:
-            members, nodes = [*map(coarse, self.tested)], forest.nodes.tolist()
+            members = [*map(coarse, self.tested)]
+            nodes = forest.nodes.tolist()
             inputs += [Tree(layout.first_node, members, nodes, i) for i in range(forest.n_trees)]
         return inputs
 
@@ -211,8 +220,10 @@ class TunedColumns(Family):
         return fitted.table.summed()
 
     def association(self, fitted: Fitted, n_rows: float) -> Array:
-        cells, levels = fitted.table.cells, fitted.tally.levels
-        bins, ids = cells.keys[: len(self.layout.binned)], levels.cells.live_keys()
+        cells = fitted.table.cells
+        levels = fitted.tally.levels
+        bins = cells.keys[: len(self.layout.binned)]
+        ids = levels.cells.live_keys()
         told = [association.of_ordered(cells.dense(keys), n_rows) for keys in bins]
         told += association.of_levels(levels.cells, ids, levels.groups[ids], n_rows).tolist()
         columns = [feature.column for feature in self.features]
@@ -220,13 +231,15 @@ class TunedColumns(Family):
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
         """The factor of each level, of runs of bins, and of each combination's fullest cells."""
-        table, sheets = fitted.table, []
+        table = fitted.table
+        sheets = []
         # Of a feature that the joint curves or the trees read, its own view holds what they miss.
         shared = {*(self.curves.features if self.curves else ()), *(a.feature for a in self.tested)}
         for at, (read, keys) in enumerate(zip(self.inputs(fitted), table.cells.keys, strict=False)):
             logs = (table.by_itself if at in shared else table.lookup).evidence(keys, 0)
             if logs.any():
-                weights, caption = table.cells.key_totals(keys), "factors"
+                weights = table.cells.key_totals(keys)
+                caption = "factors"
                 if isinstance(read, Binned) and read.part != NUMBER:
                     caption += f" by {read.part}"
                 if at in shared:
@@ -245,7 +258,8 @@ class TunedColumns(Family):
         if self.forest:
             nodes = np.arange(self.layout.first_node, self.layout.n_cells)
             leaves = np.bincount(fitted.tally.grid.cells.entries(nodes)[1], None, len(table.prior))
-            caption, columns = f"{self.forest.n_trees} trees", self._columns_of(self.tested)
+            caption = f"{self.forest.n_trees} trees"
+            columns = self._columns_of(self.tested)
             add_size(columns, caption, "leaves that hold the class", leaves)
         return sheets
 
@@ -261,7 +275,8 @@ class TunedColumns(Family):
 
     def _slots(self, atom: Atom, read: Any, fitted: Fitted) -> Slots:
         """An atom of the feature that is read as `read`."""
-        maps, is_binned = fitted.table.cells.slot_maps, isinstance(read, Binned)
+        maps = fitted.table.cells.slot_maps
+        is_binned = isinstance(read, Binned)
         offset = maps.atoms[self.layout.atoms.index(atom), 1] if is_binned else -self.layout.n_cells
 
         def of_keys(keys: Ints) -> Ints:
@@ -287,7 +302,8 @@ class TunedColumns(Family):
     @cached_property
     def _owners(self) -> tuple[Ints, Ints]:
         """The column that each cell is about, and each group of levels: for naming it in errors."""
-        layout, columns = self.layout, np.array([feature.column for feature in self.features], int)
+        layout = self.layout
+        columns = np.array([feature.column for feature in self.features], int)
         firsts = [*range(len(layout.binned)), *(c.atoms[0].feature for c in self.combinations)]
         owners = columns[firsts].repeat(np.diff([*layout.first_bins, *layout.first_cells[1:]]))
         if forest := self.forest:

@@ -104,7 +104,8 @@ class WordWeights:
         wanted = (theirs >= 0) & (self.find(words) < 0)
         if not wanted.any():
             return self
-        ours, (text, lengths) = self.to_saved(), words.take(wanted).packed()
+        ours = self.to_saved()
+        text, lengths = words.take(wanted).packed()
         both = Strings.unpacked(np.append(ours.text, text), np.append(ours.lengths, lengths))
         values = np.vstack([ours.values, other.values[theirs[wanted]]])
         return type(self)(both, values, self.fingerprints)
@@ -234,7 +235,8 @@ class TunedText(Text):
         )
 
     def evidence_learned(self, fitted: Fitted) -> Floats:
-        cells, keys = fitted.tally.cells, fitted.tally.cells.live_keys()
+        cells = fitted.tally.cells
+        keys = fitted.tally.cells.live_keys()
         columns = self.columns_of(keys, fitted.tally.vocabulary)
         bounds = np.bincount(columns + 1, None, len(fitted.names) + 1).cumsum()
         keys = keys[np.argsort(columns, kind="stable")]
@@ -243,8 +245,10 @@ class TunedText(Text):
     def word_factors(
         self, fitted: Fitted, block: Amounts, keys: Ints, amounts: Floats
     ) -> list[Factor]:
-        tally, (damped, trusted) = fitted.tally, fitted.table.dampings(NUMBERS, block)
-        logs, bias = fitted.table.evidence(keys) * damped, fitted.table.biases * trusted
+        tally = fitted.tally
+        damped, trusted = fitted.table.dampings(NUMBERS, block)
+        logs = fitted.table.evidence(keys) * damped
+        bias = fitted.table.biases * trusted
         *headings, absent = self.headings(tally.vocabulary.texts(keys), fitted.names)
         factors = [
             Factor(*heading, log, overall=fraction(total, tally.documents.sum()), count=1)
@@ -274,7 +278,8 @@ class TunedText(Text):
         return [keys[some[worth[some, c] > 0]] for c, some in enumerate(best.T)]
 
     def sheets(self, fitted: Fitted, limit: int) -> list[Sheet]:
-        tally, by_class = fitted.tally, self.telling_words(fitted, limit)
+        tally = fitted.tally
+        by_class = self.telling_words(fitted, limit)
         in_turn = [keys[i] for i in range(limit) for keys in by_class if i < len(keys)]
         keys = np.array(list(dict.fromkeys(in_turn))[:limit], np.int32)
         logs = fitted.table.evidence(keys) * self.usual_damping(tally)
@@ -360,16 +365,20 @@ class TunedCounts(TunedText):
     def by_column(self, on: Arithmetic, block: Amounts, fitted: Fitted) -> Iterator[Share]:
         if on is not NUMBERS:
             raise ExportError("SQL has no contributions for a tuned model of a wide sparse matrix.")
-        table, (bounds, keys, _), n_columns = fitted.table, block.present, len(fitted.names)
+        table = fitted.table
+        bounds, keys, _ = block.present
+        n_columns = len(fitted.names)
         dampings, trusts = table.dampings(on, block)
         logs = np.tile(table.biases[:, None] * trusts / n_columns, (n_columns, 1, 1))
-        rows, keys = rows_of(bounds)[keys >= 0], keys[keys >= 0]
+        rows = rows_of(bounds)[keys >= 0]
+        keys = keys[keys >= 0]
         columns = self.columns_of(keys, fitted.tally.vocabulary)
         logs[columns, :, rows] += table.evidence(keys) * dampings[rows, None]
         yield slice(None), logs
 
     def association(self, fitted: Fitted, n_rows: float) -> Array:
-        tally, keys = fitted.tally, fitted.tally.cells.live_keys()
+        tally = fitted.tally
+        keys = fitted.tally.cells.live_keys()
         by_key = association.of_keys(tally.cells, keys, tally.documents, n_rows)
         return np.bincount(self.columns_of(keys, tally.vocabulary), by_key, len(fitted.names))
 

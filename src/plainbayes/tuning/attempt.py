@@ -118,7 +118,9 @@ class Attempt:
 
     def model(self, scale: float = 1.0, partial_rows: PartialRows | None = None) -> Model:
         """A model that holds no rows. The attempt's weights are multiplied by `scale` for good."""
-        sample, rows, parameters = self._sample, self._rows, self.weights.parameters
+        sample = self._sample
+        rows = self._rows
+        parameters = self.weights.parameters
         for parameter in parameters:
             parameter.weight *= scale
         groups = list(sample.untuned)
@@ -229,7 +231,8 @@ def _drafted_groups(rows: Examples, schema: Schema) -> tuple[list[Group], list[G
     Each text is tuned by itself, and all other columns together. But bins cut from a handful of
     rows, or from one class, would blind the model to what it learns later.
     """
-    texts, others = [], []
+    texts = []
+    others = []
     for family, names in schema.groups:
         if isinstance(family, TunedText):
             texts.append(Group(family, names))

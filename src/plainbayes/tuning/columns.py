@@ -187,7 +187,8 @@ class ColumnViews(Proposer):
         column = self.columns[draft.column]
         counts = self._counts_for(draft, values)
         if draft.part == LEVEL:
-            feature, cells = draft, values
+            feature = draft
+            cells = values
             n_cells = len(table.fingerprints[draft.column])
         else:
             feature, cells = binned(draft, values, self._masses)

@@ -164,7 +164,9 @@ def agreement(
     if counts is None:
         counts = np.ones(len(sets))
     shares = np.bincount(labels, counts) / counts.sum()
-    sets, labels, counts = sets[among], labels[among], counts[among]
+    sets = sets[among]
+    labels = labels[among]
+    counts = counts[among]
     cell = first_sightings(sets.astype(np.int64) << 32 | labels)[0]
     size = np.bincount(sets, counts)[sets]
     alike = np.bincount(cell, counts)[cell]
@@ -292,7 +294,8 @@ def _offer(neighbours: Ints, chances: Floats, other: int, chance: float) -> None
         while at and chances[at - 1] > chance:
             neighbours[at], chances[at] = neighbours[at - 1], chances[at - 1]
             at -= 1
-        neighbours[at], chances[at] = other, chance
+        neighbours[at] = other
+        chances[at] = chance
 
 
 @kernel
@@ -301,7 +304,8 @@ def _joined(pairs: Ints, n_rows: int) -> Ints:
     cases = np.arange(n_rows)
     sizes = np.ones(n_rows)
     for left, right in pairs:
-        one, other = _root(cases, left), _root(cases, right)
+        one = _root(cases, left)
+        other = _root(cases, right)
         if one != other and sizes[one] + sizes[other] <= _MOST_NEAR_COPIES:
             cases[other] = one
             sizes[one] += sizes[other]

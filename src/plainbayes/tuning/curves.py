@@ -12,7 +12,7 @@ from plainbayes.tuned.joint_curves import (
     MOST_COLUMNS,
     MOST_PARTS,
     JointCurves,
-    evidence,
+    log_densities,
     nearest,
     on_grid,
     part_bells,
@@ -65,8 +65,8 @@ class Curves(Proposer):
             test = folds.test(fold)[rows.judged]
             tally = curves.tally(rows.n_classes)
             tally.count(values[train], rows.labels[train], parts[train], rows.weights[train])
-            bells = [(1.0, pooled_bells(tally.sums)), (1.0, part_bells(tally.sums))]
-            logs = np.array(evidence(bells, standard.take(rows.judged[test], axis=1)))
+            bells = [pooled_bells(tally.sums), part_bells(tally.sums)]
+            logs = log_densities(bells, standard.take(rows.judged[test], axis=1))
             tables[:, test] = (logs - logs.max(axis=1, keepdims=True)).swapaxes(1, 2)
         subject = tuple((cut.column.name, 1 / len(numbers)) for cut in numbers)
         self._views = [dense_view(subject, table, price=1) for table in tables]

@@ -120,7 +120,8 @@ class HeldOut(NamedTuple):
         noise = max(noise, float(np.sqrt(smoothed * (1 - smoothed) / (self.n_cases + 4))))
         # One guess for all rows, since each fold's prior leans away from that fold.
         log_guess = np.log(self.weights @ np.exp(self.log_priors))
-        losses, constant = self.losses(scale), -log_guess[self.labels]
+        losses = self.losses(scale)
+        constant = -log_guess[self.labels]
         log_loss, log_loss_error = self.mean(losses)
         gain, luck = self.mean(constant - losses)
         labels = _labels(list(range(len(log_guess))), self.labels, self.weights)
@@ -156,7 +157,8 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
     done = np.zeros(len(rows.labels), bool)
     spreads = np.zeros(len(sample.schema.names))
     for turn, fold in enumerate(reversed(range(folds.n_folds)), 1):
-        train, test = folds.train(fold), folds.test(fold)
+        train = folds.train(fold)
+        test = folds.test(fold)
         others = rows.only(train)
         attempt = Attempt(sample, others)
         model = attempt.model()
@@ -199,7 +201,8 @@ def telling_gaps(traits: list[Trait], rows: TuningRows) -> Iterator[Hashable]:
             continue
         for chosen in (is_gap, ~is_gap):
             by_class = np.bincount(rows.labels, rows.weights * chosen)
-            weight, share = by_class.max(), rows.prior[by_class.argmax()]
+            weight = by_class.max()
+            share = rows.prior[by_class.argmax()]
             # They are all of one class, a good part of it, and too many to be luck.
             is_most = weight >= max(0.99 * by_class.sum(), 0.3 * share * rows.n_cases)
             if is_most and weight * np.log(share) < -15:
@@ -208,7 +211,8 @@ def telling_gaps(traits: list[Trait], rows: TuningRows) -> Iterator[Hashable]:
 
 def group_column(traits: list[Trait], rows: TuningRows) -> Hashable | None:
     """The column, if any, with many values, whose rows share their label as one customer's do."""
-    best, most = None, _LEAST_AGREEMENT
+    best = None
+    most = _LEAST_AGREEMENT
     for values, name, is_date in traits:
         if name is None or is_date:
             continue
@@ -224,7 +228,8 @@ def group_column(traits: list[Trait], rows: TuningRows) -> Hashable | None:
             by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum() + 1e-9
             excess -= max(1 - np.mean(np.diff(labels) != 0) / by_chance, 0)
         if excess > most:
-            best, most = name, excess
+            best = name
+            most = excess
     return best
 
 

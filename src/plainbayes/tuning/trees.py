@@ -136,7 +136,8 @@ def _grow(ground: _Ground, rows: Array, n_leaves: int, root: int, nodes: Ints, n
         middle = first
         for at in range(first, stop):
             row = rows[at]
-            rows[at], rows[middle] = rows[middle], row
+            rows[at] = rows[middle]
+            rows[middle] = row
             middle += _passes(ground.slots[row, atom], low, high)
         ground.asked[atom] += stop - first
         nodes[node, ATOM] = atom
@@ -188,7 +189,8 @@ def _best_test(ground: _Ground, rows: Array) -> tuple[int, int, int]:
         purity = squares_inside / inside + squares_outside / (total - inside)
         if purity > best_purity and min(inside, total - inside) > 1e-9 * total:
             if 2 * inside > total and high < last_bin:  # missing values go with the larger side
-                low, high = high + 1, last_bin
+                low = high + 1
+                high = last_bin
             best_purity = purity
             best = atom, low, high
     return best
