@@ -83,7 +83,7 @@ class Family(ABC):
             REGISTRY[cls.identifier] = cls
 
     def adapted(self, column: Callable[[], Column]) -> Self:
-        """With any option that depends on the data settled, at the first fit."""
+        """The family with any option that depends on the data settled, at the first fit."""
         return self
 
     def check(self, smoothing: Smoothing) -> None:  # noqa: B027
@@ -127,18 +127,18 @@ class Family(ABC):
         return {}
 
     def weight_with_values(self, tally: Any, column: int) -> float:
-        """Of the counted rows in which a column was not missing; 0 if the tally cannot tell."""
+        """The weight of the rows in which a column was not missing; 0 if the tally cannot tell."""
         return 0.0
 
     def check_saved(self, tally: Any) -> None:  # noqa: B027
         """Raise ValueError if a tally from a file holds what this family never counts."""
 
     def after_forgetting(self, tally: Any, changed: Changed) -> Self:
-        """Without anything that its options hold about keys whose counts have reached zero."""
+        """The family without what its options hold about keys whose counts have reached zero."""
         return self
 
     def united(self, other: Self, their_tally: Any) -> Self:
-        """With what an equal family still holds about the keys of a tally that is merged in."""
+        """The family with what an equal one holds about the keys of a tally that is merged in."""
         return self
 
     @abstractmethod

@@ -121,5 +121,5 @@ def column_sheets(names: Names, caption: str, rows: dict[str, Floats]) -> list[S
 
 
 def and_more(rows: SheetRows, total: int) -> SheetRows:
-    """With a last row that says how many were left out."""
+    """The rows, and a last one that says how many were left out."""
     return rows if total <= len(rows) else [*rows, (f"… {total - len(rows):,} more", [])]

@@ -121,7 +121,7 @@ class Text(Family):
         return frame.memo["row sizes"]
 
     def row_bytes(self, frame: Frame) -> float:
-        """Their mean. Each length of n-gram makes as many tokens as four times the text does."""
+        """The bytes in a usual row. Each length of piece makes as many tokens as 4 times those."""
         lengths = self.chars[1] - self.chars[0] + 1 if self.chars else 0
         return float(self.row_sizes(frame).mean()) * (1 + 4 * lengths)
 

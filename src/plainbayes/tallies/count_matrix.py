@@ -261,16 +261,17 @@ def entries_of(sums: Floats) -> Entries:
 @lean_kernel
 def _sum_codes(codes: Ints, labels: Ints, weights: Floats, sums: Floats) -> None:
     """Count (columns, rows) keys into `sums[key + 1, label]`; row 0 takes the missing."""
-    for column in codes:
-        for row, key in enumerate(column):
-            sums[np.uint64(key + 1), np.uint64(labels[row])] += value_for(weights, row)
+    for column in range(len(codes)):
+        for row in range(len(labels)):
+            key, label = np.uint64(codes[column, row] + 1), np.uint64(labels[row])
+            sums[key, label] += value_for(weights, row)
 
 
 @lean_kernel
 def sum_tile(tile: Floats, labels: Ints, weights: Floats, sums: Floats) -> None:
     """Add each row of a tile to its class's row of `sums`."""
-    for row, label in enumerate(labels):
-        weight = value_for(weights, row)
+    for row in range(len(tile)):
+        label, weight = np.uint64(labels[row]), value_for(weights, row)
         for column in range(tile.shape[1]):
             sums[label, column] += weight * tile[row, column]
 
