@@ -13,7 +13,6 @@ from plainbayes.families import association
 from plainbayes.families.categorical import (
     LevelFamily,
     keys_by_group,
-    number_codes,
     require_integers,
 )
 from plainbayes.families.family import Earlier, Fitted, Smoothing, checked_number
@@ -27,7 +26,7 @@ from plainbayes.values.column import Column
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import rows_by_code
 from plainbayes.values.numbers import LARGEST, Bins, refuse_huge
-from plainbayes.values.strings import Vocabulary
+from plainbayes.values.strings import Strings, Vocabulary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it
 # out, so shards agree on it, and it is as fine around 0.001 as around a million.
@@ -88,13 +87,14 @@ class Kernel(LevelFamily):
         require_integers(tally, -n_cells, n_cells)
 
     def codes(self, frame: Frame, rows: slice, vocabulary: Vocabulary, add: bool) -> Ints:
-        def cells(tile: Floats, first_row: int) -> Floats:
-            refuse_huge(tile, frame.names, first_row)
-            bits = (tile - (self.origin or 0.0) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
-            return np.where(np.isnan(tile), np.nan, (bits + _HALF_A_CELL) >> _DROPPED_BITS)
-
-        each = [cells(tile, run.start) for run, tile in frame.numbers.tiles(rows)]
-        return number_codes(np.vstack(each), vocabulary, add)
+        codes, groups = [], np.arange(len(frame.names), dtype=np.int32)
+        for run, tile in frame.numbers.tiles(rows):
+            refuse_huge(tile, frame.names, run.start)
+            offsets = tile.T.ravel() - (self.origin or 0.0) + 0.0  # adding 0 turns -0 into 0
+            cells = (offsets.view(np.int64) + _HALF_A_CELL) >> _DROPPED_BITS
+            levels = Strings.from_integers(cells, np.isnan(offsets))
+            codes.append(vocabulary.add(levels, groups.repeat(len(tile))).reshape(len(groups), -1))
+        return np.hstack(codes)
 
     def table(
         self, tally: LevelCounts, smoothing: Smoothing, earlier: Earlier | None = None

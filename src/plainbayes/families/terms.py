@@ -50,9 +50,6 @@ class Factor:
     count: float | None = None  # how often a word occurs; None if the factor is not a word's
 
 
-Term = Factor  # until calculation.py has followed
-
-
 class Sheet(NamedTuple):
     """A small table of what was learned from some columns."""
 
