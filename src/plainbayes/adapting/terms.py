@@ -41,7 +41,7 @@ class Corrected(Term):
     def __init__(self, counted: Term, corrections: Corrections) -> None:
         super().__init__(counted.part, counted.family, counted.fitted)
         self.table, self._corrections = _Corrections(corrections), corrections
-        self._group = corrections.reader.groups[self.part]
+        self._group = corrections.groups[self.part]
         # It sees through disguises as the counts do, but for the words that it holds itself.
         lexicon = self._group.text and self._group.text.lexicon(self.fitted)
         self._lexicon = lexicon.sparing(self._holds) if lexicon else None

@@ -37,7 +37,7 @@ from plainbayes.words.tokenizer import (
     EMOJI,
     INVISIBLE,
     LETTER,
-    MARK,
+    COMBINING,
     PUNCTUATION,
     SPACE,
     UNSPACED,
@@ -127,8 +127,8 @@ def _units(
     if unmasker:
         text = query.let(unmasker.with_signs_read(text), "text")
     of_kinds = partial(_of_kinds, engine)
-    accents = of_kinds(MARK) + "*"
-    word = f"{of_kinds(LETTER)}{of_kinds(LETTER, MARK)}*"
+    accents = of_kinds(COMBINING) + "*"
+    word = f"{of_kinds(LETTER)}{of_kinds(LETTER, COMBINING)}*"
     character = of_kinds(UNSPACED) + accents
     single = of_kinds(EMOJI, PUNCTUATION) if cut.punctuation else of_kinds(EMOJI)
     stretches = query.where(

@@ -94,8 +94,9 @@ class Arithmetic:
 
     def count(self, is_counted: Array, bags: Any) -> Array:
         """How many of each row's keys are marked in `is_counted`."""
-        counts = np.empty(len(bags.bounds) - 1)
-        _count(bags.bounds, bags.keys, is_counted, counts)
+        counts = np.zeros(len(bags.bounds) - 1)
+        if len(is_counted):
+            _count(bags.bounds, bags.keys, is_counted, counts)
         return counts
 
     def spread(self, bags: Any, n_keys: int) -> Array:
@@ -125,7 +126,7 @@ def _count(bounds: Ints, keys: Ints, is_counted: Array, counts: Floats) -> None:
     for row in range(len(counts)):
         count = 0
         for key in keys[bounds[row] : bounds[row + 1]]:
-            count += key >= 0 and is_counted[np.uint64(key)]
+            count += (key >= 0) & is_counted[np.uint64(max(key, 0))]  # a branch would be mispredicted
         counts[row] = count
 
 
@@ -139,9 +140,8 @@ class Table:
     """
 
     zeros: Self | None = None
-    learned: Floats | None = (
-        None  # `Family.evidence_learned`, kept here since each change makes a new table
-    )
+    # What `Family.evidence_learned` gave. It is kept here since each change makes a new table.
+    learned: Floats | None = None
 
     def formula(self, on: Arithmetic, block: Any) -> Array:
         """The (classes, rows) evidence."""
