@@ -34,10 +34,10 @@ from plainbayes.words.disguises import (
     readings,
 )
 from plainbayes.words.tokenizer import (
+    COMBINING,
     EMOJI,
     INVISIBLE,
     LETTER,
-    COMBINING,
     PUNCTUATION,
     SPACE,
     UNSPACED,
