@@ -17,7 +17,7 @@ from plainbayes.families import named_families
 from plainbayes.families.categorical import Categorical
 from plainbayes.families.gaussian import Gaussian
 from plainbayes.families.transform import Transform
-from plainbayes.report.profiles import Classes, ranked
+from plainbayes.report.profiles import Ranking
 
 every_family = pytest.mark.parametrize("name", sorted(named_families()))
 
@@ -59,7 +59,7 @@ def test_the_logit_worked_by_hand():
     )
     # The logits have means -1 and 1 and variance 1, so the log odds are twice the logit.
     assert model.predict_proba_one({"x": 0.75})["b"] == pytest.approx(9 / 10)
-    curve = ranked(model.model_, Classes(model.model_)).entries[0].profiles[0].view()
+    curve = Ranking(model.model_).entries[0].profiles[0].view()
     assert_allclose(
         curve.log_factors[:, 1], 2 * np.log(curve.values / (1 - curve.values)), atol=1e-9
     )
