@@ -69,7 +69,7 @@ class GroupKeys:
         self.sizes = amount * np.sqrt([_KEYS_A_VALUE.get(kind, 0) for kind in kinds])
 
     def of_rows(self, frame: Frame, rows: slice, lexicon: Lexicon | None = None) -> list[Keys]:
-        """From the group's columns. With a lexicon, disguised words are read as known ones."""
+        """The keys of some rows. With a lexicon, disguised words are read as known ones."""
         if self.text:
             return [self.words(self.text.tokens_in(frame, rows, lexicon)[0])]
         found = []
@@ -86,7 +86,7 @@ class GroupKeys:
         ]
 
     def of_row(self, values: Sequence[Any], lexicon: Lexicon | None = None) -> list[Keys]:
-        """`of_rows`, from the values in one row."""
+        """The keys of one row, from the group's values in it."""
         found, names = [], self.names
         if self.text:
             return [self.words(self.text.row_tokens(names, values, lexicon)[0])]
@@ -102,11 +102,11 @@ class GroupKeys:
         return found
 
     def of_levels(self, texts: Strings, positions: list[int]) -> Keys:
-        """From the texts of these columns, row after row."""
+        """The keys of these columns' levels, which come row after row."""
         return self._keys("level", texts, self.columns[positions], len(positions))
 
     def of_numbers(self, numbers: Floats, positions: list[int]) -> Keys:
-        """From the (rows, columns) numbers of these columns."""
+        """The keys of these columns' (rows, columns) numbers."""
         n_cells = numbers.size * len(_DROPPED_BITS)
         data, spans = np.zeros(_CELL_BYTES * n_cells + 16, np.uint8), np.empty((n_cells, 2), int)
         owners = np.empty(n_cells, np.int32)
@@ -114,7 +114,7 @@ class GroupKeys:
         return self._keys("number", Strings(frozen(data), spans), owners, len(positions))
 
     def of_dates(self, parts: Floats, position: int) -> Keys:
-        """From one column's `date_parts`.
+        """The keys of one column's `date_parts`.
 
         The month is left out: it would mislead about the later ones, which were never seen.
         """
@@ -159,7 +159,7 @@ class Lesson:
         return Strings.unpacked(self.text, self.lengths)
 
     def for_classes(self, positions: Ints, n_classes: int) -> Self:
-        """For other classes, among which `positions` places each of its own, or gives -1."""
+        """The lesson for other classes. `positions` places each present one there, or is -1."""
 
         def moved(array: Floats, first: int) -> Floats:
             result = np.zeros((len(array), first + n_classes))
@@ -180,7 +180,7 @@ class Corrections:
     def __init__(
         self, groups: Sequence[tuple[Family, Names]], names: Names, n_classes: int, n_fitted: float
     ) -> None:
-        """For a model with these groups of columns, that holds `n_fitted` typical rows so far."""
+        """Start with none, for a model of these columns that holds `n_fitted` typical rows."""
         position = {name: j for j, name in enumerate(names)}
         n_values = sum(len(some) for family, some in groups if not isinstance(family, Text))
         self.groups = [

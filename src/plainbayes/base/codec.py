@@ -96,7 +96,7 @@ def require(condition: object, what: str) -> None:
 
 
 def encode(value: Any, hint: Any = Any) -> Any:
-    """As dicts, lists, scalars and arrays. The arrays are not copied."""
+    """The value as dicts, lists, scalars and arrays. The arrays are not copied."""
     if type(value) in _SCALARS:
         return value
     if hasattr(value, "to_saved"):

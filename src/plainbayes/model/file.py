@@ -415,7 +415,10 @@ _REASONS_OF_FORMAT_1 = {
 
 
 def _from_format_1(saved: Content) -> Content:
-    """Format 1 knew how values were written only if they came from files, and kept it in a note."""
+    """Content of format 1, as format 2 has it.
+
+    Format 1 knew how values were written only if they came from files, and kept it in a note.
+    """
     notes = dict(saved["notes"])
     files = notes.get("files", {})
     families: dict[str, str] = {}

@@ -22,7 +22,7 @@ from plainbayes.families.terms import fraction
 from plainbayes.model.history import History
 from plainbayes.model.schema import Schema, extended, extended_for_row
 from plainbayes.model.tallies import CountedRows, RowValues, Step, Tallies, counted
-from plainbayes.tables.partial_rows import PartialRows
+from plainbayes.tables.table import PartialRows
 from plainbayes.tallies.tally import difference
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import (
@@ -65,7 +65,7 @@ def _factors(
 
 @dataclass(frozen=True)
 class Settings:
-    """See `NaiveBayes` for the meaning of each. `checked` makes them from the user's values."""
+    """The choices that enter after counting. `NaiveBayes` explains each."""
 
     alpha: float = 1.0
     prior_alpha: float = 0.0
@@ -77,7 +77,7 @@ class Settings:
     def checked(
         cls, alpha: Any, prior_alpha: Any, priors: Any, ddof: Any, tuning: Any = None
     ) -> "Settings":
-        """Raises SettingError for a value out of range."""
+        """Settings from the user's values. Raises SettingError for one that is out of range."""
         return cls(
             checked_number("alpha", alpha),
             checked_number("prior_alpha", prior_alpha),
@@ -87,7 +87,7 @@ class Settings:
         )
 
     def with_priors(self, priors: Any) -> "Settings":
-        """The same, but for the user's `priors`."""
+        """These settings with the user's `priors`, checked."""
         return replace(self, priors=_checked_priors(priors))
 
     def check_priors(self, classes: Sequence[Label]) -> None:
@@ -96,7 +96,7 @@ class Settings:
             self.shares(classes, np.ones(len(classes)))
 
     def summary(self) -> str:
-        """In a few words."""
+        """The settings in a few words."""
         if self.tuning:
             return "tuned. Each number below multiplies a class's odds."
         return f"alpha={self.alpha:g}, prior_alpha={self.prior_alpha:g}, ddof={self.ddof:g}"

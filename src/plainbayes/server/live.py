@@ -212,7 +212,7 @@ class LiveModel:
             self._stands_at(source, end, status)
 
     def _replay_new_lines(self, source: BinaryIO, status: os.stat_result) -> int | None:
-        """Returns the journal's new end, or None if this is not the file that we know."""
+        """Take in others' lines. Returns the journal's end; None if this is another file."""
         if not self._tail or self._stamp is None or status.st_ino != self._stamp[0]:
             return None
         if status.st_size == self._end and _stamp_of(status) != self._stamp:
