@@ -187,7 +187,6 @@ class Corrections:
             GroupKeys(family, some, [position[name] for name in some], (n_values or 1) ** -0.5)
             for family, some in groups
         ]
-        self.reader = self  # going
         self._are_words = np.zeros(len(names), bool)  # by column
         self._are_words[[group.columns[0] for group in self.groups if group.text]] = True
         self.n_classes = n_classes
