@@ -40,7 +40,8 @@ class Corrected(Term):
 
     def __init__(self, counted: Term, corrections: Corrections) -> None:
         super().__init__(counted.part, counted.family, counted.fitted)
-        self.table, self._corrections = _Corrections(corrections), corrections
+        self.table = _Corrections(corrections)
+        self._corrections = corrections
         self._group = corrections.groups[self.part]
         # It sees through disguises as the counts do, but for the words that it holds itself.
         lexicon = self._group.text and self._group.text.lexicon(self.fitted)
@@ -68,11 +69,13 @@ class Corrected(Term):
 
     def mean(self, n_rows: float) -> Floats:
         """A text's is taken to be 0."""
-        corrections, ids = self._corrections, self._corrections.live_keys()
+        corrections = self._corrections
+        ids = self._corrections.live_keys()
         means = np.zeros((len(self.names), corrections.n_classes))
         if not self._group.text:
             ids = ids[np.isin(corrections.vocabulary.groups[ids], self._group.columns)]
-            columns, weights = self._columns_of(ids), corrections.sums[ids, ROWS]
+            columns = self._columns_of(ids)
+            weights = corrections.sums[ids, ROWS]
             # A few corrected rows cannot stand for all those that were learned before them.
             seen = np.bincount(columns, weights)[columns]
             shares = weights / (seen + np.clip(n_rows - seen, 0, _EARLIER_ROWS))
@@ -100,7 +103,9 @@ class Corrected(Term):
 
     def sheets(self, limit: int) -> Iterator[Sheet]:
         """The words or levels that were moved most, by size and frequency."""
-        corrections, group, caption = self._corrections, self._group, "the largest corrections"
+        corrections = self._corrections
+        group = self._group
+        caption = "the largest corrections"
         if group.text:
             caption += f", in a document of {_USUAL_TOKENS} tokens"
         for j in [0] if group.text and len(self.names) == 1 else group.levels[:_MOST_SHEETS]:
@@ -117,7 +122,8 @@ class Corrected(Term):
 
     def tabulated(self, schema: Any, known: Any) -> Iterator[Term]:
         """For SQL: ordinary tables, with the evidence of every case that can be told apart."""
-        corrections, group = self._corrections, self._group
+        corrections = self._corrections
+        group = self._group
         for j, name in enumerate(self.names[:1] if group.text else self.names):
             ids = corrections.live_keys(group.columns[j])
             if not len(ids):
@@ -126,11 +132,11 @@ class Corrected(Term):
                 yield self._tabulated_words(ids)
             elif j in group.levels:
                 counted = known.levels[name].texts() if name in known.levels else ()
-                levels = np.array(sorted({*self.words(ids).to_list(), *counted}), object)
+                levels = sorted({*self.words(ids).to_list(), *counted})
                 read = Strings.of(
                     [schema.readers[name].value(text, name, known) for text in levels]
                 )
-                level = Level(name, np.arange(len(levels)), partial(_texts, levels))
+                level = Level(name, np.arange(len(levels)), partial(_texts, Strings.of(levels)))
                 yield self._tabulated(j, level, group.of_levels(read, [j]))
             elif j in group.numbers:
                 cuts = cell_borders(self.words(ids))
@@ -152,16 +158,18 @@ class Corrected(Term):
         )
 
     def _tabulated_words(self, ids: Ints) -> Term:
-        [read], keys = self.family.inputs(self.fitted), np.arange(len(ids))
+        [read] = self.family.inputs(self.fitted)
+        keys = np.arange(len(ids))
         if isinstance(read, Counted):
             by_column = np.full(len(self.names), -1)
             by_column[self._columns_of(ids)] = keys
             read = read._replace(columns=self.names, keys=by_column)
         else:
             counted = read.texts(read.keys) if self._lexicon else ()
-            texts = partial(_texts, np.array(self.words(ids).to_list(), object))
-            read = read._replace(keys=keys, texts=texts, once=True, undisguised=counted)
-            read = read._replace(lexicon=self._lexicon)
+            texts = partial(_texts, self.words(ids))
+            read = read._replace(
+                keys=keys, texts=texts, once=True, undisguised=counted, lexicon=self._lexicon
+            )
         logs = self._corrections.evidence(ids, np.ones(len(ids)))
         return _Tabulated(
             self, read._replace(is_normed=True), Linear(Gains.full(logs), 0 * logs[0])
@@ -169,7 +177,8 @@ class Corrected(Term):
 
     def _columns_of(self, ids: Ints) -> Ints:
         """The position, among the term's columns, of the one that each key comes from."""
-        vocabulary, columns = self._corrections.vocabulary, self._group.columns
+        vocabulary = self._corrections.vocabulary
+        columns = self._group.columns
         if self._group.text:
             return self.family.columns_of(ids, vocabulary)
         order = np.argsort(columns)
@@ -194,5 +203,5 @@ class _Tabulated(Term):
         return self.table.by_column(on, block)
 
 
-def _texts(texts: Array, keys: Ints) -> list[str]:
-    return texts[keys].tolist()
+def _texts(texts: Strings, keys: Ints) -> list[str]:
+    return texts.take(keys).to_list()

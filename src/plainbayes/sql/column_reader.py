@@ -33,7 +33,8 @@ class ColumnReader(LevelReader):
         self, column: Hashable, allowed: Allowed = ANY_NUMBER, transform: Transform | None = None
     ) -> Sql:
         """A double, or NULL."""
-        query, kind = self.query, self.schema.kind(column)
+        query = self.query
+        kind = self.schema.kind(column)
         x = query.let(self._hours(column) if kind == CLOCK else self._double(column), "number")
         marks = filter(np.isfinite, self.notation.numeric_marks(kind))
         checks: list[tuple[Sql, Value]] = [(x.equals(mark), None) for mark in marks]
@@ -62,7 +63,8 @@ class ColumnReader(LevelReader):
 
     def document(self, column: Hashable) -> Sql:
         """As the table has it; NULL if it is blank or a mark for a missing value."""
-        query, source = self.query, self.query.column(column)
+        query = self.query
+        source = self.query.column(column)
         if self.schema.kind(column) == VERBATIM:
             return source
         is_gap = query.is_among(query.trimmed(source), {"", *self.notation.missing})
@@ -70,7 +72,9 @@ class ColumnReader(LevelReader):
 
     def _double(self, column: Hashable) -> Sql:
         """A number, or plain digits with the model's decimal mark and unit. The rest is refused."""
-        query, kind, source = self.query, self.schema.kind(column), self.query.column(column)
+        query = self.query
+        kind = self.schema.kind(column)
+        source = self.query.column(column)
         text = bare = query.trimmed(source)
         example = "1234.5"
         if kind.unit:
@@ -90,7 +94,8 @@ class ColumnReader(LevelReader):
 
     def _hours(self, column: Hashable) -> Sql:
         """A time of day such as 14:05, 2:05:33 PM or a TIME. Any other form is refused."""
-        query, source = self.query, self.query.column(column)
+        query = self.query
+        source = self.query.column(column)
         text = query.let(query.trimmed(source), "time")
         padded = self.sql("LOWER(CASE WHEN x LIKE '_:%' THEN '0' || x ELSE x END)", text)
         x = query.let(padded, "time")

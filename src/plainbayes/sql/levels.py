@@ -50,8 +50,11 @@ class LevelReader:
     """A value is looked up as it is, then tidied, and then by its `level_key`."""
 
     def __init__(self, query: Query, model: Model) -> None:
-        self.query, self.engine, self.sql = query, query.engine, query.sql
-        self.schema, self.notation = model.schema, model.schema.notation
+        self.query = query
+        self.engine = query.engine
+        self.sql = query.sql
+        self.schema = model.schema
+        self.notation = model.schema.notation
         # Corrections may have levels that the tallies lack so far, and nothing is near those.
         self._matched = {
             column: set(known.texts())
@@ -61,7 +64,8 @@ class LevelReader:
 
     def level(self, column: Hashable, levels: list[str]) -> Sql:
         """A position in `levels`; `len(levels)` if it is unseen, and one more if it is missing."""
-        query, codes = self.query, dict(zip(levels, count()))
+        query = self.query
+        codes = dict(zip(levels, count()))
         text = query.let(self._as_level(query.column(column), levels), "level")
         exact = query.where(query.is_null(text), len(levels) + 1, self.engine.code_of(text, codes))
         if not self.engine.fence:  # every row takes every step, which is quick for a NULL
@@ -72,7 +76,8 @@ class LevelReader:
 
     def _as_level(self, x: Sql, levels: list[str]) -> Sql:
         """A value of any type as `level_text` has it; NULL for NaN."""
-        engine, text = self.engine, self.engine.as_text(x)
+        engine = self.engine
+        text = self.engine.as_text(x)
         false, true = _booleans(levels)
         floats = _floats([*levels, *self.notation.missing])
         if isinstance(engine, SQLite):
@@ -109,7 +114,8 @@ class LevelReader:
             " WHEN {moment} THEN CASE WHEN clock LIKE '%.%' THEN RPAD(clock, 26, '0')"
             " ELSE REPLACE(clock, ' 00:00:00', '') END ELSE text END"
         )
-        number, iso = engine.number(x, written=None), engine.date_text(x)
+        number = engine.number(x, written=None)
+        iso = engine.date_text(x)
         huge = [pair for pair in floats.items() if abs(pair[0]) >= 9e18]  # beyond 64-bit integers
         without_zone = "REGEXP_REPLACE(REPLACE(x, 'T', ' '), '( [0-9:.]+)[-+].*', CHR(92) || '1')"
         return self.sql(
@@ -129,8 +135,11 @@ class LevelReader:
         self, column: Hashable, text: Sql, codes: dict[str, int], let: Let
     ) -> Sql:
         """The code of a text that is no level as it stands; NULL or `unseen` if it has none."""
-        query, engine, kind = self.query, self.engine, self.schema.kind(column).name
-        unseen, missing = len(codes), len(codes) + 1
+        query = self.query
+        engine = self.engine
+        kind = self.schema.kind(column).name
+        unseen = len(codes)
+        missing = len(codes) + 1
         marks = sorted({*NO_LEVEL, *self.notation.missing})
         tidy = let(engine.composed(query.trimmed(text)), "tidy")
         if kind == "numeral":
@@ -145,7 +154,8 @@ class LevelReader:
             if keys.get(level) not in by_key or _ZERO_PADDED.fullmatch(level):
                 by_text[level] = code
 
-        tries, is_padded = [], _IS_PADDED
+        tries = []
+        is_padded = _IS_PADDED
         if kind == "boolean":
             tries.append(query.where(self.is_gap(tidy), missing))
             by_text = {text: by_text[text] for text in by_text if level_key(text) not in TRUTHS}

@@ -26,7 +26,8 @@ class _Values:
     """Named values, each in the first step that has all that it needs."""
 
     def __init__(self, engine: Engine, prefix: str) -> None:
-        self.engine, self._prefix = engine, prefix
+        self.engine = engine
+        self._prefix = prefix
         self._added: dict[int, list[str]] = {}  # by step, each as `value AS name`
         self._step_of: dict[str, int] = {}  # by name
         self._names: dict[str, str] = {}  # by the value's text, and by itself
@@ -80,7 +81,9 @@ class Query(_Values):
 
     def __init__(self, engine: Engine, table: str, names: Mapping[Hashable, str]) -> None:
         super().__init__(engine, "_pb_")
-        self.sql, self.names, self._table = engine.sql, names, _table_name(table)
+        self.sql = engine.sql
+        self.names = names
+        self._table = _table_name(table)
         self._spent: Counter[str] = Counter()
 
     def on_demand(self, build: Callable[[Let], Sql]) -> Sql:
@@ -154,7 +157,8 @@ class Query(_Values):
 
     def refusal(self, column: Hashable, value: Sql, problem: str) -> Sql:
         """Stops the query at a value that `predict` too would refuse."""
-        opening, closing = f"Column {self.names[column]}: ", f" {problem}"
+        opening = f"Column {self.names[column]}: "
+        closing = f" {problem}"
         template = "opening || CAST(x AS TEXT) || closing"
         return self.engine.fail(self.sql(template, value, opening=opening, closing=closing))
 

@@ -78,10 +78,11 @@ class Expressions(Arithmetic):
     is_relative = True
 
     def __init__(self, query: Query, n_classes: int) -> None:
-        self.query, self._n_classes = query, n_classes
-        self.log, self.exp, self.abs = (
-            np.frompyfunc(write, 1, 1) for write in (query.log, query.exp, query.abs)
-        )
+        self.query = query
+        self._n_classes = n_classes
+        self.log = partial(_each, query.log)
+        self.exp = partial(_each, query.exp)
+        self.abs = partial(_each, query.abs)
 
     def add(self, table: Table, block: Any, scores: Array) -> None:
         scores += table.formula(self, block).T
@@ -129,7 +130,8 @@ class Expressions(Arithmetic):
 
     def pick(self, by_key: Array, codes: Array, offsets: Any = 0) -> Array:
         def picked(code: _Code, offset: int) -> Sql:
-            values, engine = by_key.take(code.keys + offset), self.query.engine
+            values = by_key.take(code.keys + offset)
+            engine = self.query.engine
             if values.dtype.kind == "f":
                 return self.query.pick(values, code.position)
             ends = np.flatnonzero(np.diff(values)).tolist()  # of the few runs in a mask
@@ -149,7 +151,8 @@ class Expressions(Arithmetic):
         )
 
     def sum_over(self, evidence: KeyEvidence, bags: _Bag) -> Array:
-        query, (keys, amount, positions) = self.query, bags
+        query = self.query
+        keys, amount, positions = bags
         if positions is None:
             return self.dot(evidence(keys).T, amount)
         logs, lines = self._tabulated(evidence, keys)
@@ -184,7 +187,8 @@ class Expressions(Arithmetic):
 
     def _summed(self, values: Array, positions: Sql) -> Any:
         """The sum of the values at some positions."""
-        query, engine = self.query, self.query.engine
+        query = self.query
+        engine = self.query.engine
         if not values.any():
             return 0.0
         if (values == 1).all():
@@ -216,8 +220,10 @@ class TableRow(OneRow):
 
     def __init__(self, query: Query, model: Model) -> None:
         super().__init__([])
-        self.on, self._n_classes = Expressions(query, len(model.classes)), len(model.classes)
-        self._query, self._reader = query, ColumnReader(query, model)
+        self.on = Expressions(query, len(model.classes))
+        self._n_classes = len(model.classes)
+        self._query = query
+        self._reader = ColumnReader(query, model)
 
     def read(self, term: Term) -> Any:
         inputs: Any = term.inputs()
@@ -241,7 +247,8 @@ class TableRow(OneRow):
         return _lines(codes)
 
     def _measure(self, read: Measure) -> Sql:
-        query, x = self._query, self._reader.number(read.column, read.allowed, read.transform)
+        query = self._query
+        x = self._reader.number(read.column, read.allowed, read.transform)
         if read.gap_limit is not None:
             raise ExportError(
                 f"In SQL, a joint Gaussian of this size can allow for gaps in {read.gap_limit} "
@@ -256,12 +263,12 @@ class TableRow(OneRow):
         return query.let(query.coalesce(x, query.refusal(read.column, gap, problem)), "number")
 
     def _code(self, read: Any, slot: Callable[[Slots], Sql]) -> _Code:
-        query, reader = self._query, self._reader
+        query = self._query
+        reader = self._reader
         match read:
             case Level():
-                levels, keys = self._in_order(read)
-                position = reader.level(read.column, levels)
-                return _Code(np.append(keys, [UNKNOWN, read.missing]), position)
+                position = reader.level(read.column, self._texts(read))
+                return _Code(np.append(read.keys, [UNKNOWN, read.missing]), position)
             case Binned():
                 position = query.bin(reader.part(read.column, read.part), read.cuts)
                 return _Code(np.append(read.keys, read.missing), position)
@@ -312,7 +319,8 @@ class TableRow(OneRow):
         return _Code(np.array(keys), self._query.let(leaf, "leaf"))
 
     def _counts(self, read: Counted) -> Amounts:
-        on, number = self.on, self._reader.number
+        on = self.on
+        number = self._reader.number
         values = _lines(number(name, read.allowed, read.transform) for name in read.columns)
         if read.above is None:
             amounts = on.let(on.if_missing(values, 0.0, on.flushed(values)))
@@ -323,35 +331,35 @@ class TableRow(OneRow):
         return Amounts(_Bag(read.keys, amounts), _Bag(read.keys, on.if_missing(values, 1.0, 0.0)))
 
     def _document(self, read: Document) -> Amounts:
-        query, engine = self._query, self._query.engine
+        query = self._query
+        engine = self._query.engine
         if read.cut.separator is None and not isinstance(engine, TextEngine):
             raise ExportError(
                 f"Column {read.column!r} is text, and {engine.title} cannot cut text into words as "
                 "plainbayes does: it has no Unicode normalisation or regular expressions. Export "
                 "for duckdb or postgres, or give the column the family 'ignore'."
             )
-        (words, keys), document = self._in_order(read), self._reader.document(read.column)
+        words = self._texts(read)
+        document = self._reader.document(read.column)
         if not words:
-            return Amounts(_Bag(keys, _lines([])))
-        known = sorted({*words, *read.undisguised}) if read.undisguised else words
-        tokens, amount = token_lists(query, document, read.cut, known, read.lexicon), 1.0
-        positions = engine.each(tokens, lambda token: engine.position(token, words))
+            return Amounts(_Bag(read.keys, _lines([])))
+        known = [*dict.fromkeys([*words, *read.undisguised])]
+        tokens = token_lists(query, document, read.cut, known, read.lexicon)
+        amount = 1.0
+        positions = engine.each(tokens, partial(engine.position, texts=words))
         positions = query.let(engine.distinct(positions) if read.once else positions, "bag")
         if read.is_normed:
             is_token = partial(query.sql, "CASE WHEN x <> '' THEN 1 ELSE 0 END")
             amount = self._norm(engine.sum_over(tokens, is_token))
-        return Amounts(
-            _Bag(keys, amount, positions), None, self.on.if_missing(_lines([document])[0], 1, 0)
-        )
+        is_missing = _lines([query.where(query.is_null(document), 1, 0)])[0]
+        return Amounts(_Bag(read.keys, amount, positions), None, is_missing)
 
     def _norm(self, n_tokens: Sql) -> Any:
         query = self._query
         n_tokens = query.let(query.engine.as_double(n_tokens), "tokens")
         return _lines([query.let(query.where(n_tokens > 0, n_tokens**-0.5, 0), "amount")])
 
-    def _in_order(self, read: Level | Document) -> tuple[list[str], Ints]:
-        """An input's texts, sorted, and their keys."""
+    def _texts(self, read: Level | Document) -> list[str]:
+        """The text of each of an input's keys."""
         self._query.spend(levels=len(read.keys))
-        texts = read.texts(read.keys)
-        keys = read.keys[sorted(range(len(texts)), key=texts.__getitem__)]
-        return read.texts(keys), keys  # afresh, since strings made in order are read sooner
+        return read.texts(read.keys)

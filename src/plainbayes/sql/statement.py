@@ -18,7 +18,8 @@ from plainbayes.sql.syntax import Sql
 @np.errstate(all="ignore")  # NumPy would report flags that any Python within its loops had set
 def statement(model: Model, table: str, dialect: str, columns: Any, by_column: bool) -> str:
     """The text of the query."""
-    score, classes = Score(model), model.classes
+    score = Score(model)
+    classes = model.classes
     query = Query(engine_for(dialect), table, _column_names(model.schema, columns))
     outputs = ["prediction", *(f"p_{label}" for label in classes)]
     if by_column:
@@ -32,7 +33,8 @@ def statement(model: Model, table: str, dialect: str, columns: Any, by_column: b
         for term in score.corrected
         for tabulated in term.tabulated(model.schema, model.known)
     ]
-    row, scores = TableRow(query, model), np.zeros((1, len(classes)), object)
+    row = TableRow(query, model)
+    scores = np.zeros((1, len(classes)), object)
     score.fill(row, scores)
     results = _answers(query, [query.let(x, "score") for x in scores[0]], classes)
     if means is not None:
@@ -71,7 +73,8 @@ def _column_names(
                 "or be {the model's name: the table's name}."
             )
         columns = dict(zip(schema.names, columns, strict=True))
-    given, known = {str(k): str(v) for k, v in columns.items()}, {*map(str, schema.names)}
+    given = {str(k): str(v) for k, v in columns.items()}
+    known = {*map(str, schema.names)}
     for key in sorted(given.keys() - known):
         raise SettingError(f"The model has no column {key!r}." + hint(key, schema.names))
     return {column: given.get(str(column), str(column)) for column in schema.used}

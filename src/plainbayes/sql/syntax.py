@@ -48,7 +48,9 @@ class Sql:
     __array_ufunc__ = None  # so NumPy's scalars leave the arithmetic to us
 
     def __init__(self, dialect: "Dialect", text: str, binding: int = ATOM) -> None:
-        self.dialect, self.text, self.binding = dialect, text, binding
+        self.dialect = dialect
+        self.text = text
+        self.binding = binding
 
     def __str__(self) -> str:
         return self.text

@@ -192,11 +192,15 @@ class _Unmasker:
     def __init__(
         self, engine: TextEngine, cut: Cut, known: Sequence[str], lexicon: Lexicon
     ) -> None:
-        self.engine, self.sql, self.cut, self.lexicon = engine, engine.sql, cut, lexicon
+        self.engine = engine
+        self.sql = engine.sql
+        self.cut = cut
+        self.lexicon = lexicon
         self.known = [token for token in known if GAP not in token]
         self.readings = readings(lexicon.native)
         first = str.maketrans(self.readings[0])
-        self.by_skeleton, self.by_squeezed = {}, {}
+        self.by_skeleton = {}
+        self.by_squeezed = {}
         for word in lexicon.words():
             skeleton = word.translate(first)
             self.by_skeleton[skeleton] = word
@@ -241,7 +245,8 @@ class _Unmasker:
         Each letter gets a code before it, for the word that would be taken from there: @ for none,
         D for one of four letters, and so on. A pattern then walks along the codes.
         """
-        engine, lengths = self.engine, range(SHORTEST_PART, LONGEST_PART + 1)
+        engine = self.engine
+        lengths = range(SHORTEST_PART, LONGEST_PART + 1)
         each_length = engine.array(np.array(lengths))
 
         def length_bits(skeleton: Sql) -> Sql:
@@ -277,7 +282,8 @@ class _Unmasker:
 
     def _disguised(self, word: Sql) -> Sql:
         """The known word that an unknown one looks like; else NULL."""
-        engine, size = self.engine, self.engine.call("OCTET_LENGTH", word)
+        engine = self.engine
+        size = self.engine.call("OCTET_LENGTH", word)
 
         def looked_up(skeleton: Sql) -> Sql:
             unless_repeated = "NULLIF(SUBSTRING(x, i, 1), SUBSTRING(x, i - 1, 1))"

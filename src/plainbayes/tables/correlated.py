@@ -39,7 +39,9 @@ class Correlated(Table):
     """
 
     def __init__(self, used: Ints, means: Floats, deviations: Floats, correlations: Floats) -> None:
-        self.used, self.means, self.deviations = used, means, deviations
+        self.used = used
+        self.means = means
+        self.deviations = deviations
         self.correlations = correlations
         self.roots, self.log_shares = decorrelating(correlations)
         self._log_scales = np.log(deviations) + LOG_ROOT_TAU
@@ -58,9 +60,12 @@ class Correlated(Table):
 
     def formula(self, on: Arithmetic, block: Array) -> Array:
         on.afford(len(self.means) * len(self.used) ** 2 // 2)
-        values, scores = block.T[self.used], self._standardised(on, block)
-        lower, scales = np.linalg.cholesky(self.correlations), self._log_scales[..., None]
-        head, tail = slice(self.n_required), slice(self.n_required, None)
+        values = block.T[self.used]
+        scores = self._standardised(on, block)
+        lower = np.linalg.cholesky(self.correlations)
+        scales = self._log_scales[..., None]
+        head = slice(self.n_required)
+        tail = slice(self.n_required, None)
         whitening = np.tril(np.linalg.inv(lower[:, head, head]))
         height = scales[:, head] + np.log(lower.diagonal(0, 1, 2))[:, head, None]
         logs = [*(-(on.dot(whitening, scores[:, head]) ** 2) / 2 - height).swapaxes(0, 1)]
@@ -70,7 +75,8 @@ class Correlated(Table):
         covariances = (lower[:, tail, tail] @ lower[:, tail, tail].swapaxes(1, 2))[..., None]
         covariances = np.where(np.abs(covariances) > 1e-30, covariances, 0)
         for value, scale in zip(values[tail], scales[:, tail].swapaxes(0, 1), strict=True):
-            residual, variance = residuals[:, 0], covariances[:, 0, 0]
+            residual = residuals[:, 0]
+            variance = covariances[:, 0, 0]
             log = -(residual**2 / variance + on.log(variance)) / 2 - scale
             logs.append(on.let(on.if_missing(value, 0.0, log)))
             shared = covariances[:, 1:, 0]
@@ -93,7 +99,8 @@ class Correlated(Table):
     def decorrelated(self, on: Arithmetic, block: Array, present: Array) -> tuple[Array, Floats]:
         """For the used columns that are `present`: (classes, columns, rows) standard scores, freed
         of each other, and the (classes or 1, columns) logs of the deviations that go with them."""
-        roots, log_shares = self.roots, self.log_shares
+        roots = self.roots
+        log_shares = self.log_shares
         if not present.all():
             roots, log_shares = decorrelating(self.correlations[:, present][:, :, present])
         gaps = on.dot(roots, self._standardised(on, block)[:, present])
@@ -101,8 +108,7 @@ class Correlated(Table):
 
     @one_blas_thread
     def add(self, block: Floats, scores: Floats) -> None:
-        is_whole = np.array_equal(self.used, np.arange(block.shape[1]))
-        values = block if is_whole else block.take(self.used, axis=1)
+        values = block.take(self.used, axis=1)
         if (distances := self._distances(values)) is not None:
             scores += self._heights - distances / 2
             return
@@ -116,11 +122,13 @@ class Correlated(Table):
     @np.errstate(over="ignore", invalid="ignore")
     def _distances(self, values: Floats) -> Floats | None:
         """(rows, classes), quickly from one origin. None if that costs digits, or for any gap."""
-        whitening, values = self.roots / self.deviations[..., None], values - self.means[0]
+        whitening = self.roots / self.deviations[..., None]
+        values = values - self.means[0]
         centres = ((self.means - self.means[0])[:, None] @ whitening)[:, 0]
         distances = np.empty((len(values), len(centres)))
         for label, matrix in enumerate(whitening):
-            gaps, alike = values @ matrix, slice(label, None, len(whitening))
+            gaps = values @ matrix
+            alike = slice(label, None, len(whitening))
             squares = np.einsum("rj,rj->r", gaps, gaps)[:, None] + (centres[alike] ** 2).sum(axis=1)
             distances[:, alike] = squares - 2 * (gaps @ centres[alike].T)
         is_exact = (np.abs(centres) < _NEAR).all() and distances.max(initial=0) < _FARTHEST

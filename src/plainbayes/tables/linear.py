@@ -112,7 +112,8 @@ def add_dense(bags: Bags, table: Floats, scores: Floats) -> None:
 def _add_dense(bags: Bags, table: Floats, sums: Floats, scores: Floats) -> None:
     bounds, keys, amounts = bags
     n_keys, n_classes = table.shape
-    step, last = np.uint64(len(amounts) > 1), np.uint64(len(keys) - 1)
+    step = np.uint64(len(amounts) > 1)
+    last = np.uint64(len(keys) - 1)
     for row in range(len(scores)):
         for first in range(0, n_classes, _CLASSES_AT_ONCE):
             left = min(_CLASSES_AT_ONCE, n_classes - first)
@@ -146,7 +147,8 @@ def _add_bags(
     bags: Bags, gains: Gains, per_token: Floats, per_key: Floats, all_known: bool, scores: Floats
 ) -> None:
     bounds, keys, amounts = bags
-    step, last = np.uint64(len(amounts) > 1), np.uint64(len(keys) - 1)
+    step = np.uint64(len(amounts) > 1)
+    last = np.uint64(len(keys) - 1)
     is_large = len(gains.values) > 250_000  # beyond the processor's own cache
     for row in range(len(scores)):
         known = shared = 0.0
@@ -160,7 +162,8 @@ def _add_bags(
                     prefetch(gains.values, first + 8 * line)
             if keys[token] < 0:
                 continue
-            key, amount = np.uint64(keys[token]), amounts[token * step]
+            key = np.uint64(keys[token])
+            amount = amounts[token * step]
             if (add_gains(gains, key, amount, scores, row) > 0) | all_known:
                 known += amount
                 shared += amount * per_key[key] if len(per_key) else 0.0

@@ -45,10 +45,13 @@ class Gains(NamedTuple):
 @inline
 def add_gains(gains: Gains, key: Any, amount: float, scores: Floats, row: int) -> Any:
     """Add `amount` times one key's cells to a row of scores. Returns how many cells those are."""
-    first, size = np.int64(gains.rows[np.uint64(key), 0]), gains.rows[np.uint64(key), 1]
-    values, n_classes = gains.values, scores.shape[1]
+    first = np.int64(gains.rows[np.uint64(key), 0])
+    size = gains.rows[np.uint64(key), 1]
+    values = gains.values
+    n_classes = scores.shape[1]
     if size == n_classes:
-        label, amounts = 0, in_all_lanes(amount)
+        label = 0
+        amounts = in_all_lanes(amount)
         while label + LANES <= n_classes:
             at = row * n_classes + label
             added = amounts * load_lanes(values, first + label)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats
+from plainbayes.base.arrays import Array, Floats, blocks
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.table import NEGLIGIBLE, NUMBERS, Arithmetic, Share, Table
 from plainbayes.values.numbers import LARGEST
 
 _ROWS_AT_ONCE = 128
+_CACHED_CELLS = 1 << 15  # so that the formula's intermediate arrays stay in the processor's cache
 
 
 class Quadratic(Table):
@@ -26,7 +27,10 @@ class Quadratic(Table):
         return self._logs(NUMBERS, values, column).T
 
     def by_column(self, on: Arithmetic, block: Array) -> Iterator[Share]:
-        yield np.arange(block.shape[1]), self._logs(on, block.T.copy()[:, None], slice(None))
+        n_columns, n_classes, _ = self.coefficients.shape
+        for columns in blocks(n_columns, _CACHED_CELLS // (n_classes * len(block) + 1) + 1):
+            values = block.T[columns, None].copy()
+            yield np.arange(n_columns)[columns], self._logs(on, values, columns)
 
     def add(self, block: Floats, scores: Floats) -> None:
         room = np.empty((scores.shape[1] + 1, _ROWS_AT_ONCE))
@@ -41,7 +45,8 @@ class Quadratic(Table):
     def _logs(self, on: Arithmetic, values: Array, columns: Any) -> Array:
         centre, constant, slope, curve = np.moveaxis(self.coefficients[columns], -1, 0)[..., None]
         root = np.where(curve, np.sqrt(np.abs(curve)), 1)
-        near, far = NEGLIGIBLE / root, np.sqrt(sys.float_info.max) / root
+        near = NEGLIGIBLE / root
+        far = np.sqrt(sys.float_info.max) / root
         # Any other centre leaves gaps that are zero or above `near`.
         gap = on.flushed(values - centre, near * (np.abs(centre) < 1e17 * near))
         logs = constant + gap * (slope + curve * gap)
@@ -53,7 +58,8 @@ class Quadratic(Table):
 @lean_kernel
 def _add_quadratics(tile: Floats, coefficients: Floats, room: Floats, scores: Floats) -> None:
     """The inner loops run down some rows, so that they use vector instructions."""
-    values, n_classes = room[-1], scores.shape[1]
+    values = room[-1]
+    n_classes = scores.shape[1]
     for top in range(0, len(tile), len(values)):
         n_rows = min(len(values), len(tile) - top)
         for label in range(n_classes):

@@ -93,7 +93,8 @@ class Arithmetic:
         if not isinstance(bags, Bags):
             return (bags @ evidence(np.arange(bags.shape[1]))).T
         logs = evidence(bags.keys).T * bags.amounts
-        rows, n_rows = rows_of(bags.bounds), len(bags.bounds) - 1
+        rows = rows_of(bags.bounds)
+        n_rows = len(bags.bounds) - 1
         return np.array([np.bincount(rows, of_class, n_rows) for of_class in logs])
 
     def count(self, is_counted: Array, bags: Any) -> Array:
