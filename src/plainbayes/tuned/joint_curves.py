@@ -15,8 +15,7 @@ from plainbayes.base.arrays import Array, Floats, Ints, blocks, one_blas_thread
 from plainbayes.base.codec import NAN_ALLOWED, InOrder, Shape, Within, require
 from plainbayes.families.inputs import NUMBER
 from plainbayes.tables.correlated import decorrelating
-from plainbayes.tables.partial_rows import Weight
-from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table, Weight
 from plainbayes.tallies.moments import OuterProducts
 from plainbayes.tuned.table_design import CellLayout, Feature
 from plainbayes.values.labels import Label, class_fingerprints, rows_by_code

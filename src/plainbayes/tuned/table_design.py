@@ -21,7 +21,7 @@ from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
 from plainbayes.families.inputs import NUMBER as NUMBER
 from plainbayes.families.inputs import TIME as TIME
-from plainbayes.tables.partial_rows import Weight
+from plainbayes.tables.table import Weight
 from plainbayes.values.frame import Frame, Names, level_codes
 from plainbayes.values.notation import level_text, number_value
 from plainbayes.values.numbers import LARGEST, Bins, Numbers, refuse_huge

@@ -16,8 +16,7 @@ from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.families.categorical import keys_by_group
 from plainbayes.tables.lookup import Gains, Lookup
-from plainbayes.tables.partial_rows import Sliding
-from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Table
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Sliding, Table
 from plainbayes.tallies.count_matrix import SIZE, START, CountMatrix
 from plainbayes.tallies.key_counts import GridCounts
 from plainbayes.tuned.table_design import (

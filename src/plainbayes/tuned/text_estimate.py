@@ -17,8 +17,7 @@ from plainbayes.base.arrays import Array, Bytes, Floats, Ints, frozen
 from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.tables.linear import Amounts, Linear, add_dense, padded
 from plainbayes.tables.lookup import Gains
-from plainbayes.tables.partial_rows import Sliding
-from plainbayes.tables.table import NUMBERS, Arithmetic
+from plainbayes.tables.table import NUMBERS, Arithmetic, Sliding
 from plainbayes.tallies.count_matrix import SIZE, START, Entries
 from plainbayes.values.strings import Strings
 from plainbayes.words.cut import GAP, Bags

@@ -15,7 +15,7 @@ from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model, Settings, Tuning
 from plainbayes.model.schema import Group, Schema
-from plainbayes.tables.partial_rows import PartialRows
+from plainbayes.tables.table import PartialRows
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuning.columns import ColumnViews, Table
 from plainbayes.tuning.combinations import Combinations
