@@ -134,7 +134,7 @@ class Bells:
 
     def log_densities(self, products: Floats) -> Floats:
         """`formula`, sooner, from the `pair_products` of the rows."""
-        return self._by_class(NUMBERS, self._logs(NUMBERS, self._forms @ products))
+        return self._by_class(NUMBERS, self._quick_logs(products))
 
     def formula(self, on: Arithmetic, rows: Array) -> Array:
         """The (classes, rows) log densities."""
@@ -146,12 +146,9 @@ class Bells:
         A class's nearest bell shares its fall among the columns, by their decorrelated distances.
         What is left, such as the bell's share of the class, goes to all of them alike.
         """
-        deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
-        correlations = self.covariances / deviations[:, None] / deviations[..., None]
-        roots, log_shares = decorrelating(correlations)
-        gaps = self._gaps(on, roots / deviations[:, None], rows)
-        scales = np.broadcast_to(log_shares + np.log(deviations), self.means.shape)[..., None]
-        logs = self._bell_logs(on, rows)
+        roots, scales = self._decorrelation
+        gaps = self._gaps(on, roots, rows)
+        logs = self._quick_logs(pair_products(rows)) if on is NUMBERS else self._bell_logs(on, rows)
         each = []
         for bells, whole in zip(self.of_classes, self._by_class(on, logs), strict=True):
             ours = logs[bells]
@@ -161,6 +158,18 @@ class Bells:
             shares = on.let(squares * rate - on.at_greatest(ours, scales[bells]))
             each.append(shares + on.let((whole - on.total(shares)) / len(shares)))
         return np.stack(each, axis=1)
+
+    @cached_property
+    def _decorrelation(self) -> tuple[Floats, Floats]:
+        """For each bell: a matrix that frees the gaps of each other, and their log scales."""
+        deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
+        correlations = self.covariances / deviations[:, None] / deviations[..., None]
+        roots, log_shares = decorrelating(correlations)
+        scales = np.broadcast_to(log_shares + np.log(deviations), self.means.shape)
+        return roots / deviations[:, None], scales[..., None]
+
+    def _quick_logs(self, products: Floats) -> Floats:
+        return self._logs(NUMBERS, self._forms @ products)
 
     def _gaps(self, on: Arithmetic, whitening: Floats, rows: Array) -> Array:
         """(bells, columns, rows): each row less each mean, in that bell's whitened columns."""
@@ -303,7 +312,7 @@ class Curves(Table):
     @one_blas_thread
     def _shares(self, on: Arithmetic, rows: Array) -> Array:
         size = 8 * _CELLS_IN_CACHE // sum(bells.means.size for bells in self._weights)
-        runs = (rows[:, some] for some in blocks(rows.shape[1], max(size, 256)))
+        runs = (rows[:, some] for some in blocks(rows.shape[1], max(size, 512)))
         each = [
             on.total([b.by_column(on, run) * weight for b, weight in self._weights.items()])
             for run in runs

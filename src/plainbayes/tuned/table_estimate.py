@@ -384,11 +384,14 @@ def _sum_upwards(children: Ints, values: Floats) -> None:
 def _along_paths(leaves: Ints, paths: _Paths) -> Floats:
     columns, parents, places, changes, _ = paths
     credits = np.zeros((leaves.shape[1], len(columns), changes.shape[1]))
-    for of_tree in leaves:
-        for row, node in enumerate(of_tree):
-            last = -1
-            while node != last:
+    for tree in range(len(leaves)):
+        for row in range(leaves.shape[1]):
+            node = leaves[tree, row]
+            while True:
+                place = places[node]
                 for label in range(changes.shape[1]):
-                    credits[row, places[node], label] += changes[node, label]
-                node, last = parents[node], node
+                    credits[row, place, label] += changes[node, label]
+                if parents[node] == node:
+                    break
+                node = parents[node]
     return credits

@@ -7,6 +7,7 @@ pair or a piece of a word, within a range of document frequency. Each band and s
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from plainbayes.base.arrays import Array, Bytes, Floats, Ints, frozen
 from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.tables.linear import Amounts, Linear, add_dense, padded
 from plainbayes.tables.lookup import Gains
-from plainbayes.tables.table import NUMBERS, Arithmetic, Sliding
+from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Sliding
 from plainbayes.tallies.count_matrix import SIZE, START, Entries
 from plainbayes.values.strings import Strings
 from plainbayes.words.cut import GAP, Bags
@@ -89,6 +90,14 @@ class Damped(Linear, Sliding):
             sums = np.zeros(scores.shape)
             self._add_undamped(block.present, sums)
             scores += self._damped(sums.T, *self.dampings(NUMBERS, block)).T
+
+    def by_column(self, on: Arithmetic, block: Amounts) -> Iterator[Share]:
+        if on is not NUMBERS:
+            yield from super().by_column(on, block)
+            return
+        scores = np.zeros((len(block.present.bounds) - 1, len(self.biases)))
+        self.add(block, scores)
+        yield [0], scores.T
 
     def given(self, on: Arithmetic, block: Amounts) -> Array:
         return on.if_above(on.count(self.is_word, block.present), 0, 1, 0)[None]

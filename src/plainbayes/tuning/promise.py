@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.evaluation.evaluator import Evaluator
-from plainbayes.explaining import importance
+from plainbayes.explaining import contributions
 from plainbayes.explaining.description import describe_ranking
 from plainbayes.explaining.printing import as_text, joined, printable
 from plainbayes.explaining.reasons import has_pieces
@@ -170,7 +170,7 @@ def held_out(sample: Sample, rows: TuningRows) -> tuple[HeldOut | None, Attempt 
         evidence[np.ix_(test, totals > 0)] = logs - np.log(others.prior)
         totals[totals == 0] = 0.5  # the whole model will know the classes that this one lacks
         log_priors[test] = np.log(totals / totals.sum())
-        spreads += importance.spreads(model, held, rows.weights[test], rows.threads)
+        spreads += contributions.spreads(model, held, rows.weights[test], rows.threads)
         done |= test
         weights = rows.weights[done] / rows.weights[done].sum()
         checked = HeldOut(

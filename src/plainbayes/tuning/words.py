@@ -78,9 +78,10 @@ class Documents:
         self.vocabulary = vocabulary = Vocabulary()
         bounds, keys, _ = draft.bags(frame, slice(0, frame.n_rows), vocabulary, threads)[0]
         self.share_blank = np.mean(np.diff(bounds) == 0) if draft.one_column_each else 0
-        # A token's repeats in a document have the key -1, which is moved up and then cut off.
-        entries = np.ones(len(keys), bool), keys + 1, bounds.astype(np.int32)
-        self.matrix = csr_array(entries, (frame.n_rows, vocabulary.size + 1))[:, 1:]
+        # (documents, tokens). A token's repeats in a document have the key -1.
+        shape = frame.n_rows, vocabulary.size
+        self.matrix = csr_array((keys >= 0, keys, bounds.astype(np.int32)), shape)
+        self.matrix.eliminate_zeros()
         self.kinds, self.are_words = sorts_of(vocabulary.strings(), bool(draft.chars))
 
     def family(self, **options: Any) -> TunedText:
@@ -320,10 +321,13 @@ def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array, cost
 
     `scales` are squared, and so are the lengths.
     """
+    labels = documents.labels
     costs = cost * documents.weights
     values = np.zeros_like(scales)
-    duals, lengths = np.zeros((2, len(costs), scales.shape[1]), np.float32)
-    scores, intercepts = np.zeros((2, scales.shape[1]), np.float32)
+    lengths = np.zeros((len(labels), scales.shape[1]), np.float32)
+    duals = np.zeros_like(lengths)
+    scores = np.zeros_like(lengths[0])
+    intercepts = np.zeros_like(scores)
     for row in order:
         tokens = _keys(documents, row)
         if not lengths[row, 0]:
@@ -331,7 +335,7 @@ def _descend(documents: _Rows, order: Ints, dampings: Array, scales: Array, cost
         _sum_tokens(tokens, values, scores)
         softness = 1 / (2 * costs[row])
         for problem, score in enumerate(scores):
-            side = 1 if documents.labels[row] == problem else -1
+            side = 1 if labels[row] == problem else -1
             margin = side * (score * dampings[row] + intercepts[problem])
             slope = margin - 1 + softness * duals[row, problem]
             curvature = lengths[row, problem] * dampings[row] ** 2 + _INTERCEPT + softness
@@ -355,6 +359,8 @@ def _sum_tokens(tokens: Array, values: Array, sums: Array) -> None:
         return
     sums[:] = 0
     for i, token in enumerate(tokens):
-        prefetch(values, tokens[min(i + 8, len(tokens) - 1)] * len(sums))
+        ahead = tokens[min(i + 8, len(tokens) - 1)] * len(sums)
+        prefetch(values, ahead)
+        prefetch(values, ahead + 16)
         for problem in range(len(sums)):
             sums[problem] += values[token, problem]
