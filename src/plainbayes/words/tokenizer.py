@@ -26,7 +26,6 @@ from plainbayes.values.strings import Strings
 
 # The kinds of character. A COMBINING one, such as an accent, belongs to the one before it.
 INVISIBLE, COMBINING, LETTER, UNSPACED, EMOJI, PUNCTUATION, SPACE = range(1, 8)
-MARK = COMBINING
 # An entry of an alphabet's table holds, from its lowest bit: the kind; whether the character can
 # be folded without its neighbours; the size of its folded form in bytes; and those, with a space.
 KIND_BITS, _FOLDS_ALONE, _SIZE_SHIFT, _BYTES_SHIFT = 7, 8, 4, 8
