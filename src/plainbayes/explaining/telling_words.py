@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.explaining.reasons import has_pieces as has_pieces
