@@ -412,11 +412,3 @@ def _points(low: Any, high: Any) -> tuple[Floats, Floats]:
     """A curve's evenly spaced points, and the borders around them."""
     points, step = np.linspace(low, high, _POINTS, retstep=True)
     return points, np.append(points, high + step) - step / 2
-
-
-def ranked(model: Model, classes: Any) -> Ranking:
-    return Ranking(model)
-
-
-def Classes(model: Model) -> None:
-    pass
