@@ -226,6 +226,13 @@ def test_one_column_gives_the_share_among_such_rows():
         assert model.explain(row).posterior[1] == pytest.approx(share, abs=0.02)
 
 
+def test_a_few_nearly_blank_rows_do_not_stop_a_partial_row_from_sliding():
+    X, y = passengers(2000, 0)
+    share = y[X["sex"] == "female"].mean()
+    X.iloc[::30, 1:] = None
+    assert tuned(X, y).predict_proba_one({"sex": "female"})[True] == pytest.approx(share, abs=0.02)
+
+
 def test_unknown_words_leave_the_prior_whatever_their_punctuation():
     model = tuned(pd.read_csv(DATA / "posts.csv"), "label")
     for message in ("Gorgeous dahlias!", "Gorgeous dahlias?", "!!! $$$ ..."):

@@ -17,11 +17,11 @@ from plainbayes.model.model import Model, Settings, Tuning
 from plainbayes.model.schema import Group, Schema
 from plainbayes.tables.table import PartialRows
 from plainbayes.tuned.text_family import TunedCounts, TunedText
-from plainbayes.tuning.columns import ColumnViews, Table
-from plainbayes.tuning.combinations import Combinations
-from plainbayes.tuning.curves import Curves
+from plainbayes.tuning.columns import ColumnViews, TableColumns
+from plainbayes.tuning.combinations import CombinationViews
+from plainbayes.tuning.curves import CurveViews
 from plainbayes.tuning.folds import TuningRows
-from plainbayes.tuning.trees import Trees
+from plainbayes.tuning.trees import TreeViews
 from plainbayes.tuning.weights import (
     Subject,
     TunedColumn,
@@ -29,8 +29,9 @@ from plainbayes.tuning.weights import (
     Weights,
     centred,
     dense_view,
+    log_losses,
 )
-from plainbayes.tuning.words import Documents, WordCounts, WordSvms
+from plainbayes.tuning.words import Documents, WordCountViews, WordSvmViews
 from plainbayes.values.frame import Names, SparseFrame
 from plainbayes.values.labels import class_fingerprints
 
@@ -47,7 +48,9 @@ _ROWS_ALONE = 800  # but at least so many rows
 _MOST_OVERLAPS = 8
 _LEAST_OVERLAP = 0.05
 _WHOLE_SLIDE = 0.7  # of the evidence, gone, slides a row all the way
-_USUAL_GAPS = 0.99  # the share of the rows tuned on that do not slide at all
+_TOLERATED_LOSS = 2.0  # from sliding, in nats over all the rows tuned on
+_TOLERATED_TURNS = 0.01  # of their predictions, since the promise is measured without sliding
+_GAPPIEST = 200  # rows, which are all tried
 
 
 class Sample:
@@ -63,18 +66,18 @@ class Sample:
         self.parts = [
             Documents(frame, family, threads)
             if isinstance(family, TunedText)
-            else Table(frame, [schema.family_names[name] for name in names])
+            else TableColumns(frame, [schema.family_names[name] for name in names])
             for (family, names), frame in zip(self.groups, frames, strict=True)
         ]
 
 
-def _proposers(part: Table | Documents, rows: TuningRows, n_biases: int) -> list[Any]:
+def _proposers(part: TableColumns | Documents, rows: TuningRows, n_biases: int) -> list[Any]:
     """The kinds of view, in the order in which they are tried. The first lists the `columns`."""
-    if isinstance(part, Table):
+    if isinstance(part, TableColumns):
         columns = ColumnViews(part, rows)
-        return [columns, Curves(columns), Trees(columns), Combinations(columns)]
-    counts = WordCounts(part, rows, n_biases)
-    return [counts, WordSvms(part, rows, counts.columns[0].subject)]
+        return [columns, CurveViews(columns), TreeViews(columns), CombinationViews(columns)]
+    counts = WordCountViews(part, rows, n_biases)
+    return [counts, WordSvmViews(part, rows, counts.columns[0].subject)]
 
 
 class Alone(NamedTuple):
@@ -138,6 +141,7 @@ class Attempt:
 
 
 def _weighed_alone(columns: list[TunedColumn], tuned: Weights, rows: TuningRows) -> Alone:
+    """Fit each telling column's `alone` views, and see how far the columns repeat each other."""
     by_subject = defaultdict[Subject, list[View]](list)
     for view in tuned.views:
         by_subject[view.subject].append(view)
@@ -174,13 +178,43 @@ def _weighed_alone(columns: list[TunedColumn], tuned: Weights, rows: TuningRows)
     for j, shares in zip(chosen, repeats.tolist(), strict=True):
         largest = sorted(zip(chosen, shares, strict=True), key=lambda pair: -pair[1])
         overlaps[j] = [pair for pair in largest[:_MOST_OVERLAPS] if pair[1] > _LEAST_OVERLAP]
-    # Gaps like those of nearly all the rows tuned on slide nothing: the weights are made for them.
-    lost = steps @ ~np.array([column.given for column in columns])
-    slack = np.quantile(lost, _USUAL_GAPS)
-    width = np.clip((steps.sum() - slack) / 2, 0.01, _WHOLE_SLIDE)
-    slack = float(slack / width * (1 + 1e-4))
-    partial_rows = PartialRows((steps / width).round(6).tolist(), slack, scales.tolist(), overlaps)
-    return Alone(partial_rows, giveaways)
+    draft = PartialRows(steps.tolist(), 0.0, [1.0] * len(columns), overlaps)
+    partial_rows = _with_least_slack(draft, columns, tuned, rows)
+    return Alone(replace(partial_rows, scales=scales.tolist()), giveaways)
+
+
+def _with_least_slack(
+    draft: PartialRows, columns: list[TunedColumn], tuned: Weights, rows: TuningRows
+) -> PartialRows:
+    """The least slack at which the rows tuned on, gaps and all, are scored no worse for sliding.
+
+    The draft's steps are the shares of the evidence that are lost with each column.
+    """
+    steps = np.array(draft.steps)
+    given = np.array([column.given for column in columns])
+    lost = steps @ ~given
+    # The rows with most gaps, and a sample that stands for the others that have any.
+    gappy = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
+    stride = len(gappy) // max(_MOST_SCORES // rows.n_classes, _ROWS_ALONE) + 1
+    some = np.append(gappy[:_GAPPIEST], gappy[_GAPPIEST::stride])
+    weights = tuned.row_weights[some]
+    weights[_GAPPIEST:] *= stride
+    given = given[:, some]
+    scores = tuned.scores[some]
+    alone = np.log(rows.prior)
+    for column, shares in zip(columns, draft.weights(given), strict=True):
+        alone = alone + shares[:, None] * tuned.evidence_of(column.alone, some)
+    losses = []
+    choices = []
+    for slack in np.linspace(0, lost.max(), 9):
+        width = np.clip((steps.sum() - slack) / 2, 0.01, _WHOLE_SLIDE)
+        slack = float(slack / width * (1 + 1e-4))
+        choices.append(replace(draft, steps=(steps / width).round(6).tolist(), slack=slack))
+        slid = scores + choices[-1].slides(given)[:, None] * (alone - scores)
+        turned = weights @ (slid.argmax(axis=1) != scores.argmax(axis=1))
+        is_tolerated = turned <= _TOLERATED_TURNS * tuned.n_cases
+        losses.append(weights @ log_losses(slid, tuned.labels[some]) if is_tolerated else np.inf)
+    return choices[np.argmax(np.array(losses) <= min(losses) + _TOLERATED_LOSS)]
 
 
 def _fit_alone(column: TunedColumn, rows: TuningRows, n_rows: int) -> None:

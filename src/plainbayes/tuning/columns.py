@@ -23,8 +23,8 @@ from plainbayes.tuning.weights import Proposal, Proposer, TunedColumn, View, Wei
 from plainbayes.values.frame import Frame, level_codes
 from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
-Smoothing = tuple[float, float]  # a blur and a shrinkage, which make one view of a feature
-Views = dict[Smoothing, View]
+Blurring = tuple[float, float]  # a blur and a shrinkage, which make one view of a feature
+ByBlurring = dict[Blurring, View]
 
 # The views of each sort of feature, with their shares of the plain model's weight.
 _EXACT = (0.0, 2.0)
@@ -52,7 +52,7 @@ _ROWS_FOR_THREADS = 10_000
 _YEAR = 365.25 * 86400
 
 
-class Table:
+class TableColumns:
     """The numbers, levels and dates of a sample, read once for every attempt."""
 
     def __init__(self, frame: Frame, family_names: list[str]) -> None:
@@ -100,8 +100,8 @@ class CutFeature:
     values: Array
     cells: Ints
     mass: Array  # the weight of the rows in each cell
-    views: Views = field(default_factory=dict)
-    alone: Views = field(default_factory=dict)
+    views: ByBlurring = field(default_factory=dict)
+    alone: ByBlurring = field(default_factory=dict)
 
     @property
     def is_level(self) -> bool:
@@ -120,7 +120,7 @@ class ColumnViews(Proposer):
     The views of several columns are built on its `telling` features, which `propose` ranks.
     """
 
-    def __init__(self, table: Table, rows: TuningRows) -> None:
+    def __init__(self, table: TableColumns, rows: TuningRows) -> None:
         self.table = table
         self.rows = rows
         self.counts = FoldCounts(rows, rows.folds)
@@ -163,7 +163,7 @@ class ColumnViews(Proposer):
         return weights.n_cases >= (CASES_FOR_CURVES if self.rows.recurs else _CASES_FOR_TREES)
 
     def finish(self) -> dict[str, Any]:
-        def weighted(views: Views) -> Any:
+        def weighted(views: ByBlurring) -> Any:
             return tuple((*key, view.weight) for key, view in views.items() if view.weight)
 
         return {
@@ -216,7 +216,7 @@ class ColumnViews(Proposer):
             return None
         return self.counts
 
-    def _shares(self, cut: CutFeature) -> dict[Smoothing, float]:
+    def _shares(self, cut: CutFeature) -> dict[Blurring, float]:
         """The views that a feature is to have. In a wide table that is only the plainest."""
         n_features = len(self.table.values)
         n_binned = n_features - len(self.table.fingerprints)
@@ -231,7 +231,7 @@ class ColumnViews(Proposer):
             choices = {max(choices, key=choices.__getitem__): 1.0}
         if cut.is_level:
             return choices
-        shares = defaultdict[Smoothing, float](float)
+        shares = defaultdict[Blurring, float](float)
         closest = np.diff(cut.feature.positions).min(initial=1)
         for (blur, shrinkage), share in choices.items():
             has_few_bins = len(cut.feature.cuts) < 3 if blur == BELL else blur < closest / 2.5
@@ -249,14 +249,14 @@ class ColumnViews(Proposer):
         else:
             taught = counts.by_fold(cut.cells, len(cut.mass))
             wanted = counts.folds.of_row[examples], cells
-        for smoothing, share in self._shares(cut).items():
-            ratios = feature_ratio(cut.feature, smoothing, taught, counts.prior, wanted)
+        for blurring, share in self._shares(cut).items():
+            ratios = feature_ratio(cut.feature, blurring, taught, counts.prior, wanted)
             table = np.log(np.ascontiguousarray(ratios, np.float32))
             table[is_gap] *= trust_in_gaps(cut.mass[-1])
             least = _LEAST_FOR_LEVELS * share if cut.is_level else 0
             alone = View(cut.column.subject, codes, table, plain=share, stiffness=3, least=least)
-            cut.alone[smoothing] = alone
-            cut.views[smoothing] = replace(alone, price=0 if cut.is_level else self._price)
+            cut.alone[blurring] = alone
+            cut.views[blurring] = replace(alone, price=0 if cut.is_level else self._price)
 
 
 def binned(draft: Feature, values: Floats, masses: Floats) -> tuple[Feature, Ints]:

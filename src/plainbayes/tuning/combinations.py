@@ -18,7 +18,7 @@ from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_al
 from plainbayes.compiling import kernel
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
 from plainbayes.tuned.table_estimate import crossed_logs
-from plainbayes.tuning.columns import ColumnViews, CutFeature, Table
+from plainbayes.tuning.columns import ColumnViews, CutFeature, TableColumns
 from plainbayes.tuning.folds import TuningRows
 from plainbayes.tuning.weights import Proposal, Proposer, View, Weights, thinned
 
@@ -51,7 +51,7 @@ class Residuals(NamedTuple):
     curvatures: Array
 
 
-class Combinations(Proposer):
+class CombinationViews(Proposer):
     """Round by round, ranks the candidates by the residuals, and proposes the best."""
 
     def __init__(self, columns: ColumnViews) -> None:
@@ -192,7 +192,7 @@ class Combinations(Proposer):
         self._kept = {side: views for side, views in by_side.items() if not idle.issuperset(views)}
 
 
-def level_atom(cut: CutFeature, table: Table) -> tuple[Atom, Ints]:
+def level_atom(cut: CutFeature, table: TableColumns) -> tuple[Atom, Ints]:
     """A slot for each of a category's commonest levels, and one for any others; and each row's."""
     fingerprints = table.fingerprints[cut.feature.column]
     common = np.lexsort((fingerprints, -cut.mass))[:_MOST_LEVEL_SLOTS]

@@ -35,7 +35,7 @@ _ROWS_FOR_CENTRES = 800  # of each class
 _ROUNDS = 4  # of k-means
 
 
-class Curves(Proposer):
+class CurveViews(Proposer):
     """Two views of the numbers together: a bell for each class, and one for each of its parts."""
 
     _views: Sequence[View] = ()

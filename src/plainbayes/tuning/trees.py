@@ -43,7 +43,7 @@ class _Ground(NamedTuple):
     asked: Floats  # how many rows each atom was tested on
 
 
-class Trees(Proposer):
+class TreeViews(Proposer):
     """One view: the mean evidence of a row's leaves, in the trees that were not grown on it."""
 
     _view: View | None = None

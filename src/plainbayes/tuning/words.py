@@ -111,7 +111,7 @@ class _Tokens(NamedTuple):
     are_words: Array
 
 
-class WordCounts(Proposer):
+class WordCountViews(Proposer):
     """A view for each band of tokens and strength of smoothing; and any biases of the classes."""
 
     def __init__(self, text: Documents, rows: TuningRows, n_biases: int) -> None:
@@ -168,7 +168,7 @@ def _from_other_folds(text: Documents, rows: TuningRows) -> tuple[Array, Floats]
     return sums, known[1]
 
 
-class WordSvms(Proposer):
+class WordSvmViews(Proposer):
     """A view for each scaling: a document's scores from an SVM that was fitted without it."""
 
     def __init__(self, text: Documents, rows: TuningRows, subject: Subject) -> None:
