@@ -148,8 +148,9 @@ def _read(hint: Any, saved: Any, sizes: Sizes, what: str, rules: Sequence[Any] =
         require(isinstance(saved, list | tuple), what)
         is_fixed = origin is tuple and arguments[-1] is not ...
         hints = arguments if is_fixed else arguments[:1] * len(saved)
-        items = saved  # a tuned table has thousands of floats, which need only be finite
-        if hints != (float,) * len(saved) or not all(map(_is_finite_float, saved)):
+        items = saved  # a tuned table has thousands of numbers, which need only be finite
+        is_plain = hints == tuple(map(type, saved)) and set(hints) <= {int, float}
+        if not (is_plain and all(map(math.isfinite, saved))):
             items = [_read(*pair, sizes, what) for pair in zip(hints, saved, strict=True)]
         return tuple(items) if origin is Sequence else origin(items)
     if origin in (dict, Mapping):
@@ -167,10 +168,6 @@ def _read(hint: Any, saved: Any, sizes: Sizes, what: str, rules: Sequence[Any] =
         return _read_record(hint, saved, dict(sizes), what)
     require(origin is not Literal or saved in arguments, what)
     return saved
-
-
-def _is_finite_float(value: Any) -> bool:
-    return type(value) is float and math.isfinite(value)
 
 
 def _read_array(element: Any, saved: Any, what: str) -> Array:
