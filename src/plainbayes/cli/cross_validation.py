@@ -72,7 +72,7 @@ class CrossValidation:
 
 
 class _Subset(Source):
-    """The rows that `wanted` marks."""
+    """The rows for which `wanted` is true."""
 
     def __init__(self, whole: CrossValidation, wanted: Array, name: str) -> None:
         super().__init__(whole.source.roles, whole.source.families)

@@ -42,7 +42,7 @@ class RocCounts:
         self._size = 0
 
     def add(self, posteriors: Floats, is_true: Array, weights: Floats) -> None:
-        """`is_true` is (rows, classes), and marks each row's class."""
+        """`is_true` is (rows, classes), and true at each row's class."""
         self._size += posteriors.size
         self._kept.append((posteriors[:, self._ranked_by], is_true, weights))
         while self._size > MOST_EXACT and self._kept:

@@ -49,8 +49,8 @@ class Explanation:
 
     @property
     def log_joint(self) -> Floats:
-        """The prior plus the terms."""
-        return sum((term.log_evidence for term in self.terms), self.log_prior)
+        """The prior plus the factors."""
+        return sum((factor.log_evidence for factor in self.terms), self.log_prior)
 
     def contenders(self) -> tuple[int, int]:
         """The positions of the prediction and of the runner-up."""
@@ -89,17 +89,17 @@ class Explanation:
         return np.lexsort((-self.log_joint, -self.posterior)).tolist()
 
 
-def _as_dict(term: Factor) -> dict[str, Any]:
+def _as_dict(factor: Factor) -> dict[str, Any]:
     details = {
-        "working": list(term.working),
-        "overall": term.overall,
-        "note": term.note,
-        "count": term.count,
+        "working": list(factor.working),
+        "overall": factor.overall,
+        "note": factor.note,
+        "count": factor.count,
     }
     return {
-        "columns": list(term.columns),
-        "value": term.value.item() if isinstance(term.value, np.generic) else term.value,
-        "log_evidence": term.log_evidence.tolist(),
+        "columns": list(factor.columns),
+        "value": factor.value.item() if isinstance(factor.value, np.generic) else factor.value,
+        "log_evidence": factor.log_evidence.tolist(),
         **{name: detail for name, detail in details.items() if detail},
     }
 
@@ -110,15 +110,18 @@ def _working(explanation: Explanation) -> Printed:
     likeliest = explanation._likeliest()[:_SHOWN_CLASSES]
     shown = sorted(likeliest)
     prior = Factor((), "prior", explanation.log_prior, explanation.prior_working)
-    terms = [prior, *_words_that_matter(explanation.terms, likeliest)]
+    factors = [prior, *_words_that_matter(explanation.terms, likeliest)]
     joints = [from_log(log, 6) for log in log_joint[shown]]
     rows = [
         ["", "overall", *(str(classes[c]) for c in shown)],
-        *([_heading(term), term.overall, *(_worked(term, c) for c in shown)] for term in terms),
+        *(
+            [_heading(factor), factor.overall, *(_worked(factor, c) for c in shown)]
+            for factor in factors
+        ),
         ["joint", "", *joints],
         ["posterior", "", *(number(chance, 6) for chance in explanation.posterior[shown])],
     ]
-    if not any(term.overall for term in terms):
+    if not any(factor.overall for factor in factors):
         for row in rows:
             del row[1]
     if len(classes) > _SHOWN_CLASSES:
@@ -133,38 +136,38 @@ def _working(explanation: Explanation) -> Printed:
     return as_text(rows, [*lines, f"prediction: {explanation.prediction}"])
 
 
-def _worked(term: Factor, label: int) -> str:
-    """A term's factor in one class, with how it is reached."""
-    result = from_log(term.log_evidence[label])
-    if not term.working:
-        return f"1 ({term.note})" if term.note and not term.log_evidence.any() else result
-    if term.count in (None, 1):
-        return f"{term.working[label]} = {result}"
-    return f"({term.working[label]})^{term.count:g} = {result}"
+def _worked(factor: Factor, label: int) -> str:
+    """A factor in one class, with how it is reached."""
+    result = from_log(factor.log_evidence[label])
+    if not factor.working:
+        return f"1 ({factor.note})" if factor.note and not factor.log_evidence.any() else result
+    if factor.count in (None, 1):
+        return f"{factor.working[label]} = {result}"
+    return f"({factor.working[label]})^{factor.count:g} = {result}"
 
 
-def _words_that_matter(terms: list[Factor], likeliest: list[int]) -> list[Factor]:
+def _words_that_matter(factors: list[Factor], likeliest: list[int]) -> list[Factor]:
     """With many words, those that most set the likeliest class apart; then the rest as one."""
-    words = [term for term in terms if term.count is not None]
+    words = [factor for factor in factors if factor.count is not None]
     if len(words) <= _SHOWN_WORDS + 1:
-        return terms
+        return factors
 
-    def sway(term: Factor) -> float:
-        logs = np.maximum(term.log_evidence[likeliest], -1e6)
+    def sway(factor: Factor) -> float:
+        logs = np.maximum(factor.log_evidence[likeliest], -1e6)
         return np.abs(logs - logs[0]).max()
 
-    others = [term for term in terms if term.count is None]
-    first = [term.count is None for term in terms].index(False)
+    others = [factor for factor in factors if factor.count is None]
+    first = [factor.count is None for factor in factors].index(False)
     words.sort(key=sway, reverse=True)
     return [*others[:first], *words[:_SHOWN_WORDS], _pooled(words[_SHOWN_WORDS:]), *others[first:]]
 
 
-def _pooled(terms: list[Factor]) -> Factor:
-    return Factor((), f"{len(terms):,} others", np.sum([t.log_evidence for t in terms], axis=0))
+def _pooled(factors: list[Factor]) -> Factor:
+    return Factor((), f"{len(factors):,} others", np.sum([t.log_evidence for t in factors], axis=0))
 
 
 class Step(NamedTuple):
-    """What some terms add to the log odds, which is NaN if they rule out both classes."""
+    """What some factors add to the log odds, which is NaN if they rule out both classes."""
 
     name: str
     log_odds: float
@@ -172,28 +175,30 @@ class Step(NamedTuple):
 
 
 def steps(explanation: Explanation, first: int, second: int) -> list[Step]:
-    """The prior, the terms that tell most between two classes, and then the others as one.
+    """The prior, the factors that tell most between two classes, and then the others as one.
 
-    A term of no column comes straight after the prior, since the rest are measured from it.
-    Most are for the first: a long document may be carried by many small terms against a few large.
+    A factor of no column comes straight after the prior, since the rest are measured from it.
+    Most are for the first: many small factors may carry a long document against a few large.
     """
 
-    def log_odds(term: Factor) -> float:
-        return float(term.log_evidence[first]) - float(term.log_evidence[second])
+    def log_odds(factor: Factor) -> float:
+        return float(factor.log_evidence[first]) - float(factor.log_evidence[second])
 
-    def strength(term: Factor) -> float:
-        return math.inf if math.isnan(log_odds(term)) else abs(log_odds(term))
+    def strength(factor: Factor) -> float:
+        return math.inf if math.isnan(log_odds(factor)) else abs(log_odds(factor))
 
-    start = [term for term in explanation.terms if not term.columns]
-    telling = [term for term in explanation.terms if term.columns and strength(term) >= 1e-12]
+    start = [factor for factor in explanation.terms if not factor.columns]
+    telling = [
+        factor for factor in explanation.terms if factor.columns and strength(factor) >= 1e-12
+    ]
     telling.sort(key=strength, reverse=True)
     if len(telling) > MOST_STEPS + 1:
         is_against = np.array([*map(log_odds, telling)]) < 0
         order = np.argsort(is_against & (is_against.cumsum() > _MOST_AGAINST), stable=True)
         rest = _pooled([telling[at] for at in order[MOST_STEPS:]])
         telling = [*(telling[at] for at in sorted(order[:MOST_STEPS])), rest]
-    terms = [Factor((), "prior", explanation.log_prior), *start, *telling]
-    return [Step(_heading(term), log_odds(term), term.log_evidence) for term in terms]
+    factors = [Factor((), "prior", explanation.log_prior), *start, *telling]
+    return [Step(_heading(factor), log_odds(factor), factor.log_evidence) for factor in factors]
 
 
 def _account(explanation: Explanation) -> Printed:
@@ -204,16 +209,16 @@ def _account(explanation: Explanation) -> Printed:
     for step in steps(explanation, first, second):
         so_far += step.log_evidence
         chance = math.exp(so_far[first] - np.logaddexp.reduce(so_far))
-        rows.append([step.name, factor(step.log_odds), percent(chance)])
+        rows.append([step.name, factor_text(step.log_odds), percent(chance)])
     rows[1][:2] = f"prior: {explanation.prior_working[first]}", ""
     lines = [f"Each factor multiplies the odds of {ours} against {classes[second]}."]
     if len(classes) > 2:  # or a factor above 1 beside a falling probability looks like an error
         lines.append(f"P({ours}) allows for the other classes too.")
     for note, opening in _SILENCES.items():
         names = [
-            (_heading(term) if note == "never seen" else str(term.columns[0]))[:60]
-            for term in explanation.terms
-            if term.note == note
+            (_heading(factor) if note == "never seen" else str(factor.columns[0]))[:60]
+            for factor in explanation.terms
+            if factor.note == note
         ]
         if len(names) > _SHOWN_SILENT:
             names[_SHOWN_SILENT:] = ["…"]
@@ -264,7 +269,7 @@ def chart(explanation: Explanation, rival: int | None = None) -> str:
         f'<span style="flex:1;color:{_FOR};text-align:right">{ours}&nbsp;→</span></div>',
         row("prior", 0, ends[0], both(np.exp(explanation.log_prior)), _BOLD),
         *(
-            row(step.name, start, end, factor(step.log_odds))
+            row(step.name, start, end, factor_text(step.log_odds))
             for step, start, end in zip(path[1:], ends, ends[1:], strict=False)
         ),
         row("posterior", 0, last, both(posterior), _BOLD),
@@ -282,22 +287,22 @@ def _escaped(value: Any) -> str:
     return html.escape(shortened(value))
 
 
-def _heading(term: Factor) -> str:
-    """What a term is about, such as `colour = green`."""
-    if not term.columns:
-        return str(term.value)
-    name = columns_named(term.columns)
-    if len(term.columns) > _MOST_NAMED:
-        return f"{name} {term.value}"
-    if term.value is None:
+def _heading(factor: Factor) -> str:
+    """What a factor is about, such as `colour = green`."""
+    if not factor.columns:
+        return str(factor.value)
+    name = columns_named(factor.columns)
+    if len(factor.columns) > _MOST_NAMED:
+        return f"{name} {factor.value}"
+    if factor.value is None:
         return name
-    if isinstance(term.value, list):
-        return f"{name}: {', '.join(map(_word, term.value))}"
-    if term.count is not None and isinstance(term.value, str):
-        times = "" if term.count == 1 else f" ×{term.count:g}"
-        return f"{name}: {_word(term.value)}{times}"
-    partners = f" ({term.note})" if term.note.startswith("with ") else ""
-    return f"{name} = {value_text(term.value)}{partners}"
+    if isinstance(factor.value, list):
+        return f"{name}: {', '.join(map(_word, factor.value))}"
+    if factor.count is not None and isinstance(factor.value, str):
+        times = "" if factor.count == 1 else f" ×{factor.count:g}"
+        return f"{name}: {_word(factor.value)}{times}"
+    partners = f" ({factor.note})" if factor.note.startswith("with ") else ""
+    return f"{name} = {value_text(factor.value)}{partners}"
 
 
 def columns_named(columns: Sequence[Hashable]) -> str:
@@ -325,11 +330,11 @@ def from_log(log: float, digits: int = 4) -> str:
     return f"{10**rest:.{digits}g}e{exponent:+.0f}" if abs(log) < 1e9 else f"exp({log:.4g})"
 
 
-def factor(log_odds: float) -> str:
+def factor_text(log_odds: float) -> str:
     """What the odds are multiplied by.
 
-    >>> [factor(math.log(times)) for times in (2.5, 1234, 0.0021, 1e-9)], factor(-math.inf)
-    (['×2.5', '×1,234', '×0.0021', '×1e-9'], '×0')
+    >>> [*map(factor_text, [*np.log([2.5, 1234, 0.0021, 1e-9]), -math.inf])]
+    ['×2.5', '×1,234', '×0.0021', '×1e-9', '×0']
     """
     if math.isnan(log_odds) or log_odds == math.inf:
         return "both 0" if math.isnan(log_odds) else "×∞"

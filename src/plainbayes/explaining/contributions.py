@@ -34,7 +34,7 @@ def contributions(model: Model, X: Any, threads: int = 1) -> Floats:
         out = np.empty((frame.n_rows, *score.means.shape))
 
         def fill(rows: Rows) -> None:
-            out[rows.run] = np.moveaxis(np.add(*score.by_column(rows)), -1, 0)
+            np.add(*score.by_column(rows), out=out[rows.run].transpose(1, 2, 0))
 
         for_runs(fill, score, frame, threads)
     return out

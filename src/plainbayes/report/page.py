@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plainbayes.base.arrays import Ints
 from plainbayes.errors import SettingError
 from plainbayes.evaluation.evaluator import Evaluator, scored
-from plainbayes.explaining.calculation import Explanation, chart, factor, percent, shortened
+from plainbayes.explaining.calculation import Explanation, chart, factor_text, percent, shortened
 from plainbayes.explaining.description import describe_trust
 from plainbayes.explaining.explanation import explain
 from plainbayes.model import scoring
@@ -154,7 +154,7 @@ def _templates() -> Environment:
         "percent": lambda share: "–" if share is None else percent(share),
         "decimal": lambda value: "–" if value is None else f"{value:.3f}",
         "width": lambda share: f"{100 * share:.3g}%",
-        "factor": factor,
+        "factor": factor_text,
         "amount": _amount,
         "kind": lambda view: type(view).__name__,
     }
