@@ -51,6 +51,11 @@ def test_usual_spellings_of_a_date(column, cell):
     assert column([cell]) == [datetime(2024, 3, 25)]
 
 
+def test_eight_digits_are_a_date_only_among_dates(column):
+    assert column(["20240325", "2024-03-25"] * 3) == [datetime(2024, 3, 25)] * 6
+    assert column(["20240325", "NA"]) == [20240325, None]
+
+
 def test_one_date_tells_the_order_of_all(column):
     assert column(["03/04/2024 1:30 PM", "25/04/2024"])[0] == datetime(2024, 4, 3, 13, 30)
     assert column(["03/04/2024", "04/25/2024"])[0] == datetime(2024, 3, 4)

@@ -73,7 +73,9 @@ def guess_cells(cells: pl.Series, notation: Notation, declared: bool = False) ->
     if not len(cells):
         return None
     may_be_numbers = cells.dtype == pl.String and not declared
-    if may_be_numbers and not cells.cast(pl.Float64, strict=False).has_nulls():
+    if cells.dtype.is_numeric() or (
+        may_be_numbers and not cells.cast(float, strict=False).has_nulls()
+    ):
         return NUMBER  # for now: `guess_kinds` looks for codes in all such columns at once
     column = as_column(cells.name, cells)
     if cells.dtype == pl.String:
@@ -82,10 +84,11 @@ def guess_cells(cells: pl.Series, notation: Notation, declared: bool = False) ->
             column = as_column(cells.name, filled(cells, notation).drop_nulls())
         if not len(column):
             return None
-    kind = likely_kind(column, notation)
-    if kind == LEVEL and may_be_numbers:
+    kind = likely_kind(column, notation, in_file=True)
+    if may_be_numbers and (kind == LEVEL or any(map(str.isdecimal, column.sample))):
         n_like = sum(bool(_LIKE_A_NUMBER.fullmatch(text)) for text in column.sample)
-        return number_kind(cells, notation) if 2 * n_like >= len(column.sample) else LEVEL
+        if 2 * n_like >= len(column.sample) and (number := number_kind(cells, notation)) != LEVEL:
+            return number
     return LEVEL if kind == BOOLEAN else kind
 
 
@@ -100,7 +103,7 @@ def _with_codes(columns: Iterable[pl.Series]) -> list[str]:
 
 
 def in_large_pieces(tables: Iterable[pl.DataFrame]) -> Iterator[Columns]:
-    """Small files go together, so that a guess has enough rows."""
+    """The tables, with small ones joined so that a guess has enough rows."""
     waiting: list[pl.DataFrame] = []
     size = 0.0
     for table in tables:
@@ -114,6 +117,7 @@ def in_large_pieces(tables: Iterable[pl.DataFrame]) -> Iterator[Columns]:
 
 
 def _joined(tables: list[pl.DataFrame]) -> Columns:
+    """The tables' rows together. A column whose types differ becomes strings."""
     if len(tables) == 1:
         return tables[0].to_dict()
     columns = {}
@@ -130,7 +134,7 @@ def _joined(tables: list[pl.DataFrame]) -> Columns:
 
 @dataclass
 class LabelTyping:
-    """While no class is `known`, the `type` of the classes is a guess."""
+    """Reads a file's labels. While no class is `known`, the `type` of the classes is a guess."""
 
     name: str
     type: Any
@@ -219,6 +223,7 @@ def _guessed_label(text: str, like: type) -> Label | None:
 
 
 def _refuse_non_labels(name: str, labels: pl.Series) -> None:
+    """Raise DataError if labels look like measurements or identifiers."""
     texts = filled(labels, Notation()).drop_nulls()
     values = texts.str.normalize("NFKC").str.replace(",", ".").cast(pl.Float64, strict=False)
     labels = values if len(values) and not values.has_nulls() else labels

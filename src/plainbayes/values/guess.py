@@ -115,8 +115,11 @@ def guess_kind(column: Column, notation: Notation) -> Kind:
         return LEVEL
 
 
-def likely_kind(column: Column, notation: Notation) -> Kind:
-    """What all of a column holds but a few odd cells. Strings of digits are codes, not numbers."""
+def likely_kind(column: Column, notation: Notation, in_file: bool = False) -> Kind:
+    """What all of a column holds but a few odd cells.
+
+    Strings of digits are codes, not numbers. Only `in_file` may they be dates, as 20240331 is.
+    """
     if column.stored != "string":
         return _STORED_KINDS.get(column.stored, LEVEL)
     texts = _sample_texts(column, notation)
@@ -129,6 +132,8 @@ def likely_kind(column: Column, notation: Notation) -> Kind:
     if sum(hours(text) is None for text in texts) <= len(texts) / 20:
         return CLOCK
     dates = [text for text in texts if _LIKE_A_DATE.match(unicodedata.normalize("NFKC", text))]
+    if in_file:
+        dates += [text for text in texts if len(text) == 8 and text.isdecimal()]
     if not dates:
         return LEVEL
     from plainbayes.values.written import Written, are_few

@@ -26,8 +26,9 @@ class Numbers:
         width = len(self.names)
         fewest = 16 if width <= _TILE_CELLS else 1
         size = max(_TILE_CELLS // width // 4 * 4, fewest)  # kernels take four rows at a time
-        # Separate columns are stacked for several tiles, since each slice has its cost.
-        stacked = max(size, min(16 * size, 1024)) if isinstance(self._source, list) else size
+        # Separate columns are stacked for several tiles, since each slice has its cost. Not a power
+        # of two, which would make them collide in the cache.
+        stacked = max(size, min(15 * size, 500)) if isinstance(self._source, list) else size
         for block in blocks(rows.stop, stacked, rows.start):
             matrix = self._matrix(block)
             dtype = keep if matrix.dtype == keep else np.float64

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.numbers import Bins as Bins

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.labels import rows_by_code as rows_by_code

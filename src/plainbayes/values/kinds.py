@@ -1,4 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.notation import CLOCK as CLOCK
-from plainbayes.values.notation import LEVEL as LEVEL

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.values.guess import guess_kind as guess_kind
