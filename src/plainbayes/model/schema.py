@@ -15,7 +15,7 @@ from plainbayes.families import IGNORE, as_family
 from plainbayes.families.family import Family, RowAdder
 from plainbayes.families.text import Text
 from plainbayes.values.adapters import DOCUMENTS, as_frame
-from plainbayes.values.column import Column
+from plainbayes.values.column import PLAIN_NUMBERS, Column, is_token_list, shown
 from plainbayes.values.frame import Frame, MatrixFrame, Names, SparseFrame
 from plainbayes.values.guess import (
     EMPTY,
@@ -30,18 +30,7 @@ from plainbayes.values.guess import (
     with_style,
 )
 from plainbayes.values.labels import Label
-from plainbayes.values.notation import (
-    NUMBER,
-    NUMERAL,
-    PLAIN_NUMBERS,
-    TEXT,
-    Kind,
-    Notation,
-    as_needed,
-    is_token_list,
-    kind_for,
-    shown,
-)
+from plainbayes.values.notation import NUMBER, NUMERAL, TEXT, Kind, Notation, as_needed, kind_for
 from plainbayes.values.readers import NOTHING_KNOWN, Known, Reader, read_column, reader_for
 
 

@@ -14,9 +14,8 @@ import numpy as np
 
 from plainbayes.base.phrases import listed
 from plainbayes.model.model import Model
-from plainbayes.values.column import Column
+from plainbayes.values.column import Column, level_text, shown
 from plainbayes.values.frame import Frame, MatrixFrame, SparseFrame
-from plainbayes.values.notation import level_text, shown
 
 _GLANCE, _LOOK = 11, 100  # rows of a batch
 _FEWEST_WITH_GAPS = 5  # fewer rows may leave columns out on purpose

@@ -9,10 +9,10 @@ from plainbayes.files.messages import row_for
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.server.messages import MailRow
-from plainbayes.values.column import Column
+from plainbayes.values.column import Column, level_text, shown
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, as_label
-from plainbayes.values.notation import case_key, level_text, shown
+from plainbayes.values.notation import case_key
 
 MOST_CELLS = 2_000_000  # rows × columns, rows × classes, and so on
 Values = dict[Hashable, Any]

@@ -18,6 +18,7 @@ from plainbayes.errors import CellError, DataError
 from plainbayes.files.cells import Cells, Piece, place
 from plainbayes.sources.source import ReadAgain, located
 from plainbayes.values.adapters import as_column
+from plainbayes.values.column import shown
 from plainbayes.values.guess import likely_kind
 from plainbayes.values.labels import (
     SEVERAL_LABELS,
@@ -35,7 +36,6 @@ from plainbayes.values.notation import (
     Kind,
     Notation,
     case_key,
-    shown,
     tidy,
 )
 from plainbayes.values.readers import NOTHING_KNOWN

@@ -26,9 +26,11 @@ from plainbayes.values.column import (
     NumberColumn,
     ObjectColumn,
     PolarsColumn,
+    is_missing,
+    is_token_list,
+    shown,
 )
 from plainbayes.values.frame import Frame, MatrixFrame, Names, SparseFrame
-from plainbayes.values.notation import is_missing, is_token_list, shown
 
 DOCUMENTS = "text"  # the column's name when X is a bare list of documents
 _BEYOND_POLARS = re.compile("decimal256|run_end_encoded|nano_interval|_union<|tz=[-+]")

@@ -1,9 +1,10 @@
-"""One column, whatever holds it. The base class works from Python values; the rest are faster."""
+"""What one Python value means, and one column of them, whatever holds it."""
 
 import io
+import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Integral, Real
@@ -12,16 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from plainbayes.base.arrays import Array, Ints
-from plainbayes.errors import CellError
-from plainbayes.values.notation import (
-    PLAIN_NUMBERS,
-    date_value,
-    is_missing,
-    is_token_list,
-    level_text,
-    number_value,
-    text_size,
-)
+from plainbayes.errors import CellError, CellTypeError
 from plainbayes.values.strings import Strings, Vocabulary, first_sightings
 
 Stored = Literal["integer", "float", "boolean", "string", "category", "date", "tokens", "empty"]
@@ -33,10 +25,134 @@ _TYPES: dict[Stored, Any] = {
 }
 _SAMPLE_SIZE = 500
 ALL = slice(None)
+PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.int64}  # as types of a value
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, or the NA or NaT of pandas or NumPy."""
+    if isinstance(value, (float, np.floating)):
+        return math.isnan(value)
+    if isinstance(value, (np.datetime64, np.timedelta64)):
+        return bool(np.isnat(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a value is missing, or a string of nothing but spaces."""
+    return not value.strip() if isinstance(value, str) else is_missing(value)
+
+
+def is_token_list(value: Any) -> bool:
+    """Whether a cell holds a document that is already cut up, or a set of tags."""
+    return isinstance(value, (list, tuple, np.ndarray, set, frozenset))
+
+
+def text_size(value: Any) -> int:
+    """The bytes of a string, or roughly those of a token list."""
+    if isinstance(value, str):
+        return len(value if value.isascii() else value.encode(errors="replace"))
+    return 30 * len(value) if is_token_list(value) else 0
+
+
+def level_text(value: Any, column: Hashable, row: int) -> str | None:
+    """The text by which a level is known, so that 2, 2.0 and "2" are one level."""
+    if isinstance(value, str):
+        return value
+    if is_missing(value):
+        return None
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return _number_text(value, column, row)
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if is_token_list(value) or isinstance(value, dict | complex):
+        raise _wrong_type(value, column, row)
+    return str(value)
+
+
+def _number_text(number: Any, column: Hashable, row: int) -> str | None:
+    if not isinstance(number, Integral):
+        if math.isinf(number):
+            raise CellError(column, row, f"{number} is infinite.")
+        if math.isnan(number):
+            return None
+        if number != int(number):
+            return str(number if isinstance(number, np.floating) else float(number))
+    try:
+        return str(int(number))
+    except ValueError:  # Python writes at most 4,300 digits
+        raise CellError(column, row, "the number has too many digits.") from None
+
+
+def plain_number(value: Any) -> float:
+    """`float`, but for Python's own 1_000, which no file or database reads."""
+    if isinstance(value, str) and "_" in value:
+        raise ValueError(value)
+    return float(value)
+
+
+def number_value(value: Any, column: Hashable, row: int) -> float:
+    """A value as a float, NaN if it is missing. A duration counts in seconds."""
+    if type(value) is float:
+        return value
+    if isinstance(value, np.timedelta64):  # which float() would read in its own unit
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    with suppress(TypeError, ValueError, OverflowError):
+        return plain_number(value)
+    if is_blank(value):
+        return math.nan
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if not isinstance(value, str | int | date):
+        raise _wrong_type(value, column, row)
+    problem = f"{shown(value)} is not a number. Correct it, or use another family."
+    raise CellError(column, row, problem)
+
+
+def number_row(values: Sequence[Any], columns: Sequence[Hashable]) -> Sequence[float]:
+    """`number_value` for each of one row's values."""
+    types = set(map(type, values))
+    if types == {float}:
+        return values
+    if types <= PLAIN_NUMBERS:
+        with suppress(OverflowError):
+            return [math.nan if value is None else float(value) for value in values]
+    return [number_value(value, column, 0) for value, column in zip(values, columns, strict=True)]
+
+
+def date_value(value: Any, column: Hashable, row: int) -> Any:
+    """A value as something that NumPy reads as a date, on the clock of its own time zone."""
+    if is_blank(value):
+        return None
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value.strip())
+    if not isinstance(value, (date, np.datetime64)):
+        raise CellError(column, row, f"{shown(value)} is not a date such as 2024-03-31.")
+    return value.replace(tzinfo=None) if isinstance(value, datetime) else value
+
+
+def shown(value: Any) -> str:
+    """A value for a message, cut short if need be."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _wrong_type(value: Any, column: Hashable, row: int) -> CellError:
+    wanted = "the argument must be a string or a real number"
+    return CellTypeError(column, row, f"{shown(value)} is a {type(value).__name__}, but {wanted}.")
 
 
 class Column:
-    """The values of one column. `rows` is a slice with a start and a stop, except in `values`."""
+    """The values of one column. This class works from Python values; its subclasses are faster.
+
+    `rows` is a slice with a start and a stop, except in `values`.
+    """
 
     def __init__(self, name: Hashable, source: Any) -> None:
         self.name, self.source = name, source
@@ -105,11 +221,6 @@ class Column:
             if all(isinstance(value, types) for value in examples):
                 return stored
         return "string"
-
-    @property
-    def kind(self) -> Stored:
-        """The former name of `stored`."""
-        return self.stored
 
     def numbers(self) -> Array:
         """The whole column in any numeric type, NaN where missing."""
@@ -271,23 +382,26 @@ class PolarsColumn(Column):
 
     @cached_property
     def _encoded(self) -> Any:
-        return self.source.cast(str).cast(bytes)
+        source = self.source
+        return (source if source.dtype.to_python() is str else source.cast(str)).cast(bytes)
 
     def strings(self, rows: slice) -> Strings:
         dtype = self.source.dtype
         if dtype.to_python() is not str and not dtype.is_integer():
             return super().strings(rows)
-        if rows.stop - rows.start < 8000:  # queries cost more than so few objects
-            pieces = self._encoded[rows].to_list()
-            text, lengths = b"".join(filter(None, pieces)), [len(piece or "") for piece in pieces]
-        else:
-            texts = self.source[rows].cast(str)
-            text = texts.str.join("").cast(bytes).item()
-            lengths = texts.str.len_bytes().fill_null(0).to_numpy()
-        offsets = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=offsets[1:])
-        missing = self.source[rows].is_null().to_numpy() if self.source.has_nulls() else None
-        return Strings.from_offsets(np.frombuffer(text, np.uint8), offsets, missing)
+        size = rows.stop - rows.start
+        if size < 8000 and not self.source.null_count():  # queries cost more than so few objects
+            pieces = self._encoded.slice(rows.start, size).to_list()
+            offsets = np.cumsum([0, *map(len, pieces)])
+            return Strings.from_offsets(np.frombuffer(b"".join(pieces), np.uint8), offsets)
+        texts = self.source.slice(rows.start, size).cast(str)
+        if size < 1000:
+            return Strings.of(texts.to_list())
+        offsets = np.zeros(len(texts) + 1, np.int64)
+        np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy(), out=offsets[1:])
+        data = np.frombuffer(texts.str.join("").cast(bytes).item(), np.uint8)
+        missing = texts.is_null().to_numpy() if texts.null_count() else None
+        return Strings.from_offsets(data, offsets, missing)
 
 
 class ArrowStringColumn(Column):

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Ints
 from plainbayes.errors import CellError
-from plainbayes.values.column import Column
+from plainbayes.values.column import Column, is_token_list
 from plainbayes.values.frame import Frame
 from plainbayes.values.notation import (
     BOOLEAN,
@@ -23,7 +23,6 @@ from plainbayes.values.notation import (
     Kind,
     Notation,
     hours,
-    is_token_list,
 )
 from plainbayes.values.readers import read_column
 from plainbayes.values.strings import Vocabulary

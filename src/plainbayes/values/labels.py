@@ -24,19 +24,14 @@ from plainbayes.values.column import (
     Column,
     NumberColumn,
     PolarsColumn,
-)
-from plainbayes.values.notation import (
-    TRUTHS,
     is_missing,
     is_token_list,
-    level_key,
     level_text,
-    nearest,
     plain_number,
     shown,
-    tidy,
 )
-from plainbayes.values.numbers import LARGEST
+from plainbayes.values.frame import LARGEST
+from plainbayes.values.notation import TRUTHS, level_key, nearest, tidy
 from plainbayes.values.strings import (
     Strings,
     Vocabulary,

@@ -1,20 +1,22 @@
-"""What a column holds, how a model's rows were written, and what one Python value means."""
+"""What a column holds, how a model's rows were written, and which spellings are alike."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from plainbayes.base.codec import decode, require
-from plainbayes.errors import CellError, CellTypeError
+from plainbayes.values.column import date_value as date_value
+from plainbayes.values.column import is_missing as is_missing
+from plainbayes.values.column import is_token_list as is_token_list
+from plainbayes.values.column import level_text as level_text
+from plainbayes.values.column import number_row as number_row
+from plainbayes.values.column import number_value as number_value
+from plainbayes.values.column import plain_number
+from plainbayes.values.column import shown as shown
+from plainbayes.values.column import text_size as text_size
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2. What is "verbatim" reaches
 # its family as it was given.
@@ -31,7 +33,6 @@ NO_VALUE = (
     *("#spill!", "#calc!"),
 )
 TRUTHS = {"true": True, "false": False, "1": True, "0": False}
-PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.int64}  # as types of a value
 
 # Digits that a number would lose: leading zeros, or more than a float holds.
 CODE_PATTERN = r"^\s*(0\d+|\d{16,})\s*$"
@@ -133,115 +134,6 @@ def as_needed(kind: Kind, read: str) -> Kind:
     return kind_for(read)
 
 
-def is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN, or the NA or NaT of pandas or NumPy."""
-    if isinstance(value, (float, np.floating)):
-        return math.isnan(value)
-    if isinstance(value, (np.datetime64, np.timedelta64)):
-        return bool(np.isnat(value))
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def is_blank(value: Any) -> bool:
-    """Whether a value is missing, or a string of nothing but spaces."""
-    return not value.strip() if isinstance(value, str) else is_missing(value)
-
-
-def is_token_list(value: Any) -> bool:
-    """Whether a cell holds a document that is already cut up, or a set of tags."""
-    return isinstance(value, (list, tuple, np.ndarray, set, frozenset))
-
-
-def text_size(value: Any) -> int:
-    """The bytes of a string, or roughly those of a token list."""
-    if isinstance(value, str):
-        return len(value if value.isascii() else value.encode(errors="replace"))
-    return 30 * len(value) if is_token_list(value) else 0
-
-
-def level_text(value: Any, column: Hashable, row: int) -> str | None:
-    """The text by which a level is known, so that 2, 2.0 and "2" are one level."""
-    if isinstance(value, str):
-        return value
-    if is_missing(value):
-        return None
-    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
-        return _number_text(value, column, row)
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    if is_token_list(value) or isinstance(value, dict | complex):
-        raise _wrong_type(value, column, row)
-    return str(value)
-
-
-def _number_text(number: Any, column: Hashable, row: int) -> str | None:
-    if not isinstance(number, Integral):
-        if math.isinf(number):
-            raise CellError(column, row, f"{number} is infinite.")
-        if math.isnan(number):
-            return None
-        if number != int(number):
-            return str(number if isinstance(number, np.floating) else float(number))
-    try:
-        return str(int(number))
-    except ValueError:  # Python writes at most 4,300 digits
-        raise CellError(column, row, "the number has too many digits.") from None
-
-
-def plain_number(value: Any) -> float:
-    """`float`, but for Python's own 1_000, which no file or database reads."""
-    if isinstance(value, str) and "_" in value:
-        raise ValueError(value)
-    return float(value)
-
-
-def number_value(value: Any, column: Hashable, row: int) -> float:
-    """A value as a float, NaN if it is missing. A duration counts in seconds."""
-    if type(value) is float:
-        return value
-    if isinstance(value, np.timedelta64):  # which float() would read in its own unit
-        return float(value / np.timedelta64(1, "s"))
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    with suppress(TypeError, ValueError, OverflowError):
-        return plain_number(value)
-    if is_blank(value):
-        return math.nan
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if not isinstance(value, str | int | date):
-        raise _wrong_type(value, column, row)
-    problem = f"{shown(value)} is not a number. Correct it, or use another family."
-    raise CellError(column, row, problem)
-
-
-def number_row(values: Sequence[Any], columns: Sequence[Hashable]) -> Sequence[float]:
-    """`number_value` for each of one row's values."""
-    types = set(map(type, values))
-    if types == {float}:
-        return values
-    if types <= PLAIN_NUMBERS:
-        with suppress(OverflowError):
-            return [math.nan if value is None else float(value) for value in values]
-    return [number_value(value, column, 0) for value, column in zip(values, columns, strict=True)]
-
-
-def date_value(value: Any, column: Hashable, row: int) -> Any:
-    """A value as something that NumPy reads as a date, on the clock of its own time zone."""
-    if is_blank(value):
-        return None
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = datetime.fromisoformat(value.strip())
-    if not isinstance(value, (date, np.datetime64)):
-        raise CellError(column, row, f"{shown(value)} is not a date such as 2024-03-31.")
-    return value.replace(tzinfo=None) if isinstance(value, datetime) else value
-
-
 def hours(text: str) -> float | None:
     """A time of day as its hours since midnight, on the local clock. None if it is no time.
 
@@ -294,14 +186,3 @@ def nearest(
         alike = [new.setdefault(key, text)]
     may_match = were_numbers or not _ZERO_PADDED.fullmatch(text)
     return alike[0] if may_match and len(alike) == 1 else text
-
-
-def shown(value: Any) -> str:
-    """A value for a message, cut short if need be."""
-    text = repr(value.item() if isinstance(value, np.generic) else value)
-    return text if len(text) <= 60 else text[:57] + "..."
-
-
-def _wrong_type(value: Any, column: Hashable, row: int) -> CellError:
-    wanted = "the argument must be a string or a real number"
-    return CellTypeError(column, row, f"{shown(value)} is a {type(value).__name__}, but {wanted}.")

@@ -20,7 +20,16 @@ import numpy as np
 from plainbayes.base.arrays import Array, Ints, blocks
 from plainbayes.errors import CellError, UnreadableCell
 from plainbayes.limits import MOST_NEAR_MATCHED
-from plainbayes.values.column import ALL, Column, DateColumn, NumberColumn
+from plainbayes.values.column import (
+    ALL,
+    Column,
+    DateColumn,
+    NumberColumn,
+    is_missing,
+    level_text,
+    plain_number,
+    shown,
+)
 from plainbayes.values.labels import KnownClasses
 from plainbayes.values.notation import (
     BOOLEAN,
@@ -31,12 +40,8 @@ from plainbayes.values.notation import (
     Kind,
     Notation,
     hours,
-    is_missing,
     level_key,
-    level_text,
     nearest,
-    plain_number,
-    shown,
     tidy,
 )
 from plainbayes.values.strings import Strings, Vocabulary

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from plainbayes.errors import AmbiguousCell, UnreadableCell
+from plainbayes.values.column import shown
 from plainbayes.values.notation import (
     CODE_PATTERN,
     COMMA,
@@ -23,7 +24,6 @@ from plainbayes.values.notation import (
     STYLES,
     Kind,
     Notation,
-    shown,
 )
 
 Columns = dict[Any, pl.Series]
@@ -229,7 +229,7 @@ def number_kind(cells: pl.Series, notation: Notation) -> Kind:
     """Numbers, if a file's strings are that but for odd ones that will be reported. Else LEVEL."""
     whole = Written(cells, NUMBER, notation, "")
     if whole.plain is not None:
-        return NUMBER
+        return LEVEL if cells.str.contains(CODE_PATTERN).any() else NUMBER
     texts, rows = whole.texts.drop_nulls().alias("text").value_counts()
     units = texts.str.normalize("NFKC").str.extract(_UNIT).drop_nulls()
     unit = str(units.mode().min()) if len(units) > max(12, 0.9 * len(texts)) else ""
