@@ -8,6 +8,7 @@ from plainbayes.estimators import Estimator
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 OPTION_OBJECTS = (pb.Categorical, pb.Kernel, pb.Tags, pb.Text)
+INTERNAL = ("around", "contenders")
 
 
 def call(name, function):
@@ -25,7 +26,7 @@ def text(thing):
 
 def members(owner):
     for name, member in vars(owner).items():
-        if not name.startswith("_") and name != "around" and not name.endswith("_request"):
+        if not name.startswith("_") and name not in INTERNAL and not name.endswith("_request"):
             if isinstance(member, property):
                 yield f"### `.{name}`\n\n{text(member)}"
             elif inspect.isroutine(member):

@@ -14,8 +14,9 @@ from plainbayes.families.terms import MISSING, Factor, Sheet, value_text
 from plainbayes.families.text import Text
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import Rows, Score, first_best, row_scores, to_posterior
+from plainbayes.values.column import level_text
 from plainbayes.values.frame import Frame, MatrixFrame
-from plainbayes.values.notation import CLOCK, level_text
+from plainbayes.values.notation import CLOCK
 from plainbayes.words.cut import GAP
 
 _MOST_PARTNERS = 3

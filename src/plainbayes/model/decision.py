@@ -14,9 +14,10 @@ from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model.schema import Schema, hint
 from plainbayes.model.scoring import TIE
 from plainbayes.values.adapters import as_column
+from plainbayes.values.column import level_text, shown
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label
-from plainbayes.values.notation import NUMBER, level_text, shown
+from plainbayes.values.notation import NUMBER
 from plainbayes.values.readers import read_column
 
 UNSURE = "unsure"
