@@ -305,34 +305,34 @@ def _repeats(column: Column) -> Ints:
 
 
 def tag_separator(texts: Sequence[str]) -> str | None:
-    """The mark that parts the tags, if these are sets of them.
+    """What parts the tags, if these texts are sets of them.
 
     Tags are short, come once in a cell, and do not keep to one place in it.
 
     >>> tag_separator(["Action|Comedy", "Comedy", "Drama"]), tag_separator(["Nice, FR", "Rome, IT"])
     ('|', None)
     """
-    for mark in SEPARATORS:
-        if sets := tag_sets(texts, mark):
+    for separator in SEPARATORS:
+        if sets := tag_sets(texts, separator):
             places = Counter(tag for _, tag in {each for tags in sets for each in enumerate(tags)})
             moving = [places[tag] > 1 for tags in sets if len(tags) > 1 for tag in tags]
-            if sum(moving) >= len(moving) * (0.25 if mark == "|" else 0.5):
-                return mark
+            if sum(moving) >= len(moving) * (0.25 if separator == "|" else 0.5):
+                return separator
     return None
 
 
-def tag_sets(texts: Sequence[str], mark: str) -> list[list[str]] | None:
-    """Each text cut at the mark, if enough of them have one and the pieces may be tags."""
-    if mark not in "".join(texts):
+def tag_sets(texts: Sequence[str], separator: str) -> list[list[str]] | None:
+    """Each text cut at the separator, if enough of them have one and the pieces may be tags."""
+    if separator not in "".join(texts):
         return None
-    marks = [text.count(mark) for text in texts]
-    is_common = len(texts) - marks.count(0) > len(texts) / 20
-    if not is_common or sum(map(len, texts)) > _MOST_CHARACTERS * (sum(marks) + len(texts)):
+    counts = [text.count(separator) for text in texts]
+    is_common = len(texts) - counts.count(0) > len(texts) / 20
+    if not is_common or sum(map(len, texts)) > _MOST_CHARACTERS * (sum(counts) + len(texts)):
         return None
-    sets = [[tag for piece in text.split(mark) if (tag := piece.strip())] for text in texts]
+    sets = [[tag for piece in text.split(separator) if (tag := piece.strip())] for text in texts]
     joined = " ".join(tag for tags in sets for tag in tags)
     are_short = len(joined.split()) <= _MOST_WORDS * sum(map(len, sets))
-    are_numbers = mark == "," and not any(map(str.isalpha, joined))  # such as 1,250
+    are_numbers = separator == "," and not any(map(str.isalpha, joined))  # such as 1,250
     n_several = sum(len(tags) > 1 for tags in sets)
     n_repeating = sum(len(set(tags)) < len(tags) for tags in sets)
     return sets if are_short and not are_numbers and 10 * n_repeating < n_several else None

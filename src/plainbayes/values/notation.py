@@ -78,9 +78,9 @@ class Notation:
     separator: str | None = None  # of the training file; one with another may have other habits
     label_case: str | None = None
 
-    def with_missing(self, marks: Iterable[str]) -> "Notation":
+    def with_missing(self, gaps: Iterable[str]) -> "Notation":
         """With more ways to write that there is no value."""
-        return replace(self, missing=tuple(dict.fromkeys([*self.missing, *marks])))
+        return replace(self, missing=tuple(dict.fromkeys([*self.missing, *gaps])))
 
     def no_values(self) -> set[str]:
         """What stands for no number, date or boolean, in lower case."""
@@ -96,12 +96,12 @@ class Notation:
 
     def numeric_marks(self, kind: Kind) -> list[float]:
         """The user's marks for no value that are numbers, such as 999."""
-        marks = []
-        for mark in self.missing:
-            text = mark.replace(",", ".") if self.has_commas(kind) else mark
+        numbers = []
+        for gap in self.missing:
+            text = gap.replace(",", ".") if self.has_commas(kind) else gap
             with suppress(ValueError):
-                marks.append(plain_number(text))
-        return marks
+                numbers.append(plain_number(text))
+        return numbers
 
     def to_saved(self) -> dict[str, Any]:
         """The notation as a model's file holds it."""

@@ -147,13 +147,13 @@ class Reader:
     notation: Notation
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def _gap_texts(self) -> set[str]:
         """The strings that stand for no value."""
         return {"", *self.notation.missing}
 
     def is_gap(self, value: Any) -> bool:
         """Whether a value is missing, which takes less work to tell than what it means."""
-        return value.strip() in self._marks if isinstance(value, str) else is_missing(value)
+        return value.strip() in self._gap_texts if isinstance(value, str) else is_missing(value)
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         """What a value in the column `name` means: None if it is missing."""
@@ -168,11 +168,11 @@ class _ParsingReader(Reader):
     """Parses what is plainly written in Python, and all the rest together."""
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def _gap_texts(self) -> set[str]:
         return self.notation.no_values()
 
     def is_gap(self, value: Any) -> bool:
-        return str(value).strip().lower() in self._marks  # as None, NaN, NA and NaT are
+        return str(value).strip().lower() in self._gap_texts  # as None, NaN, NA and NaT are
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         try:
@@ -208,21 +208,21 @@ class _ParsingReader(Reader):
 
 class _NumberReader(_ParsingReader):
     @cached_property
-    def _numeric_marks(self) -> list[float]:
+    def _gap_numbers(self) -> list[float]:
         return self.notation.numeric_marks(self.kind)
 
     def is_gap(self, value: Any) -> bool:
-        return super().is_gap(value) or (isinstance(value, Real) and value in self._numeric_marks)
+        return super().is_gap(value) or (isinstance(value, Real) and value in self._gap_numbers)
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
         if isinstance(value, str):
             value = super().value(value, name, known)
-        return None if self._numeric_marks and self.is_gap(value) else value
+        return None if self._gap_numbers and self.is_gap(value) else value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
         numbers = self._numbers(column, name)
-        if self._numeric_marks:
-            numbers = np.where(np.isin(numbers, self._numeric_marks), math.nan, numbers)
+        if self._gap_numbers:
+            numbers = np.where(np.isin(numbers, self._gap_numbers), math.nan, numbers)
         return column if numbers is column.source else NumberColumn(column.name, numbers)
 
     def _numbers(self, column: Column, name: Hashable) -> Array:
@@ -282,7 +282,7 @@ class _TextReader(Reader):
     """Reads documents. A blank one is missing, as an empty cell is."""
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
-        return None if isinstance(value, str) and value.strip() in self._marks else value
+        return None if isinstance(value, str) and value.strip() in self._gap_texts else value
 
     def column(self, column: Column, name: Hashable, known: Known) -> Column:
         return _ReadColumn(column, self, name, known)
@@ -300,7 +300,7 @@ class _TextReader(Reader):
         return self._odd_edges(texts) == 2
 
     def _odd_edges(self, texts: Strings) -> Array:
-        """How many of each text's first and last bytes could be those of a space or a mark."""
+        """How many of each text's first and last bytes could be those of a space or a gap."""
         starts, stops = texts.spans.T
         data = texts.data if len(texts.data) else np.zeros(1, np.uint8)
         first, last = data.take(starts, mode="clip"), data.take(stops - 1, mode="clip")
@@ -308,9 +308,9 @@ class _TextReader(Reader):
 
     @cached_property
     def _edges(self) -> Array:
-        """1 for each byte that a mark or a space begins with, and for each that one ends with."""
+        """1 for each byte that a gap or a space begins with, and for each that one ends with."""
         table = np.zeros((2, 256), np.int8)
-        for text in filter(None, [*_SPACES, *self._marks]):
+        for text in filter(None, [*_SPACES, *self._gap_texts]):
             encoded = text.encode(errors="replace")
             table[0, encoded[0]] = table[1, encoded[-1]] = 1
         return table
@@ -320,7 +320,7 @@ class _LevelReader(_TextReader):
     """A known level stands as it is. Any other value is tidied, and may then match one."""
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def _gap_texts(self) -> set[str]:
         return {*NO_LEVEL, *self.notation.missing}
 
     def value(self, value: Any, name: Hashable, known: Known) -> Any:
@@ -345,7 +345,7 @@ class _LevelReader(_TextReader):
         return read
 
     def _tidy(self, text: str) -> str | None:
-        if (text := tidy(text)) in self._marks:
+        if (text := tidy(text)) in self._gap_texts:
             return None
         if self.kind == BOOLEAN:
             is_gap = text.lower() in self.notation.no_values()
