@@ -38,7 +38,6 @@ from plainbayes.sources.scan import chosen_loss
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Cut
 from plainbayes.words.disguises import Lexicon
-from plainbayes.words.tokenizer import tokenize
 
 SAVED = Path(__file__).resolve().parents[1] / "tests" / "saved"
 ODD_NUMBERS = [0, 1, -1, 2, 7, 2**31, 10**30, 0.5, 1e300, np.nan, np.inf]
@@ -112,7 +111,7 @@ def the_tokenizer(rng):
     cuts = np.array([0, *sorted(rng.randint(0, len(data)) for _ in range(3)), len(data)])
     documents = Strings.from_offsets(frozen(data), cuts)
     lexicon = Lexicon(words := Vocabulary())
-    keys = words.add(tokenize(Strings.of([PROSE.decode()])).strings)
+    keys = words.add(Cut().tokens(Strings.of([PROSE.decode()])).strings)
     lexicon.update(keys, np.ones(len(keys)), keys >= 0)
     chars = rng.choice([None, (1, 4), (8, 8)])
     cut = Cut(rng.randint(1, 3), rng.random() < 0.5, chars, rng.random() < 0.7, True)

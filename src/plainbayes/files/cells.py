@@ -15,7 +15,6 @@ from functools import lru_cache, partial
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from plainbayes import limits
@@ -140,8 +139,6 @@ class OpenFile:
 
         self.pieces = pieces
 
-    keep_first_piece = keep_pieces
-
 
 @lru_cache(1 << 16)
 def name_key(name: str) -> str:
@@ -194,26 +191,6 @@ def flattened(table: pl.DataFrame) -> pl.DataFrame:
         table = table.unnest(nested, separator=".")
     table.columns = [*map(usable, table.columns)]
     return table
-
-
-Columns = dict[str, pl.Series]
-
-
-def first_matches(
-    columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]
-) -> dict[str, int]:
-    """For each of these equally long columns in which a cell passes the test, the first such row.
-
-    They are tested end to end, because polars compiles a pattern anew for each column.
-
-    >>> first_matches([pl.Series("a", [1, 2]), pl.Series("b", [3, 0])], lambda cells: cells < 1)
-    {'b': 1}
-    """
-    if not columns or not len(columns[0]):
-        return {}
-    passed = test(pl.concat(columns)).fill_null(False).to_numpy().reshape(len(columns), -1)
-    found = np.flatnonzero(passed.any(axis=1)).tolist()
-    return {columns[j].name: int(passed[j].argmax()) for j in found}
 
 
 class Header(NamedTuple):

@@ -27,7 +27,7 @@ from plainbayes.limits import (
     LONGEST_MAIL_TEXT,
     MOST_MAIL_PARTS,
 )
-from plainbayes.values.notation import shown
+from plainbayes.values.column import shown
 
 # The subject is in both. As a column by itself, its few words would have too much say in a model
 # that began with no rows, and so was never tuned.

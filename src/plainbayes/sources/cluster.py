@@ -29,14 +29,23 @@ from plainbayes.base.arrays import Array, blocks
 from plainbayes.errors import DataError, DataWarning, PlainBayesError, SettingError
 from plainbayes.files.cells import OpenFile, Piece
 from plainbayes.model import file
-from plainbayes.model.examples import Examples, examples
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
 from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.cell_typing import TypedCells, Typing
 from plainbayes.sources.file_source import FilesForTraining, as_batch, settled
 from plainbayes.sources.sampler import Sampler
-from plainbayes.sources.source import Batch, Question, Roles, SomeGatherer, Source, joined, located
+from plainbayes.sources.source import (
+    Batch,
+    Examples,
+    Question,
+    Roles,
+    SomeGatherer,
+    Source,
+    examples,
+    joined,
+    located,
+)
 from plainbayes.sources.trainer import Counting
 from plainbayes.values.adapters import DOCUMENTS, as_frame
 from plainbayes.values.guess import ROWS_TO_GUESS_FROM

@@ -13,8 +13,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints, frozen
 from plainbayes.errors import SettingError
-from plainbayes.model.examples import Examples
-from plainbayes.sources.source import Batch, joined
+from plainbayes.sources.source import Batch, Examples, joined
 from plainbayes.values.frame import SparseFrame
 from plainbayes.values.labels import Label
 
@@ -52,15 +51,10 @@ class Sampler:
         generator = np.random.Generator(np.random.PCG64(self.seed).advance(self.position))
         lots, codes = generator.random(len(held)), labels.codes[held]
         self.position += len(held)
-        likely, start = held[:0], 0
-        while start < len(held):  # each stretch lowers the bars, so that few rows need sorting
-            stop = 4 * start + 2 * SAMPLE_ROWS
-            bars = np.array([self._bars.get(label, 1.0) for label in labels.classes])
-            is_low = lots[start:stop] <= bars[codes[start:stop]]
-            likely = np.append(likely, start + np.flatnonzero(is_low))
-            # Rows that would have no place even if they held no text need not be measured.
-            likely = likely[self._placed(rows, codes[likely], lots[likely], 0)]
-            start = stop
+        bars = np.array([self._bars.get(label, 1.0) for label in labels.classes])
+        likely = np.flatnonzero(lots <= bars[codes])
+        # Rows that would have no place even if they held no text need not be measured.
+        likely = likely[self._placed(rows, codes[likely], lots[likely], 0)]
         if len(likely) < len(labels.codes):
             rows = rows.take(held[likely])
         if len(likely):
@@ -114,7 +108,7 @@ class Sampler:
         costs = np.broadcast_to(self._costs(rows, sizes), len(lots))
         if costs.sum() <= 1:
             return np.arange(len(lots))
-        order = np.argsort(lots, kind="stable")
+        order = np.argsort(lots)
         has_place = np.zeros(len(lots), bool)
         has_place[order] = _spent_before(costs[order]) < 1
         by_class = order[np.argsort(codes[order], kind="stable")]
