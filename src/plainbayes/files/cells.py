@@ -21,8 +21,8 @@ from plainbayes import limits
 from plainbayes.errors import DataError
 from plainbayes.files.flags import ReadOptions
 from plainbayes.files.streams import Block, Input
-from plainbayes.values import written_numbers as numbers
 from plainbayes.values.notation import MARKS
+from plainbayes.values.written import cleaned, parsed
 
 FILE, LABEL = "file", "label"  # the columns that a file's own name and its class go by
 UNNAMED = "Unnamed: "  # and the position from 0, as pandas has it
@@ -314,7 +314,7 @@ def _ends_in_total(table: pl.DataFrame, from_top: bool) -> bool:
         return False
     for column in table:
         for mark in MARKS:
-            values = numbers.parsed(numbers.cleaned(column), mark)
+            values = parsed(cleaned(column), mark)
             last, above = values[-1] or 0, float(values[:-1].sum())
             # Further down a long file, the rows at hand are only part of the sum.
             exceeds = not from_top and 0 < above < last

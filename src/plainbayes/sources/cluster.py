@@ -31,7 +31,6 @@ from plainbayes.files.cells import OpenFile, Piece
 from plainbayes.model import file
 from plainbayes.model.model import Model
 from plainbayes.model.schema import hint
-from plainbayes.model.unfamiliar import Watch
 from plainbayes.sources.cell_typing import TypedCells, Typing
 from plainbayes.sources.file_source import FilesForTraining, as_batch, settled
 from plainbayes.sources.sampler import Sampler
@@ -42,6 +41,7 @@ from plainbayes.sources.source import (
     Roles,
     SomeGatherer,
     Source,
+    Watch,
     examples,
     joined,
     located,
