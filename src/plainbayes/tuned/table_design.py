@@ -22,9 +22,8 @@ from plainbayes.families.date import PARTS, date_parts
 from plainbayes.families.inputs import NUMBER as NUMBER
 from plainbayes.families.inputs import TIME as TIME
 from plainbayes.tables.table import Weight
-from plainbayes.values.frame import Frame, Names, level_codes
-from plainbayes.values.notation import level_text, number_value
-from plainbayes.values.numbers import LARGEST, Bins, Numbers, refuse_huge
+from plainbayes.values.column import level_text, number_value
+from plainbayes.values.frame import LARGEST, Bins, Frame, Names, Numbers, level_codes, refuse_huge
 from plainbayes.values.strings import Strings, Vocabulary, level_fingerprints
 
 LEVEL = "level"  # as the part of a column that a feature takes

@@ -37,9 +37,8 @@ from plainbayes.tuned.text_estimate import (
     n_views,
     sorts_of,
 )
-from plainbayes.values.frame import Frame, Names, SparseFrame
+from plainbayes.values.frame import Frame, Names, SparseFrame, refuse_huge
 from plainbayes.values.labels import class_fingerprints
-from plainbayes.values.numbers import refuse_huge
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Bags, Cut
 from plainbayes.words.disguises import Lexicon

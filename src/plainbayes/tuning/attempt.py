@@ -161,7 +161,7 @@ def _weighed_alone(columns: list[TunedColumn], tuned: Weights, rows: TuningRows)
     for j in chosen:
         column = columns[j]
         if column.is_text:
-            evidence = tuned.evidence_of(by_subject[column.subject], slice(None))
+            evidence = tuned.evidence_of(by_subject[column.subject])
             column.alone.append(dense_view(column.subject, evidence, plain=1, stiffness=0.2))
         _fit_alone(column, rows, n_rows)
         scales[j] = column.alone[0].weight if column.is_text else 1

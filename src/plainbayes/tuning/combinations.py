@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainbayes.base.arrays import Array, Floats, Ints, blocks, in_order, run_all
+from plainbayes.base.arrays import Array, Floats, Ints, in_order
 from plainbayes.compiling import kernel
 from plainbayes.tuned.table_design import MOST_CELLS, Atom, Combination, bin_slots
 from plainbayes.tuned.table_estimate import crossed_logs
@@ -29,6 +29,7 @@ _MOST_ROUNDS = 8
 _ADDED_EACH_ROUND = 12
 _MOST_COMBINATIONS = 200
 _LEAST_GAIN = 0.004  # of the cost, in a round
+_MOST_SUMS = 1 << 18  # cells × classes, in a combination
 _MOST_RESIDUALS = 12_000
 _WORK_EACH_ROUND = 1.2e7  # candidates × residuals
 
@@ -72,8 +73,6 @@ class CombinationViews(Proposer):
         waiting = fresh[:0]
         for round_ in range(_MOST_ROUNDS if len(fresh) else 0):
             residuals = _residuals(weights, rows)
-            if not len(residuals.rows):
-                return
             room = int(_WORK_EACH_ROUND * (1 if round_ else 2) / (len(residuals.rows) + 200))
             waiting = waiting[: max(room - len(fresh), room // 3)]
             candidates, gains, z_scores = self._ranked(
@@ -135,17 +134,11 @@ class CombinationViews(Proposer):
 
     def _ranked(self, candidates: Ints, residuals: Residuals) -> tuple[Ints, Floats, Floats]:
         """Those that are small enough, best first; the loss that each would save; and its z."""
-        rows = self._columns.rows
         sizes = np.array([side.size for side in self._sides])
-        most = min(MOST_CELLS, (1 << 18) // rows.n_classes)
+        most = min(MOST_CELLS, _MOST_SUMS // self._columns.rows.n_classes)
         candidates = candidates[sizes[candidates].prod(axis=1) <= most]
         cells = np.array([side.cells[residuals.rows] for side in self._sides])
-        found = np.empty((len(candidates), 2))
-
-        def score(some: slice) -> None:
-            found[some] = savings(cells, sizes, candidates[some], residuals)
-
-        run_all(score, blocks(len(found), 1_000_000 // len(residuals.rows)), rows.threads)
+        found = savings(cells, sizes, candidates, residuals)
         order = np.argsort(-found[:, 0], kind="stable")
         gains, z_scores = found[order].T
         if residuals.labels.any():  # a row's true class and its rival tell the same story twice
@@ -268,8 +261,7 @@ def savings(cells: Ints, sizes: Ints, pairs: Ints, residuals: Residuals) -> Floa
     """
     _, labels, slopes, curvatures = residuals
     # A cell's slope and curvature are summed as one number.
-    n_cells = (sizes[pairs[:, 0]] * sizes[pairs[:, 1]]).max()
-    sums = np.zeros(n_cells * (labels.max() + 1), np.complex64)
+    sums = np.zeros(_MOST_SUMS, np.complex64)
     gathered = np.empty(len(labels), np.complex64)
     places = np.empty(len(labels), np.uint32)
     found = np.empty((len(pairs), 2))

@@ -13,8 +13,7 @@ from plainbayes.base.arrays import Array, Floats, Ints, blocks
 from plainbayes.compiling import inline, kernel, lean_kernel, summing_kernel
 from plainbayes.model.schema import Schema
 from plainbayes.values.column import Column
-from plainbayes.values.frame import Frame, SparseFrame
-from plainbayes.values.numbers import refuse_huge
+from plainbayes.values.frame import Frame, SparseFrame, refuse_huge
 from plainbayes.values.strings import first_sightings
 from plainbayes.words.cut import Cut, tokens_of
 
@@ -182,14 +181,10 @@ def _places(traits: list[Trait], rows: Ints, repeats: Floats) -> _Places:
     traits = traits[:: len(traits) // _MOST_TRAITS + 1]
     lows, highs = np.empty((2, len(rows), len(traits)), np.float32)
     for j, trait in enumerate(traits):
-        values = trait.values[rows]
-        codes, first = first_sightings(values)
-        shares = np.bincount(codes, repeats) / repeats.sum()
-        rising = np.argsort(values[first])
-        ends = np.empty(len(first))
-        ends[rising] = np.cumsum(shares[rising])
-        lows[:, j] = (ends - shares)[codes]
-        highs[:, j] = ends[codes]
+        codes = np.unique(trait.values[rows], return_inverse=True)[1]
+        edges = np.append(0, np.bincount(codes, repeats).cumsum()) / repeats.sum()
+        lows[:, j] = edges[codes]
+        highs[:, j] = edges[codes + 1]
     return _Places(lows, highs, np.array([t.values.dtype.kind == "f" for t in traits], bool))
 
 

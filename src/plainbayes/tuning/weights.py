@@ -5,7 +5,7 @@ of the others. The margin's slopes give the gradient exactly, and the curvature 
 classes and nearly for more, at a cost that does not grow with the square of the classes.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from plainbayes.base.arrays import Array, Floats, Ints, blocks, run_all
+from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import lean_kernel, summing_kernel
 from plainbayes.tuning.folds import TuningRows
 
@@ -107,7 +107,7 @@ class Weights:
         """Begin at the plain model, made only as sure of itself as the rows bear out."""
         for view in views:
             view.weight = view.plain
-        evidence = self.evidence_of(views, slice(None))
+        evidence = self.evidence_of(views)
 
         trust = min(
             _TRUSTS,
@@ -164,7 +164,7 @@ class Weights:
         odds[np.arange(len(odds)), self.labels] = doubt
         return odds, doubt
 
-    def evidence_of(self, views: Iterable[View], rows: Ints | slice) -> Array:
+    def evidence_of(self, views: Iterable[View], rows: Ints | slice = slice(None)) -> Array:
         """(rows, classes): these views' weighted evidence for some of the judged rows."""
         evidence = np.zeros((len(self.labels[rows]), self._rows.n_classes), np.float32)
         for view in views:
@@ -186,24 +186,11 @@ class Weights:
             p.weight = float(weight) if abs(weight) > 1e-6 else 0.0
             penalty += p.stiffness * (p.weight - p.plain) ** 2 / 2 + p.price * p.weight
         base = np.log(self._rows.prior) + ([bias.weight for bias in self.biases] or 0)
-        self.scores: Array = np.tile(base.astype(np.float32), (len(self.labels), 1))
-
-        def add_evidence(some: slice) -> None:
-            self.scores[some] += self.evidence_of(self.views, some)
-
-        self._in_blocks(add_evidence, len(self.labels))
+        self.scores: Array = self.evidence_of(self.views) + base.astype(np.float32)
         self.cost = self._loss(self.scores) + penalty
 
     def _loss(self, scores: Array) -> float:
         return float(self.row_weights @ log_losses(scores, self.labels))
-
-    def _in_blocks(self, work: Callable[[slice], None], n_rows: int) -> None:
-        threads = self._rows.threads
-        run_all(
-            work,
-            blocks(n_rows, max(n_rows // threads + 1, 20_000 // self._rows.n_classes)),
-            threads,
-        )
 
     def _slopes(self) -> tuple[Array, Array, Array]:
         """For the rows still in doubt: (parameters, rows) slopes of log P, weights and doubt."""
@@ -211,14 +198,9 @@ class Weights:
         rows = np.flatnonzero(doubt > min(2e-3, 0.02 * doubt.mean()))
         residuals = residuals.take(rows, axis=0)
         slopes = np.empty((len(self.parameters), len(rows)), np.float32)
-        n_biases = len(self.biases)
-        slopes[:n_biases] = residuals.T[:n_biases]
-
-        def fill(some: slice) -> None:
-            for view, out in zip(self.views, slopes[n_biases:, some], strict=True):
-                _view_slopes(view.codes, view.table, rows[some], residuals[some], out)
-
-        self._in_blocks(fill, len(rows))
+        slopes[: len(self.biases)] = residuals.T[: len(self.biases)]
+        for view, out in zip(self.views, slopes[len(self.biases) :], strict=True):
+            _view_slopes(view.codes.take(rows), view.table, residuals, out)
         return slopes, self.row_weights[rows].astype(np.float32), doubt[rows]
 
     def _curvature(self, slopes: Array, row_weights: Array, doubt: Array) -> Floats:
@@ -286,22 +268,14 @@ def _subtract_true_score(scores: Array, labels: Ints) -> None:
 def _add_view(codes: Array, table: Array, weight: float, total: Array) -> None:
     factor = np.float32(weight)
     for row, code in enumerate(codes):
-        if total.shape[1] == 2:  # several times quicker than the loop
-            total[row, 0] += factor * table[code, 0]
-            total[row, 1] += factor * table[code, 1]
-        else:
-            for label in range(total.shape[1]):
-                total[row, label] += factor * table[code, label]
+        for label in range(total.shape[1]):
+            total[row, label] += factor * table[code, label]
 
 
 @summing_kernel
-def _view_slopes(codes: Array, table: Array, rows: Ints, residuals: Array, out: Array) -> None:
-    for i, row in enumerate(rows):
-        code = codes[row]
-        if table.shape[1] == 2:  # the second residual is minus the first
-            slope = residuals[i, 0] * (table[code, 0] - table[code, 1])
-        else:
-            slope = np.float32(0)
-            for label in range(table.shape[1]):
-                slope += residuals[i, label] * table[code, label]
-        out[i] = slope
+def _view_slopes(codes: Array, table: Array, residuals: Array, out: Array) -> None:
+    for row, code in enumerate(codes):
+        slope = np.float32(0)
+        for label in range(table.shape[1]):
+            slope += residuals[row, label] * table[code, label]
+        out[row] = slope
