@@ -12,8 +12,8 @@ from scipy.stats import multivariate_t
 
 import plainbayes as pb
 from plainbayes.model import file
-from plainbayes.model.examples import examples
 from plainbayes.model.model import Model
+from plainbayes.sources.source import examples
 from plainbayes.tables.table import NUMBERS
 from plainbayes.tuned.joint_curves import FREEDOM, Bells, pair_products
 from plainbayes.tuned.table_design import CHILD

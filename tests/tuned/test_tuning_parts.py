@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import plainbayes as pb
-from plainbayes.model.examples import examples
 from plainbayes.model.model import Settings
 from plainbayes.model.scoring import log_posteriors
+from plainbayes.sources.source import examples
 from plainbayes.sources.trainer import new_model
 from plainbayes.tuned.table_design import Feature
 from plainbayes.tuned.table_estimate import blurred

@@ -236,7 +236,7 @@ def _ratio(counts: Array, prior: Array, shrinkage: float, shares: Array | None =
 
 def _totals(counts: Array) -> Array:
     """The sum over the classes, as a column. NumPy's `sum` is slow along a short axis."""
-    return counts @ np.ones((counts.shape[-1], 1), counts.dtype)
+    return (counts @ np.ones(counts.shape[-1], counts.dtype))[..., None]
 
 
 def _bell_ratio(

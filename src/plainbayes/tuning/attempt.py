@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Array, Floats, Ints
-from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model, Settings, Tuning
 from plainbayes.model.schema import Group, Schema
+from plainbayes.sources.source import Examples
 from plainbayes.tables.table import PartialRows
 from plainbayes.tuned.text_family import TunedCounts, TunedText
 from plainbayes.tuning.columns import ColumnViews, TableColumns

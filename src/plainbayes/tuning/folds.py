@@ -13,7 +13,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, Ints
 from plainbayes.compiling import kernel
 from plainbayes.errors import CellError, DataError
-from plainbayes.model.examples import Examples
+from plainbayes.sources.source import Examples
 from plainbayes.tuning.copies import Trait, agreement, find_cases, level_hashes, mixed, seconds
 from plainbayes.values.guess import guess_kind
 from plainbayes.values.labels import Label
@@ -185,21 +185,15 @@ class Lines(NamedTuple):
     """Rows that share a cell and a fold have the same evidence, which is one line of a view."""
 
     codes: Array  # each row's line
-    rows: Ints  # one row of each line
-    by_fold: "_ByFold"
-
-
-class _ByFold(NamedTuple):
-    """Fold f holds the positions `order[bounds[f]:bounds[f + 1]]`."""
-
-    order: Ints
-    bounds: Ints
+    rows: Ints  # one row of each line, fold by fold
+    bounds: Ints  # where each fold's lines start
 
 
 class _Teachers(NamedTuple):
-    """The rows that are counted."""
+    """The rows that are counted. Fold f holds the rows `order[bounds[f]:bounds[f + 1]]`."""
 
-    by_fold: _ByFold
+    order: Ints
+    bounds: Ints
     labels: Ints
     weights: Floats
     forward: bool
@@ -216,41 +210,44 @@ class FoldCounts:
         self.folds = folds
         self.prior = rows.prior.astype(np.float32)
         scales = np.ones((folds.n_folds, rows.n_classes))
-        by_fold = self._sorted(folds.of_row)
-        self._teachers = _Teachers(by_fold, rows.labels, rows.weights, folds.forward, scales)
+        order = folds.of_row.astype(np.int8).argsort(kind="stable")
+        self._every_fold = np.arange(folds.n_folds + 1)
+        bounds = folds.of_row[order].searchsorted(self._every_fold)
+        self._teachers = _Teachers(order, bounds, rows.labels, rows.weights, folds.forward, scales)
         # Classes are brought back to their overall shares, or a fold's lack of one would show.
         totals = self.by_fold(np.zeros_like(rows.labels), 1)[:, 0]
         scales[:] = totals.sum(axis=1, keepdims=True) * rows.prior / np.maximum(totals, 1e-9)
 
     def lines(self, cells: Ints, rows: Ints) -> Lines:
         """The lines of these rows."""
-        of_row, n_folds, _ = self.folds
-        codes, first = first_sightings(of_row[rows] + cells[rows] * n_folds)
-        rows = rows[first]
-        return Lines(codes.view(np.uint32), rows, self._sorted(of_row[rows]))
+        n_cells = cells.max() + 1
+        keys = self.folds.of_row[rows] * n_cells + cells[rows]
+        by_key = np.full(self.folds.n_folds * n_cells, -1, np.int32)
+        by_key[keys] = rows
+        held = np.flatnonzero(by_key >= 0)
+        examples = by_key[held]
+        by_key[held] = np.arange(len(held))
+        bounds = held.searchsorted(self._every_fold * n_cells)
+        return Lines(by_key[keys].view(np.uint32), examples, bounds)
 
     def taught(self, cells: Ints, lines: Lines) -> Array:
         """(lines, classes): what each line's fold was taught about its cell."""
-        return _taught(
-            self._teachers, cells, cells[lines.rows], lines.by_fold, int(cells.max()) + 1
-        )
+        return _taught(self._teachers, cells, cells[lines.rows], lines.bounds, int(cells.max()) + 1)
 
     def by_fold(self, cells: Ints, n_cells: int) -> Array:
         """(folds, cells, classes): what each fold was taught about every cell."""
-        order = np.arange(self.folds.n_folds * n_cells)
-        asking = _ByFold(order, np.arange(0, len(order) + 1, n_cells))
-        taught = _taught(self._teachers, cells, order.astype(np.int32) % n_cells, asking, n_cells)
+        asked = np.arange(self.folds.n_folds * n_cells, dtype=np.int32) % n_cells
+        taught = _taught(self._teachers, cells, asked, self._every_fold * n_cells, n_cells)
         return taught.reshape(-1, n_cells, len(self.prior))
-
-    def _sorted(self, folds: Ints) -> _ByFold:
-        order = folds.astype(np.int8).argsort(kind="stable")
-        return _ByFold(order, folds[order].searchsorted(np.arange(self.folds.n_folds + 1)))
 
 
 @kernel
-def _taught(teachers: _Teachers, cells: Ints, asked: Ints, asking: _ByFold, n_cells: int) -> Array:
-    """Count all rows, and take out each fold from the last. Going forward, it is not put back."""
-    (order, bounds), labels, weights, forward, scales = teachers
+def _taught(teachers: _Teachers, cells: Ints, asked: Ints, starts: Ints, n_cells: int) -> Array:
+    """Count all rows, and take out each fold from the last. Going forward, it is not put back.
+
+    Fold f asks about the cells `asked[starts[f]:starts[f + 1]]`.
+    """
+    order, bounds, labels, weights, forward, scales = teachers
     n_folds, n_classes = scales.shape
     counts = np.zeros((n_cells, n_classes))
     taught = np.empty((len(asked), n_classes), np.float32)
@@ -260,7 +257,7 @@ def _taught(teachers: _Teachers, cells: Ints, asked: Ints, asking: _ByFold, n_ce
         held_out = order[bounds[fold] : bounds[fold + 1]]
         for row in held_out:
             counts[cells[row], labels[row]] -= weights[row]
-        for i in asking.order[asking.bounds[fold] : asking.bounds[fold + 1]]:
+        for i in range(starts[fold], starts[fold + 1]):
             cell = asked[i]
             for label in range(n_classes):
                 count = counts[cell, label]

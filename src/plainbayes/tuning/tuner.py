@@ -16,9 +16,9 @@ import numpy as np
 from plainbayes.base.arrays import Array, one_blas_thread
 from plainbayes.families.family import Family
 from plainbayes.families.text import Tags, Text
-from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema
+from plainbayes.sources.source import Examples
 from plainbayes.sources.trainer import new_model
 from plainbayes.tuned.text_family import TunedNames, TunedTags, TunedText
 from plainbayes.tuning.attempt import FEWEST_CASES, Attempt, Sample

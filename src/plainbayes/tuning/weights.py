@@ -268,8 +268,12 @@ def _subtract_true_score(scores: Array, labels: Ints) -> None:
 def _add_view(codes: Array, table: Array, weight: float, total: Array) -> None:
     factor = np.float32(weight)
     for row, code in enumerate(codes):
-        for label in range(total.shape[1]):
-            total[row, label] += factor * table[code, label]
+        if total.shape[1] == 2:  # quicker than so short a loop
+            total[row, 0] += factor * table[code, 0]
+            total[row, 1] += factor * table[code, 1]
+        else:
+            for label in range(total.shape[1]):
+                total[row, label] += factor * table[code, label]
 
 
 @summing_kernel
