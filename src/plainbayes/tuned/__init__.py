@@ -1,6 +1,6 @@
-"""The tuned model: its families, which score, and `tuner`, which chooses their views and weights.
+"""The families of a tuned model, which count and score. `tuning` chooses their views and weights.
 
-Importing this package registers the families and loads none of the tuner. docs/tuning.md gives the
+Importing this package registers the families and loads none of `tuning`. docs/tuning.md gives the
 method.
 """
 

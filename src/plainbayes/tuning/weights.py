@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from plainbayes.base.arrays import Array, Floats, Ints
@@ -200,7 +199,7 @@ class Weights:
         slopes = np.empty((len(self.parameters), len(rows)), np.float32)
         slopes[: len(self.biases)] = residuals.T[: len(self.biases)]
         for view, out in zip(self.views, slopes[len(self.biases) :], strict=True):
-            _view_slopes(view.codes.take(rows), view.table, residuals, out)
+            _view_slopes(view.codes, view.table, rows, residuals, out)
         return slopes, self.row_weights[rows].astype(np.float32), doubt[rows]
 
     def _curvature(self, slopes: Array, row_weights: Array, doubt: Array) -> Floats:
@@ -215,9 +214,9 @@ class Weights:
 
 def _newton_step(gradient: Floats, curvature: Floats, room: Floats) -> Floats:
     """The step to the least of a quadratic, in which no weight falls by more than its `room`."""
-    upper = cholesky(curvature)
-    aim = upper @ room - solve_triangular(upper, gradient, trans="T")
-    return nnls(upper, aim, maxiter=50 * len(aim))[0] - room
+    lower = np.linalg.cholesky(curvature)
+    aim = room @ lower - np.linalg.solve(lower, gradient)
+    return nnls(lower.T, aim, maxiter=50 * len(aim))[0] - room
 
 
 def centred(biases: Sequence[Parameter]) -> list[float]:
@@ -277,9 +276,13 @@ def _add_view(codes: Array, table: Array, weight: float, total: Array) -> None:
 
 
 @summing_kernel
-def _view_slopes(codes: Array, table: Array, residuals: Array, out: Array) -> None:
-    for row, code in enumerate(codes):
-        slope = np.float32(0)
-        for label in range(table.shape[1]):
-            slope += residuals[row, label] * table[code, label]
-        out[row] = slope
+def _view_slopes(codes: Array, table: Array, rows: Ints, residuals: Array, out: Array) -> None:
+    for i, row in enumerate(rows):
+        code = codes[row]
+        if table.shape[1] == 2:  # the second residual is minus the first
+            slope = residuals[i, 0] * (table[code, 0] - table[code, 1])
+        else:
+            slope = np.float32(0)
+            for label in range(table.shape[1]):
+                slope += residuals[i, label] * table[code, label]
+        out[i] = slope
