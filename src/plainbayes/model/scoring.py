@@ -16,8 +16,7 @@ from plainbayes.adapting.terms import Corrected
 from plainbayes.base.arrays import Array, Floats, Ints, blocks, run_all
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.family import Term
-from plainbayes.tables.partial_rows import Sliding
-from plainbayes.tables.table import NUMBERS, Share
+from plainbayes.tables.table import NUMBERS, Share, Sliding
 from plainbayes.values.frame import Frame
 
 if TYPE_CHECKING:

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.tables.partial_rows import PartialRows as PartialRows
