@@ -24,10 +24,10 @@ from plainbayes.explaining.contributions import importances
 from plainbayes.explaining.description import describe
 from plainbayes.explaining.explanation import explain
 from plainbayes.model import file, history, scoring
-from plainbayes.model.decision import Loss, as_array
+from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import first_row
-from plainbayes.model.scoring import first_best, to_posterior
+from plainbayes.model.scoring import as_array, first_best, to_posterior
 from plainbayes.report import require_libraries
 from plainbayes.sources.sampler import as_seed
 from plainbayes.sources.source import Question, Roles, Source, as_source

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import plainbayes as pb
 from plainbayes.model import file
-from plainbayes.model.examples import examples
 from plainbayes.model.tallies import CountedRows
+from plainbayes.sources.source import examples
 
 LEARNER = """
 import sys

@@ -23,8 +23,8 @@ from plainbayes.families.date import date_parts
 from plainbayes.families.family import Family
 from plainbayes.families.text import Text
 from plainbayes.limits import MOST_CORRECTED_CELLS
+from plainbayes.values.column import date_value, level_text, number_value
 from plainbayes.values.frame import Frame, Names
-from plainbayes.values.notation import date_value, level_text, number_value
 from plainbayes.values.strings import Strings, Vocabulary
 from plainbayes.words.cut import Bags, drop_repeats
 from plainbayes.words.disguises import Lexicon

@@ -29,7 +29,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from plainbayes.base.arrays import Array
-from plainbayes.base.codec import require as require
+from plainbayes.base.codec import require
 from plainbayes.errors import ModelFileError
 
 PathLike = str | os.PathLike[str]

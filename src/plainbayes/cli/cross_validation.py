@@ -10,10 +10,9 @@ from plainbayes.base.arrays import Array
 from plainbayes.errors import DataError
 from plainbayes.evaluation.evaluator import Evaluator
 from plainbayes.evaluation.result import Evaluation
-from plainbayes.model.examples import Examples
 from plainbayes.model.model import Model
 from plainbayes.model.schema import guessed
-from plainbayes.sources.source import Batch, Source, until_settled
+from plainbayes.sources.source import Batch, Examples, Source, until_settled
 from plainbayes.tuning.copies import Trait, row_traits
 from plainbayes.tuning.folds import row_folds
 from plainbayes.values.frame import Frame

@@ -27,9 +27,9 @@ from plainbayes.evaluation.result import (
 from plainbayes.evaluation.roc import NO_ROC, Roc, RocCounts
 from plainbayes.limits import MOST_CLASSES
 from plainbayes.model import scoring
-from plainbayes.model.decision import Loss, as_array
+from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
-from plainbayes.model.scoring import TIE, most_probable
+from plainbayes.model.scoring import TIE, as_array, most_probable
 from plainbayes.sources.source import Batch, Source
 from plainbayes.values.labels import Label, Labels, as_labels
 

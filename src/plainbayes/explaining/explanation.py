@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plainbayes.base.arrays import Floats
-from plainbayes.explaining.calculation import Explanation as Explanation
+from plainbayes.explaining.calculation import Explanation
 from plainbayes.explaining.reasons import has_pieces, whole_tokens
 from plainbayes.families.family import Term, first_value
 from plainbayes.families.terms import MISSING, Factor, Sheet, value_text

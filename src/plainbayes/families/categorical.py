@@ -26,9 +26,9 @@ from plainbayes.tables.table import vanishes
 from plainbayes.tallies.count_matrix import CountMatrix, Entries, sum_codes
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.tally import Changed
+from plainbayes.values.column import is_missing, level_text, shown
 from plainbayes.values.frame import Frame, MatrixFrame, Names, level_codes
 from plainbayes.values.labels import Label, Labels
-from plainbayes.values.notation import is_missing, level_text, shown
 from plainbayes.values.readers import KnownLevels
 from plainbayes.values.strings import Strings, Vocabulary
 

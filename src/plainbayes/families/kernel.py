@@ -23,9 +23,8 @@ from plainbayes.tables.lookup import Gains, Lookup
 from plainbayes.tallies.key_counts import LevelCounts
 from plainbayes.tallies.moments import Summary
 from plainbayes.values.column import Column
-from plainbayes.values.frame import Frame
+from plainbayes.values.frame import LARGEST, Bins, Frame, refuse_huge
 from plainbayes.values.labels import rows_by_code
-from plainbayes.values.numbers import LARGEST, Bins, refuse_huge
 from plainbayes.values.strings import Strings, Vocabulary
 
 # A cell of the grid is a float cut to 12 of its 52 binary places. No data is needed to lay it

@@ -14,10 +14,9 @@ from plainbayes.families.family import Family, Fitted, RowAdder, counted_in_bloc
 from plainbayes.families.inputs import Measure
 from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evaluated
 from plainbayes.tallies.moments import Moments, pooled
-from plainbayes.values.frame import Frame, Names
+from plainbayes.values.column import number_row
+from plainbayes.values.frame import LARGEST, Frame, Names, refuse_cells
 from plainbayes.values.labels import Label, Labels
-from plainbayes.values.notation import number_row
-from plainbayes.values.numbers import LARGEST, refuse_cells
 
 BLOCK_CELLS = 1 << 22
 

@@ -19,10 +19,9 @@ from plainbayes.tables.table import NUMBERS
 from plainbayes.tallies.count_matrix import Entries, entries_of, sum_bags, sum_tile
 from plainbayes.tallies.key_counts import ColumnCounts
 from plainbayes.tallies.tally import Changed
-from plainbayes.values.frame import Frame, Names, SparseFrame
+from plainbayes.values.column import number_row
+from plainbayes.values.frame import LARGEST, Frame, Names, SparseFrame, all_within
 from plainbayes.values.labels import Label, Labels
-from plainbayes.values.notation import number_row
-from plainbayes.values.numbers import LARGEST, all_within
 from plainbayes.words.cut import Bags
 
 _BLOCK_CELLS = 1 << 22

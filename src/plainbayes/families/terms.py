@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainbayes.base.arrays import Floats
+from plainbayes.values.column import is_missing
 from plainbayes.values.frame import Names
-from plainbayes.values.notation import is_missing
 
 MISSING = "(missing)"  # a factor's value, where a gap is evidence
 SheetRows = list[tuple[str, list[str]]]  # each has a heading, and one cell for each class

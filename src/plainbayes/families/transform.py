@@ -10,8 +10,7 @@ import numpy as np
 from plainbayes.base.arrays import Floats, frozen
 from plainbayes.compiling import lean_kernel
 from plainbayes.errors import SettingError
-from plainbayes.values.frame import Names
-from plainbayes.values.numbers import LARGEST, refuse_cells, refuse_huge
+from plainbayes.values.frame import LARGEST, Names, refuse_cells, refuse_huge
 
 _OPERATIONS: dict[Any, np.ufunc] = {
     ast.Add: np.add,

@@ -12,7 +12,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, Ints, is_instance
 from plainbayes.errors import CellError, DataError, SettingError
 from plainbayes.model.schema import Schema, hint
-from plainbayes.model.scoring import TIE
+from plainbayes.model.scoring import TIE, as_array
 from plainbayes.values.adapters import as_column
 from plainbayes.values.column import level_text, shown
 from plainbayes.values.frame import Frame
@@ -130,15 +130,6 @@ class Loss(NamedTuple):
     def decide(self, posteriors: Floats) -> Array:
         """Each row's action of least risk."""
         return as_array(self.actions)[self.best(posteriors)]
-
-
-def as_array(values: Sequence[Any]) -> Array:
-    """Labels or actions in an array that gives each back as it was."""
-    if len(set(map(type, values))) == 1 and isinstance(values[0], bool | int | float):
-        array = np.array(values)
-        if array.tolist() == list(values):
-            return array
-    return np.fromiter(values, object, len(values))
 
 
 def _has_length(values: Any, length: int) -> bool:

@@ -25,10 +25,9 @@ from plainbayes.model import scoring
 from plainbayes.model.model import Model
 from plainbayes.model.tallies import CountedRows, RowValues, Step, Tallies
 from plainbayes.tallies.tally import difference
-from plainbayes.values.column import Column
+from plainbayes.values.column import Column, is_token_list
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label, Labels, sorted_classes
-from plainbayes.values.notation import is_token_list
 from plainbayes.values.strings import Strings
 
 # A backlog is full at this share of the rows tallied, or of those of one class, or at so many rows.

@@ -159,7 +159,7 @@ class Score:
         return evidence, offsets
 
     def slides(self, rows: Rows) -> Array:
-        """How far each row slides from its tuned evidence; see tables/partial_rows.py."""
+        """How far each row slides from its tuned evidence; see `PartialRows`."""
         return self._partial.slides(self._given(rows), rows.on)
 
     def weight(self, rows: Rows, term: Term) -> Array:
@@ -290,11 +290,6 @@ def row_scores(model: "Model", row: Any) -> Floats:
         score, scores = Score(model), np.empty((1, len(model.classes)))
         score.fill(OneRow(model.schema.row_values(row, model.known)), scores)
     return scores
-
-
-def counted_row(model: "Model", _: Any, each: Any, __: Any) -> tuple[Floats, Any]:
-    """Until the learner calls `row_evidence`."""
-    return row_evidence(model, each), None
 
 
 def row_evidence(model: "Model", each: Sequence[Sequence[Any]]) -> Floats:

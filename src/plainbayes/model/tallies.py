@@ -212,6 +212,3 @@ def counted(schema: Schema, frame: Frame, labels: Labels, known: Known, threads:
     counts = Tallies(schema, labels.classes, tallies)
     counts.class_weights += labels.totals
     return counts
-
-
-Rows = CountedRows  # going

@@ -20,7 +20,6 @@ from plainbayes.model import scoring
 from plainbayes.model.decision import Loss
 from plainbayes.model.model import Model
 from plainbayes.model.scoring import most_probable, to_posterior
-from plainbayes.model.unfamiliar import Watch
 from plainbayes.server.live import LiveModel
 from plainbayes.server.messages import MOST_ROWS, ExplainRequest, PredictRequest, writable
 from plainbayes.server.reading import (
@@ -32,6 +31,7 @@ from plainbayes.server.reading import (
     refuse_past_limit,
     row_width,
 )
+from plainbayes.sources.source import Watch
 from plainbayes.values.labels import Label
 
 _LEVELS_SHOWN = 100

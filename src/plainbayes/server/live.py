@@ -27,10 +27,9 @@ from plainbayes.server.reading import frame_of, known_labels, named_rows, refuse
 from plainbayes.sources.source import Roles, as_source
 from plainbayes.sources.trainer import Recipe, read_rows, train
 from plainbayes.values.adapters import DOCUMENTS
-from plainbayes.values.column import Column
+from plainbayes.values.column import Column, shown
 from plainbayes.values.frame import Frame
 from plainbayes.values.labels import Label
-from plainbayes.values.notation import shown
 
 _TAIL = 512  # bytes that tell our file from a new one that was given the same inode
 _LEAST_PAUSE = 2.0  # seconds between folds

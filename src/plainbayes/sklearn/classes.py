@@ -11,7 +11,7 @@ from sklearn import naive_bayes
 from plainbayes.base.arrays import ONES, Floats, Ints
 from plainbayes.families.family import Family, Fitted
 from plainbayes.model.model import Model, Priors, Settings
-from plainbayes.model.tallies import Rows
+from plainbayes.model.tallies import CountedRows
 from plainbayes.sklearn.families import (
     Floors,
     SklearnBernoulli,
@@ -95,7 +95,7 @@ class GaussianNB(Lookalike):
             earlier, added = old.family.floors(old.tally).max(axis=1), before.weights_of(counts)
             total = before.class_weights + added
             floors = earlier + (last - earlier) * added / np.where(total, total, 1)
-        model.change(Rows(counts, classes))
+        model.change(CountedRows(counts, classes))
         model.parts[0].tally.floors = Floors(floors, last)  # type: ignore[attr-defined]
 
 

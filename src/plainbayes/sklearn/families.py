@@ -26,8 +26,7 @@ from plainbayes.tables.lookup import Lookup
 from plainbayes.tables.quadratic import Quadratic
 from plainbayes.tallies.key_counts import ColumnCounts, LevelCounts
 from plainbayes.tallies.moments import Moments, pooled
-from plainbayes.values.frame import Frame, small_integer_codes
-from plainbayes.values.numbers import LARGEST, all_within, refuse_cells
+from plainbayes.values.frame import LARGEST, Frame, all_within, refuse_cells, small_integer_codes
 from plainbayes.values.strings import FIRST_GROUP, UNKNOWN, Strings, Vocabulary
 
 MOST_CATEGORIES = 100_000_000

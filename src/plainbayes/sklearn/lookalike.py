@@ -20,10 +20,11 @@ from plainbayes.base.arrays import Array, Floats, frozen, is_instance
 from plainbayes.errors import DataError, SettingError
 from plainbayes.estimators import Estimator
 from plainbayes.families.family import Family, Fitted
-from plainbayes.model.decision import Loss, as_array
+from plainbayes.model.decision import Loss
 from plainbayes.model.history import History
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Group, Schema
+from plainbayes.model.scoring import as_array
 from plainbayes.sources.source import Roles, Source
 from plainbayes.sources.trainer import Recipe
 from plainbayes.tables.table import Table

@@ -10,19 +10,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from plainbayes.errors import CellError, DataError, ForgetError, SettingError
-from plainbayes.model.examples import Examples
 from plainbayes.model.history import History
 from plainbayes.model.learner import Learner
 from plainbayes.model.model import Model, Settings
 from plainbayes.model.schema import Schema, extended, guessed, unsettled
 from plainbayes.model.tallies import CountedRows, Tallies, counted
 from plainbayes.sources.sampler import Sampler
-from plainbayes.sources.source import Batch, Source, until_settled
-from plainbayes.values.column import Column
+from plainbayes.sources.source import Batch, Examples, Source, until_settled
+from plainbayes.values.column import Column, shown
 from plainbayes.values.frame import Frame
 from plainbayes.values.guess import tag_separator
 from plainbayes.values.labels import SEVERAL_LABELS, Label, sorted_classes
-from plainbayes.values.notation import shown
 from plainbayes.values.readers import NOTHING_KNOWN, Known
 
 _ALL_WEIGHTLESS = "There are no rows to learn from: every weight is zero."

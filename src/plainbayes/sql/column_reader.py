@@ -9,8 +9,8 @@ from plainbayes.families.transform import ANY_NUMBER, Allowed, Transform, evalua
 from plainbayes.sql.levels import LevelReader
 from plainbayes.sql.query import BAR
 from plainbayes.sql.syntax import Sql, Value
+from plainbayes.values.frame import LARGEST
 from plainbayes.values.notation import CLOCK, VERBATIM
-from plainbayes.values.numbers import LARGEST
 
 _OPERATIONS = {
     "add": "x + y",

@@ -17,7 +17,8 @@ from plainbayes.model.model import Model
 from plainbayes.sql.engines import Body, SQLite, TextEngine
 from plainbayes.sql.query import Let, Query
 from plainbayes.sql.syntax import Sql
-from plainbayes.values.notation import NO_LEVEL, TRUTHS, level_key, level_text
+from plainbayes.values.column import level_text
+from plainbayes.values.notation import NO_LEVEL, TRUTHS, level_key
 
 _INSTANT = "¦"  # begins a zoned timestamp, which is written as its microseconds since 1970
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")

@@ -10,7 +10,7 @@ import numpy as np
 
 from plainbayes.base.arrays import blocks
 from plainbayes.errors import ExportError
-from plainbayes.values.notation import shown
+from plainbayes.values.column import shown
 
 Value: TypeAlias = "Sql | float | str | None"  # None is NULL
 LOOSE, SUM, PRODUCT, ATOM = range(4)  # how tightly an expression holds together

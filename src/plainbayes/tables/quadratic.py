@@ -9,7 +9,7 @@ import numpy as np
 from plainbayes.base.arrays import Array, Floats, blocks
 from plainbayes.compiling import lean_kernel
 from plainbayes.tables.table import NEGLIGIBLE, NUMBERS, Arithmetic, Share, Table
-from plainbayes.values.numbers import LARGEST
+from plainbayes.values.frame import LARGEST
 
 _ROWS_AT_ONCE = 128
 _CACHED_CELLS = 1 << 15  # so that the formula's intermediate arrays stay in the processor's cache

@@ -32,8 +32,8 @@ from plainbayes.tallies.tally import (
     refuse_excess,
     rounding,
 )
+from plainbayes.values.frame import LARGEST
 from plainbayes.values.labels import Labels, rows_by_code
-from plainbayes.values.numbers import LARGEST
 
 Pair = tuple[float, float]
 # A cell of `sums`: the pairs Σw, Σwx and Σwx², then a bound on the error in Σwx².

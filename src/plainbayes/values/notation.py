@@ -8,15 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from plainbayes.base.codec import decode, require
-from plainbayes.values.column import date_value as date_value
-from plainbayes.values.column import is_missing as is_missing
-from plainbayes.values.column import is_token_list as is_token_list
 from plainbayes.values.column import level_text as level_text
-from plainbayes.values.column import number_row as number_row
 from plainbayes.values.column import number_value as number_value
 from plainbayes.values.column import plain_number
-from plainbayes.values.column import shown as shown
-from plainbayes.values.column import text_size as text_size
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2. What is "verbatim" reaches
 # its family as it was given.

@@ -11,8 +11,7 @@ from plainbayes.compiling import kernel, lean_kernel
 from plainbayes.compiling.machine import load_eight_bytes, store_eight_bytes
 from plainbayes.errors import CellError, CellTypeError
 from plainbayes.limits import LONGEST_DOCUMENT, MOST_CHARACTERS_CUT
-from plainbayes.values.column import Column
-from plainbayes.values.notation import is_token_list, level_text, text_size
+from plainbayes.values.column import Column, is_token_list, level_text, text_size
 from plainbayes.values.strings import Strings
 from plainbayes.words.disguises import Lexicon, unmasked_units
 from plainbayes.words.tokenizer import Tokens, Units, alphabet, set_row, total_size, units_of

@@ -372,8 +372,3 @@ def _runs(edges: Ints, starts: Ints, stops: Ints, longest: int, runs: Ints, boun
                     runs[written + one] = edges[last]
                     written += two
         bounds[document + 1] = written // two
-
-
-def tokenize(documents: Strings) -> Tokens:
-    """Each document's units, and its pairs of unspaced characters."""
-    return units_of(documents, False, alphabet(False, False)).runs(1)

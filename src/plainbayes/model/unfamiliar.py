@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plainbayes.sources.source import Watch as Watch
