@@ -1,5 +1,6 @@
 """Evidence that is linear in counts: of words, of tags, or in columns of counts."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,9 +50,13 @@ class Linear(Table):
         self._add_by_cell(Bags(np.arange(len(keys) + 1), keys.astype(np.int32)), logs)
         return logs
 
-    @cached_property
+    @property
     def dense(self) -> Floats:
         """The evidence of every column."""
+        return self._padded[: self.n_keys]
+
+    @cached_property
+    def _padded(self) -> Floats:
         return padded(self.evidence(np.arange(self.n_keys or 0)))
 
     def formula(self, on: Arithmetic, block: Amounts) -> Array:
@@ -78,7 +83,7 @@ class Linear(Table):
         if not isinstance(present, Bags):
             scores += _product(present, self.dense)
         elif 0 < (self.n_keys or 0) * scores.shape[1] <= _CELLS_A_TOKEN * batch_tokens:
-            add_dense(present, self.dense, scores)
+            add_dense(present, self._padded, scores)
         else:
             self._add_by_cell(present, scores)
         if self.bias is not None:
@@ -93,13 +98,16 @@ class Linear(Table):
 _product = one_blas_thread(np.matmul)
 
 
-def padded(table: Floats) -> Floats:
-    """A copy for `add_dense`, which reads whole lanes: it starts on a cache line, and spare memory
-    follows its end."""
-    memory = np.zeros(table.size + 2 * LANES + 8)
+def padded(table: Floats, before: int = 0) -> Floats:
+    """A copy for `add_dense`, with so many rows of zeros before it and some after.
+
+    That reads whole lanes, and so past the end of the last row. The copy starts on a cache line.
+    """
+    shape = before + len(table) + 2 * LANES, table.shape[1]
+    memory = np.zeros(math.prod(shape) + 8)
     start = -memory.ctypes.data % 64 // 8
-    copy = memory[start : start + table.size].reshape(table.shape)
-    copy[:] = table
+    copy = memory[start : start + math.prod(shape)].reshape(shape)
+    copy[before : before + len(table)] = table
     return copy
 
 

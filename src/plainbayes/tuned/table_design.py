@@ -19,8 +19,7 @@ from plainbayes.base.arrays import Array, Ints, frozen
 from plainbayes.base.codec import InOrder, Shape, Within, require
 from plainbayes.compiling import lean_kernel
 from plainbayes.families.date import PARTS, date_parts
-from plainbayes.families.inputs import NUMBER as NUMBER
-from plainbayes.families.inputs import TIME as TIME
+from plainbayes.families.inputs import NUMBER, TIME
 from plainbayes.tables.table import Weight
 from plainbayes.values.column import level_text, number_value
 from plainbayes.values.frame import LARGEST, Bins, Frame, Names, Numbers, level_codes, refuse_huge

@@ -16,8 +16,7 @@ import numpy as np
 
 from plainbayes.base.arrays import Array, Bytes, Floats, Ints, frozen
 from plainbayes.compiling import kernel, lean_kernel
-from plainbayes.compiling.machine import LANES
-from plainbayes.tables.linear import Amounts, Linear, add_dense
+from plainbayes.tables.linear import Amounts, Linear, add_dense, padded
 from plainbayes.tables.lookup import Gains
 from plainbayes.tables.table import NUMBERS, Arithmetic, Share, Sliding
 from plainbayes.tallies.count_matrix import SIZE, START, Entries
@@ -52,11 +51,6 @@ def damping(n_tokens: Array, n_words: Array, power: float, caution: float) -> Ar
 def trust(n_words: Array, caution: float) -> Array:
     """From 0 for a document with no known word, towards 1."""
     return n_words / (n_words + caution) if caution else np.ones_like(n_words)
-
-
-def with_spare_rows(table: Floats, before: int = 0) -> Floats:
-    """A table for `add_dense`, which reads whole lanes, and so past the end of the last row."""
-    return np.pad(table, [(before, 2 * LANES), (0, 0)])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -140,7 +134,7 @@ class Damped(Linear, Sliding):
     def _by_key(self) -> Floats:
         """Each key's evidence, and whether it is known and a word, so that one pass sums all."""
         keys = np.arange(np.flatnonzero(self.is_known).max(initial=0) + 1)
-        return with_spare_rows(
+        return padded(
             np.column_stack([self.evidence(keys), self.is_known[keys], self.is_word[keys]])
         )
 

@@ -19,7 +19,7 @@ from plainbayes.families.inputs import Counted
 from plainbayes.families.terms import Factor, Sheet, and_more, factor_cells, fraction
 from plainbayes.families.text import Text, check_separator
 from plainbayes.families.transform import Transform
-from plainbayes.tables.linear import Amounts
+from plainbayes.tables.linear import Amounts, padded
 from plainbayes.tables.lookup import Gains
 from plainbayes.tables.table import NUMBERS, Arithmetic, Share, rows_of
 from plainbayes.tallies.count_matrix import SIZE
@@ -36,7 +36,6 @@ from plainbayes.tuned.text_estimate import (
     fill_gains,
     n_views,
     sorts_of,
-    with_spare_rows,
 )
 from plainbayes.values.frame import Frame, Names, SparseFrame, refuse_huge
 from plainbayes.values.labels import class_fingerprints
@@ -223,7 +222,7 @@ class TunedText(Text):
         return Damped(
             Gains.full(np.zeros((0, 1))),
             nothing,
-            word_weights=with_spare_rows(weights.in_order(weights.values, classes), before=1),
+            word_weights=padded(weights.in_order(weights.values, classes), before=1),
             weight_rows=np.zeros(0, np.int32),
             power=self.power,
             caution=self.caution,

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from plainbayes.base.codec import decode, require
-from plainbayes.values.column import level_text as level_text
-from plainbayes.values.column import number_value as number_value
 from plainbayes.values.column import plain_number
 
 # A "numeral" is a level that is written as a number, so that 2.0 is 2. What is "verbatim" reaches
