@@ -226,7 +226,10 @@ class Score:
                     evidence[self.places[term.part][columns], :, run] += share
 
     def _slide(self, rows: Rows, scores: Array) -> None:
-        on, slides = rows.on, self.slides(rows)
+        on, given = rows.on, self._given(rows)
+        if on is NUMBERS and given.all():
+            return
+        slides = self._partial.slides(given, on)
         if len(moving := np.flatnonzero(slides)):
             alone = on.total([logs for _, logs in self._alone(rows.take(moving))]) + self._unbias
             slides, tuned = slides[moving], on.let(scores[moving].T)
