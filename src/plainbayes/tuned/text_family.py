@@ -139,7 +139,7 @@ class TunedText(Text):
     biases: Sequence[float] = field(default=(), compare=False)
     unit: Positive = 1.0
     word_weights: WordWeights = field(
-        default=WordWeights(Strings.of([]), np.zeros((0, 0)), ()), compare=False
+        default_factory=lambda: WordWeights(Strings.of([]), np.zeros((0, 0)), ()), compare=False
     )
 
     def __repr__(self) -> str:
