@@ -100,6 +100,12 @@ def test_the_python_examples_print_what_is_shown(page, folder, capsys, caplog):
                 assert_shows(shown, "\n".join([*notices, printed]))
 
 
+def test_the_textbook_page_shows_its_whole_output_to_the_last_digit(folder, capsys):
+    page = ROOT / "docs" / "textbook.md"
+    [(code, shown)] = [found[1:] for found in examples(page) if found[0] == "python"]
+    assert run_python(code, {}, capsys) == shown
+
+
 def run_shell(script):
     """What a script writes to both of its streams."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -10,6 +10,7 @@ from every_family import ROWS, of_every_family
 from numpy.testing import assert_allclose
 
 import plainbayes as pb
+from plainbayes.model import file
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -139,3 +140,12 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*model\.pbayes"):
         pb.NaiveBayes().fit(["a"], [0]).save(path)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize("lost", ["backlog", "corrections"])
+def test_a_learner_that_has_lost_a_part_is_refused(lost):
+    model = pb.TunedNaiveBayes().fit({"c": ["a", "b"] * 100}, [0, 1] * 100).learn_one({"c": "a"}, 1)
+    content = file.content(model.model_)
+    del content["adapting"][lost]
+    with pytest.raises(TypeError, match=lost):
+        file.from_content(content)

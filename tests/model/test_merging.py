@@ -107,3 +107,10 @@ def test_a_merger_is_the_base_of_the_next_round_however_long_it_lasts(base, monk
             copies = [taught(one, f"round {rounds}") for one in copies]
         base = pb.merge(copies, base)
         assert base.class_count_.sum() == before + 2 * lessons
+
+
+def test_the_same_training_is_known_across_releases(tmp_path):
+    pb.NaiveBayes().fit(["free prize", "see you"], ["spam", "ham"]).save(tmp_path / "again.pbayes")
+    both = [pb.load(SAVED.parent / "format2_two_posts.pbayes"), pb.load(tmp_path / "again.pbayes")]
+    with pytest.raises(pb.MergeError):
+        pb.merge(both)

@@ -66,3 +66,11 @@ def test_a_new_class_goes_by_its_first_spelling():
     for model in one_by_one(towns, labels), fitted().partial_fit({"town": towns}, labels):
         assert model.classes_.tolist() == ["a", "b", "eggs"]
         assert model.class_count_.tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "codes", [["1", "1.0", "01"], ["01", "1", "1.0"], ["Oslo", "OSLO", "oslo"]]
+)
+def test_a_batch_of_near_spellings_can_be_forgotten(codes):
+    model = fitted().partial_fit({"town": codes}, ["a"] * 3).forget({"town": codes}, ["a"] * 3)
+    assert_allclose(model.predict_proba(ASKED), fitted().predict_proba(ASKED))

@@ -109,7 +109,7 @@ def encode(value: Any, hint: Any = Any) -> Any:
         if get_args(hint)[:1] in ((), (str,)):
             return {key: encode(item) for key, item in value.items()}
         value = list(value.items())
-    if isinstance(value, frozenset):
+    if get_origin(hint) is frozenset:  # and not a column's name that happens to be one
         return sorted(value)
     return list(map(encode, value)) if isinstance(value, list | tuple) else value
 

@@ -49,6 +49,12 @@ Content = dict[str, Any]
 # Columns without names are saved as their number.
 _Columns = Annotated[int, Within(1, 2**28 + 1)] | list[Hashable]
 _SCHEMA_FLAGS = ("from_documents", "from_token_lists", "is_open", "in_training")
+# A model's first mark is a checksum of its content. In another order, the same training saved by
+# two releases would not be known for the same rows, and would merge.
+_KEYS = (
+    *("format", "columns", "reasons", *_SCHEMA_FLAGS, "notation", "families", "target", "settings"),
+    *("classes", "declared", "class_weights", "peak", "parts", "notes", "adapting"),
+)
 _ARCHIVE_END, _END_SIZE = b"PK\x05\x06", 22  # zip's last record; JSON cannot hold these bytes
 
 
@@ -70,9 +76,9 @@ class _SavedPart:
 
 @dataclass
 class _SavedLearner:
-    adapts: bool = True
-    backlog: Content | None = None
-    corrections: Any = None
+    adapts: bool
+    backlog: Content | None
+    corrections: Any
 
 
 @dataclass
@@ -224,7 +230,8 @@ def content(model: Model) -> Content:
             adapting=_saved_learner(model.learner) if model.learner else None,
         )
         flags = {flag: getattr(schema, flag) for flag in _SCHEMA_FLAGS}
-        return {"format": VERSION, **encode(saved), **flags, **counts}
+        whole = {"format": VERSION, **encode(saved), **flags, **counts}
+        return {key: whole[key] for key in _KEYS}
 
 
 def from_content(content: Content) -> Model:
@@ -255,7 +262,7 @@ def from_content(content: Content) -> Model:
     model.declared = [label for label in model.classes if label in saved.declared]
     model.target, model.peak, model.notes = saved.target, saved.peak, saved.notes
     if model.settings.tuning:
-        model.learner = _learner(model, saved.adapting or _SavedLearner())
+        model.learner = _learner(model, saved.adapting or _SavedLearner(True, None, None))
     return model
 
 
@@ -271,10 +278,10 @@ def _saved_learner(learner: Learner) -> _SavedLearner:
 
 def _learner(model: Model, saved: _SavedLearner) -> Learner:
     learner = Learner(model, saved.adapts)
-    if saved.backlog:
+    if saved.backlog is not None:
         learner.backlog = _counts(model.schema, saved.backlog | {"classes": model.classes})
         learner.has_joined = bool(saved.backlog["has_joined"])
-    if saved.corrections:
+    if saved.corrections is not None:
         learner.restore(model, learner.checked(model, saved.corrections))
     return learner
 

@@ -1,7 +1,8 @@
 """The model: a schema, tallies and settings, and the one way in which it changes.
 
-`prepare` checks some rows in full and changes nothing. `commit` then cannot fail. So a call that
-is refused leaves the model as it was.
+`prepare` checks some rows in full and changes nothing, so a call that is refused leaves the model
+as it was. `commit` refuses nothing. A tuned model takes the rows in a run at a time, and if it is
+interrupted it keeps the runs that it has finished.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -289,11 +290,13 @@ class Model(Tallies):
 
     def commit(self, change: Change) -> None:
         """Make a change that was prepared for this model as it is now."""
-        change.make()
-        self._log_prior = None
-        # Forgetting no rows is no change, but learning none may have declared classes.
-        if change.sign > 0 or not change.rows or change.rows.counts.class_weights.any():
-            self.history.is_changed = True
+        try:
+            change.make()
+        finally:
+            self._log_prior = None
+            # Forgetting no rows is no change, but learning none may have declared classes.
+            if change.sign > 0 or not change.rows or change.rows.counts.class_weights.any():
+                self.history.is_changed = True
 
     def change(self, rows: CountedRows, sign: int = 1) -> None:
         """`prepare` and `commit`, with the lock held."""

@@ -170,11 +170,12 @@ def nearest(
     """An unseen level or label that shares its `level_key` with exactly one known one is that one.
 
     While a batch is learned, `new` keeps the first spelling of each key that was not known.
+    New numerals stay apart: with 1, 1.0 and 01 in a batch, forgetting could not find 1.0 again.
     Saving loses zeros but adds none, so 007 is 7 only if the known values `were_numbers`.
     """
     key = level_key(text)
     alike = with_key(key)
-    if new is not None and not alike:
+    if new is not None and not alike and not _PADDED_NUMBER.fullmatch(text):
         alike = [new.setdefault(key, text)]
     may_match = were_numbers or not _ZERO_PADDED.fullmatch(text)
     return alike[0] if may_match and len(alike) == 1 else text
