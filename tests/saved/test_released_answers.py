@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ every_model = pytest.mark.parametrize("name", PATHS)
 # A query that cuts text takes seconds to plan, and these would show nothing that others do not.
 SAME_IN_SQL = {"counted_only", "journal", "mail", "pickled_plain", "pickled_tuned", "plain_journal"}
 SAME_IN_SQL |= {"corrected_text", "few_rows", "weighted"}
+WITHOUT_JOURNALS = sorted(set(MODELS.glob("*.pbayes")) - set(MODELS.glob("*journal*")))
 
 
 @cache
@@ -43,6 +45,16 @@ def test_a_copy_gives_the_same_and_goes_on_learning(way, name, tmp_path):
         copy = pickle.loads(pickle.dumps(model))
     for question in (ask.probabilities, ask.description, ask.learning):
         assert_same(answer(question, copy, case), case[question.__name__], question.__name__)
+
+
+@pytest.mark.parametrize("path", WITHOUT_JOURNALS, ids=lambda path: path.stem)
+def test_it_is_saved_again_in_the_form_that_the_release_reads(path, tmp_path):
+    def header(path):
+        with zipfile.ZipFile(path) as archive:
+            return json.loads(archive.read("header.json"))
+
+    pb.load(path).save(tmp_path / "again.pbayes")
+    assert header(tmp_path / "again.pbayes") == header(path)
 
 
 @pytest.mark.parametrize("name", [name for name in PATHS if name not in SAME_IN_SQL])

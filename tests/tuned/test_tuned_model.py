@@ -358,3 +358,11 @@ def test_predicting_from_the_command_line_does_not_import_the_tuner():
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "tuned.table_family" in imported
     assert "tuned.tuner" not in imported and "scipy.optimize" not in imported
+
+
+def test_a_model_that_has_forgotten_every_post_still_has_a_summary():
+    posts = [f"{words} {i}" for i in range(50) for words in ("free prize", "lunch today")]
+    labels = ["spam", "ham"] * 50
+    summary = pb.TunedNaiveBayes("text").fit(posts, labels).forget(posts, labels).summary()
+    assert "accuracy" in summary
+    assert "prize" not in summary

@@ -106,7 +106,7 @@ def encode(value: Any, hint: Any = Any) -> Any:
         saved = {key: encode(getattr(value, name), hint) for name, key, hint in _fields(kind)}
         return list(saved.values()) if isinstance(value, InOrder | tuple) else saved
     if isinstance(value, Mapping):
-        if get_args(hint)[:1] in ((), (str,)):
+        if get_origin(hint) not in (dict, Mapping) or get_args(hint)[0] is str:
             return {key: encode(item) for key, item in value.items()}
         value = list(value.items())
     if get_origin(hint) is frozenset:  # and not a column's name that happens to be one

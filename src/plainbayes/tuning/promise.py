@@ -256,7 +256,7 @@ def summary(model: Model) -> str:
         blocks[0] += (
             "\nThese figures are for the classes' shares in the training rows, not for your priors."
         )
-    if found.get("beats_guessing", True):
+    if model.classes and found.get("beats_guessing", True):
         blocks += [*describe_ranking(model), *_telling_words(model)]
     blocks += [printable(_leak(*leak)) for leak in found["leaks"][:_MOST_LEAKS]]
     if group := found.get("group"):
