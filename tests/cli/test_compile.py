@@ -14,7 +14,8 @@ import sys
 from plainbayes import cli
 command = sys.modules["plainbayes.cli.compile"]
 listed = command.listed_kernels()
-command.listed_kernels = lambda: {k: v for k, v in listed.items() if k.startswith("values.labels")}
+wanted = "values.labels", "values.strings"
+command.listed_kernels = lambda: {k: v for k, v in listed.items() if k.startswith(wanted)}
 cli.main()
 """
 # Root may write anywhere, so this makes numba's test of a folder fail.
