@@ -91,11 +91,13 @@ class WordWeights:
         rows = self._words.find(words)
         return np.where(self._is_kept[rows], rows, -1)
 
-    def in_order(self, values: Array, classes: Sequence[Any]) -> Floats:
+    def in_order(self, values: Array, classes: Sequence[Any]) -> Array:
         """Columns for the classes tuned on, as these. A later class has zeros, the average."""
         position = dict(zip(self.fingerprints, range(values.shape[1]), strict=False))
         columns = [position.get(fingerprint, -1) for fingerprint in class_fingerprints(classes)]
-        return np.pad(values, [(0, 0), (0, 1)]).take(columns, axis=1).astype(np.float64)
+        if columns == list(range(values.shape[1])):  # a copy of a million words' would be slow
+            return values
+        return np.pad(values, [(0, 0), (0, 1)]).take(columns, axis=1)
 
     def with_those_of(self, other: Self, words: Strings) -> Self:
         """With the other's weights for any of these words that have none here."""

@@ -362,7 +362,7 @@ def _fill_slots(keys: Array, slots: Ints, seed: int) -> None:
     for i in range(len(keys)):
         slot = _hash(keys[i, 0], keys[i, 1], keys[i, 2], seed) & mask
         while slots[slot]:
-            slot = np.uint64(slot + 1) & mask
+            slot = (slot + np.uint64(1)) & mask
         slots[slot] = i + 1
 
 
