@@ -48,6 +48,7 @@ def assert_shows(shown, printed):
         """The last digits of a tuned model's answers depend on the processor."""
         return re.sub(r"\d\.\d{12,}", lambda found: f"{float(found[0]):.4f}", text.rstrip())
 
+    printed = re.sub(r"plainbayes is compiling .*\n", "", printed)  # only with a cold cache
     pieces = re.split(r"\n?(?:\.\.\.|…)\n?", rounded(shown))
     is_same = re.fullmatch(".*".join(map(re.escape, pieces)) + "(\n.*)?", rounded(printed), re.S)
     assert is_same, f"The page shows:\n{shown}\nbut this is printed:\n{printed}"

@@ -298,9 +298,14 @@ class Bins:
 
 @lean_kernel
 def _search(
-    tile: Floats, cuts: Floats, first_bins: Ints, values: Floats, found: Array,
-    codes: Ints, first_row: int,
-) -> bool:  # fmt: skip
+    tile: Floats,
+    cuts: Floats,
+    first_bins: Ints,
+    values: Floats,
+    found: Array,
+    codes: Ints,
+    first_row: int,
+) -> bool:
     """Binary search, a step for all rows at a time so that loads overlap. True if one is huge."""
     huge = False
     for column in range(tile.shape[1]):

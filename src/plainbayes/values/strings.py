@@ -305,9 +305,15 @@ def _same_text(one: Bytes, start: int, other: Bytes, other_start: int, length: i
 
 @lean_kernel
 def _look_up(
-    table: _Table, size: int, strings: Strings, groups: Ints, add: bool, first: int, ids: Ints,
+    table: _Table,
+    size: int,
+    strings: Strings,
+    groups: Ints,
+    add: bool,
+    first: int,
+    ids: Ints,
     asked: Array,
-) -> tuple[int, int]:  # fmt: skip
+) -> tuple[int, int]:
     """Fill `ids` from `first` on. Stops early when out of room; returns where, and the size.
 
     A key is `_key` and the length with the group. Past 16 bytes, a match is confirmed on the text.
