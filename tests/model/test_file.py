@@ -70,6 +70,14 @@ def test_arrays_that_would_send_a_kernel_out_of_bounds_are_refused(path):
         pb.load(path)
 
 
+@pytest.mark.parametrize("empty", [[], {}, "", 0, False])
+def test_an_emptied_tuning_is_refused(path, empty):
+    path.write_bytes((SAVED / "format1_tuned.pbayes").read_bytes())
+    rewrite(path, lambda header, _: header["content"]["settings"].update(tuning=empty))
+    with pytest.raises(pb.ModelFileError, match="damaged"):
+        pb.load(path)
+
+
 def test_a_tuned_column_of_no_known_kind_is_refused(path):
     path.write_bytes((SAVED / "format1_tuned.pbayes").read_bytes())
     rewrite(path, lambda h, _: h["content"]["parts"][0]["family"]["options"].update(kinds=[7] * 7))

@@ -84,7 +84,7 @@ class Settings:
             checked_number("prior_alpha", prior_alpha),
             _checked_priors(priors),
             checked_number("ddof", ddof),
-            tuning and decode(Tuning, tuning),
+            None if tuning is None else decode(Tuning, tuning),
         )
 
     def with_priors(self, priors: Any) -> "Settings":
