@@ -138,7 +138,9 @@ def a_sparse_matrix(rng):
 def the_loss_file(rng):
     path = SCRATCH / "loss.csv"
     path.write_bytes(damaged_bytes(rng, b"action,good,bad\napprove,0,5\nreview,0.3,0.3\n"))
-    chosen_loss(path, None, ["bad", "good"]).decide(np.array([[0.5, 0.5]]))
+    loss = chosen_loss(path, None, ["bad", "good"])
+    if not loss.columns:  # a cost that names a column needs rows
+        loss.decide(np.array([[0.5, 0.5]]))
 
 
 def read_through(path, content):
