@@ -31,7 +31,7 @@ def explain(model: Model, row: Any) -> Explanation:
         frames = [*map(_row_frame, score.counted, schema.row_values(row, model.known))]
         is_tuned = settings.tuning is not None
         if is_tuned:
-            log_prior = log_prior + settings.unbias(model.classes, log_prior)
+            log_prior = score.log_shares
             factors = _tuned_factors(score, Rows(frames), log_prior, scores[0])
         else:
             factors = [one for term in score.counted for one in term.factors(frames[term.part])]

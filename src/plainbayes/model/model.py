@@ -130,12 +130,6 @@ class Settings:
         total = sum(shares.tolist())  # quicker than NumPy for a few, and this follows each message
         return shares / total if total else np.full(len(classes), 1 / len(classes))
 
-    def unbias(self, classes: Sequence[Label], log_prior: Floats) -> Floats:
-        """What to add to a tuned log prior to have the classes' own shares again."""
-        assert self.tuning
-        factors = self.tuning.factors(classes)
-        return -np.log(factors * (np.exp(log_prior) / factors).sum())
-
     @property
     def partial_rows(self) -> PartialRows | None:
         """How rows that leave columns out are scored, if otherwise than whole ones."""

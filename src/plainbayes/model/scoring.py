@@ -195,13 +195,21 @@ class Score:
         corrected = self._means(self.corrected, self.model.class_weights.sum())
         return self.scale * self._counted_means + corrected
 
+    @property
+    def log_shares(self) -> Floats:
+        """A tuned model's log prior without its factor for each class."""
+        return self.log_prior + self._unbias[:, 0]
+
     @cached_property
     def _counted_means(self) -> Floats:
         return self._means(self.counted, self.model.tallied_weight)
 
     @cached_property
     def _unbias(self) -> Floats:
-        return self.model.settings.unbias(self.model.classes, self.log_prior)[:, None]
+        """(classes, 1): what to add to a tuned log prior to have the classes' own shares again."""
+        assert self.model.settings.tuning
+        factors = self.model.settings.tuning.factors(self.model.classes)
+        return -np.log(factors * (np.exp(self.log_prior) / factors).sum())[:, None]
 
     def _means(self, terms: list[Term], n_rows: float) -> Floats:
         means = np.zeros((len(self.model.schema.names), len(self.log_prior)))

@@ -109,7 +109,7 @@ class Ranking:
         self.score, self.log_prior = Score(model), model.log_prior()
         if model.settings.partial_rows and len(model.schema.used) > 1:
             # A row of one value starts from the classes' real shares, as its explanation does.
-            self.log_prior = self.log_prior + model.settings.unbias(model.classes, self.log_prior)
+            self.log_prior = self.score.log_shares
         self.shown = largest(model.class_weights)
         self.has_few_classes = len(self.shown) <= _FEW_CLASSES
         columns = zip(model.schema.names, importances(model), give_evidence(model), strict=True)
