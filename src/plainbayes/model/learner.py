@@ -199,14 +199,14 @@ class Learner:
                 columns = np.array([place[name] for name in other.schema.names], np.int32)
                 lessons.append((replace(lesson, columns=columns[lesson.columns]), times))
         if lessons:
-            self.corrections = None
-            self.corrections = self._corrections(model)
+            self.corrections = self._fresh_corrections(model)
             self.corrections.join(lessons, partial(self._rows_with, model))
 
     def _corrections(self, model: Model) -> Corrections:
         """Its corrections, or else fresh ones that it does not yet keep."""
-        if self.corrections:
-            return self.corrections
+        return self.corrections or self._fresh_corrections(model)
+
+    def _fresh_corrections(self, model: Model) -> Corrections:
         n_rows = model.class_weights.sum() / self._unit
         return Corrections(model.schema.groups, model.schema.names, len(model.classes), n_rows)
 
